@@ -1,0 +1,1 @@
+"""Runs, jobs, outcomes, budgets and the ledger. Knows no agent CLI and starts no process."""

@@ -1,0 +1,82 @@
+"""What can go wrong, one type for each party that can be at fault."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from inspan.core.budget import Usage
+    from inspan.core.outcomes import Outcome
+
+
+class InspanError(Exception):
+    """An error whose message says it all: the command line shows it without a traceback."""
+
+
+class BadCall(InspanError):
+    """The caller asked for something that cannot be done as written."""
+
+
+class RunBusy(InspanError):
+    """Another controller holds the run."""
+
+
+class StorageError(InspanError):
+    """The run's folder or ledger cannot be read or written."""
+
+
+class Fail(InspanError):
+    """Raised by a workflow to end its run as `failed`, with this message."""
+
+
+class Reject(Exception):
+    """Raised by a check to send a candidate back with a reason.
+
+    A sibling check may give a mapping of job name to reason. With `final`, the job fails with no further attempt.
+    """
+
+    def __init__(self, reason: str | Mapping[str, str], *, final: bool = False) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.final = final
+
+
+@dataclass(eq=False)
+class JobFailed(InspanError):
+    """A job has no accepted result and may not launch again."""
+
+    name: str
+    reason: str
+    outcome: Outcome
+    """Of the last launch."""
+    launches: tuple[str, ...]
+    """Their ids, oldest first."""
+    text: str
+    """What the last launch had said when it ended."""
+    usage: Usage
+    ended: float
+    """When the last launch ended, in seconds since the epoch."""
+
+    def __str__(self) -> str:
+        return f"job {self.name!r} failed ({self.outcome}): {self.reason}"
+
+
+@dataclass(frozen=True)
+class Blocker:
+    """Why a run is not moving, and the command that clears it."""
+
+    kind: str
+    message: str
+    next: str
+    until: float | None = None
+    """When it clears by itself, in seconds since the epoch."""
+
+
+class RunPaused(InspanError):
+    """Nothing in the run can move until `blocker` is cleared."""
+
+    def __init__(self, blocker: Blocker) -> None:
+        super().__init__(f"{blocker.message}\nnext: {blocker.next}")
+        self.blocker = blocker

@@ -1,0 +1,53 @@
+"""The folder of one launch: all that the controller, the launcher and the worker share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class LaunchFolder:
+    path: Path
+
+    @classmethod
+    def of(cls, run_folder: Path, launch: str) -> LaunchFolder:
+        return cls(run_folder.joinpath("launches", launch))
+
+    @property
+    def id(self) -> str:
+        return self.path.name
+
+    @property
+    def prompt(self) -> Path:
+        return self.path / "prompt.md"
+
+    @property
+    def inputs(self) -> Path:
+        return self.path / "in"
+
+    @property
+    def outputs(self) -> Path:
+        return self.path / "out"
+
+    @property
+    def problem(self) -> Path:
+        """Inside `out/`, so that a sandboxed worker needs leave to write in one folder only."""
+        return self.path / "out/.inspan-problem"
+
+    @property
+    def schema(self) -> Path:
+        return self.path / "schema.json"
+
+    @property
+    def stdout(self) -> Path:
+        return self.path / "stdout"
+
+    @property
+    def stderr(self) -> Path:
+        return self.path / "stderr"
+
+    @property
+    def host(self) -> Path:
+        """Where a launcher that uses other machines writes the name of the one that took the launch."""
+        return self.path / "host"

@@ -1,0 +1,61 @@
+"""The seam between the core and wherever processes run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from inspan.core.folder import LaunchFolder
+
+
+@dataclass(frozen=True, slots=True)
+class Process:
+    """A program to run, with the folder's `prompt.md` as its stdin."""
+
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    """Added to the environment of the machine that runs it."""
+    workdir: Path | None
+    """None if neither the job nor the run names one, and the launcher is not local: then any empty folder does."""
+    timeout: float | None
+    stall: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    """How a launch ended. By then every process of it is gone, and its streams and `out/` are in its folder."""
+
+    end: Literal["exited", "timeout", "stalled", "stopped", "lost", "blocked", "unstarted"]
+    """`blocked`: the machine could not run it or keep its output. `unstarted`: it never ran, and now never will."""
+    time: float
+    code: int | None = None
+    """For `exited`: the exit code, negative for a signal."""
+    detail: str = ""
+    """For `blocked` and `lost`: the cause."""
+    fix: str | None = None
+    """For `blocked`: the command that clears it."""
+
+
+class Launcher(Protocol):
+    """Runs each launch at most once. A launch outlives a cancelled `start` or `adopt`, and the controller too."""
+
+    @property
+    def place(self) -> str:
+        """Names the machine or the queue. Only a launcher of the same place can adopt a launch."""
+
+    @property
+    def local(self) -> bool:
+        """Whether workers see the controller's files, and so its work directory and earlier sessions."""
+
+    async def start(self, folder: LaunchFolder, process: Process) -> Exit:
+        """Run a new launch to its end."""
+
+    async def adopt(self, folder: LaunchFolder) -> Exit:
+        """Wait for a launch that an earlier controller recorded."""
+
+    async def stop(self, folder: LaunchFolder) -> None:
+        """Make a pending `start` or `adopt` return soon. Harmless if the launch has ended."""
+
+    async def close(self) -> None: ...

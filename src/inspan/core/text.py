@@ -1,0 +1,31 @@
+"""Bounded text from unbounded sources."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+_GAP = "\n[...]\n"
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` characters: the start, where the subject is, and the end, where the conclusion is."""
+    if len(text) <= limit:
+        return text
+    half = (limit - len(_GAP)) // 2
+    return text[:half] + _GAP + text[-half:]
+
+
+def excerpt(path: Path, limit: int) -> str:
+    """`clip` for a file of any size. A file that does not exist is empty."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        data = file.read(limit)
+        file.seek(max(len(data), path.stat().st_size - limit))
+        data += file.read(limit)
+    return clip(data.decode(errors="replace"), limit)
+
+
+def storable(text: str) -> str:
+    """`text` without lone surrogates, which JSON streams can carry and UTF-8 cannot."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,1 @@
+"""Launchers: they start, watch, adopt and stop the processes of a launch."""

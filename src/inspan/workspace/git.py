@@ -1,0 +1,69 @@
+"""Running git, on the repository that the caller names and no other."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import IO
+
+from inspan import InspanError
+
+# Git sets these for hooks and aliases. Inherited, they would point every command at the user's own repository.
+_REPOSITORY_VARIABLES = frozenset(
+    {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_COMMON_DIR",
+        "GIT_DIR",
+        "GIT_INDEX_FILE",
+        "GIT_NAMESPACE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+        "GIT_QUARANTINE_PATH",
+        "GIT_WORK_TREE",
+    }
+)
+
+
+class GitError(InspanError):
+    """Git is missing, or a git command failed."""
+
+
+def git(
+    *args: str | Path,
+    cwd: Path,
+    env: Mapping[str, str | None] | None = None,
+    stdin: bytes = b"",
+    ok: Collection[int] = (0,),
+) -> subprocess.CompletedProcess[bytes]:
+    """Run git to its end. An exit code outside `ok` raises `GitError`; None in `env` removes a variable."""
+    with start_git(*args, cwd=cwd, env=env) as process:
+        stdout, stderr = process.communicate(stdin)
+    if process.returncode not in ok:
+        raise failure(args[0], cwd, stderr)
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def start_git(
+    *args: str | Path, cwd: Path, env: Mapping[str, str | None] | None = None, stdout: IO[bytes] | int = subprocess.PIPE
+) -> subprocess.Popen[bytes]:
+    """Start git with pipes, for input or output too large to hold."""
+    inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    wanted = {**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})}
+    try:
+        return subprocess.Popen(
+            ["git", "-C", cwd, *args],
+            env={name: value for name, value in wanted.items() if value is not None},
+            stdin=subprocess.PIPE,
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            # Ctrl-C is for the controller, which decides what to finish first.
+            start_new_session=True,
+        )
+    except FileNotFoundError:
+        raise GitError("git is not installed, or not on PATH; install it and try again") from None
+
+
+def failure(command: str | Path, cwd: Path, stderr: bytes) -> GitError:
+    return GitError(f"git {command} failed in {cwd}: {stderr.decode(errors='replace').strip()}")

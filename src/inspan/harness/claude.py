@@ -1,0 +1,172 @@
+"""Claude Code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import ClassVar
+
+from inspan.core.budget import Usage
+from inspan.core.worker import Brief, Event, Native, Report
+from inspan.harness.agent import AgentCli
+from inspan.harness.prices import Tokens
+from inspan.harness.reader import Json, JsonReader, measure, remember, text_of
+
+# Plan mode is not read-only: it still obeys the user's allow rules.
+_READ_ONLY = ("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk", "--strict-mcp-config")
+_CAPS = {"error_max_turns": Report("capped", cap="turns"), "error_max_budget_usd": Report("capped", cap="cost")}
+_STATUS_OF_ERROR = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429, "server_error": 500}
+_REFUSED = re.compile(r"<tool_use_error>Error: No such tool available|Permission to use .* has been denied")
+
+
+class Claude(AgentCli):
+    """Claude Code: `claude -p`."""
+
+    program = "claude"
+    tested_version = "2.1.358"
+    enforces_read = True
+    caps_turns = True
+    write_flags: ClassVar = {
+        # bypassPermissions would be simpler, but it refuses to run as root.
+        ("--permission-mode", "--dangerously-skip-permissions"): ("--permission-mode", "acceptEdits"),
+        ("--allowedTools", "--allowed-tools"): ("--allowedTools", "Bash"),
+        ("--tools", "--mcp-config"): (),
+    }
+
+    def argv(self, brief: Brief) -> list[str]:
+        # Only partial messages carry a request's output tokens before the launch ends.
+        argv = [self.program, "-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]
+        argv += [*self.options(brief), "--add-dir", *map(str, self.folders(brief))]
+        if brief.job.access == "read":
+            argv += _READ_ONLY
+        if brief.fork is not None:
+            argv += ["--resume", brief.fork["id"], "--fork-session"]
+        if brief.job.max_turns is not None:
+            argv += ["--max-turns", str(brief.job.max_turns)]
+        if brief.max_cost is not None:
+            argv += ["--max-budget-usd", f"{max(brief.max_cost, 1e-6):.6f}"]
+        return argv
+
+    def env(self, brief: Brief) -> dict[str, str]:
+        # `@path` would paste that file into the prompt. The switch also drops other reminders, so it is not always on.
+        return {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"} if re.search(r"(?<![\x21-\x7e])@\S", brief.prompt) else {}
+
+    def knows_price(self) -> bool:
+        return True
+
+    def reader(self, fork: Native | None) -> JsonReader:
+        return _Reader(fork or {})
+
+
+class _Reader(JsonReader):
+    login = "claude auth login"
+    skipped = (b'{"type":"stream_event","event":{"type":"content_block_',)
+
+    def __init__(self, fork: Native) -> None:
+        super().__init__()
+        self._totals: Native = fork
+        """The session's totals at its last result. They run on across forks."""
+        self._stated = Usage()
+        self._requests: dict[str, tuple[str, int]] = {}
+        """Model and output tokens counted so far, by message id: every block of a message repeats its usage."""
+        self._error: str | None = None
+        self._resets_at: float | None = None
+        self._refused: dict[str, None] = {}
+
+    def on_event(self, event: Json) -> Iterable[Event]:
+        match event:
+            case {"type": "system", "subtype": "init"}:
+                self.ending = None  # A background task that finishes starts another turn.
+            case {"type": "system", "subtype": "api_retry"}:
+                status = event.get("error_status")
+                error = f"{event['error']} ({status or 'no connection'})"
+                yield self.retry(self.failure(error, status or 500))
+            case {"type": "system", "subtype": "permission_denied"}:
+                remember(self._refused, event["tool_use_id"], None)
+            case {"type": "rate_limit_event", "rate_limit_info": limit}:
+                self._resets_at = float(limit["resetsAt"]) if limit["status"] == "rejected" else None
+            case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
+                self.retrying = None
+                yield from self._count(message["id"], message["model"], message["usage"])
+            case {"type": "stream_event", "event": {"type": "message_delta", "usage": usage}}:
+                message_id = event["api_message_id"]
+                yield from self._count(message_id, self._requests[message_id][0], usage)
+            case {"type": "assistant", "error": str(error)}:
+                self._error = error
+                yield Event("notice", text_of(event["message"]["content"]))
+            case {"type": "assistant", "message": message}:
+                yield from self._on_assistant(message, by_subagent=bool(event.get("parent_tool_use_id")))
+            case {"type": "user", "message": {"content": list(blocks)}}:
+                yield from (self._on_tool_result(block) for block in blocks if block["type"] == "tool_result")
+            case {"type": "result"}:
+                yield from self._on_result(event)
+
+    def _on_assistant(self, message: Json, *, by_subagent: bool) -> Iterator[Event]:
+        self.retrying = self._error = None
+        for block in message["content"]:
+            if block["type"] == "text" and not by_subagent:
+                yield self.say(block["text"])
+            elif block["type"] == "tool_use":
+                yield self.call(block["id"], block["name"], block["input"])
+        yield from self._count(message["id"], message["model"], message["usage"])
+
+    def _on_tool_result(self, block: Json) -> Event:
+        call, output = block["tool_use_id"], text_of(block.get("content") or "")
+        denied = call in self._refused or bool(block.get("is_error") and _REFUSED.match(output))
+        return self.result(call, output, denied=denied)
+
+    def _count(self, message_id: str, model: str, usage: Json) -> Iterator[Event]:
+        output = usage["output_tokens"]
+        if message_id not in self._requests:
+            read, written = usage.get("cache_read_input_tokens") or 0, usage.get("cache_creation_input_tokens") or 0
+            yield self.spend(Tokens(usage["input_tokens"] + read + written, output, read, written), model)
+        elif (more := output - self._requests[message_id][1]) > 0:
+            yield self.spend(Tokens(output=more), model, requests=0)
+        else:
+            return
+        remember(self._requests, message_id, (model, output))
+
+    def _on_result(self, result: Json) -> Iterator[Event]:
+        self.ending = self._judge(result)
+        if self.ending.status == "ok" and result["result"] != self.text:
+            yield self.say(result["result"])
+        for denial in result.get("permission_denials", ()):
+            if denial["tool_name"] not in self.denied:
+                yield self.deny(denial["tool_name"], denial.get("tool_input", ""))
+        totals = _sum_models(result["modelUsage"]) | {"cost": result["total_cost_usd"]}
+        if "model_usage_since_last_result" in result:
+            new = _sum_models(result["model_usage_since_last_result"])
+        else:
+            new = {key: max(0, total - self._totals.get(key, 0)) for key, total in totals.items()}
+        self._totals = self.native = {"id": result["session_id"], **totals}
+        self._stated += measure(Tokens(new["input"], new["output"]), None, new["cost"], 0)
+        # An interrupted launch can state less than the stream has already shown.
+        if self._stated.tokens >= self.usage.tokens:
+            self.usage = replace(self._stated, turns=self.usage.turns, context_tokens=self.usage.context_tokens)
+            yield Event("usage", usage=self.usage)
+
+    def _judge(self, result: Json) -> Report:
+        subtype = result["subtype"]
+        reason = "\n".join(result.get("errors") or [result.get("result") or subtype])
+        if subtype in _CAPS:
+            return replace(_CAPS[subtype], reason=reason)
+        if subtype == "success" and not result["is_error"]:  # A failed API request has the subtype "success" too.
+            if result.get("num_turns") == 0:
+                return Report("crashed", reason=f"the prompt never reached the model: {reason}")
+            return Report("ok") if isinstance(result["result"], str) else Report("crashed", reason=reason)
+        status = _STATUS_OF_ERROR.get(self._error or "") or result.get("api_error_status")
+        if result.get("api_error") == "usage_limit_reached" or (status == 429 and self._resets_at):
+            return Report("blocked", reason=reason, resets_at=self._resets_at)
+        if subtype == "success":
+            return self.failure(reason, status)
+        return self.retrying or Report("crashed", reason=reason)
+
+
+def _sum_models(models: Json) -> Json:
+    inputs = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+    return {
+        "input": sum(model.get(key, 0) for model in models.values() for key in inputs),
+        "output": sum(model["outputTokens"] for model in models.values()),
+        "cost": sum(model["costUSD"] for model in models.values()),
+    }

@@ -1,0 +1,145 @@
+"""OpenAI's Codex CLI."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from typing import ClassVar
+
+from inspan.core.budget import Usage
+from inspan.core.worker import Brief, Event, Native, Report
+from inspan.harness.agent import AgentCli
+from inspan.harness.prices import Tokens
+from inspan.harness.reader import Json, JsonReader, measure
+
+# Stdout gives tokens only after a turn that succeeds, and never the model or a command that the sandbox refused.
+# This log has all three, and holds no prompt, tool output or account name.
+_TRACE = "codex_otel.trace_safe"
+_TRACE_FIELD = re.compile(r' ([\w.]+)="?([^\s"]*)')
+_TRACE_TOKENS = ("input_token_count", "output_token_count", "cached_token_count")
+_TURN_TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens")
+_RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
+
+
+class Codex(AgentCli):
+    """Codex CLI: `codex exec`."""
+
+    program = "codex"
+    tested_version = "0.177.3"
+    enforces_read = True
+    max_prompt_chars = 2**20
+    write_flags: ClassVar = {
+        ("--sandbox", "-s", "--dangerously-bypass-approvals-and-sandbox", "--yolo"): ("--sandbox", "workspace-write"),
+        ("--add-dir", "--approve-for-me"): (),
+    }
+
+    def argv(self, brief: Brief) -> list[str]:
+        # With no network, Codex would otherwise reconnect until the job's timeout.
+        argv = [self.program, "exec", "--json", "-c", "features.unbounded_connection_retries=false"]
+        argv += [*self.options(brief), "-c", 'approval_policy="never"', "--skip-git-repo-check"]
+        if brief.job.access == "read":
+            argv += ["--sandbox", "read-only", "--ignore-rules"]  # A command that a rule allows leaves the sandbox.
+        else:
+            argv += [word for folder in self.folders(brief) for word in ("--add-dir", str(folder))]
+        if brief.fork is not None:
+            argv += ["--cd", str(brief.workdir), "fork", brief.fork["id"]]  # Else it returns to the old directory.
+        return [*argv, "-"]
+
+    def env(self, brief: Brief) -> dict[str, str]:
+        return {"RUST_LOG": f"error,{_TRACE}=info"}
+
+    def reader(self, fork: Native | None) -> JsonReader:
+        return _Reader(self.model, fork or {})
+
+
+class _Reader(JsonReader):
+    login = "codex login"
+
+    def __init__(self, model: str | None, fork: Native) -> None:
+        super().__init__()
+        self._model = model
+        self._fork = fork
+        self._traced = Usage()
+        self._stated = Usage()
+        self._clock = 0.0
+        """The latest time that the output shows."""
+
+    def on_event(self, event: Json) -> Iterable[Event]:
+        match event:
+            case {"type": "thread.started", "thread_id": str(thread)}:
+                self.native = {"id": thread}
+                if thread[14] == "7":  # A version 7 UUID starts with its time, in milliseconds.
+                    self._clock = max(self._clock, int(thread[:8] + thread[9:13], 16) / 1000)
+            case {"type": "error", "message": str(message)}:
+                self.retrying = self.failure(message)
+                yield Event("notice", message)
+            case {"type": "item.started" | "item.completed", "item": item}:
+                self.retrying = None
+                yield from self._on_item(item, finished=event["type"] == "item.completed")
+            case {"type": "turn.failed"}:
+                self.ending = self.failure(event["error"]["message"])
+            case {"type": "turn.completed"}:
+                self.ending = Report("ok")
+                totals = {key: event["usage"].get(key, 0) for key in _TURN_TOKENS}
+                new = Tokens(*(total - self._fork.get(key, 0) for key, total in totals.items()))
+                self.native = self.native and {**self.native, **totals}
+                self._stated = measure(new, self._model, None, 0)
+                yield from self._update_usage()
+
+    def _on_item(self, item: Json, *, finished: bool) -> Iterator[Event]:
+        kind = item["type"]
+        if kind == "agent_message" and finished:
+            yield self.say(item["text"])
+        elif kind == "error":
+            yield Event("notice", str(item["message"]))
+        elif kind in ("command_execution", "file_change", "mcp_tool_call", "web_search") and finished:
+            output = item.get("aggregated_output", item.get("result") or item.get("error") or item.get("status", ""))
+            # A patch that does not apply makes no item, so one that failed was refused.
+            refused = item.get("status") == "declined" or (kind, item.get("status")) == ("file_change", "failed")
+            yield self.result(item["id"], output, denied=refused)
+        elif kind == "command_execution":
+            yield self.call(item["id"], "exec_command", item)
+        elif kind == "file_change":
+            yield self.call(item["id"], "apply_patch", {"path": " ".join(change["path"] for change in item["changes"])})
+        elif kind in ("mcp_tool_call", "web_search"):
+            yield self.call(item["id"], str(item.get("tool", kind)), item.get("arguments") or item)
+
+    def on_stderr(self, line: str) -> Iterable[Event]:
+        stamp, traced, rest = line.partition(f"  INFO {_TRACE}:")
+        if not traced:
+            if "error=patch rejected: " in line:
+                yield self.deny("apply_patch", line.partition("error=")[2])
+            yield from super().on_stderr(line)
+            return
+        fields = dict(_TRACE_FIELD.findall(rest))
+        self._clock = max(self._clock, datetime.fromisoformat(stamp).timestamp())
+        if fields["event.name"] == "codex.sandbox_outcome" and fields["outcome"] == "denied":
+            yield self.deny(fields["tool_name"], "the sandbox stopped the command")
+        elif fields.get("event.kind") == "response.completed":
+            self._traced += measure(Tokens(*(int(fields[key]) for key in _TRACE_TOKENS)), fields["model"], None, 1)
+            yield from self._update_usage()
+
+    def _update_usage(self) -> Iterator[Event]:
+        """The two streams tell of the same requests, in no set order."""
+        usage = self._traced if self._traced.tokens >= self._stated.tokens else self._stated
+        if usage != self.usage:
+            self.usage = usage
+            yield Event("usage", usage=usage)
+
+    def report(self, code: int | None) -> Report:
+        report = super().report(code)
+        if report.status == "blocked" and (reset := _RESET.search(report.reason)):
+            return replace(report, resets_at=_local_time(*reset.groups(), today=self._clock or time.time()))
+        return report
+
+
+def _local_time(day: str | None, year: str | None, hour: str, *, today: float) -> float | None:
+    """Codex gives a reset in local time, with no date if it falls on the same day."""
+    try:
+        date = f"{day} {year}" if day else datetime.fromtimestamp(today).strftime("%b %d %Y")
+        return datetime.strptime(f"{date} {hour}", "%b %d %Y %I:%M %p").timestamp()
+    except ValueError:
+        return None

@@ -1,0 +1,185 @@
+"""Google's Gemini CLI."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import ClassVar
+
+from inspan.core.session import Session
+from inspan.core.worker import Brief, Event, Native, Report
+from inspan.harness.agent import AgentCli
+from inspan.harness.prices import Tokens
+from inspan.harness.reader import Json, JsonReader
+
+_ALIASES = (None, "auto", "pro", "flash", "flash-lite")
+_MAX_MESSAGE_CHARS = 32 * 2**20
+_MENTION = re.compile(r"(?<!\\)@(?=\S)")
+_RETRY = re.compile(r"Attempt \d+ failed(?: with (?:status )?(\d{3}))?")
+_REFUSED = ("tool_not_registered", "policy_violation", "path_not_in_workspace")
+_ENDINGS = {
+    "FatalTurnLimitedError": Report("capped", cap="turns"),
+    "FatalCancellationError": Report("crashed"),
+    "FatalToolExecutionError": Report("crashed"),
+}
+
+# Neither plan mode nor the default mode is read-only: the model can leave plan mode, and is then allowed everything.
+_POLICY_FILE = "read-only.toml"
+_POLICY = """\
+[[rule]]
+toolName = ["read_file", "list_directory", "glob", "grep_search"]
+decision = "allow"
+priority = 999
+
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 998
+"""
+
+
+class Gemini(AgentCli):
+    """Gemini CLI: `gemini`."""
+
+    program = "gemini"
+    tested_version = "0.72.0"
+    enforces_read = True
+    max_prompt_chars = 2**20  # It drops a prompt that it thinks too long for the model, and still reports success.
+    write_flags: ClassVar = {
+        ("--approval-mode", "--yolo", "-y"): ("--approval-mode", "yolo"),
+        ("--policy", "--allowed-tools"): (),
+    }
+
+    def argv(self, brief: Brief) -> list[str]:
+        argv = [self.program, "--skip-trust", "--output-format", "stream-json", *self.options(brief)]
+        argv += [word for folder in self.folders(brief) for word in ("--include-directories", str(folder))]
+        if brief.job.access == "read":
+            argv += ["--policy", str(brief.folder.path / _POLICY_FILE)]
+        if brief.fork is not None:
+            argv += ["--session-file", str(_transcript(brief.fork["id"]))]
+        return argv
+
+    def files(self, brief: Brief) -> dict[str, str]:
+        return {_POLICY_FILE: _POLICY} if brief.job.access == "read" else {}
+
+    def quote(self, prompt: str) -> str:
+        # Any `@word` pastes in the first file whose name holds that word. There is no switch, and the escape stays.
+        prompt, escaped = _MENTION.subn(r"\\@", super().quote(prompt))
+        return (
+            f"{prompt}\nAbove, read each `\\@` as a plain at sign: the backslash was added in transit."
+            if escaped
+            else prompt
+        )
+
+    def knows_price(self) -> bool:
+        return self.model in _ALIASES or super().knows_price()
+
+    def can_fork(self, session: Session, workdir: Path) -> bool:
+        return super().can_fork(session, workdir) and _transcript(session["native"]["id"]) is not None
+
+    def reader(self, fork: Native | None) -> JsonReader:
+        return _Reader()
+
+
+def _transcript(session: str) -> Path | None:
+    """`--resume` would add to the session itself. A fork needs its file, which the output never names."""
+    home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
+    found = home.glob(f".gemini/tmp/*/chats/session-*-{session[:8]}.jsonl") if session[:8].isalnum() else ()
+    return max(found, key=lambda path: path.stat().st_size, default=None)
+
+
+class _Reader(JsonReader):
+    login = "gemini"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._message = io.StringIO()
+        self._requests = 0
+        self._waiting = True
+        """Whether the model is due to speak."""
+        self._api_error: tuple[str, float] | None = None
+        self._status: int | None = None
+        self._complaint: str | None = None
+
+    def on_event(self, event: Json) -> Iterable[Event]:
+        match event:
+            case {"type": "init", "session_id": str(session)}:
+                self.native = {"id": session}
+            case {"type": "message", "role": "assistant", "content": str(text)}:
+                self._on_model()
+                if self._message.tell() <= _MAX_MESSAGE_CHARS:
+                    self._message.write(text)
+            case {"type": "tool_use"}:
+                self._on_model()
+                yield from self._finish_message()
+                yield self.call(event["tool_id"], event["tool_name"], event["parameters"])
+            case {"type": "tool_result"}:
+                self._waiting = True
+                error = event.get("error") or {}
+                output = event.get("output") or error.get("message", "")
+                yield self.result(event["tool_id"], output, denied=error.get("type") in _REFUSED)
+            case {"type": "error", "message": str(message)}:
+                self._complaint = message
+                yield Event("notice", message)
+            case {"type": "result"}:
+                self.ending = self._judge(event)
+                if self.ending.status == "ok":
+                    self.text = ""
+                yield from self._finish_message()
+                yield from self._count(event["stats"]["models"])
+
+    def _on_model(self) -> None:
+        self._requests += self._waiting
+        self._waiting, self.retrying, self._complaint = False, None, None
+
+    def _finish_message(self) -> Iterator[Event]:
+        if self._message.tell():
+            text, self._message = self._message.getvalue(), io.StringIO()
+            yield self.say(text)
+
+    def _judge(self, result: Json) -> Report:
+        if result["status"] != "success":
+            error = result.get("error") or {"type": "", "message": self._complaint or "the CLI gave no reason"}
+            if error["type"] in _ENDINGS:
+                return replace(_ENDINGS[error["type"]], reason=str(error["message"]))
+            at = datetime.fromisoformat(result["timestamp"]).timestamp()
+            failure = self.failure(error["message"], at=at)
+            self._api_error = (failure.reason, at)
+            return failure
+        # It also reports success after giving up on a loop, or on a request that would overflow the context.
+        if self._complaint or not self._requests:
+            return Report("crashed", reason=self._complaint or "the prompt never reached the model")
+        if self._message.tell() > _MAX_MESSAGE_CHARS:
+            return Report("crashed", reason=f"the final message is over {_MAX_MESSAGE_CHARS:,} characters")
+        return Report("ok")
+
+    def _count(self, models: Json) -> Iterator[Event]:
+        for model, used in models.items():
+            if used["total_tokens"]:
+                # Thinking is billed as output, and shows only in the total.
+                output = max(used["output_tokens"], used["total_tokens"] - used["input_tokens"])
+                requests = max(1, self._requests - self.usage.turns)
+                yield self.spend(Tokens(used["input_tokens"], output, used["cached"]), model, requests=requests)
+
+    def on_stderr(self, line: str) -> Iterable[Event]:
+        if status := re.fullmatch(r"  status: (\d{3}),?", line):
+            self._status = int(status[1])
+        elif attempt := _RETRY.match(line):
+            yield self.retry(self.failure(line, int(attempt[1] or 503)))
+        else:
+            yield from super().on_stderr(line)
+
+    def report(self, code: int | None) -> Report:
+        if self._api_error is not None:
+            # The result lacks the HTTP status. It is on stderr, and it is the exit code, modulo 256.
+            error, at = self._api_error
+            self.ending = self.failure(error, code + 256 if code and code >= 400 - 256 else self._status, at)
+        if not self._waiting:
+            self.retrying = None  # Stderr has no times, so a retry that is read late may be one that succeeded.
+        report = super().report(code)
+        return replace(report, text=self._message.getvalue() or report.text)

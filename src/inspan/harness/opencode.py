@@ -1,0 +1,142 @@
+"""OpenCode."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+from inspan.core.session import Session
+from inspan.core.worker import Brief, Event, Native, Report
+from inspan.harness.agent import AgentCli
+from inspan.harness.prices import Tokens
+from inspan.harness.reader import Json, JsonReader
+
+_READER = "inspan-reader"
+_REFUSED = ("Model tried to call unavailable tool", "The user rejected permission", "The user has specified a rule")
+_LONG_WAIT = 300
+"""Seconds. A provider that asks for a longer wait is at a usage limit, and another worker may as well take the job."""
+
+# OpenCode retries in silence, for as long as the provider's retry-after says. Only a plugin is told how long that is.
+_PLUGIN_FILE = "opencode-retries.js"
+_PLUGIN = """\
+export const ShowRetries = async () => ({
+  event: async ({ event }) => {
+    const status = event.type === "session.status" && event.properties.status
+    if (status?.type === "retry") console.log(JSON.stringify({ ...status, timestamp: Date.now() }))
+  },
+})
+"""
+
+
+class OpenCode(AgentCli):
+    """OpenCode: `opencode run`. A model is spelled `provider/model`."""
+
+    program = "opencode"
+    tested_version = "1.19.5"
+    enforces_read = True
+    write_flags: ClassVar = {("--auto", "--no-auto"): ("--auto",), ("--agent",): ()}
+
+    def argv(self, brief: Brief) -> list[str]:
+        # Without --dir it believes $PWD. Without --title it spends a request on making one up.
+        argv = [self.program, "run", "--format", "json", "--dir", str(brief.workdir), f"--title={brief.folder.id}"]
+        argv += self.options(brief)
+        if brief.job.access == "read":
+            argv += ["--agent", _READER]
+        if brief.fork is not None:
+            argv += ["--session", brief.fork["id"], "--fork"]
+        return argv
+
+    def files(self, brief: Brief) -> dict[str, str]:
+        return {_PLUGIN_FILE: _PLUGIN, "opencode.json": self._settings(brief)}
+
+    def env(self, brief: Brief) -> dict[str, str]:
+        # Either variable adds a layer of settings; take one that the user has not.
+        if "OPENCODE_CONFIG_CONTENT" in os.environ:
+            return {"OPENCODE_CONFIG": str(brief.folder.path / "opencode.json")}
+        return {"OPENCODE_CONFIG_CONTENT": self._settings(brief)}
+
+    def _settings(self, brief: Brief) -> str:
+        settings: Json = {"plugin": [(brief.folder.path / _PLUGIN_FILE).as_uri()]}
+        if brief.job.access == "read":
+            # The plan agent writes through its shell, and permissions outside an agent lose to the user's own.
+            permission: Json = {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow"}
+            permission["external_directory"] = {f"{folder}/*": "allow" for folder in self.folders(brief)}
+            settings["agent"] = {_READER: {"mode": "primary", "permission": permission}}
+        return json.dumps(settings)
+
+    def knows_price(self) -> bool:
+        return True
+
+    def can_fork(self, session: Session, workdir: Path) -> bool:
+        return super().can_fork(session, workdir) and session["workdir"] == str(workdir)
+
+    def reader(self, fork: Native | None) -> JsonReader:
+        return _Reader(self.model)
+
+
+class _Reader(JsonReader):
+    """The stream has no closing event, so an ending holds only until something follows it."""
+
+    login = "opencode auth login"
+
+    def __init__(self, model: str | None) -> None:
+        super().__init__()
+        self._model = model
+        self._message: str | None = None
+        self._compacting = False
+
+    @property
+    def done(self) -> bool:
+        return self.ending is not None and not self._compacting
+
+    def on_event(self, event: Json) -> Iterable[Event]:
+        if isinstance(event.get("sessionID"), str):
+            self.native = self.native or {"id": event["sessionID"]}
+        match event:
+            case {"type": "step_start"}:
+                self.ending = self.retrying = None
+            case {"type": "text", "part": {"synthetic": True}}:
+                self.ending, self._compacting = None, False
+            case {"type": "text", "part": {"text": str(text), "messageID": message}}:
+                earlier = f"{self.text}\n" if message == self._message else ""
+                self.text, self._message = earlier + text, message
+                yield Event("message", text)
+            case {"type": "tool_use", "part": part}:
+                state = part["state"]
+                yield self.call(part["callID"], part["tool"], state["input"])
+                denied = state["status"] == "error" and state["error"].startswith(_REFUSED)
+                yield self.result(part["callID"], state.get("output", state.get("error", "")), denied=denied)
+            case {"type": "step_finish", "part": part}:
+                yield from self._on_step(part)
+            case {"type": "retry"}:
+                yield self._on_retry(event["message"], event["timestamp"] / 1000, event["next"] / 1000)
+            case {"type": "error", "error": error}:
+                yield self._on_error(error["name"], error.get("data", {}), event["timestamp"] / 1000)
+
+    def _on_step(self, step: Json) -> Iterator[Event]:
+        if step["reason"] == "stop" and not self._compacting:
+            self.ending = Report("ok")
+            if step["messageID"] != self._message:
+                self.text = ""
+        used, cache = step["tokens"], step["tokens"]["cache"]
+        inputs, outputs = used["input"] + cache["read"] + cache["write"], used["output"] + used["reasoning"]
+        yield self.spend(Tokens(inputs, outputs, cache["read"], cache["write"]), self._model, step["cost"])
+
+    def _on_retry(self, error: str, now: float, next_try: float) -> Event:
+        failure = self.failure(error, at=now)
+        if next_try - now > _LONG_WAIT:
+            self.ending = replace(failure, status="blocked", resets_at=next_try)
+        # OpenCode retries only what is the provider's fault, however that is worded.
+        return self.retry(failure if failure.status == "blocked" else replace(failure, status="outage"))
+
+    def _on_error(self, name: str, details: Json, now: float) -> Event:
+        error = f"{details.get('message', name)}\n{details.get('responseBody', '')}"
+        status = 401 if name == "ProviderAuthError" else details.get("statusCode")
+        # After an overflow it summarises the conversation and goes on, unless the summary overflows too.
+        self._compacting = name == "ContextOverflowError" and not self._compacting
+        self.ending = self.failure(error, status, at=now)
+        return Event("notice", self.ending.reason)

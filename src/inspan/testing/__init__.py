@@ -2,7 +2,8 @@
 
 from inspan.testing.environment import agent_env
 from inspan.testing.request import Request
+from inspan.testing.scripted import Act, Launched, ScriptedWorker
 from inspan.testing.server import ModelServer
 from inspan.testing.turn import Turn
 
-__all__ = ["ModelServer", "Request", "Turn", "agent_env"]
+__all__ = ["Act", "Launched", "ModelServer", "Request", "ScriptedWorker", "Turn", "agent_env"]

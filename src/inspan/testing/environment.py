@@ -117,5 +117,7 @@ def _gemini(home: Path, url: str) -> dict[str, str]:
         "security": {"auth": {"selectedType": "gemini-api-key"}},
     }
     _save(home / ".gemini/settings.json", settings)
+    # Not in the environment, where Pi would find it and offer Google's own servers.
+    _save(home / ".gemini/.env", f"GEMINI_API_KEY={_KEY}\n")
     # Without the last, Gemini CLI starts a second Node process, only to raise its heap limit.
-    return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": _KEY, "GEMINI_CLI_NO_RELAUNCH": "1"}
+    return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_CLI_NO_RELAUNCH": "1"}

@@ -1,0 +1,23 @@
+"""The pytest fixtures. pytest finds this module by its entry point."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+
+import pytest
+
+from inspan.testing.scripted import Acts, ScriptedWorker
+
+
+@pytest.fixture
+def scripted_worker(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., ScriptedWorker]]:
+    """Makes a `ScriptedWorker` from a script; by default, every job answers "Done.". Call it once for each worker."""
+    workers: list[ScriptedWorker] = []
+
+    def make(script: Mapping[str, Acts] | None = None) -> ScriptedWorker:
+        workers.append(ScriptedWorker(tmp_path_factory.mktemp("worker"), {"*": "Done."} if script is None else script))
+        return workers[-1]
+
+    yield make
+    for worker in workers:
+        worker.close()

@@ -1,7 +1,8 @@
 """Durable workflows for headless coding agents."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from inspan._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from inspan.core.budget import Budget, Usage
@@ -53,35 +54,36 @@ __all__ = [
     "shell",
 ]
 
-# Names load on first use, so that a keeper or a quick command does not pay for the whole base.
-_EXPORTS = {
-    "core.budget": ("Budget", "Usage"),
-    "core.errors": ("BadCall", "Blocker", "Fail", "InspanError", "JobFailed", "Reject", "RunBusy", "RunPaused"),
-    "core.job": ("Job",),
-    "core.outcomes": ("Outcome",),
-    "core.result": ("Result",),
-    "core.run": ("Run",),
-    "core.session": ("Session",),
-    "core.shell": ("shell",),
-    "core.worker": ("Fallback", "Worker"),
-    "harness.claude": ("Claude",),
-    "harness.codex": ("Codex",),
-    "harness.command": ("Command",),
-    "harness.gemini": ("Gemini",),
-    "harness.opencode": ("OpenCode",),
-    "harness.pi": ("Pi",),
-    "launch.processes": ("inside_launch",),
-    "runs.opening": ("open_run",),
-    "runs.workers": ("parse_worker",),
-}
-
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        for module, names in _EXPORTS.items():
-            if name in names:
-                return getattr(import_module(f"inspan.{module}"), name)
-        raise AttributeError(f"module 'inspan' has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return __all__
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "inspan.core.budget": ("Budget", "Usage"),
+            "inspan.core.errors": (
+                "BadCall",
+                "Blocker",
+                "Fail",
+                "InspanError",
+                "JobFailed",
+                "Reject",
+                "RunBusy",
+                "RunPaused",
+            ),
+            "inspan.core.job": ("Job",),
+            "inspan.core.outcomes": ("Outcome",),
+            "inspan.core.result": ("Result",),
+            "inspan.core.run": ("Run",),
+            "inspan.core.session": ("Session",),
+            "inspan.core.shell": ("shell",),
+            "inspan.core.worker": ("Fallback", "Worker"),
+            "inspan.harness.claude": ("Claude",),
+            "inspan.harness.codex": ("Codex",),
+            "inspan.harness.command": ("Command",),
+            "inspan.harness.gemini": ("Gemini",),
+            "inspan.harness.opencode": ("OpenCode",),
+            "inspan.harness.pi": ("Pi",),
+            "inspan.launch.processes": ("inside_launch",),
+            "inspan.runs.opening": ("open_run",),
+            "inspan.runs.workers": ("parse_worker",),
+        },
+    )

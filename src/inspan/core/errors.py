@@ -19,7 +19,7 @@ class BadCall(InspanError):
     """The caller asked for something that cannot be done as written."""
 
 
-class RunBusy(InspanError):
+class RunBusy(BadCall):
     """Another controller holds the run."""
 
 
@@ -27,8 +27,16 @@ class StorageError(InspanError):
     """The run's folder or ledger cannot be read or written."""
 
 
+class UnreadableLedger(StorageError, BadCall):
+    """The ledger is damaged, or was written by a newer inspan."""
+
+
 class Fail(InspanError):
-    """Raised by a workflow to end its run as `failed`, with this message."""
+    """Raised by a workflow to end its run as `failed`, with this message and, as `next`, the command to try."""
+
+    def __init__(self, message: str, next: str | None = None) -> None:
+        super().__init__(message)
+        self.next = next
 
 
 class Reject(Exception):

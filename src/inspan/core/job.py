@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 from inspan.core.errors import BadCall
 from inspan.core.result import Result
 from inspan.core.session import Session, check_session
-from inspan.core.worker import Fallback, Worker
+from inspan.core.worker import Fallback, Worker, check_worker
 
 Content: TypeAlias = str | bytes | Path
 Check: TypeAlias = Callable[[Result], Awaitable[None] | None]
@@ -89,8 +89,8 @@ class Job:
             raise BadCall(f'access must be "read" or "write", not {self.access!r}')
         if self.access == "read" and self.outputs:
             raise BadCall("a read-only job can write no outputs; take its answer with `returns`")
-        if self.worker is not None and not (isinstance(self.worker, Fallback) or hasattr(self.worker, "invoke")):
-            raise BadCall(f"{self.worker!r} is not a worker; use Claude(), Command([...]) or parse_worker(text)")
+        if self.worker is not None:
+            check_worker(self.worker)
         if not all(hook is None or callable(hook) for hook in (self.check, self.prepare)):
             raise BadCall("check and prepare must be functions; to run a command, use check=shell(command)")
         if isinstance(self.after, dict):

@@ -27,5 +27,5 @@ def excerpt(path: Path, limit: int) -> str:
 
 
 def storable(text: str) -> str:
-    """`text` without lone surrogates, which JSON streams can carry and UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
+    """`text` without lone surrogates, which JSON and file names can carry and UTF-8 cannot."""
+    return text.encode(errors="backslashreplace").decode()

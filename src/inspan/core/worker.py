@@ -131,8 +131,10 @@ class Fallback:
     """Workers in order of preference: a job goes to the first that is not blocked or in an outage."""
 
     def __init__(self, *workers: Worker | Fallback) -> None:
-        if not workers or not all(isinstance(worker, Fallback) or hasattr(worker, "invoke") for worker in workers):
+        if not workers:
             raise BadCall("Fallback takes one or more workers, as in Fallback(Claude(), Codex())")
+        for worker in workers:
+            check_worker(worker)
         self.workers: tuple[Worker, ...] = tuple(choice for worker in workers for choice in choices(worker))
 
     @property
@@ -146,6 +148,11 @@ class Fallback:
     @property
     def enforces_read(self) -> bool:
         return all(worker.enforces_read for worker in self.workers)
+
+
+def check_worker(worker: object) -> None:
+    if isinstance(worker, type) or not (isinstance(worker, Fallback) or hasattr(worker, "invoke")):
+        raise BadCall(f"{worker!r} is not a worker; use Claude(), Command([...]) or parse_worker(text)")
 
 
 def choices(worker: Worker | Fallback) -> tuple[Worker, ...]:

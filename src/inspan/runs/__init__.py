@@ -1,0 +1,30 @@
+"""Stored runs: start, find, resume, answer, cancel and report them."""
+
+from typing import TYPE_CHECKING
+
+from inspan._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from inspan.core.clock import Clock
+    from inspan.core.progress import Progress
+    from inspan.runs.catalog import create, find, list_runs
+    from inspan.runs.logs import LaunchLog
+    from inspan.runs.options import Options
+    from inspan.runs.places import home
+    from inspan.runs.stored import StoredRun
+
+__all__ = ["Clock", "LaunchLog", "Options", "Progress", "StoredRun", "create", "find", "home", "list_runs"]
+
+if not TYPE_CHECKING:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "inspan.core.clock": ("Clock",),
+            "inspan.core.progress": ("Progress",),
+            "inspan.runs.catalog": ("create", "find", "list_runs"),
+            "inspan.runs.logs": ("LaunchLog",),
+            "inspan.runs.options": ("Options",),
+            "inspan.runs.places": ("home",),
+            "inspan.runs.stored": ("StoredRun",),
+        },
+    )

@@ -1,0 +1,3 @@
+from inspan.cli import main
+
+main()

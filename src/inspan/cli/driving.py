@@ -1,0 +1,154 @@
+"""The commands that change a run: run, resume, answer, cancel and rm."""
+
+from __future__ import annotations
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from inspan import BadCall, InspanError, runs
+from inspan.cli.control import drive, drive_and_report, taken_back_if_bad
+from inspan.cli.flags import CLUSTER, LIMITS, REDO, detach_flag, id_option, json_flag, run_argument, run_options
+from inspan.cli.output import ExitCode, complain, exit_code_of, show_json
+from inspan.runs.answers import MAX_ANSWER_CHARS
+
+
+@click.command()
+@click.argument("flow")
+@click.argument("arguments", metavar="[NAME=VALUE]...", nargs=-1)
+@id_option
+@run_options("workdir", "worker", *LIMITS, *CLUSTER)
+@detach_flag
+@json_flag
+def run(
+    flow: str, arguments: tuple[str, ...], run_id: str | None, options: runs.Options, detach: bool, as_json: bool
+) -> ExitCode:
+    """Run a workflow: file.py, file.py:function or module:function.
+
+    Each NAME=VALUE is converted by the function's annotations.
+
+    \b
+    Example:
+      inspan run flow.py folder=docs --worker claude --max-cost 5
+    """
+    stored = runs.create(flow, arguments, id=run_id, options=options)
+    with taken_back_if_bad(stored):
+        return drive_and_report(stored, options, as_json=as_json, detach=detach)
+
+
+@click.command()
+@run_argument(required=False)
+@click.option("--all", "every", is_flag=True, help="Resume every orphaned or waiting run, one after another.")
+@run_options(*REDO, "workdir", "worker", *LIMITS, *CLUSTER)
+@detach_flag
+@json_flag
+def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:
+    """Go on with a run. It keeps its arguments, worker and limits unless told otherwise; `none` lifts a limit.
+
+    \b
+    Example:
+      inspan resume digest-3fa9c2 --redo summarise/intro.md --max-cost 10
+    """
+    if every == (ref is not None):
+        raise BadCall("name one run, or pass --all; `inspan status` lists them")
+    if ref is not None:
+        return drive_and_report(runs.find(ref), options, as_json=as_json, detach=detach)
+    if options.redo:
+        raise BadCall("--redo names work of one run; name that run in place of --all")
+    codes, statuses = [], []
+    for stored in runs.list_runs():
+        try:
+            if stored.has_controller or stored.summary()["state"] not in ("orphaned", "waiting"):
+                continue
+            complain(f"run {stored.ref}")
+            if detach:
+                stored.detach(options)
+            codes.append(ExitCode.DONE if detach else drive(stored, options))
+            statuses.append(stored.status())
+        except InspanError as error:
+            complain(str(error))
+            codes.append(exit_code_of(error))
+        if codes[-1] is ExitCode.INTERRUPTED:
+            break
+    if as_json:
+        show_json({"runs": statuses})
+    elif not codes:
+        complain("no run is orphaned or waiting")
+    return ExitCode.INTERRUPTED if ExitCode.INTERRUPTED in codes else min(filter(None, codes), default=ExitCode.DONE)
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@run_argument()
+@click.argument("name")
+@click.argument("value")
+@click.option("--digest", metavar="D", help="Refuse unless the decision still shows what had this digest.")
+@run_options("max_time", "wait")
+@detach_flag
+@json_flag
+def answer(
+    ref: str, name: str, value: str, digest: str | None, options: runs.Options, detach: bool, as_json: bool
+) -> ExitCode:
+    """Answer a decision and go on with the run. VALUE is yes or no, text, JSON or @file; @@ begins text with @.
+
+    \b
+    Example:
+      inspan answer release-81c0de ship yes
+    """
+    stored = runs.find(ref)
+    if stored.answer(name, _text_of(value), digest=digest):
+        complain(f"answered; run {stored.ref} goes on under its own controller")
+    elif stored.settings.flow is None:
+        complain("answered; a program opened this run, so run that program again")
+    else:
+        return drive_and_report(stored, options, as_json=as_json, detach=detach)
+    if as_json:
+        show_json(stored.status())
+    return ExitCode.DONE
+
+
+@click.command()
+@run_argument()
+@run_options("take_over")
+@json_flag
+def cancel(ref: str, options: runs.Options, as_json: bool) -> None:
+    """Stop a run and its workers. It can be resumed.
+
+    \b
+    Example:
+      inspan cancel digest-3fa9c2
+    """
+    stored = runs.find(ref)
+    asyncio.run(stored.cancel(take_over=options.take_over))
+    complain(f"run {stored.ref} is {stored.summary()['state']}")
+    if as_json:
+        show_json(stored.status())
+
+
+@click.command()
+@run_argument()
+@json_flag
+def rm(ref: str, as_json: bool) -> None:
+    """Delete a run, with its ledger, logs and output files.
+
+    \b
+    Example:
+      inspan rm digest-3fa9c2
+    """
+    stored = runs.find(ref)
+    stored.remove()
+    complain(f"run {stored.ref} is deleted")
+    if as_json:
+        show_json({"removed": stored.ref})
+
+
+def _text_of(value: str) -> str:
+    if not value.startswith("@") or value.startswith("@@"):
+        return value.removeprefix("@")
+    try:
+        with Path(value[1:]).open(encoding="utf-8-sig") as file:
+            return file.read(MAX_ANSWER_CHARS + 1)
+    except OSError as error:
+        raise BadCall(f"cannot read {value[1:]}: {error.strerror}. For text that begins with @, write @@") from None
+    except UnicodeDecodeError:
+        raise BadCall(f"{value[1:]} is not UTF-8 text; save it as UTF-8") from None

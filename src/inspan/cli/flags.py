@@ -1,0 +1,116 @@
+"""The flags that several commands share, so that each means the same everywhere."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Limit(click.ParamType):  # type: ignore[type-arg]
+    """A number, 0 or more, or `none` to lift a stored limit."""
+
+    def __init__(self, name: str, number: Callable[[str], float]) -> None:
+        self.name = name
+        self._number = number
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            limit = math.inf if value.lower() == "none" else self._number(value.removeprefix("$"))
+        except ValueError:
+            limit = -1
+        return limit if limit >= 0 else self.fail(f"{value!r} is not a number, 0 or more, or 'none'", param, ctx)
+
+
+class _Seconds(click.ParamType):  # type: ignore[type-arg]
+    name = "seconds"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        unit = {"s": 1, "m": 60, "h": 3600}.get(value[-1:].lower())
+        try:
+            seconds = float(value[:-1]) * unit if unit else float(value)
+        except ValueError:
+            seconds = 0
+        return (
+            seconds if 0 < seconds < math.inf else self.fail(f"{value!r} is not a time, as 90, 30m or 8h", param, ctx)
+        )
+
+
+_FLAGS: dict[str, Callable[[Any], Any]] = {
+    "workdir": click.option("--workdir", type=click.Path(file_okay=False, path_type=Path), help="Where workers work."),
+    "worker": click.option(
+        "--worker", metavar="W", help="claude, codex:MODEL, 'cmd:PROGRAM ARGS', or a list: claude,codex."
+    ),
+    "concurrency": click.option("-j", "--concurrency", type=int, metavar="N", help="Launches at once; 4 at first."),
+    "max_launches": click.option("--max-launches", type=_Limit("n", int), help="Limit the whole run's launches."),
+    "max_cost": click.option("--max-cost", type=_Limit("usd", float), help="Limit the whole run's cost."),
+    "max_tokens": click.option("--max-tokens", type=_Limit("n", int), help="Limit the whole run's tokens."),
+    "max_time": click.option("--max-time", type=_Seconds(), help="Stop after this long, resumable: 90, 30m, 8h."),
+    "wait": click.option(
+        "--no-wait", "wait", flag_value=False, default=True, help="Exit 3 on a usage limit or an outage."
+    ),
+    "notify": click.option(
+        "--notify", metavar="CMD", help="Gets the status JSON on stdin when the run ends or needs you."
+    ),
+    "temporal": click.option(
+        "--temporal", metavar="ADDRESS", help="Send launches to the hosts of this Temporal cluster."
+    ),
+    "blobs": click.option("--blobs", metavar="URL", help="The folder or S3 address through which files reach hosts."),
+    "queue": click.option("--queue", metavar="NAME", help="The hosts' queue."),
+    "lost_after": click.option(
+        "--lost-after", type=_Seconds(), help="When a silent host's launches are lost; 60 at first."
+    ),
+    "redo": click.option("--redo", multiple=True, metavar="NAME", help="Do this job, step, decision or scope again."),
+    "redo_failed": click.option("--redo-failed", is_flag=True, help="Do every failed job again."),
+    "recheck": click.option("--recheck", is_flag=True, help="Run the checks again on recorded candidates."),
+    "take_over": click.option("--take-over", is_flag=True, help="Count launches that began elsewhere as lost."),
+}
+
+LIMITS = ("concurrency", "max_launches", "max_cost", "max_tokens", "max_time", "wait", "notify")
+CLUSTER = ("temporal", "blobs", "queue", "lost_after")
+REDO = ("redo", "redo_failed", "recheck", "take_over")
+
+
+def run_options(*names: str) -> Callable[[F], F]:
+    """Adds those flags to a command, and passes it their values as one `options: Options`."""
+
+    def decorate(command: F) -> F:
+        @functools.wraps(command)
+        def call(*args: Any, **values: Any) -> Any:
+            from inspan.runs import Options
+
+            return command(*args, options=Options(**{name: values.pop(name) for name in names}), **values)
+
+        decorated: Any = call
+        for name in reversed(names):
+            decorated = _FLAGS[name](decorated)
+        return decorated  # type: ignore[no-any-return]
+
+    return decorate
+
+
+def _complete_run(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    from inspan.runs import list_runs
+
+    return [CompletionItem(run.ref) for run in list_runs() if run.ref.startswith(incomplete)]
+
+
+def run_argument(*, required: bool = True) -> Callable[[F], F]:
+    """`RUN`, as `ref`: an id, or the folder of a run."""
+    return click.argument(
+        "ref", metavar="RUN" if required else "[RUN]", required=required, shell_complete=_complete_run
+    )
+
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+id_option = click.option(
+    "--id", "run_id", metavar="ID", help="Name the run. The same call with the same id resumes it."
+)
+detach_flag = click.option("--detach", is_flag=True, help="Go on in the background, and print the run's id.")

@@ -1,0 +1,83 @@
+"""The `inspan` program. A command's module loads only when that command is called."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from inspan.cli.output import ExitCode, complain, exit_code_of
+from inspan.core.errors import InspanError
+
+_COMMANDS = {
+    "run": ("driving", "Run a workflow."),
+    "resume": ("driving", "Go on with a run from where it stopped."),
+    "status": ("reporting", "Show a run, or list them all."),
+    "logs": ("reporting", "Show what a run's workers did."),
+    "answer": ("driving", "Answer a decision, and go on with the run."),
+    "cancel": ("driving", "Stop a run and its workers."),
+    "rm": ("driving", "Delete a run."),
+    "doctor": ("doctor", "Check the agent CLIs and the state folder."),
+    "ask": ("ask", "Give an agent one headless turn in a folder."),
+    "audit": ("audit", "Audit code, and repair the worst findings."),
+    "lane": ("lane", "Build, review and ship a change."),
+    "memory": ("memory", "Search and distil a project's notes."),
+    "ui": ("ui", "Watch runs and decide in a browser."),
+    "report": ("ui", "Write a run as one HTML file."),
+    "mcp": ("mcp", "Serve runs and memory to an agent."),
+    "skill": ("mcp", "Print a skill that teaches an agent to use inspan."),
+    "host": ("host", "Offer this machine to a Temporal cluster."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"inspan.cli.{_COMMANDS[cmd_name][0]}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="inspan", prog_name="inspan")
+def inspan() -> None:
+    """Durable workflows for headless coding agents.
+
+    \b
+    Example:
+      inspan run flow.py folder=docs --worker claude --max-cost 5
+
+    \b
+    Exit codes: 0 done, 1 failed, 2 budget spent, 3 waiting, 64 bad call, 130 interrupted.
+    Shell completion: eval "$(_INSPAN_COMPLETE=bash_source inspan)"  (or zsh_source, fish_source)
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    try:
+        code = inspan.main(prog_name="inspan", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        code = ExitCode.BAD_CALL if isinstance(error, click.UsageError) else ExitCode.FAILED
+    except (click.Abort, KeyboardInterrupt):
+        code = ExitCode.INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = ExitCode.DONE
+    except (InspanError, OSError) as error:
+        complain(str(error))
+        code = exit_code_of(error)
+    sys.exit(code if isinstance(code, int) else ExitCode.DONE)

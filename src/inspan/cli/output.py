@@ -1,0 +1,113 @@
+"""Printing, and exit codes. Results go to stdout and all else to stderr; a stream that has closed stops nothing."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from typing import Any, TextIO
+
+from inspan.core.errors import BadCall, RunPaused
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class ExitCode(IntEnum):
+    DONE = 0
+    FAILED = 1
+    EXHAUSTED = 2
+    WAITING = 3
+    BAD_CALL = 64
+    INTERRUPTED = 130
+
+
+def exit_code_of(error: BaseException) -> ExitCode:
+    if isinstance(error, RunPaused):
+        return {"budget": ExitCode.EXHAUSTED, "cancelled": ExitCode.INTERRUPTED}.get(
+            error.blocker.kind, ExitCode.WAITING
+        )
+    return ExitCode.BAD_CALL if isinstance(error, BadCall) else ExitCode.FAILED
+
+
+def inert(text: str) -> str:
+    """Text that cannot drive a terminal: control characters are spelled out."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int = 200) -> str:
+    line = inert(" ".join(text[: width * 4].split()))
+    return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1] + "…"
+
+
+def show(text: str) -> None:
+    """A line of a report, on stdout."""
+    _write(sys.stdout, inert(text) + "\n")
+
+
+def show_result(text: str) -> None:
+    """Text that a program may take from stdout: as it is in a pipe, inert on a terminal."""
+    _write(sys.stdout, (inert(text) if sys.stdout.isatty() else text).removesuffix("\n") + "\n")
+
+
+def show_json(value: object) -> None:
+    # Indented only for a person: the compact encoder is many times faster.
+    _write(sys.stdout, json.dumps(value, indent=2 if sys.stdout.isatty() else None) + "\n")
+
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    cells = [list(header), *([one_line(cell) for cell in row] for row in rows)]
+    widths = [min(max(map(len, column)), 60) for column in zip(*cells, strict=True)]
+    show("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+
+
+def tell(text: str) -> None:
+    """A line of progress, on stderr."""
+    _write(sys.stderr, inert(text) + "\n")
+
+
+def complain(text: str) -> None:
+    tell(f"inspan: {text}")
+
+
+def money(cost: float | None, estimated: bool = False) -> str:
+    if cost is None:
+        return ""
+    return f"{'~' if estimated else ''}${cost:.4f}" if 0 < cost < 0.1 else f"{'~' if estimated else ''}${cost:,.2f}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f}{unit}"
+    return f"{max(seconds, 0):.0f}s"
+
+
+def spending(usage: Mapping[str, Any]) -> str:
+    """The `usage` of a status, in words."""
+    parts = [f"{usage['launches']:,} {'launch' if usage['launches'] == 1 else 'launches'}"]
+    if usage["tokens"]:
+        parts.append(f"{usage['tokens']:,} tokens")
+    if usage["cost"] is not None:
+        unknown = f" and {usage['unpriced']} of unknown cost" if usage["unpriced"] else ""
+        parts.append(money(usage["cost"], usage["estimated"]) + unknown)
+    return ", ".join(parts)
+
+
+def _write(stream: TextIO, text: str) -> None:
+    try:
+        stream.write(text)
+        stream.flush()
+    except OSError:
+        silence(stream)
+        if stream is sys.stdout and not isinstance(sys.exception(), BrokenPipeError):
+            raise
+
+
+def silence(stream: TextIO) -> None:
+    """Send all that is still written to a closed pipe or terminal to nowhere, the workflow's own prints too."""
+    null = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(null, stream.fileno())
+    os.close(null)

@@ -1,0 +1,152 @@
+"""The commands that only read a run: status and logs."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from inspan import BadCall, InspanError, runs
+from inspan.cli.decisions import answer_hint, shown_parts
+from inspan.cli.flags import json_flag, run_argument
+from inspan.cli.output import duration, inert, money, one_line, show, show_json, show_table, spending
+from inspan.cli.progress import describe_event
+
+Json = dict[str, Any]
+
+_LISTED_JOBS = 200
+_FOLLOW_POLL = 0.2
+
+
+@click.command()
+@run_argument(required=False)
+@json_flag
+def status(ref: str | None, as_json: bool) -> None:
+    """Show where a run stands and what it needs, or list every run.
+
+    \b
+    Example:
+      inspan status digest-3fa9c2 --json
+    """
+    if ref is not None:
+        report = runs.find(ref).status()
+        show_json(report) if as_json else _show_run(report)
+        return
+    summaries = sorted(map(_summary, runs.list_runs()), key=lambda summary: -summary.get("created", 0))
+    if as_json:
+        show_json({"runs": summaries})
+    elif summaries:
+        show_table(("RUN", "STATE", "AGE", "SPENT", "BLOCKER"), [_run_row(summary) for summary in summaries])
+    else:
+        show(f"No runs in {runs.home()}. Start one with: inspan run FLOW")
+
+
+def _summary(run: runs.StoredRun) -> Json:
+    """One unreadable ledger must not hide the other runs."""
+    try:
+        return run.summary()
+    except InspanError as error:
+        blocker = {"kind": "storage", "message": str(error), "next": f"inspan status {run.ref}"}
+        return {"id": run.ref, "state": "failed", "blocker": blocker}
+
+
+def _run_row(summary: Json) -> list[str]:
+    age = duration(time.time() - summary["created"]) if "created" in summary else ""
+    spent = spending(summary["usage"]) if "usage" in summary else ""
+    return [summary["id"], summary["state"], age, spent, (summary["blocker"] or {}).get("message", "")]
+
+
+def _show_run(report: Json) -> None:
+    show(f"run {report['id']} is {report['state']}: {spending(report['usage'])}")
+    if jobs := report["jobs"]:
+        listed = (
+            jobs if len(jobs) <= _LISTED_JOBS else [job for job in jobs if job["state"] not in ("accepted", "pending")]
+        )
+        show("")
+        show_table(("JOB", "STATE", "LAUNCHES", "COST", "NOTE"), [_job_row(job) for job in listed[:_LISTED_JOBS]])
+        if len(jobs) > _LISTED_JOBS:
+            counts = ", ".join(f"{count:,} {state}" for state, count in Counter(job["state"] for job in jobs).items())
+            show(f"In all: {counts}. --json lists every job.")
+    for decision in report["decisions"]:
+        show(f"\ndecision {decision['name']}: {decision['question']} [{answer_hint(decision['schema'])}]")
+        show("\n".join([*shown_parts(decision), f"digest: {decision['digest']}"]))
+    if blocker := report["blocker"]:
+        show(f"\n{blocker['message']}\nnext: {blocker['next']}")
+
+
+def _job_row(job: Json) -> list[str]:
+    launches = job["launches"]
+    costs = [launch["cost"] for launch in launches if launch["cost"] is not None]
+    denied = dict.fromkeys(tool for launch in launches for tool in launch["denied"])
+    notes = [f"denied: {', '.join(denied)}" if denied else ""]
+    if launches:
+        last = launches[-1]
+        notes.append(last["reason"] if last["ended"] or not last["host"] else f"on {last['host']}")
+    outcomes = ", ".join(launch["outcome"] or "…" for launch in launches[-4:])
+    cost = money(sum(costs) if costs else None, any(launch["estimated"] for launch in launches))
+    return [job["name"], job["state"], "…, " * (len(launches) > 4) + outcomes, cost, "; ".join(filter(None, notes))]
+
+
+@click.command()
+@run_argument()
+@click.argument("job", required=False)
+@click.option("-f", "--follow", is_flag=True, help="Keep showing new output until the run stops.")
+@click.option("--raw", is_flag=True, help="Print each worker's own stdout and stderr.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each event.")
+def logs(ref: str, job: str | None, follow: bool, raw: bool, as_json: bool) -> None:
+    """Show what a run's workers said and did, in the same words for every harness. JOB may be a scope.
+
+    \b
+    Example:
+      inspan logs digest-3fa9c2 summarise/intro.md -f
+    """
+    if raw and as_json:
+        raise BadCall("--raw prints a worker's own bytes, which need not be JSON; pass one of --raw and --json")
+    run = runs.find(ref)
+    open_logs: dict[str, runs.LaunchLog] = {}
+    settled: set[str] = set()
+    while True:
+        more = follow and (run.has_controller or run.has_live_launch)
+        for launch in run.launches(job):
+            if launch["id"] in settled:
+                continue
+            began = launch["id"] not in open_logs
+            log = run.log(launch["job"], launch["id"]) if began else open_logs[launch["id"]]
+            if raw:
+                _copy(log)
+            else:
+                for entry in _entries(launch, log, began=began, ended=not more or launch["ended"] is not None):
+                    print(json.dumps(entry) if as_json else inert(f"{one_line(entry['job'])}: {entry['line']}"))
+            open_logs[launch["id"]] = log
+            if launch["outcome"]:
+                settled.add(launch["id"])
+                del open_logs[launch["id"]]
+        sys.stdout.flush()
+        if not more:
+            return
+        time.sleep(_FOLLOW_POLL)
+
+
+def _entries(launch: Json, log: runs.LaunchLog, *, began: bool, ended: bool) -> Iterator[Json]:
+    about = {"job": launch["job"], "launch": launch["id"], "tool": None, "usage": None}
+    if began:
+        text = f"attempt {launch['attempt']}, {launch['worker']}" + (f", on {launch['host']}" if launch["host"] else "")
+        yield about | {"kind": "launched", "text": text, "line": f"launched {launch['id']}: {text}"}
+    for event in log.events(ended=ended):
+        yield about | asdict(event) | {"line": describe_event(event).replace("\n", "\n    ")}
+    if outcome := launch["outcome"]:
+        line = ": ".join(filter(None, (outcome, launch["reason"].replace("\n", "\n    "))))
+        yield about | {"kind": "settled", "outcome": outcome, "text": launch["reason"], "line": line}
+
+
+def _copy(log: runs.LaunchLog) -> None:
+    for name, stream in (("stdout", sys.stdout), ("stderr", sys.stderr)):
+        for chunk in log.raw(name):  # type: ignore[arg-type]
+            stream.buffer.write(inert(chunk.decode(errors="replace")).encode() if stream.isatty() else chunk)
+        stream.buffer.flush()

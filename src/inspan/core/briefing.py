@@ -1,0 +1,68 @@
+"""Turns a job, and what became of its earlier launches, into a launch's folder and process."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from inspan.core import session
+from inspan.core.files import lay_out
+from inspan.core.folder import LaunchFolder
+from inspan.core.job import PREVIOUS, Content, Job
+from inspan.core.launcher import Process
+from inspan.core.outputs import files_of
+from inspan.core.records import Launch
+from inspan.core.text import clip, storable
+from inspan.core.worker import Brief, Invocation
+
+_QUOTED_CHARS = 20_000
+
+
+def full_prompt(job: Job, folder: LaunchFolder, rejected: Launch | None, *, forked: bool) -> str:
+    earlier = None if forked else job.session
+    parts = [session.render(earlier), job.prompt] if earlier else [job.prompt]
+    if rejected:
+        parts.append(f"An earlier attempt at this job was rejected. Correct this:\n\n{rejected.reason}")
+        if files_of(folder, rejected.sealed):
+            parts.append(
+                f"That attempt's output files are in {folder.inputs / PREVIOUS}. "
+                "Your output folder starts empty, so write every output again."
+            )
+        if rejected.message and rejected.message.strip():
+            parts.append(f"That attempt's final message was:\n\n{clip(rejected.message.strip(), _QUOTED_CHARS)}")
+    return "\n\n".join(parts)
+
+
+def previous_files(run_folder: Path, rejected: Launch | None) -> dict[str, Path]:
+    files = files_of(LaunchFolder.of(run_folder, rejected.id), rejected.sealed) if rejected else {}
+    return {f"{PREVIOUS}/{name}": path for name, path in files.items() if path.is_file()}
+
+
+def write_folder(brief: Brief, invocation: Invocation, inputs: Mapping[str, Content]) -> None:
+    folder = brief.folder
+    folder.path.mkdir(parents=True)
+    folder.inputs.mkdir()
+    folder.outputs.mkdir()
+    folder.prompt.write_bytes(storable(invocation.prompt).encode())
+    if brief.schema is not None:
+        folder.schema.write_text(json.dumps(brief.schema, indent=2))
+    lay_out(invocation.files, folder.path)
+    lay_out(inputs, folder.inputs)
+
+
+def process_for(brief: Brief, invocation: Invocation, launch: Launch, workdir: Path | None) -> Process:
+    folder = brief.folder
+    protocol = {
+        "INSPAN_PROMPT_FILE": str(folder.prompt),
+        "INSPAN_IN": str(folder.inputs),
+        "INSPAN_OUT": str(folder.outputs),
+        "INSPAN_PROBLEM": str(folder.problem),
+        "INSPAN_ACCESS": brief.job.access,
+        "INSPAN_JOB": launch.name.replace("\0", "\\0"),
+        "INSPAN_LAUNCH": launch.id,
+        "INSPAN_ATTEMPT": str(launch.attempt),
+    }
+    if brief.schema is not None:
+        protocol["INSPAN_SCHEMA"] = str(folder.schema)
+    return Process(invocation.argv, {**invocation.env, **protocol}, workdir, brief.job.timeout, brief.job.stall)

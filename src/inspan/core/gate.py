@@ -1,0 +1,95 @@
+"""Admits launches in the order that they ask, within the concurrency bound and the budget."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass
+
+from inspan.core.budget import Budget, Usage
+from inspan.core.errors import Blocker
+from inspan.core.motion import Motion
+
+FIRST_GUESS = Usage(launches=1, input_tokens=500_000, cost=2.0)
+"""What a launch is taken to spend until its worker has finished one."""
+
+
+@dataclass(eq=False, slots=True)
+class Slot:
+    worker: str
+    usage: Usage = Usage()  # noqa: RUF009
+    """What its launch has reported so far."""
+
+
+class Gate:
+    def __init__(
+        self, concurrency: int, budget: Budget, spent: Usage, dearest: dict[str, Usage], motion: Motion, resume: str
+    ) -> None:
+        self.budget = budget
+        self.spent = spent
+        self._concurrency = concurrency
+        self._dearest = dearest
+        self._motion = motion
+        self._resume = resume
+        self._slots: set[Slot] = set()
+        self._queue = asyncio.Lock()
+        self._freed = asyncio.Event()
+
+    async def enter(self, worker: str) -> Slot:
+        async with self._queue:
+            while not self._has_room(worker):
+                if not self._slots:
+                    await self._motion.suspend(self._exhausted())
+                self._freed.clear()
+                await self._freed.wait()
+            return self.occupy(worker)
+
+    def occupy(self, worker: str) -> Slot:
+        """A slot for a launch that is running already."""
+        slot = Slot(worker)
+        self._slots.add(slot)
+        return slot
+
+    def leave(self, slot: Slot, usage: Usage | None = None, *, typical: bool = False) -> None:
+        """`typical` says that `usage` shows what this worker's launches cost, as an early crash does not."""
+        self._slots.remove(slot)
+        self._freed.set()
+        if usage:
+            self.spent += usage
+            if typical:
+                self._dearest[slot.worker] = _larger(usage, self._dearest.get(slot.worker, Usage()))
+
+    def cost_left(self) -> float | None:
+        return None if self.budget.cost is None else max(self.budget.cost - (self._so_far().cost or 0), 0)
+
+    def is_overspent(self) -> bool:
+        """Whether dollars or tokens have run out, counting what live launches have reported."""
+        return Budget(cost=self.budget.cost, tokens=self.budget.tokens).reached_by(self._so_far()) is not None
+
+    def _so_far(self) -> Usage:
+        return sum((slot.usage for slot in self._slots), self.spent)
+
+    def _has_room(self, worker: str) -> bool:
+        budget, running = self.budget, len(self._slots)
+        if running >= self._concurrency or budget.reached_by(self.spent):
+            return False
+        if budget.launches is not None and self.spent.launches + running >= budget.launches:
+            return False
+        if not running or (budget.cost is None and budget.tokens is None):
+            return True
+        # Beside others, a launch starts only if all of them can be as dear as their worker's dearest so far.
+        expected = (_larger(slot.usage, self._dearest.get(slot.worker, FIRST_GUESS)) for slot in self._slots)
+        total = sum(expected, self.spent + self._dearest.get(worker, FIRST_GUESS))
+        return (budget.cost is None or (total.cost or 0) <= budget.cost) and (
+            budget.tokens is None or total.tokens <= budget.tokens
+        )
+
+    def _exhausted(self) -> Blocker:
+        name = self.budget.reached_by(self.spent) or "launches"
+        limit, spent = getattr(self.budget, name), getattr(self.spent, name) or 0
+        amounts = f"${spent:g} of ${limit:g}" if name == "cost" else f"{spent:,} of {limit:,} {name}"
+        higher = round(max(limit, spent) * 2, 2) or 1
+        return Blocker("budget", f"the budget is spent: {amounts}", f"{self._resume} --max-{name} {higher}")
+
+
+def _larger(one: Usage, other: Usage) -> Usage:
+    return Usage(1, max(one.tokens, other.tokens), 0, max(one.cost or 0, other.cost or 0))

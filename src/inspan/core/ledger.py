@@ -1,0 +1,238 @@
+"""All of the SQL that reads and writes a run. `schema.sql` explains the tables."""
+
+from __future__ import annotations
+
+import json
+import time
+from functools import cached_property
+from typing import Any
+
+from inspan.core.budget import Usage
+from inspan.core.database import Database
+from inspan.core.outcomes import Outcome
+from inspan.core.records import Decision, Launch, Revision
+from inspan.core.text import storable
+
+_LAUNCHES = """
+    SELECT launches.id, job, name, worker, attempt, place, started, fork, max_turns, adopted, ended,
+           counted, input_tokens, output_tokens, cost, estimated, turns, context_tokens,
+           {message}, native, denied, {sealed}, outcome, reason, final
+    FROM launches JOIN jobs ON jobs.id = job WHERE {where} ORDER BY seq"""
+_OF_JOB = _LAUNCHES.format(message="message", sealed="sealed", where="job = ?")
+_NAMED = "(name = ?1 OR substr(name, 1, length(?1) + 1) = ?1 || '/')"
+_DECISIONS = "SELECT name, digest, question, schema, show, answer FROM decisions"
+
+
+class Ledger(Database):
+    """A write takes effect at the next `commit`."""
+
+    def get(self, key: str) -> Any:
+        rows = self.read("SELECT value FROM meta WHERE key = ?", key)
+        return json.loads(rows[0][0]) if rows else None
+
+    def put(self, key: str, value: object) -> None:
+        self.write("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, json.dumps(value))
+
+    def outside_writes(self) -> int:
+        """A number that changes whenever another connection commits."""
+        return int(self.read("PRAGMA data_version")[0][0])
+
+    def has_work(self) -> bool:
+        tables = ("launches", "facts", "decisions")
+        return any(self.read(f"SELECT 1 FROM {table} LIMIT 1") for table in tables)
+
+    def last_launch(self) -> int:
+        """A number that grows with each launch."""
+        return int(self.read("SELECT coalesce(max(seq), 0) FROM launches")[0][0])
+
+    def note(self, kind: str, text: str) -> None:
+        self.write("INSERT INTO journal VALUES (?, ?, ?)", time.time(), kind, storable(text))
+
+    def journal(self) -> list[tuple[float, str, str]]:
+        return self.read("SELECT time, kind, text FROM journal ORDER BY rowid")
+
+    # Jobs
+
+    def revisions(self, name: str) -> list[Revision]:
+        sql = "SELECT id, fingerprint, parts, current, failure FROM jobs WHERE name = ? AND NOT retired"
+        return [Revision(*row) for row in self.read(sql, name)]
+
+    def add_revision(self, name: str, fingerprint: str, parts: str) -> Revision:
+        self._last_job += 1
+        self.write("UPDATE jobs SET current = 0 WHERE name = ? AND current", name)
+        sql = "INSERT INTO jobs (id, name, fingerprint, parts) VALUES (?, ?, ?, ?)"
+        self.write(sql, self._last_job, name, fingerprint, parts)
+        return Revision(self._last_job, fingerprint, parts, True, None)
+
+    def make_current(self, name: str, job: int) -> None:
+        self.write("UPDATE jobs SET current = 0 WHERE name = ? AND current", name)
+        self.write("UPDATE jobs SET current = 1 WHERE id = ?", job)
+
+    def set_failure(self, job: int, failure: str | None) -> None:
+        self.write("UPDATE jobs SET failure = ? WHERE id = ?", failure and storable(failure), job)
+
+    def jobs(self) -> list[tuple[int, str, bool, str | None]]:
+        """Id, name, whether it is in force, and failure of every revision, oldest first."""
+        return self.read("SELECT id, name, current AND NOT retired, failure FROM jobs ORDER BY id")
+
+    def failed_jobs(self) -> list[str]:
+        sql = "SELECT name FROM jobs WHERE current AND NOT retired AND failure IS NOT NULL"
+        return [name for (name,) in self.read(sql)]
+
+    def knows(self, name: str) -> bool:
+        """Whether anything is recorded under that name or scope."""
+        tables = ("jobs", "facts", "decisions")
+        return any(self.read(f"SELECT 1 FROM {table} WHERE {_NAMED} LIMIT 1", name) for table in tables)
+
+    def redo(self, name: str, *, scope: bool) -> None:
+        """Make the work of that name, and with `scope` all under it, happen again. Its launches stay on record."""
+        where = _NAMED if scope else "name = ?"
+        self.write(f"UPDATE jobs SET retired = 1 WHERE {where} AND NOT retired", name)
+        for table in ("pins", "facts", "decisions") if scope else ("pins",):
+            self.write(f"DELETE FROM {table} WHERE {where}", name)
+
+    @cached_property
+    def _last_job(self) -> int:
+        return int(self.read("SELECT coalesce(max(id), 0) FROM jobs")[0][0])
+
+    # Launches
+
+    def launches(self, job: int) -> list[Launch]:
+        return [_launch(row) for row in self.read(_OF_JOB, job)]
+
+    def live_launches(self) -> list[Launch]:
+        return self._outlines("ended IS NULL")
+
+    def outlines(self, name: str | None = None) -> list[Launch]:
+        """Every launch, or those of one job or scope, without their messages and files."""
+        return self._outlines("1") if name is None else self._outlines(_NAMED, name)
+
+    def _outlines(self, where: str, *parameters: object) -> list[Launch]:
+        return [
+            _launch(row) for row in self.read(_LAUNCHES.format(message="''", sealed="NULL", where=where), *parameters)
+        ]
+
+    def add_launch(self, launch: Launch) -> None:
+        self.write(
+            "INSERT INTO launches (id, job, worker, attempt, place, started, fork, max_turns) VALUES (?,?,?,?,?,?,?,?)",
+            *(launch.id, launch.job, storable(launch.worker), launch.attempt, storable(launch.place), launch.started),
+            *(_dump(launch.fork), launch.max_turns),
+        )
+
+    def save_launch(self, launch: Launch) -> None:
+        usage = launch.usage
+        self.write(
+            """UPDATE launches SET adopted = ?, ended = ?, counted = ?, input_tokens = ?, output_tokens = ?, cost = ?,
+                   estimated = ?, turns = ?, context_tokens = ?, message = ?, native = ?, denied = ?, sealed = ?,
+                   outcome = ?, reason = ?, final = ?
+               WHERE job = ? AND id = ?""",
+            *(launch.adopted, launch.ended, usage.launches, usage.input_tokens, usage.output_tokens, usage.cost),
+            *(usage.estimated, usage.turns, usage.context_tokens, launch.message and storable(launch.message)),
+            *(_dump(launch.native), _dump(launch.denied), _dump(launch.sealed)),
+            *(launch.outcome and launch.outcome.value, storable(launch.reason), launch.final, launch.job, launch.id),
+        )
+
+    def forget_launch(self, launch: Launch) -> None:
+        self.write("DELETE FROM launches WHERE job = ? AND id = ?", launch.job, launch.id)
+
+    def cancel_candidates(self, name: str | None = None) -> None:
+        """Settle candidates that nothing will check: all of them, or those of one job's old revisions."""
+        sql = "UPDATE launches SET outcome = 'cancelled', reason = 'no longer asked for' WHERE outcome IS NULL"
+        if name is None:
+            self.write(f"{sql} AND ended IS NOT NULL")
+        else:
+            self.write(
+                f"{sql} AND ended IS NOT NULL AND job IN (SELECT id FROM jobs WHERE name = ? AND NOT current)", name
+            )
+
+    def spent(self) -> Usage:
+        [(launches, inputs, outputs, cost, estimated, unpriced, turns)] = self.read(
+            """SELECT total(counted), total(input_tokens), total(output_tokens), round(sum(cost), 10),
+                      max(estimated), total(counted AND cost IS NULL), total(turns) FROM launches"""
+        )
+        return Usage(int(launches), int(inputs), int(outputs), cost, bool(estimated), int(unpriced), int(turns))
+
+    def dearest(self) -> dict[str, Usage]:
+        """For each worker, the most that one launch has spent, among those that show what a launch costs."""
+        rows = self.read(
+            """SELECT worker, max(input_tokens + output_tokens), max(cost) FROM launches
+               WHERE input_tokens > 0 OR outcome IN ('accepted', 'rejected', 'missing') GROUP BY worker"""
+        )
+        return {worker: Usage(1, tokens, 0, cost) for worker, tokens, cost in rows}
+
+    # Pins and facts
+
+    def pin(self, name: str, path: str) -> str | None:
+        rows = self.read("SELECT digest FROM pins WHERE name = ? AND path = ?", name, storable(path))
+        return rows[0][0] if rows else None
+
+    def add_pin(self, name: str, path: str, digest: str) -> None:
+        self.write("INSERT OR IGNORE INTO pins VALUES (?, ?, ?)", name, storable(path), digest)
+
+    def fact(self, kind: str, name: str, key: str = "") -> str | None:
+        rows = self.read("SELECT value FROM facts WHERE kind = ? AND name = ? AND key = ?", kind, name, key)
+        return rows[0][0] if rows else None
+
+    def add_fact(self, kind: str, name: str, key: str, value: str) -> None:
+        self.write("INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?, ?)", kind, name, key, value, time.time())
+
+    def steps(self) -> list[tuple[str, str, float]]:
+        return self.read("SELECT name, value, time FROM facts WHERE kind = 'step' ORDER BY rowid")
+
+    # Decisions
+
+    def answer_to(self, name: str, digest: str) -> str | None:
+        rows = self.read("SELECT answer FROM decisions WHERE name = ? AND digest = ?", name, digest)
+        return rows[0][0] if rows else None
+
+    def open_decisions(self) -> list[Decision]:
+        rows = self.read(f"{_DECISIONS} WHERE open ORDER BY rowid")
+        return [Decision(name, digest, text, json.loads(schema), *rest) for name, digest, text, schema, *rest in rows]
+
+    def ask(self, decision: Decision) -> None:
+        self.write("UPDATE decisions SET open = 0 WHERE name = ?", decision.name)
+        self.write(
+            "INSERT INTO decisions (name, digest, question, schema, show) VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT (name, digest) DO UPDATE SET open = 1",
+            *(decision.name, decision.digest, decision.question, json.dumps(decision.schema), decision.show),
+        )
+
+    def answer(self, name: str, digest: str, answer: str) -> None:
+        sql = "UPDATE decisions SET answer = ? WHERE name = ? AND digest = ? AND open AND answer IS NULL"
+        self.write(sql, answer, name, digest)
+
+    def drop_answer(self, name: str, digest: str) -> None:
+        self.write("UPDATE decisions SET answer = NULL WHERE name = ? AND digest = ?", name, digest)
+
+    def close_decision(self, name: str) -> None:
+        self.write("UPDATE decisions SET open = 0 WHERE name = ? AND open", name)
+
+
+def _dump(value: object) -> str | None:
+    return json.dumps(value) if value else None
+
+
+def _launch(row: Any) -> Launch:
+    fork, max_turns, adopted, ended, counted, inputs, outputs, cost, estimated, turns, context = row[7:18]
+    message, native, denied, sealed, outcome, reason, final = row[18:]
+    return Launch(
+        row[0],
+        row[1],
+        row[2],
+        row[3],
+        row[4],
+        row[5],
+        row[6],
+        fork=fork and json.loads(fork),
+        max_turns=max_turns,
+        adopted=bool(adopted),
+        ended=ended,
+        usage=Usage(counted, inputs, outputs, cost, bool(estimated), int(counted and cost is None), turns, context),
+        message=message,
+        native=native and json.loads(native),
+        denied=json.loads(denied) if denied else [],
+        sealed=json.loads(sealed) if sealed else {},
+        outcome=outcome and Outcome(outcome),
+        reason=reason,
+        final=bool(final),
+    )

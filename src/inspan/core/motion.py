@@ -1,0 +1,123 @@
+"""Knows whether anything in a run can still move, which is when the run must not pause."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
+from typing import Any, NoReturn
+
+from inspan.core.errors import Blocker
+
+TICK = 0.04
+GRACE = 5.0
+"""Seconds that a workflow's own sleep, thread or socket holds off a pause. Inside a step or check there is no limit."""
+
+
+class Posture(Enum):
+    PARKED = auto()
+    """Waiting on inspan, or on another task."""
+    QUEUED = auto()
+    """Waiting on one of the workflow's own locks or queues."""
+    MOVING = auto()
+
+
+class Tally:
+    """Counts the callers that are inside it."""
+
+    def __init__(self, motion: Motion) -> None:
+        self._motion = motion
+        self.count = 0
+
+    def __enter__(self) -> None:
+        self.count += 1
+        self._motion.changes += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.count -= 1
+        self._motion.changes += 1
+
+
+class Motion:
+    def __init__(self) -> None:
+        self.changes = 0
+        self.launching = Tally(self)
+        """Launches, and the waits between them."""
+        self.working = Tally(self)
+        """Threads and commands."""
+        self.calling = Tally(self)
+        """The workflow's async steps, checks and `prepare`s, which may themselves be suspended."""
+        self._waits: dict[object, tuple[Blocker, bool]] = {}
+        self._outsiders = asyncio.all_tasks() - {asyncio.current_task()}
+
+    @contextmanager
+    def blocked(self, blocker: Blocker, *, patient: bool = False) -> Iterator[None]:
+        """Marks a wait. A `patient` one keeps the controller alive though nothing else can move."""
+        key = object()
+        self._waits[key] = blocker, patient
+        self.changes += 1
+        try:
+            yield
+        finally:
+            del self._waits[key]
+            self.changes += 1
+
+    async def suspend(self, blocker: Blocker) -> NoReturn:
+        """Never returns, and raises nothing that a workflow would catch: the run pauses around it."""
+        with self.blocked(blocker):
+            while True:
+                await asyncio.Event().wait()
+
+    async def standstill(self) -> tuple[Blocker, bool]:
+        """Wait until only blocked calls remain. Returns the one to report, and whether to keep waiting for it."""
+        while True:
+            await asyncio.sleep(TICK)
+            if self._waits and not self.launching.count:
+                await self.rest()
+                if self._waits and not self.launching.count:
+                    waits = self._waits.values()
+                    blocker, _ = min(waits, key=lambda wait: (wait[0].kind != "budget", wait[0].until or 0))
+                    return blocker, any(patient for _, patient in waits)
+
+    async def rest(self) -> bool:
+        """Wait until the workflow's own code stops advancing. Returns whether every task is surely parked."""
+        seen, since, quiet = -1, 0.0, 0
+        while True:
+            if self.working.count or self.changes != seen:
+                seen, since, quiet = self.changes, time.monotonic(), 0
+            else:
+                postures = {_posture(task) for task in asyncio.all_tasks() - self._outsiders - {asyncio.current_task()}}
+                # Twice in a row, because a task that is about to be woken looks parked for one turn of the loop.
+                quiet = 0 if Posture.MOVING in postures else quiet + 1
+                if quiet == 2:
+                    return Posture.QUEUED not in postures
+                if not self.calling.count and time.monotonic() - since > GRACE:
+                    return False
+            await asyncio.sleep(TICK / 4 if quiet or seen != self.changes else TICK)
+
+
+def _posture(task: asyncio.Task[Any]) -> Posture:
+    """asyncio has no public way to ask what a task waits for, so this reads its chain of coroutines."""
+    places = []
+    coroutine: Any = task.get_coro()
+    while frame := getattr(coroutine, "cr_frame", None):
+        places.append(f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}")
+        coroutine = coroutine.cr_await
+    caller = next((place for place in reversed(places) if not place.startswith("asyncio.")), "")
+    innermost = places[-1] if places else ""
+    waiter = getattr(task, "_fut_waiter", None)
+    if waiter is None or waiter.done():
+        # The run's own pollers wake all the time; only a real wait of the workflow's tells anything.
+        return Posture.PARKED if caller.startswith(_POLLERS) else Posture.MOVING
+    if caller.startswith(("inspan.core.", "inspan.launch.")):
+        return Posture.PARKED
+    if innermost.startswith(("asyncio.locks.", "asyncio.queues.")):
+        return Posture.QUEUED
+    on_tasks = isinstance(waiter, asyncio.Task) or type(waiter).__name__ == "_GatheringFuture"
+    return Posture.PARKED if on_tasks or innermost.startswith(_TASK_WAITS) else Posture.MOVING
+
+
+_POLLERS = ("inspan.launch.", "inspan.core.flights.", "inspan.core.control.", "inspan.core.motion.")
+_TASK_WAITS = ("asyncio.taskgroups.", "asyncio.tasks._wait", "asyncio.tasks.wait_for")

@@ -1,0 +1,30 @@
+"""What a controller tells whoever is watching it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from inspan.core.budget import Usage
+from inspan.core.outcomes import Outcome
+from inspan.core.worker import Event
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    kind: Literal[
+        "queued", "launched", "adopted", "event", "checking", "settled", "reused", "failed",
+        "step", "decision", "waiting", "warning", "note",
+    ]  # fmt: skip
+    name: str = ""
+    """Of the job, step or decision."""
+    text: str = ""
+    attempt: int = 0
+    outcome: Outcome | None = None
+    usage: Usage | None = None
+    """Of the job's present launch."""
+    event: Event | None = None
+
+
+Watcher: TypeAlias = Callable[[Progress], None]

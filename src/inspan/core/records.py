@@ -1,0 +1,73 @@
+"""The ledger's rows, as the rest of the core sees them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from inspan.core.budget import Usage
+from inspan.core.outcomes import EFFECTS, Effect, Outcome
+from inspan.core.worker import Native
+
+
+class Revision(NamedTuple):
+    """A job as it was described at one time."""
+
+    id: int
+    fingerprint: str
+    parts: str
+    current: bool
+    failure: str | None
+
+
+@dataclass(slots=True, eq=False)
+class Launch:
+    """Live while `ended` is None; then a candidate while `outcome` is None; then settled."""
+
+    id: str
+    job: int
+    name: str
+    worker: str
+    attempt: int
+    place: str
+    started: float
+    fork: Native | None = None
+    max_turns: int | None = None
+    adopted: bool = False
+    ended: float | None = None
+    usage: Usage = field(default_factory=Usage)
+    message: str | None = ""
+    """None if it is too long for the ledger: then it is the file that `sealed` lists outside `out/`."""
+    native: Native | None = None
+    denied: list[str] = field(default_factory=list)
+    sealed: dict[str, str] = field(default_factory=dict)
+    """The digest of each file that is part of the result, by its path in the launch's folder."""
+    outcome: Outcome | None = None
+    reason: str = ""
+    final: bool = False
+    """Whether the verdict fails the job at once."""
+
+    @property
+    def effect(self) -> Effect | None:
+        if self.outcome is None:
+            return None
+        if self.final:
+            return Effect.FAILS_JOB
+        return Effect.NONE if EFFECTS[self.outcome] is Effect.FAILS_JOB else EFFECTS[self.outcome]
+
+    def settle(self, outcome: Outcome, reason: str = "", *, final: bool | None = None) -> None:
+        self.outcome = outcome
+        self.reason = reason
+        self.final = EFFECTS[outcome] is Effect.FAILS_JOB if final is None else final
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    name: str
+    digest: str
+    question: str
+    schema: dict[str, Any]
+    show: str | None
+    """The text shown, if `show` was text. Files are in the run's `decisions/DIGEST/`."""
+    answer: str | None = None
+    """As JSON."""

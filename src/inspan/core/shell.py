@@ -1,0 +1,100 @@
+"""The workflow's own commands, such as a test suite. Each runs under a keeper, so none outlives its run."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import shlex
+import shutil
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from inspan.core.engine import Engine, current, storage_errors, to_the_end
+from inspan.core.errors import BadCall, Blocker, Reject
+from inspan.core.folder import LaunchFolder
+from inspan.core.launcher import Exit, Launcher, Process
+from inspan.core.result import Result
+from inspan.core.text import excerpt
+
+OUTPUT_CHARS = 20_000
+_FOLDER = "commands"
+
+
+@dataclass(frozen=True, slots=True)
+class Completed:
+    """A command that has ended, with all that it started."""
+
+    code: int | None
+    """The exit code, negative for a signal; None if it ran past its timeout."""
+    output: str
+    """stdout and stderr as one text. The middle of a long one is left out."""
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0
+
+
+def shell(command: str | Sequence[str], timeout: float | None = 1800) -> Callable[[Result], Awaitable[None]]:
+    """A check that runs `command` in the job's directory, and rejects with its output unless it exits 0.
+
+    Text is run by `sh`; a list is a program and its arguments. `INSPAN_IN` and `INSPAN_OUT` are the candidate's.
+    """
+    script = _script(command)
+
+    async def check(result: Result) -> None:
+        engine = current.get(None)
+        if engine is None:
+            raise BadCall("shell(...) works only as a job's check, or inside one; elsewhere use run.exec(...)")
+        launch = LaunchFolder.of(engine.setup.folder, result.launch)
+        env = {"INSPAN_IN": str(launch.inputs), "INSPAN_OUT": str(launch.outputs)}
+        completed = await run_command(engine, script, result.workdir, timeout, env)
+        if not completed.ok:
+            ending = f"ran past {timeout:g} seconds" if completed.code is None else f"exited with {completed.code}"
+            raise Reject(f"`{script}` {ending}:\n{completed.output}".rstrip())
+
+    return check
+
+
+async def run_command(
+    engine: Engine, command: str | Sequence[str], workdir: Path, timeout: float | None, env: Mapping[str, str]
+) -> Completed:
+    launcher = engine.setup.commands
+    folder = LaunchFolder(engine.setup.folder / _FOLDER / os.urandom(8).hex())
+    argv = ["/bin/sh", "-c", f"exec 2>&1; {_script(command)}"]
+    with engine.motion.working, storage_errors():
+        folder.path.mkdir(parents=True)
+        folder.prompt.touch()
+        process = Process(argv, {**env, "INSPAN_LAUNCH": folder.id}, workdir, timeout, None)
+        running = asyncio.create_task(launcher.start(folder, process))
+        try:
+            exit = await asyncio.shield(running)
+            # The shell reports a syntax error before it has joined the two streams.
+            output = excerpt(folder.stdout, OUTPUT_CHARS) + excerpt(folder.stderr, OUTPUT_CHARS)
+        finally:
+            await to_the_end(asyncio.create_task(_end(launcher, folder, running)))
+    if exit.end not in ("exited", "timeout"):
+        message = f"`{_script(command)}` could not finish: {exit.detail or 'its keeper was told to stop'}"
+        await engine.motion.suspend(Blocker("blocked", message, engine.resume))
+    return Completed(exit.code, output)
+
+
+async def end_leftovers(engine: Engine) -> None:
+    """End the commands that a killed controller left running."""
+    launcher = engine.setup.commands
+    for folder in map(LaunchFolder, list((engine.setup.folder / _FOLDER).glob("*"))):
+        await _end(launcher, folder, asyncio.create_task(launcher.adopt(folder)))
+
+
+async def _end(launcher: Launcher, folder: LaunchFolder, running: asyncio.Task[Exit]) -> None:
+    if not running.done():
+        await launcher.stop(folder)
+        await running
+    shutil.rmtree(folder.path, ignore_errors=True)
+
+
+def _script(command: str | Sequence[str]) -> str:
+    script = command if isinstance(command, str) else shlex.join(map(os.fspath, command))
+    if not script.strip() or "\0" in script:
+        raise BadCall(f"{command!r} is not a command; give one such as 'pytest -q'")
+    return script

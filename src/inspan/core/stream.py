@@ -1,0 +1,79 @@
+"""Reading a launch's output as it grows, in bounded memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from inspan.core.folder import LaunchFolder
+from inspan.core.worker import Event, Reader
+
+MAX_LINE_BYTES = 32 * 2**20
+_CHUNK_BYTES = 2**18
+
+
+class Lines:
+    """Splits bytes on the newline byte alone, and drops any line over `MAX_LINE_BYTES`."""
+
+    def __init__(self) -> None:
+        self._partial = bytearray()
+        self._dropping = False
+
+    def feed(self, data: bytes) -> list[bytes]:
+        *ends, rest = data.split(b"\n")
+        lines = []
+        for end in ends:
+            self._extend(end)
+            lines += self.flush()
+        self._extend(rest)
+        return lines
+
+    def flush(self) -> list[bytes]:
+        """The line so far, as if it had ended."""
+        line = bytes(self._partial)
+        self._partial.clear()
+        self._dropping = False
+        return [line] if line else []
+
+    def _extend(self, data: bytes) -> None:
+        self._dropping |= len(self._partial) + len(data) > MAX_LINE_BYTES
+        if self._dropping:
+            self._partial.clear()
+        else:
+            self._partial += data
+
+
+class Tail:
+    """A file that may not exist yet. It is open only while it is read, so a thousand of them hold no descriptor."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._offset = 0
+
+    def chunks(self) -> Iterator[bytes]:
+        """What the file has gained since the last call."""
+        size = self._path.stat().st_size if self._path.is_file() else 0
+        while self._offset < size:
+            with self._path.open("rb") as file:
+                file.seek(self._offset)
+                data = file.read(_CHUNK_BYTES)
+            if not data:
+                return
+            self._offset += len(data)
+            yield data
+
+
+class Follower:
+    """Feeds a launch's streams to its reader."""
+
+    def __init__(self, folder: LaunchFolder, reader: Reader) -> None:
+        self._reader = reader
+        self._streams = [(stream, Tail(folder.path / stream), Lines()) for stream in reader.streams]
+
+    def read(self, *, ended: bool) -> Iterator[list[Event]]:
+        """The new events, in small batches. Once the launch has `ended`, a last line needs no newline."""
+        for stream, tail, lines in self._streams:
+            for data in tail.chunks():
+                yield [event for line in lines.feed(data) for event in self._reader.feed(line, stream)]
+            if ended:
+                yield [event for line in lines.flush() for event in self._reader.feed(line, stream)]

@@ -1,0 +1,183 @@
+"""The process that owns a launch: it outlives the controller, enforces the limits, and leaves no descendant.
+
+It takes one request per line on stdin and answers each with the launch's ending. Serving launches one after another
+saves starting a Python for each. It exits when the controller has gone and its own launch has ended.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from inspan.launch import record
+from inspan.launch.linux import become_subreaper, try_lock
+from inspan.launch.processes import signal_descendants
+
+STOP_GRACE = 3.0
+"""Seconds between SIGTERM and SIGKILL."""
+_LEASE_POLL = 0.25
+
+
+class Signals:
+    """Makes a stop request and a child's death wake `select`."""
+
+    def __init__(self) -> None:
+        self.stop = False
+        self.wakeup, writer = os.pipe()
+        os.set_blocking(writer, False)
+        signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda *_: setattr(self, "stop", True))
+
+
+class Watch:
+    """One worker, from its start until nothing of it is left."""
+
+    def __init__(self, request: dict[str, Any], signals: Signals, cleanup: ExitStack) -> None:
+        folder = Path(request["folder"])
+        self.request = request
+        self.signals = signals
+        self.write_error: OSError | None = None
+        files = [cleanup.enter_context((folder / name).open("wb")) for name in ("stdout", "stderr")]
+        with (folder / "prompt.md").open("rb") as prompt:
+            self.worker = subprocess.Popen(
+                request["argv"],
+                stdin=prompt,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=request["workdir"],
+                env=request["env"],
+                start_new_session=True,
+            )
+        pipes = [cleanup.enter_context(pipe) for pipe in (self.worker.stdout, self.worker.stderr) if pipe]
+        self.sinks: dict[int, BinaryIO] = {pipe.fileno(): file for pipe, file in zip(pipes, files, strict=True)}
+        # The monotonic clock stands still while the machine sleeps, and ignores a clock that is set.
+        self.started = self.heard = time.monotonic()
+
+    def run(self) -> dict[str, Any]:
+        try:
+            ending = self._wait()
+            if ending["end"] != "exited":
+                self._ask_to_stop()
+        finally:
+            while self._reap():
+                signal_descendants(signal.SIGKILL)
+                self._pump(0.01)
+        while self._pump(0):
+            pass
+        if self.write_error:
+            return {"end": "blocked", "detail": f"cannot save the worker's output: {self.write_error.strerror}"}
+        return ending
+
+    def _wait(self) -> dict[str, Any]:
+        timeout, stall, lease = (self.request[key] for key in ("timeout", "stall", "lease"))
+        while True:
+            self._reap()
+            now = time.monotonic()
+            left = {"timeout": timeout and self.started + timeout - now, "stalled": stall and self.heard + stall - now}
+            limits = {end: seconds for end, seconds in left.items() if seconds is not None}
+            if self.worker.returncode is not None:
+                return {"end": "exited", "code": self.worker.returncode}
+            if self.signals.stop or self.write_error:
+                return {"end": "stopped"}
+            if lease and _expired(lease):
+                return {"end": "lost", "detail": "its lease ran out"}
+            if passed := [end for end, seconds in limits.items() if seconds <= 0]:
+                return {"end": passed[0]}
+            self._pump(min([*limits.values(), _LEASE_POLL if lease else 3600]))
+
+    def _ask_to_stop(self) -> None:
+        signal_descendants(signal.SIGTERM)
+        deadline = time.monotonic() + STOP_GRACE
+        while self._reap() and self.worker.returncode is None and (left := deadline - time.monotonic()) > 0:
+            self._pump(left)
+
+    def _reap(self) -> bool:
+        """Collect dead children. Returns whether any lives: a subreaper with no child has no descendant."""
+        try:
+            while (dead := os.waitpid(-1, os.WNOHANG))[0]:
+                if dead[0] == self.worker.pid:
+                    self.worker.returncode = os.waitstatus_to_exitcode(dead[1])
+        except ChildProcessError:
+            return False
+        return True
+
+    def _pump(self, seconds: float) -> bool:
+        """Copy what the worker has printed. Returns whether there was anything to read."""
+        ready = select.select([self.signals.wakeup, *self.sinks], [], [], seconds)[0]
+        for descriptor in ready:
+            data = os.read(descriptor, 1 << 16)
+            if descriptor == self.signals.wakeup:
+                continue
+            if not data:
+                del self.sinks[descriptor]
+                continue
+            self.heard = time.monotonic()
+            try:
+                while data:
+                    data = data[os.write(self.sinks[descriptor].fileno(), data) :]
+            except OSError as error:
+                self.write_error = error
+        return bool(ready)
+
+
+def keep(request: dict[str, Any], signals: Signals) -> dict[str, Any]:
+    folder = Path(request["folder"])
+    signals.stop = False
+    with ExitStack() as cleanup:
+        lock = try_lock(folder / record.LOCK)
+        if lock is not None:
+            cleanup.callback(os.close, lock)
+        if lock is None or record.has_started(folder):
+            return {"end": "unstarted", "time": time.time()}
+        os.write(lock, b"%d\n" % os.getpid())
+        record.mark_started(folder)
+        try:
+            watch = Watch(request, signals, cleanup)
+        except OSError as error:
+            ending = _blocked(f"cannot start {request['argv'][0]}", error)
+        else:
+            ending = {**watch.run(), "time": time.time()}
+        # A live controller syncs what it accepts. With none, the work must be able to wait out a power cut.
+        record.write_exit(folder, ending, durable=os.getppid() != request["controller"])
+        return ending
+
+
+def _expired(lease: dict[str, Any]) -> bool:
+    try:
+        return bool(time.time() - Path(lease["file"]).stat().st_mtime > lease["seconds"])
+    except FileNotFoundError:
+        return True
+
+
+def _blocked(what: str, error: OSError) -> dict[str, Any]:
+    where = f" ({error.filename})" if error.filename else ""
+    return {"end": "blocked", "detail": f"{what}: {error.strerror}{where}"[:500], "time": time.time()}
+
+
+def main() -> None:
+    become_subreaper()
+    signals = Signals()
+    for line in sys.stdin.buffer:
+        if not line.endswith(b"\n"):
+            return  # The controller died in the middle of a request.
+        request = json.loads(line)
+        try:
+            ending = keep(request, signals)
+        except OSError as error:
+            ending = _blocked("cannot write the launch's folder", error)
+        with suppress(BrokenPipeError):
+            os.write(sys.stdout.fileno(), json.dumps(ending).encode() + b"\n")
+
+
+if __name__ == "__main__":
+    main()

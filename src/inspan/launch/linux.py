@@ -1,0 +1,46 @@
+"""Every call that only Linux has. Another system needs its own version of this file and nothing else."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import struct
+from pathlib import Path
+
+_PR_SET_CHILD_SUBREAPER = 36
+_FLOCK = "hhqqi4x"
+_WHOLE_FILE = struct.pack(_FLOCK, fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
+
+
+def try_lock(path: Path) -> int | None:
+    """Take the lock on `path`, creating the file. Returns a descriptor that holds it until closed, or None."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        # An open-file lock: unlike flock it can be tested without being taken, so `status` never refuses a resume.
+        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, _WHOLE_FILE)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            holder = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _WHOLE_FILE)
+    except FileNotFoundError:
+        return False
+    return bool(struct.unpack(_FLOCK, holder)[0] != fcntl.F_UNLCK)
+
+
+def become_subreaper() -> None:
+    """Inherit every orphaned descendant, so that a new session or a double fork hides nothing."""
+    import ctypes
+
+    if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+        raise OSError(ctypes.get_errno(), "cannot become a subreaper")
+
+
+def boot_id() -> str:
+    """Changes whenever the machine starts."""
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()

@@ -1,0 +1,55 @@
+"""Finding the processes that belong to a launch. psutil loads late: most launches leave nothing to find."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from psutil import Process
+
+KEEPER = "inspan.launch.keeper"
+
+
+def inside_launch() -> bool:
+    """Whether this process descends from a worker, even one that cleared its environment."""
+    import psutil
+
+    if os.environ.get("INSPAN_LAUNCH"):
+        return True
+    for ancestor in psutil.Process().parents():
+        with suppress(psutil.Error):
+            if ancestor.cmdline()[-2:] == ["-m", KEEPER]:
+                return True
+    return False
+
+
+def signal_descendants(number: int) -> None:
+    import psutil
+
+    _signal(psutil.Process().children(recursive=True), number)
+
+
+def signal_survivors(launch: str, number: int) -> bool:
+    """Signal what outlived a launch's keeper, known by the variable that it inherited. Returns whether any did."""
+    import psutil
+
+    survivors: list[Process] = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get("INSPAN_LAUNCH") == launch and process.pid != os.getpid():
+                survivors += [process, *process.children(recursive=True)]
+    return _signal(survivors, number)
+
+
+def _signal(processes: Iterable[Process], number: int) -> bool:
+    import psutil
+
+    reached = False
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
+            reached = True
+    return reached

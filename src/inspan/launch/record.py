@@ -1,0 +1,67 @@
+"""The files by which a keeper and a controller agree on one launch, whichever of them dies.
+
+lock       held by the keeper for the whole launch; holds its pid
+exit.tmp   made under the lock before the worker starts, so it marks the launch as started
+exit.json  exit.tmp, filled in and renamed once every process has ended
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from inspan.launch.linux import boot_id
+
+VERSION = 1
+LOCK = "lock"
+_PENDING = "exit.tmp"
+_EXIT = "exit.json"
+_RESERVED_BYTES = 4096
+
+
+def has_started(folder: Path) -> bool:
+    return (folder / _PENDING).exists() or (folder / _EXIT).exists()
+
+
+def mark_started(folder: Path) -> None:
+    """Also claims the record's space, so that a launch that fills the disk can still say so."""
+    (folder / _PENDING).write_bytes(b" " * _RESERVED_BYTES)
+
+
+def write_exit(folder: Path, ending: dict[str, Any], *, durable: bool) -> None:
+    """A record that is not `durable` is trusted only until the machine restarts: it may reach the disk first."""
+    if durable:
+        _sync_tree(folder)
+    record = {"version": VERSION, "boot": None if durable else boot_id(), "exit": ending}
+    with (folder / _PENDING).open("r+b") as file:
+        file.write(json.dumps(record).encode())
+        file.truncate()
+    (folder / _PENDING).rename(folder / _EXIT)
+    if durable:
+        _sync(folder / _EXIT)
+        _sync(folder)
+
+
+def read_exit(folder: Path) -> dict[str, Any] | None:
+    try:
+        record = json.loads((folder / _EXIT).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    ending: dict[str, Any] = record["exit"]
+    return ending if record["boot"] in (None, boot_id()) else None
+
+
+def _sync_tree(folder: Path) -> None:
+    for path in [folder / "stdout", folder / "stderr", folder / "out", *(folder / "out").rglob("*")]:
+        if (path.is_file() or path.is_dir()) and not path.is_symlink() and os.access(path, os.R_OK):
+            _sync(path)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

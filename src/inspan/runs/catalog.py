@@ -1,0 +1,92 @@
+"""The runs in the state folder: making one, and finding them."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from inspan.core import database
+from inspan.core.engine import storage_errors
+from inspan.core.errors import BadCall
+from inspan.core.files import sync
+from inspan.core.ledger import Ledger
+from inspan.runs.flows import Flow
+from inspan.runs.options import Options, Settings
+from inspan.runs.places import home, runs_folder
+from inspan.runs.stored import StoredRun
+from inspan.runs.workers import parse_worker
+
+_ID = re.compile(r"\w[\w.-]{0,79}")
+
+
+def create(
+    flow: str | Callable[..., Awaitable[Any]],
+    args: Mapping[str, Any] | Sequence[str] = (),
+    *,
+    id: str | None = None,
+    options: Options | None = None,
+) -> StoredRun:
+    """Store a run without starting it. If `id` exists with the same workflow and arguments, that run is returned.
+
+    `flow` is an address or a function at the top of a module. `args` are its values, or `NAME=VALUE` words.
+    """
+    options = options or Options()
+    loaded = Flow.load(flow)
+    encoded = loaded.encode(args if isinstance(args, Mapping) else loaded.parse(args))
+    if id is None:
+        id = f"{re.sub(r'[^0-9A-Za-z]+', '-', loaded.label).strip('-')[:40] or 'run'}-{os.urandom(3).hex()}"
+    elif not _ID.fullmatch(id):
+        raise BadCall(f"{id!r:.100} cannot be a run's id; use up to 80 letters, digits, dots, dashes and underscores")
+    run = StoredRun(runs_folder() / id)
+    if not run.folder.exists():
+        worker = None if options.worker is None else parse_worker(options.worker).name
+        settings = Settings(id=id, cwd=str(Path.cwd()), flow=loaded.address, args=encoded)
+        _store(run.folder, settings.updated(replace(options, worker=worker)))
+    stored = run.settings
+    if (stored.flow, stored.args) != (loaded.address, encoded):
+        raise BadCall(
+            f"run {id} exists with another workflow or other arguments ({stored.flow} {stored.args!r:.300}); "
+            f"go on with it by `inspan resume {id}`, or choose another --id"
+        )
+    return run
+
+
+def find(ref: str | os.PathLike[str]) -> StoredRun:
+    """The run with that id, or the one stored in that folder."""
+    ref = os.fspath(ref)
+    for folder in (*([runs_folder() / ref] if _ID.fullmatch(ref) else []), Path(ref)):
+        if os.path.isfile(folder / database.FILE):  # noqa: PTH113 (Path.is_file raises on an overlong name)
+            return StoredRun(folder.resolve())
+    raise BadCall(f"there is no run {ref!r:.200}; `inspan status` lists the runs in {home()}")
+
+
+def list_runs() -> list[StoredRun]:
+    """Every run in the state folder, by id. None of them is opened."""
+    ledgers = runs_folder().glob(f"[!.]*/{database.FILE}")
+    return [StoredRun(folder) for folder in sorted(ledger.parent for ledger in ledgers)]
+
+
+def _store(folder: Path, settings: Settings) -> None:
+    """The folder appears whole or not at all. Of two that make it at once, the second leaves the first's."""
+    draft = folder.with_name(f".draft-{os.urandom(8).hex()}")
+    try:
+        with storage_errors():
+            for private in (home(), folder.parent, draft):
+                private.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with closing(Ledger(draft, create=True)) as ledger:
+                settings.save(ledger)
+                ledger.commit()
+            try:
+                draft.rename(folder)
+            except OSError:
+                if not folder.exists():
+                    raise
+            sync(folder.parent)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -1,0 +1,135 @@
+"""A workflow as it is stored: a function's address, and its arguments as JSON."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import sys
+import traceback
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from inspan.core.errors import BadCall
+from inspan.core.run import Run
+from inspan.core.values import annotation, from_json, from_text, to_json
+
+_OWN_CODE = tuple(str(Path(__file__).parents[1] / part) for part in ("core", "launch", "runs", "cli"))
+_PLUMBING = (*_OWN_CODE, str(Path(inspect.__file__).parent / "asyncio"), "<frozen ")
+
+
+@dataclass(frozen=True)
+class Flow:
+    address: str
+    function: Callable[..., Awaitable[Any]]
+
+    @classmethod
+    def load(cls, flow: str | Callable[..., Awaitable[Any]]) -> Flow:
+        """From `file.py`, `file.py:function` or `module:function`, or from a function at the top of a module."""
+        text = flow if isinstance(flow, str) else f"{flow.__module__}:{flow.__qualname__}"
+        source, _, name = text.rpartition(":") if ":" in text and not Path(text).is_file() else (text, "", "main")
+        if source.endswith(".py") or "/" in source or Path(source).is_file() or source == text:
+            path = Path(source).absolute()
+            if not path.is_file():
+                raise BadCall(f"there is no workflow file {source}; give file.py, file.py:function or module:function")
+            source, module = str(path), _imported(source, lambda: _run_file(path, path.read_bytes()))
+        else:
+            _search_first(Path.cwd())
+            module = _imported(source, lambda: import_module(source))
+        function = getattr(module, name, None)
+        if not inspect.iscoroutinefunction(function) or not inspect.signature(function).parameters:
+            raise BadCall(f"{source} has no `async def {name}(run, ...)`; write one, or name another with :function")
+        return cls(f"{source}:{name}", function)
+
+    @property
+    def label(self) -> str:
+        source, _, name = self.address.rpartition(":")
+        return Path(source).stem if name == "main" and "/" in source else name
+
+    def parse(self, words: Iterable[str]) -> dict[str, Any]:
+        """`NAME=VALUE` words, converted by the function's annotations."""
+        values: dict[str, Any] = {}
+        for word in words:
+            name, equals, text = word.partition("=")
+            name = name.replace("-", "_")
+            if not equals or name in values:
+                raise BadCall(f"cannot read the argument {word!r}; give each once, as NAME=VALUE. {self._usage}")
+            values[name] = self._converted(name, from_text, text)
+        return values
+
+    def encode(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        encoded = {name: json.loads(self._converted(name, to_json, value)) for name, value in values.items()}
+        self.decode(encoded)
+        return encoded
+
+    def decode(self, encoded: Mapping[str, Any]) -> dict[str, Any]:
+        values = {name: self._converted(name, from_json, json.dumps(value)) for name, value in encoded.items()}
+        try:
+            inspect.signature(self.function).bind(Run, **values)
+        except TypeError as error:
+            raise BadCall(f"{error}. {self._usage}") from None
+        return values
+
+    def _converted(self, name: str, convert: Callable[[Any, Any], Any], value: object) -> Any:
+        rest = next((it for it in self._parameters.values() if it.kind is it.VAR_KEYWORD), None)
+        parameter = self._parameters.get(name, rest)
+        if parameter is None:
+            raise BadCall(f"there is no argument {name!r}. {self._usage}")
+        kind = annotation(self.function, parameter.annotation)
+        if kind is Any and type(parameter.default) in (bool, int, float):
+            kind = type(parameter.default)
+        try:
+            return convert(value, kind)
+        except ValueError as error:
+            raise BadCall(f"{name}={value!s:.200} does not fit: {error}. {self._usage}") from None
+
+    @property
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        return dict(list(inspect.signature(self.function).parameters.items())[1:])
+
+    @property
+    def _usage(self) -> str:
+        return f"{self.label} takes: {', '.join(map(str, self._parameters.values())) or 'no arguments'}"
+
+
+def user_traceback(error: BaseException) -> str:
+    """The error as Python shows it, less the frames of inspan's base and of asyncio."""
+    report = traceback.TracebackException.from_exception(error)
+    parts = [report]
+    while parts:
+        part = parts.pop()
+        if frames := [frame for frame in part.stack if not frame.filename.startswith(_PLUMBING)]:
+            part.stack = traceback.StackSummary.from_list(frames)
+        elif isinstance(error, SyntaxError | ImportError):
+            part.stack = traceback.StackSummary()
+        parts += filter(None, (part.__cause__, part.__context__, *(part.exceptions or ())))
+    return "".join(report.format()).rstrip()
+
+
+def _imported(source: str, load: Callable[[], ModuleType]) -> ModuleType:
+    try:
+        return load()
+    except BadCall:
+        raise
+    except Exception as error:
+        raise BadCall(f"cannot load {source}; mend this and run it again:\n{user_traceback(error)}") from None
+
+
+@cache
+def _run_file(path: Path, source: bytes) -> ModuleType:
+    """Not an import: cached bytecode misses an edit of the same size within the same second."""
+    _search_first(path.parent)
+    module = ModuleType(f"__flow_{path.stem.replace('.', '_')}__")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _search_first(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))

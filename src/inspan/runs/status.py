@@ -1,0 +1,128 @@
+"""The JSON that says where a run stands."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections import defaultdict
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from inspan.core.budget import Usage
+from inspan.core.decisions import shown_folder
+from inspan.core.errors import Blocker
+from inspan.core.files import walk
+from inspan.core.folder import LaunchFolder
+from inspan.core.ledger import Ledger
+from inspan.core.outcomes import Outcome
+from inspan.core.records import Decision, Launch
+from inspan.core.text import excerpt
+from inspan.runs import lock
+from inspan.runs.options import Settings
+from inspan.runs.places import ref_of
+
+Json = dict[str, Any]
+
+
+def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
+    """The status without its value and jobs. Freezes the ledger, so that what is read next agrees with it."""
+    alive = lock.is_held(folder)
+    ledger.freeze()
+    ending = ledger.get("ending")
+    decisions = [decision for decision in ledger.open_decisions() if decision.answer is None]
+    resume = f"inspan resume {shlex.quote(ref_of(folder))}"
+    if alive or lock.is_held(folder):
+        blocker = ledger.get("stalled")
+        state = "waiting" if blocker else "running"
+    elif ending:
+        state, blocker = ending["state"], ending["blocker"]
+        if blocker and blocker["kind"] == "decision" and not decisions:
+            blocker = asdict(Blocker("answered", "its decisions are answered, and it has not been resumed", resume))
+    else:
+        state, blocker = "orphaned", asdict(Blocker("orphaned", "it is unfinished, and has no controller", resume))
+    return {
+        "id": settings.id,
+        "state": state,
+        "blocker": blocker,
+        "decisions": [_decision(folder, decision) for decision in decisions],
+        "usage": usage_json(ledger.spent()),
+        "budget": asdict(settings.budget),
+        "flow": settings.flow,
+        "worker": settings.worker,
+        "workdir": settings.workdir or settings.cwd,
+        "dir": str(folder),
+        "created": settings.created,
+        "ended": ending["time"] if ending and state not in ("running", "orphaned") else None,
+    }
+
+
+def jobs(folder: Path, ledger: Ledger, *, remote: bool) -> list[Json]:
+    """One entry for each name, with the launches of all its revisions."""
+    launches: dict[int, list[Launch]] = defaultdict(list)
+    for launch in ledger.outlines():
+        launches[launch.job].append(launch)
+    by_name: dict[str, Json] = {}
+    for revision, name, in_force, failure in ledger.jobs():
+        job = by_name.setdefault(name, {"name": name, "state": "pending", "revisions": 0, "launches": []})
+        job["revisions"] += 1
+        job["launches"] += [
+            launch_json(folder, it, remote=remote) | {"revision": job["revisions"]} for it in launches[revision]
+        ]
+        if in_force:
+            job["state"] = "failed" if failure is not None else _job_state(launches[revision])
+    return list(by_name.values())
+
+
+def launch_json(folder: Path, launch: Launch, *, remote: bool) -> Json:
+    directory = f"{folder}/launches/{launch.id}"
+    return {
+        "id": launch.id,
+        "outcome": launch.outcome and launch.outcome.value,
+        "dir": directory,
+        "reason": launch.reason,
+        "attempt": launch.attempt,
+        "worker": launch.worker,
+        "host": _remote_host(Path(directory)) if remote else launch.place.partition(":")[0],
+        "adopted": launch.adopted,
+        "started": launch.started,
+        "ended": launch.ended,
+        "tokens": launch.usage.tokens,
+        "cost": launch.usage.cost,
+        "estimated": launch.usage.estimated,
+        "denied": launch.denied,
+    }
+
+
+def steps(ledger: Ledger) -> list[Json]:
+    return [{"name": name, "value": json.loads(value), "time": time} for name, value, time in ledger.steps()]
+
+
+def usage_json(usage: Usage) -> Json:
+    return {name: getattr(usage, name) for name in ("launches", "tokens", "cost", "estimated", "unpriced")}
+
+
+def _job_state(launches: list[Launch]) -> str:
+    if not launches:
+        return "pending"
+    last = launches[-1]
+    if last.outcome is None:
+        return "running" if last.ended is None else "checking"
+    return last.outcome.value if last.outcome in (Outcome.ACCEPTED, Outcome.CANCELLED) else "pending"
+
+
+def _remote_host(directory: Path) -> str | None:
+    return excerpt(LaunchFolder(directory).host, 300).strip() or None
+
+
+def _decision(folder: Path, decision: Decision) -> Json:
+    shown = shown_folder(folder, decision.digest)
+    entries = walk(shown) if shown.is_dir() else ()
+    return {
+        "name": decision.name,
+        "question": decision.question,
+        "digest": decision.digest,
+        "schema": decision.schema,
+        "show": decision.show,
+        "files": dict(sorted((name, entry.path) for name, entry in entries if entry.is_file(follow_symlinks=False))),
+    }

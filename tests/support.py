@@ -1,0 +1,113 @@
+"""What every test shares: the installed program in a scrubbed environment, and ways to wait on events."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).parents[1]
+TOOLS = ROOT / ".tools/bin"
+PATIENCE = 120
+
+
+def wait_until(condition, what="the condition"):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@dataclass
+class Done:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Cli:
+    """Runs `inspan` as a user would. Its PATH holds no agent CLI unless a test adds one to `env`."""
+
+    def __init__(self, folder):
+        self.cwd = folder / "project"
+        self.home = folder / "state"
+        self.cwd.mkdir(exist_ok=True)
+        (folder / "user").mkdir(exist_ok=True)
+        self.program = Path(sys.executable).with_name("inspan")
+        self.env = {
+            "PATH": f"{self.program.parent}:/usr/bin:/bin",
+            "HOME": str(folder / "user"),
+            "LANG": "C.UTF-8",
+            "INSPAN_HOME": str(self.home),
+        } | {name: os.environ[name] for name in ("PYTHONPATH",) if name in os.environ}
+        self._started = []
+
+    def __call__(self, *args, code=0, stdin="", **options):
+        """Run to the end. Asserts the exit code, unless `code` is None."""
+        return self.finish(self.start(*args, stdin=subprocess.PIPE, **options), code=code, stdin=stdin)
+
+    def start(self, *args, env=None, cwd=None, under=(), **popen):
+        """Start and return the process. `env` is added; `under` is a command to run it under."""
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        process = subprocess.Popen(
+            [*under, self.program, *map(str, args)],
+            env=self.env | (env or {}),
+            cwd=cwd or self.cwd,
+            **{"start_new_session": True, **streams, **popen},
+        )
+        self._started.append(process)
+        return process
+
+    def finish(self, process, code=0, stdin=None):
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        out, err = (stream or b"" for stream in process.communicate(data, timeout=PATIENCE))
+        done = Done(process.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
+        assert code is None or done.code == code, f"exit {done.code}, not {code}\n{done.out}\n{done.err}"
+        return done
+
+    def kill(self, process):
+        """kill -9 of the controller's whole process group."""
+        os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+
+    def status(self, run):
+        return self("status", run, "--json").json
+
+    def leftovers(self):
+        """Every live process that descends from a command of this test, keepers included."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("INSPAN_HOME") == str(self.home) and process.pid != os.getpid():
+                    found.append(process)
+        return found
+
+    def close(self):
+        for process in self.leftovers():
+            with suppress(psutil.Error):
+                process.kill()
+        for process in self._started:
+            process.kill()
+            process.wait()
+            for stream in filter(None, (process.stdin, process.stdout, process.stderr)):
+                with suppress(OSError):
+                    stream.close()

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from inspan.core.job import Job
     from inspan.core.outcomes import Outcome
     from inspan.core.result import Result
-    from inspan.core.run import Run
+    from inspan.core.run import PastLaunch, Run
     from inspan.core.session import Session
-    from inspan.core.shell import shell
+    from inspan.core.shell import Completed, shell
     from inspan.core.worker import Fallback, Worker
     from inspan.harness.claude import Claude
     from inspan.harness.codex import Codex
@@ -31,6 +31,7 @@ __all__ = [
     "Claude",
     "Codex",
     "Command",
+    "Completed",
     "Fail",
     "Fallback",
     "Gemini",
@@ -39,6 +40,7 @@ __all__ = [
     "JobFailed",
     "OpenCode",
     "Outcome",
+    "PastLaunch",
     "Pi",
     "Reject",
     "Result",
@@ -72,9 +74,9 @@ if not TYPE_CHECKING:
             "inspan.core.job": ("Job",),
             "inspan.core.outcomes": ("Outcome",),
             "inspan.core.result": ("Result",),
-            "inspan.core.run": ("Run",),
+            "inspan.core.run": ("PastLaunch", "Run"),
             "inspan.core.session": ("Session",),
-            "inspan.core.shell": ("shell",),
+            "inspan.core.shell": ("Completed", "shell"),
             "inspan.core.worker": ("Fallback", "Worker"),
             "inspan.harness.claude": ("Claude",),
             "inspan.harness.codex": ("Codex",),

@@ -38,6 +38,7 @@ class PastLaunch:
     outcome: Outcome | None
     """None while it is a candidate."""
     reason: str
+    started: float
     ended: float
     usage: Usage
     folder: Path
@@ -170,7 +171,14 @@ class Run:
         ledger.commit()
         return [
             PastLaunch(
-                it.id, it.name, it.outcome, it.reason, it.ended, it.usage, LaunchFolder.of(self.folder, it.id).path
+                it.id,
+                it.name,
+                it.outcome,
+                it.reason,
+                it.started,
+                it.ended,
+                it.usage,
+                LaunchFolder.of(self.folder, it.id).path,
             )
             for it in ledger.outlines(self._prefix + storable(name))
             if it.ended is not None

@@ -11,9 +11,20 @@ if TYPE_CHECKING:
     from inspan.runs.logs import LaunchLog
     from inspan.runs.options import Options
     from inspan.runs.places import home
-    from inspan.runs.stored import StoredRun
+    from inspan.runs.stored import StoredRun, refuse_inside_launch
 
-__all__ = ["Clock", "LaunchLog", "Options", "Progress", "StoredRun", "create", "find", "home", "list_runs"]
+__all__ = [
+    "Clock",
+    "LaunchLog",
+    "Options",
+    "Progress",
+    "StoredRun",
+    "create",
+    "find",
+    "home",
+    "list_runs",
+    "refuse_inside_launch",
+]
 
 if not TYPE_CHECKING:
     __getattr__ = lazy_exports(
@@ -25,6 +36,6 @@ if not TYPE_CHECKING:
             "inspan.runs.logs": ("LaunchLog",),
             "inspan.runs.options": ("Options",),
             "inspan.runs.places": ("home",),
-            "inspan.runs.stored": ("StoredRun",),
+            "inspan.runs.stored": ("StoredRun", "refuse_inside_launch"),
         },
     )

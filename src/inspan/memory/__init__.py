@@ -1,0 +1,31 @@
+"""Project memory: cited context before work, and reviewed notes distilled from what agents did.
+
+Every result is a dataclass, and `dataclasses.asdict` gives the JSON that the command line prints.
+"""
+
+from typing import TYPE_CHECKING
+
+from inspan._lazy import lazy_exports
+from inspan.memory.index import Hit
+from inspan.memory.store import Store
+
+if TYPE_CHECKING:
+    from inspan.memory.distilling import distill
+    from inspan.memory.inbox.candidates import Candidate
+    from inspan.memory.inbox.review import Changed, Inbox
+    from inspan.memory.pack import Pack
+    from inspan.memory.similarity import Duplicate
+
+__all__ = ["Candidate", "Changed", "Duplicate", "Hit", "Inbox", "Pack", "Store", "distill"]
+
+if not TYPE_CHECKING:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "inspan.memory.distilling": ("distill",),
+            "inspan.memory.inbox.candidates": ("Candidate",),
+            "inspan.memory.inbox.review": ("Changed", "Inbox"),
+            "inspan.memory.pack": ("Pack",),
+            "inspan.memory.similarity": ("Duplicate",),
+        },
+    )

@@ -1,0 +1,175 @@
+"""The workflow that reads transcripts, window by window, and stages what its readers propose."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from inspan import BadCall, Fail, Job, JobFailed, Outcome, Reject, Result, Run
+from inspan.memory import reading
+from inspan.memory.inbox.review import opened
+from inspan.memory.inbox.staging import stage
+from inspan.memory.inbox.state import Offer, Span, Staging
+from inspan.memory.layout import Layout, find_project
+from inspan.memory.masking import mask
+from inspan.memory.policy import Policy
+from inspan.memory.sessions import coverage
+from inspan.memory.transcripts import MAX_WINDOW_CHARS, Cursor, Reader, Transcript, Window
+from inspan.memory.transcripts.windows import anchor
+from inspan.runs import Options, StoredRun, create
+
+_MIN_WINDOW_CHARS = 2000
+_SEARCHING = threading.BoundedSemaphore(2)
+"""Each step has a thread of its own, and a backlog of hundreds would otherwise open as many indexes."""
+
+
+@dataclass(frozen=True)
+class Source:
+    id: str
+    harness: str
+    path: Path
+    unread: list[tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Work:
+    policy: str
+    window_chars: int
+    sources: list[Source]
+
+
+@dataclass
+class Distilled:
+    """What came of one transcript."""
+
+    session: str
+    lines_read: int = 0
+    staged: list[str] = field(default_factory=list)
+    """The keys that it added a proposal to."""
+    repeated: list[str] = field(default_factory=list)
+    """The keys of proposals that were not offered again, since the same one was skipped or kept."""
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    sessions: list[Distilled]
+
+
+async def distill(run: Run, store: Path, sessions: Sequence[str] = (), backlog: bool = False) -> Report:
+    """Read what is unread of `sessions` (ids or files), or of the project's backlog, into the inbox of `store`."""
+    work = await run.step("survey", survey, store, find_project(run.workdir), list(sessions), backlog)
+    layout = Layout.open(store)
+    ids = [source.id for source in work.sources]
+    names = [id if ids.index(id) == number else f"{id}~{number}" for number, id in enumerate(ids)]
+    passes = [_Pass(run, layout, work, source, name) for source, name in zip(work.sources, names, strict=True)]
+    report = Report(await asyncio.gather(*(each.read() for each in passes)))
+    if errors := [each.error for each in report.sessions if each.error]:
+        run.report(report)
+        raise Fail(
+            f"{len(errors)} of {len(ids)} transcripts were not read to the end: {errors[0]}",
+            run.command("resume", "--redo-failed"),
+        )
+    return report
+
+
+def create_run(store: Path, sessions: Sequence[str], backlog: bool, *, id: str | None, options: Options) -> StoredRun:
+    """Store a run of `distill`, once it is known that the policy and the sessions are there."""
+    survey(store, find_project((options.workdir or Path()).resolve()), list(sessions), backlog)
+    return create(distill, {"store": store, "sessions": sessions, "backlog": backlog}, id=id, options=options)
+
+
+def survey(store: Path, project: Path, sessions: list[str], backlog: bool) -> Work:
+    """The policy and the lines to read, fixed once so that a resume asks for the same jobs."""
+    if bool(sessions) == backlog:
+        raise BadCall("name the sessions or transcript files to read, or pass --backlog; see `inspan memory sessions`")
+    layout = Layout.open(store)
+    policy = Policy.require(layout)
+    size = str(policy.setting("distill.max_chunk_size", "distill.chunk_chars", "chunk_chars"))
+    sources = [
+        Source(each.transcript.id, each.transcript.harness, each.transcript.path, unread)
+        for each in coverage(layout, project, sessions)
+        if (unread := each.gaps(with_passed=not backlog))
+    ]
+    window_chars = max(int(size), _MIN_WINDOW_CHARS) if size.isdecimal() else MAX_WINDOW_CHARS
+    return Work(mask(policy.note.body), window_chars, sources)
+
+
+class _Pass:
+    """One transcript, read in order. It holds one window at a time, and stops at the first that fails."""
+
+    def __init__(self, run: Run, layout: Layout, work: Work, source: Source, name: str) -> None:
+        self._run = run
+        self._layout = layout
+        self._work = work
+        self._source = source
+        self._name = name
+        self._outcome = Distilled(source.id)
+
+    async def read(self) -> Distilled:
+        source, cursor = self._source, Cursor()
+        try:
+            transcript = Transcript(source.path, source.id, source.harness)
+            reader = await asyncio.to_thread(Reader, transcript, self._work.window_chars)
+            for first, last in source.unread:
+                cursor = await asyncio.to_thread(reader.seek, first, cursor)
+                while cursor.line <= last:
+                    window, cursor = await asyncio.to_thread(reader.window, cursor, last)
+                    if window.line_end < window.line_start:
+                        raise OSError(f"{source.path} became shorter while it was being read")
+                    mark = anchor(source.path, cursor.offset)
+                    await self._read_window(
+                        window, Span(window.line_start, window.line_end, "read", cursor.offset, mark)
+                    )
+        except (JobFailed, OSError) as error:
+            self._outcome.error = str(error)
+        return self._outcome
+
+    async def _read_window(self, window: Window, span: Span) -> None:
+        name = f"{self._name}/{window.line_start}-{window.line_end}"
+        try:
+            offers = await self._ask(name, window) if window.text else []
+        except JobFailed as failure:
+            # One bad proposal does not cost the sound ones beside it, but the window stays unread.
+            if failure.outcome is Outcome.REJECTED:
+                await self._stage(name, self._sound_part(window, failure.text), None)
+            raise
+        await self._stage(name, offers, span)
+        self._outcome.lines_read += window.line_end - window.line_start + 1
+
+    async def _ask(self, name: str, window: Window) -> list[Offer]:
+        def background() -> str:
+            with _SEARCHING:
+                return reading.background(self._layout, window)
+
+        def check(result: Result) -> None:
+            if faults := reading.verify(self._layout, window, result.value)[1]:
+                raise Reject("\n".join(faults))
+
+        prompt = reading.prompt(self._work.policy, await self._run.step(f"recall/{name}", background), window)
+        result = await self._run.do(Job(f"read/{name}", prompt, access="read", returns=reading.Proposals, check=check))
+        return reading.verify(self._layout, window, result.value)[0]
+
+    def _sound_part(self, window: Window, answer: str) -> list[Offer]:
+        try:
+            proposals = TypeAdapter(reading.Proposals).validate_json(answer[answer.find("{") : answer.rfind("}") + 1])
+        except ValidationError:
+            return []
+        return reading.verify(self._layout, window, proposals)[0]
+
+    async def _stage(self, name: str, offers: list[Offer], span: Span | None) -> None:
+        def record(offers: list[Offer], span: Span | None) -> list[Staging]:
+            with opened(self._layout, create=True) as state:
+                if span:
+                    state.cover(self._source.id, span)
+                return [stage(self._layout, state, offer) for offer in offers]
+
+        for offer, status in zip(offers, await self._run.step(f"stage/{name}", record, offers, span), strict=True):
+            keys = self._outcome.staged if status in ("staged", "waiting") else self._outcome.repeated
+            if offer.key not in keys:
+                keys.append(offer.key)

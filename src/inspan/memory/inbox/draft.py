@@ -1,0 +1,174 @@
+"""What keeping a candidate would write. Showing and keeping both work it out here, so they cannot disagree."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import unified_diff
+from hashlib import sha256
+
+from inspan import BadCall
+from inspan.memory import frontmatter
+from inspan.memory.inbox import splicing
+from inspan.memory.inbox.state import Offer, Waiting
+from inspan.memory.layout import MAX_NOTE_BYTES, Layout, read_note
+from inspan.memory.links import Resolver, links
+from inspan.memory.listing import Listing
+from inspan.memory.notes import Note
+from inspan.memory.schemas import Schemas
+
+
+@dataclass(frozen=True)
+class Change:
+    key: str
+    before: str | None
+    after: str
+
+
+@dataclass(frozen=True)
+class Draft:
+    proposals: list[Waiting]
+    note: Change
+    hub: Change | None
+    problems: list[str]
+
+    @classmethod
+    def of(cls, layout: Layout, schemas: Schemas, key: str, proposals: list[Waiting]) -> Draft:
+        problems = []
+        try:
+            before = current(layout, key)
+        except BadCall as error:
+            before, problems = None, [str(error)]
+        # A schema may have no place for what inspan adds (a date, sources, a heading), and then that gives way.
+        options = []
+        composed = (_compose(before, proposals, headed=headed) for headed in (True, False))
+        for text in (text for each in composed for text in _with_provenance(each, proposals, new=before is None)):
+            options.append((schemas.violations(key, text), text))
+            if not options[-1][0]:
+                break
+        violations, text = min(options, key=lambda option: len(option[0]))
+        note = Note.parse(key, text)
+        if Listing(layout).would_ignore(f"{key}.md"):
+            problems.append(f"the store ignores {key}.md, so nothing would ever find the note; choose another key")
+        if note.warning and note.warning != Note.parse(key, before or "").warning:
+            problems.append(note.warning)
+        if len(text.encode()) > MAX_NOTE_BYTES:
+            problems.append(f"the note would be over the limit of {MAX_NOTE_BYTES // 2**20} MiB")
+        hub = None if before is not None else link_from_hub(layout, key, note.title)
+        if hub and not schemas.violations(hub.key, hub.before or ""):
+            problems += [
+                f"with the link, {hub.key}.md breaks {each}" for each in schemas.violations(hub.key, hub.after)
+            ]
+        return cls(proposals, Change(key, before, text), hub, problems + violations)
+
+    @property
+    def digest(self) -> str:
+        """Of the contributors, the note as it is, and the note as it would be."""
+        ids = [proposal.id for proposal in self.proposals]
+        return digest_of(json.dumps([ids, self.note.key, self.note.before, self.note.after]))
+
+    @property
+    def title(self) -> str:
+        edits = [Note.parse(self.note.key, each.edit).title for each in self.proposals if each.edit]
+        return edits[0] if edits else self.proposals[0].offer.title
+
+    @property
+    def body(self) -> str:
+        bodies = (frontmatter.split(each.edit)[1] if each.edit else each.offer.body for each in self.proposals)
+        return "\n\n".join({" ".join(body.split()): body for body in bodies}.values())
+
+    @property
+    def diff(self) -> str | None:
+        if self.note.before is None:
+            return None
+        old, new = (
+            text.replace("\r\n", "\n").removesuffix("\n").split("\n") for text in (self.note.before, self.note.after)
+        )
+        path = f"{self.note.key}.md"
+        return "".join(f"{line}\n" for line in unified_diff(old, new, f"a/{path}", f"b/{path}", lineterm=""))
+
+
+def current(layout: Layout, key: str) -> str | None:
+    """The note `key`, exactly as it is, or None if there is none."""
+    try:
+        return read_note(layout.file(key)).decode()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise BadCall(f"{key}.md cannot be written: {error.strerror}; choose another key") from None
+    except UnicodeDecodeError:
+        raise BadCall(f"{key}.md is not UTF-8; convert it, or choose another key") from None
+
+
+def digest_of(text: str | None) -> str:
+    return "" if text is None else sha256(text.encode()).hexdigest()[:16]
+
+
+def link_from_hub(layout: Layout, key: str, title: str) -> Change | None:
+    """For the key `db/x`, the note `db` with a link to it at the end, if that note exists and has none."""
+    hub = key.rpartition("/")[0]
+    try:
+        before = current(layout, hub)
+    except BadCall:
+        return None
+    if before is None:
+        return None
+    target = "/".join(key.split("/")[-2:])
+    resolver = Resolver(layout.root, [f"{key}.md"])
+    for link in links(Note.parse(hub, before)):
+        if link.target.removesuffix(".md").removeprefix("./") in (target, f"/{key}") or (
+            link.wiki and resolver.resolve(hub, link) == f"{key}.md"
+        ):
+            return None
+    label = re.sub(r"([\\\[\]<>`])", r"\\\1", title)
+    address = re.sub(r"[ ()#%:?]", lambda char: f"%{ord(char[0]):02X}", target)
+    return Change(hub, before, splicing.append(before, f"[{label}]({address})"))
+
+
+def _compose(before: str | None, proposals: list[Waiting], *, headed: bool) -> str:
+    """A person's edit replaces the note that it started from. All else is added, so no text is lost unseen."""
+    edits = dict.fromkeys((each.edit, each.edit_base) for each in proposals if each.edit)
+    replacement = next((edit for edit, base in edits if base == digest_of(before)), None)
+    additions = [edit.removeprefix("\ufeff").replace("\r\n", "\n") for edit, _ in edits if edit != replacement]
+    additions += dict.fromkeys(titled(each.offer) for each in proposals if not each.edit)
+    text = replacement or before or additions.pop(0)
+    for addition in additions:
+        text = splicing.add(text, addition, headed=headed)
+    return text
+
+
+def titled(offer: Offer) -> str:
+    note = Note.parse("", offer.body)
+    head, body = frontmatter.split(offer.body + "\n")
+    if not (note.blocks and note.blocks[0].level == 1):
+        body = f"# {offer.title}\n\n" + body.lstrip("\n")
+    return head + "\n" * bool(head) + body.lstrip("\n")
+
+
+def _with_provenance(text: str, proposals: list[Waiting], *, new: bool) -> Iterator[str]:
+    """`text` with its date and sources, then with less and less of them."""
+    unedited = [each.offer for each in proposals if not each.edit]
+    sources = ", ".join(
+        s
+        for s in dict.fromkeys(map(_source, unedited))
+        if not re.search(rf"{re.escape(s)}(?![\d-])", text) or "#" not in s
+    )
+    cited = [splicing.append(text, f"Source: {sources}")] if sources else []
+    if not new or len(unedited) < len(proposals):
+        yield from (*cited, text)
+        return
+    staged = proposals[0].staged
+    session = f"session: {json.dumps(unedited[0].session, ensure_ascii=False)}\n"
+    for created in (f'created: "{staged[:16]}"\n', f'created: "{staged[:10]}"\n', ""):
+        if "sources" not in Note.parse("", text).fields:
+            yield splicing.with_fields(text, f"{created}{session}sources: {json.dumps(sources, ensure_ascii=False)}\n")
+        for fields in (created + session, created):
+            yield from (splicing.with_fields(each, fields) for each in (*cited, text))
+
+
+def _source(offer: Offer) -> str:
+    if offer.line_start is None:
+        return offer.session
+    return f"{offer.session}#L{offer.line_start}" + (f"-{offer.line_end}" if offer.line_end != offer.line_start else "")

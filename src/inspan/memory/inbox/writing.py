@@ -1,0 +1,105 @@
+"""Write a note, link it from its hub and settle its contributors: all of it or none, across a kill.
+
+The intent is recorded first. The rename that puts the note in place is the commit. `finish` ends every attempt,
+whether in the same process or the next one to use the store: it completes a committed one and undoes any other.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from inspan import BadCall, InspanError
+from inspan.memory.inbox.draft import Change, Draft, current, digest_of, link_from_hub
+from inspan.memory.inbox.state import State
+from inspan.memory.layout import Layout
+from inspan.memory.notes import Note
+
+_VERSION = 1
+
+
+def write(layout: Layout, state: State, draft: Draft) -> None:
+    key, file = draft.note.key, layout.file(draft.note.key)
+    intent = {
+        "version": _VERSION,
+        "key": key,
+        "after": digest_of(draft.note.after),
+        "hub": draft.hub and draft.hub.key,
+        "proposals": [proposal.id for proposal in draft.proposals],
+        "folders": [str(folder) for folder in file.parents if not folder.exists()],
+    }
+    _prepare(layout.intent, json.dumps(intent))
+    _put_in_place(layout.intent)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        # The hub is written out before the commit, so that a full disk or a locked folder stops everything.
+        for change in filter(None, (draft.note, draft.hub)):
+            _prepare(layout.file(change.key), change.after)
+        _commit(layout, draft.note)
+    finally:
+        finish(layout, state)
+
+
+def finish(layout: Layout, state: State) -> None:
+    if not layout.intent.exists():
+        return
+    intent = json.loads(layout.intent.read_bytes())
+    if intent["version"] != _VERSION:
+        raise InspanError(f"a newer inspan left a keep unfinished in {layout.intent}; upgrade to finish it")
+    key, text = intent["key"], None
+    with suppress(BadCall):
+        text = current(layout, key)
+    if text is not None and digest_of(text) == intent["after"]:
+        # The link is worked out again, since the hub may have been edited after a kill.
+        if intent["hub"] and (hub := link_from_hub(layout, key, Note.parse(key, text).title)):
+            _prepare(layout.file(hub.key), hub.after)
+            _commit(layout, hub)
+        state.settle(intent["proposals"], "kept", key)
+        state.commit()
+    for each in filter(None, (key, intent["hub"])):
+        with suppress(BadCall, OSError):
+            _draft_of(layout.file(each)).unlink()
+    for folder in map(Path, intent["folders"]):
+        with suppress(OSError):
+            folder.rmdir()
+        with suppress(FileNotFoundError):
+            _sync(folder.parent)
+    layout.intent.unlink()
+
+
+def _commit(layout: Layout, change: Change) -> None:
+    if current(layout, change.key) != change.before:
+        raise InspanError(f"{change.key}.md changed while it was being written; see `inspan memory inbox`")
+    _put_in_place(layout.file(change.key))
+
+
+def _prepare(file: Path, text: str) -> None:
+    data, draft = text.encode(), _draft_of(file)
+    if draft.is_file() and not draft.is_symlink() and draft.read_bytes() == data:
+        return _sync(draft)
+    draft.unlink(missing_ok=True)
+    with draft.open("xb") as stream:
+        with suppress(FileNotFoundError):
+            draft.chmod(stat.S_IMODE(file.stat().st_mode))
+        stream.write(data)
+    return _sync(draft)
+
+
+def _put_in_place(file: Path) -> None:
+    _draft_of(file).replace(file)
+    _sync(file.parent)
+
+
+def _draft_of(file: Path) -> Path:
+    return file.with_name(f".{file.name}.inspan")
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

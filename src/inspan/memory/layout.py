@@ -1,0 +1,129 @@
+"""Where a store's notes are, which keys it can hold, and where inspan keeps what belongs to it."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from inspan import BadCall, InspanError
+from inspan.runs import home
+
+POLICY = "MEMORY.md"
+MAX_NOTE_BYTES = 4 * 2**20
+MAX_KEY_CHARS = 500
+
+_MARKERS = (".iwe", ".obsidian", ".openclerk", POLICY)
+
+
+@dataclass(frozen=True)
+class Layout:
+    base: Path
+    """The folder that holds `.iwe` or `.obsidian`."""
+    root: Path
+    """The folder of notes, from which keys count."""
+    iwe: dict[str, Any]
+    """IWE's configuration."""
+
+    @classmethod
+    def open(cls, folder: Path) -> Layout:
+        folder = folder.expanduser().resolve()
+        if not folder.is_dir():
+            raise BadCall(f"the store {folder} is not a folder; start one with `inspan memory init --store {folder}`")
+        for base in (folder, *folder.parents):
+            if (config := base / ".iwe/config.toml").is_file():
+                iwe, root = _read_iwe(config)
+                if folder in (base, root):
+                    return cls(base, root, iwe)
+                break
+        return cls(folder, folder, {})
+
+    @cached_property
+    def state(self) -> Path:
+        """The folder of the inbox, which nothing can rebuild."""
+        return home() / "memory" / self._id
+
+    @property
+    def intent(self) -> Path:
+        """The file that exists while a keep is unfinished."""
+        return self.state / "keeping.json"
+
+    @cached_property
+    def cache(self) -> Path:
+        """The folder of the index, which is safe to delete."""
+        if os.environ.get("INSPAN_HOME"):
+            return home() / "cache/memory" / self._id
+        from platformdirs import user_cache_path
+
+        return user_cache_path("inspan") / "memory" / self._id
+
+    @property
+    def _id(self) -> str:
+        return sha256(bytes(self.root)).hexdigest()[:16]
+
+    def file(self, key: str) -> Path:
+        """The file of the note `key`, with links followed. It need not exist."""
+        path = Path(os.path.realpath(self.root / f"{clean_key(key)}.md"))
+        if not path.is_relative_to(self.root):
+            raise BadCall(f"the key {key!r} leaves the store through a symbolic link; choose another")
+        clean_key(path.relative_to(self.root).as_posix())
+        return path
+
+    def read(self, path: str) -> str:
+        return read_note(self.root / path).decode(errors="replace")
+
+
+def find_store(start: Path) -> Path:
+    """The nearest folder that is marked as a store, up to the top of the git checkout; else `start`."""
+    for folder in (start, *start.parents):
+        if any((folder / marker).exists() for marker in _MARKERS):
+            return folder
+        if (folder / "memory" / POLICY).exists():
+            return folder / "memory"
+        if (folder / ".git").exists():
+            break
+    return start
+
+
+def find_project(start: Path) -> Path:
+    """The top of the git checkout that holds `start`; else `start`."""
+    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start)
+
+
+def clean_key(text: str) -> str:
+    """`text` as a key: a note's path in the store, less `.md`."""
+    key = text.strip()
+    key = key[:-3] if key.lower().endswith(".md") else key
+    parts = key.split("/")
+    if any(not part or part.startswith(".") or part != part.strip() for part in parts) or key[0] in "~-":
+        reason = "must be a path inside the store with no empty or hidden part, such as 'db/ports'"
+    elif any(char in "\\<>" or unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") for char in key):
+        reason = "may hold no backslash, angle bracket or control character"
+    elif len(key) > MAX_KEY_CHARS or any(len(part.encode()) > 240 for part in parts):
+        reason = f"is over {MAX_KEY_CHARS} characters, or has a part of over 240 bytes"
+    elif f"{key}.md".lower() == POLICY.lower():
+        reason = "is the store's policy, which only you may edit"
+    else:
+        return key
+    raise BadCall(f"the key {text!r:.100} {reason}")
+
+
+def read_note(path: Path) -> bytes:
+    with path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size > MAX_NOTE_BYTES:
+            raise OSError(0, f"over the limit of {MAX_NOTE_BYTES // 2**20} MiB for a note", str(path))
+        return file.read()
+
+
+def _read_iwe(config: Path) -> tuple[dict[str, Any], Path]:
+    import tomllib
+
+    try:
+        iwe = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+        return iwe, (config.parent.parent / iwe.get("library", {}).get("path", "")).resolve()
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise InspanError(f"{config} cannot be read as IWE's configuration ({error}); correct it") from None

@@ -1,0 +1,128 @@
+"""The transcripts that agent CLIs have saved for a project."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from inspan import BadCall
+from inspan.memory.masking import mask
+from inspan.memory.transcripts.records import Record, lines, records
+from inspan.memory.transcripts.turns import said
+
+LIVE_SECONDS = 600
+READER_OPENING = "You are reading part of a past conversation for inspan's project memory."
+
+# The appendix of every agent launch; and a reader's prompt, for an agent that a `cmd:` worker wraps.
+_OWN = (rb"<job-notes>\n- Nobody can answer questions during this job.", rf"{READER_OPENING}\n".encode())
+_HEAD_LINES = 1000
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CURRENT = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "PI_SESSION_ID")
+
+
+@dataclass
+class Transcript:
+    path: Path
+    id: str = ""
+    harness: str = ""
+    cwd: str = ""
+    title: str = ""
+    """The start of the first thing that the user said."""
+    own: bool = False
+    """Whether inspan launched it."""
+    subagent: bool = False
+
+    @classmethod
+    def open(cls, path: Path, project: Path | None = None) -> Transcript:
+        """Read up to the first reply, or until it is plain that the transcript is not of `project`."""
+        self = cls(path)
+        for line in islice(lines(path), _HEAD_LINES):
+            turns = [turn for record in records(line.data or b"") for turn in said(self._learn(record))]
+            self.own |= any(marker in (line.data or b"") for marker in _OWN)
+            for text in (turn.text for turn in turns if turn.role == "user" and not self.title):
+                self.title = " ".join(mask(text[:1000]).split())[:100].encode(errors="replace").decode()
+            replied = any(turn.role in ("assistant", "tool call") for turn in turns)
+            if replied or (project and self.cwd and not Path(self.cwd).is_relative_to(project)):
+                break
+        # A Claude Code session that was forked begins with records that carry its parent's id.
+        if not self.id or (self.harness == "claude" and _UUID.fullmatch(path.stem)):
+            self.id = path.stem
+        self.id = " ".join(self.id.encode(errors="replace").decode().split())[:200]
+        return self
+
+    @property
+    def live(self) -> bool:
+        """Whether it is the conversation that runs this command, or was written to a moment ago."""
+        return self.id in map(os.environ.get, _CURRENT) or time.time() - self.path.stat().st_mtime < LIVE_SECONDS
+
+    def _learn(self, record: Record) -> Record:
+        kind, header = record.get("type"), record
+        if kind == "session_meta" and isinstance(header := record.get("payload", {}), dict):
+            harness, id = "codex", header.get("id")
+            self.subagent = "subagent" in str(header.get("source"))
+        elif kind in ("session", "message", "response_item"):
+            harness, id = "codex" if kind == "response_item" else "pi", record.get("id") if kind == "session" else None
+        elif "sessionId" in record or kind in ("user", "assistant", "summary", "file-history-snapshot"):
+            harness, id, header = "claude", record.get("sessionId"), record
+        else:
+            return record
+        self.harness, self.id = self.harness or harness, self.id or str(id or "")
+        self.cwd = self.cwd or str(header.get("cwd") or "")
+        return record
+
+
+def saved(project: Path) -> list[Transcript]:
+    """The conversations that people had in `project` or below it, newest first."""
+    found: dict[str, Transcript] = {}
+    for path in _files(project):
+        with suppress(OSError):
+            each = Transcript.open(path, project)
+            if each.title and Path(each.cwd).is_relative_to(project) and not each.own and not each.subagent:
+                found.setdefault(each.id, each)
+    return list(found.values())
+
+
+def named(name: str, project: Path) -> Transcript:
+    """The transcript in the file `name`, or the one whose session id is `name` or starts with it."""
+    if not os.path.isfile(name):  # noqa: PTH113 - false for a name that is too long, where Path raises
+        every = saved(project) if name else []
+        matches = [each for each in every if each.id == name] or [each for each in every if each.id.startswith(name)]
+        if len(matches) != 1:
+            count = f"{len(matches)} sessions start with" if matches else f"no file, and no session of {project}, is"
+            raise BadCall(f"{count} {name!r:.200}; see `inspan memory sessions --live`")
+        return matches[0]
+    try:
+        transcript = Transcript.open(Path(name).resolve())
+    except OSError as error:
+        raise BadCall(f"{name} cannot be read: {error.strerror}") from None
+    if not transcript.harness:
+        raise BadCall(f"{name} is not a Claude Code, Codex or Pi transcript; for a handoff, use `inspan memory plan`")
+    if transcript.own:
+        raise BadCall(f"{name} is one of inspan's own launches, which are never sources; name a person's session")
+    return transcript
+
+
+def _files(project: Path) -> Iterator[Path]:
+    def folder(variable: str, default: str) -> Path:
+        return Path(os.environ.get(variable) or default).expanduser()
+
+    def slug(text: str) -> str:
+        return re.sub("[^A-Za-z0-9]+", "-", text).strip("-")
+
+    # Claude Code and Pi name a folder after each working directory; Claude Code cuts long names.
+    prefix = slug(str(project))[:150]
+    parents = (
+        folder("CLAUDE_CONFIG_DIR", "~/.claude/") / "projects",
+        folder("PI_CODING_AGENT_DIR", "~/.pi/agent") / "sessions",
+    )
+    paths = [
+        p for parent in parents for d in parent.glob("*") if slug(d.name).startswith(prefix) for p in d.glob("*.jsonl")
+    ]
+    paths += folder("CODEX_HOME", "~/.codex").glob("*sessions/**/*.jsonl")
+    yield from sorted(filter(Path.is_file, paths), key=lambda path: -path.stat().st_mtime)

@@ -45,7 +45,7 @@ class Claude(AgentCli):
         if brief.job.max_turns is not None:
             argv += ["--max-turns", str(brief.job.max_turns)]
         if brief.max_cost is not None:
-            argv += ["--max-budget-usd", f"{max(brief.max_cost, 1e-6):.6f}"]
+            argv += ["--max-budget-usd", f"{max(brief.max_cost, 1e-10):.10f}"]
         return argv
 
     def env(self, brief: Brief) -> dict[str, str]:

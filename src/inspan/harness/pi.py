@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
@@ -37,7 +38,7 @@ class Pi(AgentCli):
 
 
 class _Reader(JsonReader):
-    login = "pi /login"
+    login = "pi"  # Then /login. The stream names the provider only once it is asked something.
     skipped = tuple(
         b'{"type":"%s"' % kind
         for kind in (b"message_update", b"message_start", b"tool_execution_update", b"turn_end", b"agent_end")
@@ -74,6 +75,7 @@ class _Reader(JsonReader):
         self._latest = Report("crashed", reason=f"the last answer ended with {stop!r}")
         self.retrying = None
         if stop == "error":
+            self.login = shlex.join(["pi", "auth", "login", message["provider"]])
             self._latest = self.retrying = self.failure(message["errorMessage"], at=message["timestamp"] / 1000)
             yield Event("notice", self._latest.reason)
         elif (text := text_of(message["content"])) or stop == "stop":

@@ -34,7 +34,7 @@ class JsonReader(ABC):
     """
 
     streams: Sequence[Stream] = ("stdout", "stderr")
-    login: ClassVar[str | None] = None
+    login: str | None = None
     """The command that logs in."""
     skipped: ClassVar[tuple[bytes, ...]] = ()
     """Lines that start with one of these are not worth parsing."""

@@ -97,8 +97,9 @@ class ScriptedWorker:
         self.folder.mkdir(parents=True, exist_ok=True)
         for log in ("launches.jsonl", "released.jsonl"):
             (self.folder / log).touch()
+        otherwise = Act(problem=f"the script has nothing for this job, only for {list(script)}")
         draft = self.folder / "script.new"
-        draft.write_text(json.dumps({"version": 1, "jobs": jobs}, default=dict))
+        draft.write_text(json.dumps({"version": 1, "jobs": jobs, "otherwise": vars(otherwise)}, default=dict))
         draft.replace(self.folder / "script.json")
 
     @property

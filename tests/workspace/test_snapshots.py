@@ -9,32 +9,13 @@ import time
 from pathlib import Path
 
 import pytest
+from workspace.folders import git, state, write
 
 from inspan import BadCall, InspanError
-from inspan.workspace import Journal, Snapshots
+from inspan.workspace import Snapshots
+from inspan.workspace.journal import Journal
 
 ODD_NAMES = ["sp ace", "new\nline", 'quo"te', "-rf", ":(glob)*", "back\\slash", "naïve 名前", ".GIT", "git~1", "\udcff"]
-
-
-def git(folder, *args):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    return subprocess.run(["git", *identity, *args], cwd=folder, check=True, capture_output=True).stdout
-
-
-def write(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-
-
-def state(folder):
-    """Every path's mode and bytes, read without the code under test."""
-    found = {}
-    for directory, subdirectories, files in os.walk(folder):
-        for path in (Path(directory, name) for name in subdirectories + files):
-            content = path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes()
-            found[str(path.relative_to(folder))] = (path.lstat().st_mode, content)
-    return found
 
 
 def moment():
@@ -174,6 +155,16 @@ def test_a_folder_that_the_repository_around_it_ignores_is_still_covered(folder,
     assert snapshots.files(snapshots.take()) == ["a.txt", "src/b.py"]
 
 
+def test_each_series_keeps_the_rules_of_its_own_first_snapshot(folder, snapshots):
+    write(folder, {".gitignore": "a.txt\n"})
+    snapshots.take()
+    write(folder, {".gitignore": "src\n"})
+    second = Snapshots(folder, snapshots.store, series="second")
+    for _ in range(2):
+        assert second.files(second.take()) == [".gitignore", "a.txt"]
+        assert snapshots.files(snapshots.take()) == [".gitignore", "src/b.py"]
+
+
 def test_a_store_inside_the_folder_is_not_part_of_it(folder):
     snapshots = Snapshots(folder, folder / "run/store", exclude=[folder / "src"])
     snapshots.take()
@@ -223,7 +214,8 @@ def test_a_file_too_large_to_hold_is_reported_and_never_touched(folder, snapshot
 
 KILLED_RESTORE = """
 import itertools, os, sys
-from inspan.workspace import Journal, Snapshots
+from inspan.workspace import Snapshots
+from inspan.workspace.journal import Journal
 folder, store, last = sys.argv[1:]
 count = itertools.count()
 def die(event, args):
@@ -239,11 +231,11 @@ def test_a_restore_killed_at_any_point_is_finished_by_the_next(folder, snapshots
     write(folder, {"to-dir": "file"})
     original, journal = state(folder), Journal(snapshots, "work")
     for last in range(100):
-        journal.begin()
+        journal.begin(0)
         shutil.rmtree(folder / "src")
         (folder / "to-dir").unlink()
         write(folder, {"a.txt": "worker", "src": "now a file", "to-dir/x": "x"})
-        journal.end(time.time())
+        journal.end(1, time.time())
         code = subprocess.run([sys.executable, "-c", KILLED_RESTORE, folder, snapshots.store, str(last)]).returncode
         restored = journal.undo()
         assert state(folder) == original
@@ -256,15 +248,15 @@ def test_a_restore_killed_at_any_point_is_finished_by_the_next(folder, snapshots
 
 def test_a_journal_leaves_out_what_others_wrote_between_and_after_its_spans(folder, snapshots):
     journal = Journal(snapshots, "work")
-    journal.begin()
+    journal.begin(0)
     write(folder, {"a.txt": "first try", "src/b.py": "first try", "shared": "worker"})
-    journal.end(time.time())
+    journal.end(1, time.time())
     write(folder, {"between": "user", "a.txt": "user"})
-    journal.begin()
+    journal.begin(0)
     write(folder, {"a.txt": "second try", "src/b.py": "second try"})
     ended = moment()
     write(folder, {"late": "user", "shared": "user"})
-    journal.end(ended)
+    journal.end(1, ended)
 
     assert journal.diff().paths == ["a.txt", "shared", "src/b.py"]
     assert journal.conflicts() == ["a.txt", "shared"]
@@ -274,19 +266,28 @@ def test_a_journal_leaves_out_what_others_wrote_between_and_after_its_spans(fold
     assert (folder / "src/b.py").read_text() == "two\n"
 
 
+def test_a_late_file_of_work_whose_end_is_unknown_is_shown_but_not_undone(folder, snapshots):
+    journal, last_heard = Journal(snapshots, "work"), moment()
+    journal.begin(0)
+    write(folder, {"a.txt": "the worker's or the user's"})
+    journal.end(1, last_heard, exact=False)
+    assert journal.diff().paths == journal.undo().kept == ["a.txt"]
+    assert (folder / "a.txt").read_text() == "the worker's or the user's"
+
+
 def test_a_span_whose_work_never_ran_holds_nothing(folder, snapshots):
-    journal, earlier = Journal(snapshots, "work"), moment()
-    journal.begin()
+    journal = Journal(snapshots, "work")
+    journal.begin(0)
     (folder / "a.txt").unlink()
-    journal.end(earlier)
+    journal.end(0, time.time())
     assert not journal.diff()
 
 
 def test_an_undo_acts_once(folder, snapshots):
     journal = Journal(snapshots, "work")
-    journal.begin()
+    journal.begin(0)
     write(folder, {"a.txt": "worker\n"})
-    journal.end(time.time())
+    journal.end(1, time.time())
     first = journal.undo()
     git(folder, "apply", first.patch)
     assert journal.undo() == first
@@ -301,6 +302,6 @@ def test_bad_calls_and_damage_are_named(folder, snapshots, tmp_path):
         snapshots.diff("HEAD", snapshot)
     with pytest.raises(InspanError, match="damaged"):
         snapshots.restore("0" * 40, snapshot)
-    (snapshots.store / "rules.json").write_text("{")
-    with pytest.raises(InspanError, match=r"rules\.json is damaged"):
+    (snapshots.store / "status.json").write_text("{")
+    with pytest.raises(InspanError, match=r"status\.json is damaged"):
         snapshots.take()

@@ -14,6 +14,7 @@ from inspan.workspace.objects import Objects
 from inspan.workspace.records import replacing
 
 MAX_TEXT_BYTES = 200_000
+_PATHS_IN_MESSAGE = 50
 
 
 class Diff:
@@ -72,3 +73,9 @@ def _git_mode(mode: int) -> str:
     if stat.S_ISLNK(mode):
         return "120000"
     return "100755" if mode & stat.S_IXUSR else "100644"
+
+
+def some_of(paths: list[str]) -> str:
+    """Paths for a message."""
+    more = len(paths) - _PATHS_IN_MESSAGE
+    return ", ".join(paths[:_PATHS_IN_MESSAGE]) + (f" and {more:,} more" if more > 0 else "")

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, TypedDict
 
 from inspan.workspace import records
 from inspan.workspace.diff import Diff, printable
@@ -16,14 +14,20 @@ from inspan.workspace.restore import Restored, can_take_back, look
 from inspan.workspace.snapshots import Snapshots
 
 
+class _Span(TypedDict):
+    changes: dict[str, Any]
+    late: list[str]
+    """Files among `changes` that were written after the work had ended."""
+    exact: bool
+    """False if the work may have gone on past the end that is known. Late files may then be its own."""
+
+
 @dataclass
 class _Record:
-    begun: tuple[str, float] | None = None
-    """The snapshot and the time at which the open span began."""
-    spans: list[dict[str, Any]] = field(default_factory=list)
-    """The changes of each closed span."""
-    late: list[str] = field(default_factory=list)
-    """Files that were changed after their span's work had ended, but before the span was closed."""
+    begun: tuple[str, int] | None = None
+    """The snapshot at which the open span began, and how many pieces of work had ended by then."""
+    spans: list[_Span] = field(default_factory=list)
+    notes: dict[str, Any] = field(default_factory=dict)
     undone: dict[str, Any] | None = None
 
 
@@ -35,35 +39,41 @@ class Journal:
 
     def __init__(self, snapshots: Snapshots, name: str) -> None:
         self._snapshots = snapshots
-        digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()
-        self._path = snapshots.store / "journals" / f"{digest[:24]}.json"
+        self._path = snapshots.store / "journals" / f"{records.file_name(name)}.json"
 
-    def begin(self) -> None:
-        """Open a span, in place of any that is still open. After an undo, the journal starts afresh."""
+    def begin(self, finished: int, *, afresh: bool = False) -> None:
+        """Open a span, in place of any that is still open. After an undo, the earlier ones are forgotten."""
         record = self._load()
-        self._save(replace(_Record() if record.undone else record, begun=(self._snapshots.take(), time.time())))
+        spans = [] if afresh or record.undone else record.spans
+        self._save(_Record((self._snapshots.take(), finished), spans))
 
-    def end(self, ended: float) -> None:
-        """Close the open span, if its work ran. `ended` is when that work ended, in seconds since the epoch.
+    def end(self, finished: int, ended: float, *, exact: bool = True) -> None:
+        """Close the open span, if more work has `finished` since it began. The latest ended at the time `ended`.
 
         After a crash this can be days later, so a file that was written after `ended` is counted as someone else's.
         """
         record = self._load()
-        if record.begun is None or ended < record.begun[1]:
+        if record.begun is None or finished <= record.begun[1]:
             return
         changes = self._snapshots._changes(record.begun[0], self._snapshots.take())
-        late = {path for path, change in changes.items() if self._written_after(path, change, ended)}
-        record.spans.append({path: change for path, change in changes.items() if path not in late})
-        record.late += [path for path in late if changes[path].of_file]
-        self._save(replace(record, begun=None))
+        late = [path for path, change in changes.items() if self._written_after(path, change, ended)]
+        self._save(replace(record, begun=None, spans=[*record.spans, _Span(changes=changes, late=late, exact=exact)]))
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        return self._load().notes
+
+    def note(self, **notes: object) -> None:
+        record = self._load()
+        self._save(replace(record, notes=record.notes | notes))
 
     def diff(self) -> Diff:
         """All the closed spans as one. An undo does not alter it."""
-        return self._snapshots._diff(self._joined(across_edits=True))
+        return self._snapshots._diff(self._joined(undoable=False))
 
     def conflicts(self) -> list[str]:
-        """The files that `undo` would not bring back to how they first were."""
-        whole, own = self._joined(across_edits=True), self._joined(across_edits=False)
+        """The files of the diff that `undo` would not bring back to how they first were."""
+        whole, own = self._joined(undoable=False), self._joined(undoable=True)
 
         def comes_back(path: str) -> bool:
             place = self._snapshots.folder / path
@@ -75,20 +85,22 @@ class Journal:
         """Take back the closed spans, except where someone else has written since. It acts once."""
         record = self._load()
         if record.undone is None:
-            restored = self._snapshots._restore(self._joined(across_edits=False))
-            kept = {*restored.kept, *self.conflicts(), *printable(record.late)}
+            restored = self._snapshots._restore(self._joined(undoable=True))
+            late = printable(path for span in record.spans for path in span["late"])
+            kept = {*restored.kept, *self.conflicts(), *late}
             paths = [path for path in restored.paths if path not in kept]
             record.undone = asdict(Restored(paths, sorted(kept), restored.patch))
             self._save(record)
         return Restored(**record.undone)
 
-    def _joined(self, *, across_edits: bool) -> Changes:
-        """Unless `across_edits`, a path's history starts again where someone else wrote to it between two spans."""
+    def _joined(self, *, undoable: bool) -> Changes:
+        """With `undoable`, only what is surely the work's own: a path's history restarts where another wrote to it."""
         joined: Changes = {}
         for span in self._load().spans:
-            for path, entries in span.items():
-                old, new = (entry and Entry(*entry) for entry in entries)
-                if path in joined and (across_edits or joined[path].new == old):
+            foreign = set(span["late"] if undoable or span["exact"] else ())
+            for path in span["changes"].keys() - foreign:
+                old, new = (entry and Entry(*entry) for entry in span["changes"][path])
+                if path in joined and (not undoable or joined[path].new == old):
                     old = joined[path].old
                 joined[path] = Change(old, new)
         return {path: change for path, change in joined.items() if change.old != change.new}

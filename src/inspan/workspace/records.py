@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -12,6 +13,11 @@ from typing import IO, Any
 from inspan import InspanError
 
 VERSION = 1
+
+
+def file_name(name: str) -> str:
+    """Any text as a short name that is safe in a path."""
+    return hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 @contextmanager

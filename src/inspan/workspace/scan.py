@@ -36,6 +36,8 @@ class Scan:
     rules: IgnoreRules
     excluded: Collection[str]
     earlier: dict[str, Seen]
+    same_rules: bool
+    """Whether what `earlier` says about ignored names still holds."""
     learning: bool
     """Whether this is the first pass, which gathers the rules as it descends."""
 
@@ -76,7 +78,7 @@ class Scan:
             return False
         if self.learning:
             self.rules.learn(self.folder, directory, {name.removesuffix("/") for name in stamps})
-        earlier = self.earlier.get(directory) or Seen(stamps={}, ignored=[], id="")
+        earlier = (self.same_rules and self.earlier.get(directory)) or Seen(stamps={}, ignored=[], id="")
         ignored = [name for name in earlier["ignored"] if name in stamps]
         outside = [name for name in subdirectories if directory + name in self.excluded]
         for name in (".git", ".git/", *ignored, *outside):

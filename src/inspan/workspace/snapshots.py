@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fcntl
-import hashlib
 import json
 import os
 import re
@@ -25,10 +24,13 @@ from inspan.workspace.scan import Scan
 class Snapshots:
     """Snapshots of `folder`, kept in the directory `store`. Nothing is written to `folder` but by a restore.
 
-    Ignored files are outside every snapshot, and so are `.git`, the store and the directories in `exclude`.
+    Ignored files are outside every snapshot, and so are `.git`, the store and the directories in `exclude`. The
+    ignore rules are those that the first snapshot found; `series` starts another line of snapshots in the same store.
     """
 
-    def __init__(self, folder: Path | str, store: Path | str, *, exclude: Iterable[Path] = ()) -> None:
+    def __init__(
+        self, folder: Path | str, store: Path | str, *, exclude: Iterable[Path] = (), series: str = ""
+    ) -> None:
         self.folder = Path(folder).resolve()
         self.store = Path(store).resolve()
         if not self.folder.is_dir():
@@ -38,20 +40,23 @@ class Snapshots:
         inside = [path for path in (self.store, *map(Path.resolve, exclude)) if path.is_relative_to(self.folder)]
         self._excluded = {f"{path.relative_to(self.folder)}/" for path in inside}
         self._git_dir = self.store / "git"
+        self._series = series
 
     def take(self) -> str:
         """Store the folder as it is now and return the snapshot's id. Equal content has an equal id."""
         with self._locked():
-            frozen, cache = records.load(self.store / "rules.json"), records.load(self.store / "status.json")
+            rules_file = self.store / "rules" / f"{records.file_name(self._series)}.json"
+            frozen, cache = records.load(rules_file), records.load(self.store / "status.json")
             rules = IgnoreRules(**frozen) if frozen else IgnoreRules.around(self.folder)
-            earlier = cache["directories"] if cache and frozen else {}
+            earlier = cache["directories"] if cache else {}
+            same_rules = bool(frozen and cache and cache["series"] == self._series)
             with Objects(self._git_dir) as objects:
                 objects.create()
-                seen = Scan(self.folder, objects, rules, self._excluded, earlier, learning=not frozen).run()
+                seen = Scan(self.folder, objects, rules, self._excluded, earlier, same_rules, not frozen).run()
+            if seen != earlier or not same_rules:
+                records.save(self.store / "status.json", series=self._series, directories=seen)
             if not frozen:
-                records.save(self.store / "rules.json", **asdict(rules))
-            if seen != earlier:
-                records.save(self.store / "status.json", directories=seen)
+                records.save(rules_file, **asdict(rules))
             return seen[""]["id"]
 
     def files(self, snapshot: str) -> list[str]:
@@ -76,7 +81,7 @@ class Snapshots:
         return Diff(self._git_dir, changes)
 
     def _restore(self, changes: Changes) -> Restored:
-        name = hashlib.sha256(json.dumps(changes, sort_keys=True).encode()).hexdigest()[:12]
+        name = records.file_name(json.dumps(changes, sort_keys=True))
         diff, patch = self._diff(changes), self.store / "discarded" / f"{name}.patch"
         with self._locked(), Objects(self._git_dir) as objects:
             if diff:

@@ -1,0 +1,114 @@
+"""Stored sessions, seen from outside their runs."""
+
+from __future__ import annotations
+
+import os
+from contextlib import chdir, suppress
+from pathlib import Path
+from typing import Any
+
+from inspan import BadCall, Budget, Fallback, InspanError, Job, parse_worker, runs
+from inspan.ask.store import FILE, Transcript, Turn
+from inspan.ask.turn import JOB
+
+FLOW = "inspan.ask.session:converse"
+
+
+def start(workspace: Path, worker: str) -> runs.StoredRun:
+    options = runs.Options(workdir=workspace, worker=worker)
+    # A run needs the directory that it was started in, and a session should need none but its workspace.
+    with chdir(workspace):
+        session = runs.create(FLOW, id=f"ask-{os.urandom(4).hex()}", options=options)
+    Transcript().save(session.folder)
+    return session
+
+
+def find(session_id: str, workspace: Path | None) -> runs.StoredRun:
+    """The session, if it is whole and idle. Nothing is written."""
+    try:
+        session = runs.find(session_id)
+    except BadCall:
+        raise BadCall(f"there is no session {session_id!r:.100}; `inspan ask --list` lists a workspace's") from None
+    settings = session.settings
+    if settings.flow != FLOW:
+        raise BadCall(f"run {session.ref} is not a session of `inspan ask`; go on with `inspan resume {session.ref}`")
+    Transcript.load(session.folder)
+    if workspace and str(workspace) != settings.workdir:
+        raise BadCall(f"session {session.ref} belongs to {settings.workdir}; leave out --workspace, or --resume")
+    if session.has_controller or session.has_live_launch:
+        raise InspanError(
+            f"a turn of session {session.ref} is still at work; follow it with `inspan logs {session.ref} -f`, "
+            f"or stop it with `inspan cancel {session.ref}`"
+        )
+    return session
+
+
+def add_turn(session: runs.StoredRun, turn: Turn) -> Turn | None:
+    """Record a turn, and return the one before it. The caller holds the run."""
+    transcript = Transcript.load(session.folder)
+    previous = transcript.turns[-1] if transcript.turns else None
+    transcript.turns.append(turn)
+    transcript.save(session.folder)
+    return previous
+
+
+def ask_undo(session: runs.StoredRun) -> int:
+    """Record that the last turn still standing is to be undone, and return its number. The caller holds the run."""
+    transcript = Transcript.load(session.folder)
+    standing = [number for number, turn in enumerate(transcript.turns, 1) if not turn.undone]
+    if not standing:
+        raise BadCall(f"session {session.ref} has no turn left to undo")
+    transcript.turns[standing[-1] - 1].undo_asked = True
+    transcript.save(session.folder)
+    return standing[-1]
+
+
+def listing(workspace: Path) -> list[dict[str, Any]]:
+    """The sessions of one workspace, the latest first."""
+    rows = []
+    for run in runs.list_runs():
+        with suppress(InspanError):  # A run that cannot be read names no workspace. `inspan status` shows it.
+            if (run.folder / FILE).exists() and (settings := run.settings).flow == FLOW:
+                rows += [_row(run, settings.worker)] if settings.workdir == str(workspace) else []
+    return sorted(rows, key=lambda row: -row["updated"])
+
+
+def choose_worker(name: str, turn: Turn, lm: str | None, sub_lm: str | None) -> str:
+    """The worker `name` with those models, if it can honour all that the turn asks for."""
+    harness, _, models = name.strip().partition(":")
+    if (lm or sub_lm) and (harness.lower() == "cmd" or "," in name):
+        raise BadCall(f"--lm and --sub-lm set the model of one harness, and the worker is {name!r}; drop them")
+    if harness.lower() == "rlm":
+        model, _, sub_model = models.partition("+")
+        name = "+".join([f"rlm:{lm or model}", *filter(None, [sub_lm or sub_model])])
+    elif sub_lm:
+        raise BadCall(f"{harness} makes no sub-queries; drop --sub-lm, or use --worker rlm:MODEL")
+    elif lm:
+        name = f"{harness}:{lm}"
+    worker = parse_worker(name)
+    job = Job(
+        JOB,
+        turn.prompt,
+        access="read" if turn.read_only else "write",
+        include=[Path(folder) for folder in turn.include],
+        max_turns=turn.max_iterations,
+    )
+    for choice in Fallback(worker).workers:
+        if refusal := choice.refusal(job, Budget()):
+            raise BadCall(f"{choice.name} cannot take this turn: {refusal}")
+    return worker.name
+
+
+def _row(session: runs.StoredRun, worker: str | None) -> dict[str, Any]:
+    row = {"session_id": session.ref, "updated": (session.folder / FILE).stat().st_mtime, "worker": worker}
+    try:
+        turns = Transcript.load(session.folder).turns
+    except InspanError:
+        return row | {"status": "damaged", "turns": None, "prompt": ""}
+    last = turns[-1] if turns else Turn("")
+    status = "undone" if last.undone else last.answer["status"] if last.answer else "interrupted"
+    return row | {
+        "status": "running" if session.has_controller or session.has_live_launch else status,
+        "turns": len(turns),
+        "prompt": turns[0].prompt[:200] if turns else "",
+    }

@@ -1,0 +1,7 @@
+"""Audit a project, then repair its worst findings, with every claim checked by code."""
+
+from inspan.audit.flow import AuditFailed, audit
+from inspan.audit.formats import markdown, sarif
+from inspan.audit.report import Report
+
+__all__ = ["AuditFailed", "Report", "audit", "markdown", "sarif"]

@@ -1,0 +1,83 @@
+"""The repair of one finding: it counts only on proof, and is otherwise undone."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from inspan import Fail, Job, JobFailed, Reject, Result, Run, parse_worker
+from inspan.audit import prompts
+from inspan.audit.findings import Verdict
+from inspan.audit.report import Finding, Repair, Verification
+from inspan.workspace import Diff, Edits, read_only, snapshots_of
+
+
+@dataclass(frozen=True)
+class Repairer:
+    run: Run
+    workspace: Path | None
+    verify: str | None
+    reviewer: str | None
+
+    async def repair(self, number: int, finding: Finding, audited: Result) -> Repair:
+        name = f"repair/{number}"
+        edits = Edits(self.run, name, self.workspace)
+
+        async def check(result: Result) -> None:
+            if not (diff := await edits.diff()):
+                raise Reject("no file was changed")
+            if self.verify:
+                await self._verify(edits, self.verify)
+            if self.reviewer:
+                await self._review(edits, f"review/{number}/{result.launch}", finding, diff, self.reviewer)
+
+        prompt = prompts.repair(finding, self.verify)
+        job = Job(name, prompt, after=audited, workdir=self.workspace, prepare=edits.prepare, check=check)
+        repair = unfinished()
+        try:
+            repair["summary"] = (await self.run.do(job)).session["turns"][-1]["reply"].strip()
+            repair["status"] = "verified" if self.verify else "unverified"
+        except JobFailed as failure:
+            restored = await edits.undo()
+            repair |= {"status": "failed", "patch": restored.patch, "kept": restored.kept}
+            repair |= {"summary": failure.text.strip(), "reason": edits.notes.get("reason", failure.reason)}
+        diff = await edits.diff()
+        repair |= {"changed_files": diff.paths, "diff": await asyncio.to_thread(diff.text)}
+        repair["verify"], repair["review"] = edits.notes.get("verify"), edits.notes.get("review")
+        return repair
+
+    async def _verify(self, edits: Edits, command: str) -> None:
+        # After a crash the reviewer may still be reading, and would be blamed for the files that a second run writes.
+        if (passed_on := edits.notes.get("passed_on")) and passed_on == await self._snapshot():
+            return
+        completed = await self.run.exec(command, workdir=self.workspace)
+        reason = f"`{command}` " + ("ran out of time" if completed.code is None else f"exited with {completed.code}")
+        edits.note(verify=Verification(command=command, passed=completed.ok, output=completed.output), reason=reason)
+        if not completed.ok:
+            raise Reject(f"{reason}. Your changes are still in place. Its output:\n{completed.output}")
+        if self.reviewer:
+            edits.note(passed_on=await self._snapshot())
+
+    async def _snapshot(self) -> str:
+        return await asyncio.to_thread(snapshots_of(self.run, self.workspace).take)
+
+    async def _review(self, edits: Edits, name: str, finding: Finding, diff: Diff, reviewer: str) -> None:
+        prompt = prompts.review(finding, diff.paths, await asyncio.to_thread(diff.text))
+        job = Job(name, prompt, worker=parse_worker(reviewer), returns=Verdict, workdir=self.workspace)
+        try:
+            verdict = (await read_only(self.run, job)).value
+        except (JobFailed, Fail) as failure:
+            # No fault of the repairer's, so another attempt would not help.
+            edits.note(reason=f"there is no review: {failure}")
+            raise Reject(edits.notes["reason"], final=True) from None
+        edits.note(review=verdict.model_dump(), reason="the reviewer failed it", passed_on=None)
+        if verdict.verdict != "pass":
+            raise Reject("\n- ".join(["A reviewer failed your changes, which are still in place.", *verdict.findings]))
+
+
+def unfinished() -> Repair:
+    return Repair(
+        status="running", reason=None, summary="", changed_files=[], diff="",
+        verify=None, review=None, patch=None, kept=[],
+    )  # fmt: skip

@@ -1,0 +1,175 @@
+"""`inspan ask`: one headless turn, and the sessions that turns belong to."""
+
+from __future__ import annotations
+
+import os
+import select
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from inspan import BadCall, InspanError, runs
+from inspan.ask import Answer, sessions
+from inspan.ask.session import ending_of, public
+from inspan.ask.store import Transcript, Turn
+from inspan.ask.turn import check_options, describe
+from inspan.cli.control import drive
+from inspan.cli.flags import json_flag
+from inspan.cli.output import ExitCode, complain, duration, one_line, show, show_json, show_result, show_table
+from inspan.runs.workers import default_worker
+from inspan.workspace import Restored
+
+MAX_STDIN_BYTES = 10 * 2**20
+_PATIENCE = 5
+"""Seconds of silence on stdin before saying what the command is waiting for."""
+_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+_CODES = {"succeeded": ExitCode.DONE, "max_iterations": ExitCode.EXHAUSTED, "interrupted": ExitCode.INTERRUPTED}
+
+
+@click.command()
+@click.option("-p", "--prompt", metavar="TEXT", help="The request; - reads stdin. Piped stdin is appended to it.")
+@click.option("--workspace", type=_FOLDER, help="Where to work: the session's folder, else the current one.")
+@click.option("--resume", metavar="ID", help="Continue this session.")
+@click.option("--worker", metavar="W", help="claude, codex:MODEL, rlm:MODEL, 'cmd:PROGRAM ARGS', or a comma list.")
+@click.option("--read-only", is_flag=True, help="Let the worker change nothing.")
+@click.option("--verify", metavar="CMD", help="Keep the edits only if this command passes; failures go to the worker.")
+@click.option("--include", type=_FOLDER, multiple=True, help="Another folder that the worker may use; repeatable.")
+@click.option("--max-iterations", type=click.IntRange(min=1), metavar="N", help="The worker's turn cap.")
+@click.option("--lm", metavar="MODEL", help="The worker's model.")
+@click.option("--sub-lm", metavar="MODEL", help="The model for the rlm worker's sub-queries.")
+@click.option("--quiet", is_flag=True, help="Show no progress.")
+@click.option("--verbose", is_flag=True, help="Show each step.")
+@click.option("--fresh", "--ephemeral", is_flag=True, expose_value=False, help="Reuse no sandbox, which is always so.")
+@click.option("--list", "list_them", is_flag=True, help="List the workspace's sessions.")
+@click.option("--undo", metavar="ID", help="Take back the last turn of this session.")
+@json_flag
+def ask(workspace: Path | None, list_them: bool, undo: str | None, as_json: bool, **flags: Any) -> ExitCode:
+    """Give an agent one headless turn in a folder. The response goes to stdout, the session's id to stderr.
+
+    \b
+    Example:
+      inspan ask -p "audit auth.py" --read-only
+      inspan ask -p "fix the worst issue" --resume ask-3fa9c2d1 --verify "pytest -q"
+
+    \b
+    Exit codes: 0 succeeded, 1 failed, 2 out of iterations, 64 bad call, 130 interrupted.
+    """
+    if list_them or undo is not None:
+        source = click.get_current_context().get_parameter_source
+        given = [name for name in flags if name != "quiet" and source(name) is ParameterSource.COMMANDLINE]
+        if given or (list_them and undo is not None):
+            raise BadCall("--list and --undo each stand alone; they take only --workspace and --json")
+        return _list(workspace or Path.cwd(), as_json) if undo is None else _undo(undo, workspace, as_json)
+    try:
+        value = _turn(workspace, **flags)
+    except InspanError as error:
+        if as_json:
+            show_json(_unstarted(flags["resume"], workspace or Path.cwd(), str(error)))
+        raise
+    if as_json:
+        show_json(value)
+    elif value["response"]:
+        show_result(value["response"])
+    if value["changed_files"] and not (as_json or flags["quiet"]):
+        complain(f"changed: {one_line(', '.join(value['changed_files']), 2000)}")
+    return _CODES.get(value["status"], ExitCode.FAILED)
+
+
+def _turn(
+    workspace: Path | None, *, prompt: str | None, resume: str | None, worker: str | None, read_only: bool,
+    verify: str | None, include: tuple[Path, ...], max_iterations: int | None, lm: str | None, sub_lm: str | None,
+    quiet: bool, verbose: bool,
+) -> dict[str, Any]:  # fmt: skip
+    if quiet and verbose:
+        raise BadCall("--quiet and --verbose are opposites; drop one of them")
+    turn = Turn(_with_stdin(prompt), read_only, verify, [str(folder) for folder in include], max_iterations)
+    check_options(turn.prompt, read_only=read_only, verify=verify)
+    earlier = None if resume is None else sessions.find(resume, workspace)
+    named = worker if worker is not None else earlier.settings.worker if earlier else None
+    worker = sessions.choose_worker(_default_worker(quiet) if named is None else named, turn, lm, sub_lm)
+    session = earlier or sessions.start(workspace or Path.cwd(), worker)
+    value = _unstarted(session.ref, Path(session.settings.workdir or ""), "the turn could not start")
+    started = False
+
+    def on_start() -> None:
+        nonlocal started
+        previous, started = sessions.add_turn(session, turn), True
+        complain(f"session {session.ref}")
+        if previous and (ending := ending_of(previous)):
+            error = f" ({one_line(previous.answer['error'])})" if previous.answer else ""
+            complain(f"the previous turn {ending}{error}; the worker is told so")
+
+    # A script that asks for one turn should not sleep through a usage limit.
+    code = drive(session, runs.Options(worker=worker, wait=False), quiet=quiet, verbose=verbose, on_start=on_start)
+    if not started:
+        return value
+    value |= {name: reported for name, reported in (session.value() or {}).items() if name in value}
+    if value["status"] == "interrupted" and code is not ExitCode.INTERRUPTED:
+        value |= {"status": "failed", "error": session.summary()["blocker"]["message"]}
+    return value
+
+
+def _unstarted(session_id: str | None, workspace: Path, error: str) -> dict[str, Any]:
+    return {"session_id": session_id, "workspace": str(workspace), **public(Answer("failed", error=error))}
+
+
+def _default_worker(quiet: bool) -> str:
+    # Unparsed, because `rlm` is no worker until --lm has given it a model.
+    if name := os.environ.get("INSPAN_WORKER"):
+        return name
+    worker, why = default_worker()
+    if not quiet:
+        complain(f"the worker is {worker.name}, {why}")
+    return worker.name
+
+
+def _with_stdin(prompt: str | None) -> str:
+    typed = "" if prompt in (None, "-") else os.fsencode(prompt or "").decode(errors="replace")
+    if sys.stdin is None or (sys.stdin.isatty() and prompt != "-"):
+        return typed
+    if not sys.stdin.isatty() and not select.select([sys.stdin], [], [], _PATIENCE)[0]:
+        complain("waiting for the end of stdin; if there is nothing to append, add </dev/null")
+    data = sys.stdin.buffer.read(MAX_STDIN_BYTES + 1)
+    if len(data) > MAX_STDIN_BYTES:
+        raise BadCall("stdin is over 10 MiB; put it in a file in the workspace, and name that in the prompt")
+    if b"\0" in data:
+        raise BadCall("stdin is binary or UTF-16, not UTF-8 text; convert it, or name the file in the prompt")
+    piped = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip("\n")
+    return "\n\n".join(filter(str.strip, (typed, piped)))
+
+
+def _list(workspace: Path, as_json: bool) -> ExitCode:
+    rows = sessions.listing(workspace)
+    if as_json:
+        show_json({"sessions": rows})
+    elif rows:
+        cells = [
+            (
+                it["session_id"],
+                it["status"],
+                str(it["turns"] or ""),
+                duration(time.time() - it["updated"]),
+                it["prompt"],
+            )
+            for it in rows
+        ]
+        show_table(("session", "status", "turns", "age", "first prompt"), cells)
+    else:
+        complain(f"{workspace} has no sessions")
+    return ExitCode.DONE
+
+
+def _undo(session_id: str, workspace: Path | None, as_json: bool) -> ExitCode:
+    session, numbers = sessions.find(session_id, workspace), []
+    code = drive(session, runs.Options(), quiet=True, on_start=lambda: numbers.append(sessions.ask_undo(session)))
+    if code is ExitCode.DONE:
+        undone = Transcript.load(session.folder).turns[numbers[0] - 1].undone or {}
+        if as_json:
+            show_json({"session_id": session.ref, "turn": numbers[0], **undone})
+        else:
+            show(f"Turn {numbers[0]} is undone. {describe(Restored(**undone))}")
+    return code

@@ -1,0 +1,77 @@
+"""`inspan audit`: find defects, and repair the worst."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from inspan import BadCall, runs
+from inspan.audit import Report
+from inspan.audit.flow import check_options
+from inspan.audit.formats import account, headline
+from inspan.audit.scope import inside
+from inspan.cli.control import drive_and_report, taken_back_if_bad
+from inspan.cli.flags import LIMITS, detach_flag, id_option, json_flag, run_options
+from inspan.cli.output import ExitCode, one_line, show
+
+FLOW = "inspan.audit:audit"
+_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+_FILE = click.Path(dir_okay=False, writable=True, resolve_path=True, path_type=Path)
+
+
+@click.command()
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--workspace", "--workdir", type=_FOLDER, default=".", help="The project; the current folder at first.")
+@click.option("--focus", metavar="TEXT", help="What to look at above all.")
+@click.option("--fix", is_flag=True, help="Repair the worst finding.")
+@click.option("--top", type=int, default=1, metavar="N", help="Repair the N worst.")
+@click.option("--verify", metavar="CMD", help="Keep a repair only if this command passes.")
+@click.option("--reviewer", metavar="W", help="Keep a repair only if this worker, reading afresh, passes it.")
+@click.option("--markdown", "markdown_file", type=_FILE, help="Write the report as Markdown too.")
+@click.option("--sarif", "sarif_file", type=_FILE, help="Write the report as SARIF 2.1.0 too.")
+@id_option
+@run_options("worker", *LIMITS)
+@detach_flag
+@json_flag
+def audit(
+    paths: tuple[Path, ...], workspace: Path, focus: str | None, markdown_file: Path | None, sarif_file: Path | None,
+    run_id: str | None, options: runs.Options, detach: bool, as_json: bool, **repair: Any,
+) -> ExitCode:  # fmt: skip
+    """Audit files or folders, by default the whole workspace. Code checks each quote, takes the diff and runs the test.
+
+    \b
+    Example:
+      inspan audit src/auth.py --fix --verify "pytest -q" --reviewer codex --sarif audit.sarif
+    """
+    check_options(**repair)
+    for file in filter(None, (markdown_file, sarif_file)):
+        if not file.parent.is_dir():
+            raise BadCall(f"there is no folder {file.parent} for the report; create it first")
+    # A path is the workspace's, unless it names something in the workspace only as seen from here.
+    located = [path if (workspace / path).exists() or not path.exists() else path.absolute() for path in paths]
+    arguments = {"paths": inside(workspace, located), "focus": focus, **repair}
+    arguments |= {"markdown": markdown_file, "sarif": sarif_file}
+    options = replace(options, workdir=workspace)
+    stored = runs.create(FLOW, arguments, id=run_id, options=options)
+    with taken_back_if_bad(stored):
+        return drive_and_report(stored, options, as_json=as_json, detach=detach, render=_show)
+
+
+def _show(report: Report) -> None:
+    for number, finding in enumerate(report["findings"], 1):
+        show(
+            f"{number}. [{finding['severity']}] {one_line(finding['file'], 4096)}:{finding['line']}  {finding['title']}"
+        )
+        show(_quoted(finding["evidence"]))
+        for sentence, text, _language in account(finding["repair"]) if finding["repair"] else ():
+            show(textwrap.indent(sentence, "   ") + (f"\n{_quoted(text)}" if text.strip() else ""))
+        show("")
+    show(f"{headline(report)}.")
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"   | {line}" for line in text.strip("\r\n").replace("\r\n", "\n").split("\n"))

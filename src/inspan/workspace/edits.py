@@ -1,0 +1,113 @@
+"""What the launches of one job do to a folder, as code sees it."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from inspan import BadCall, Fail, Job, JobFailed, Outcome, Reject, Result, Run
+from inspan.runs import home
+from inspan.workspace import records
+from inspan.workspace.diff import Diff, some_of
+from inspan.workspace.journal import Journal
+from inspan.workspace.restore import Restored
+from inspan.workspace.snapshots import Snapshots
+
+
+def snapshots_of(run: Run, folder: Path | None = None) -> Snapshots:
+    """Snapshots of `folder` (by default the work directory), kept with the run. Each scope is a series of its own."""
+    if not run.local:
+        raise BadCall("this workflow reads the folder that its workers use, so they must run on this machine")
+    store = run.folder / "snapshots" / (records.file_name(str(folder)) if folder else "workdir")
+    return Snapshots(run.workdir / (folder or ""), store, exclude=[run.folder, home()], series=run.prefix)
+
+
+class Edits:
+    """The changes that the job `name` makes to `folder`. Give it `prepare=edits.prepare`.
+
+    What others write between its launches, or after the last one, is no part of them. Every call is safe to replay.
+    """
+
+    def __init__(self, run: Run, name: str, folder: Path | None = None) -> None:
+        self._run = run
+        self._name = name
+        self._journal = Journal(snapshots_of(run, folder), run.prefix + name)
+
+    async def prepare(self) -> None:
+        await self._close()
+        await self._open(afresh=False)
+
+    async def diff(self) -> Diff:
+        """Of all the launches that have ended. An undo does not alter it."""
+        await self._close()
+        return self._journal.diff()
+
+    async def conflicts(self) -> list[str]:
+        """The files of the diff that `undo` would leave, or has left, because they were changed since."""
+        await self._close()
+        return await asyncio.to_thread(self._journal.conflicts)
+
+    async def undo(self) -> Restored:
+        """Save the edits as a patch, and take them back. It acts once, unless the job launches again."""
+        await self._close()
+        return await asyncio.to_thread(self._journal.undo)
+
+    def note(self, **notes: object) -> None:
+        """Keep JSON about the latest launch's edits, such as a test's output: a check does not run again on replay."""
+        self._journal.note(**notes)
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        return self._journal.notes
+
+    async def _open(self, *, afresh: bool) -> None:
+        await asyncio.to_thread(self._journal.begin, len(self._run.launches(self._name)), afresh=afresh)
+
+    async def _close(self) -> None:
+        if launches := self._run.launches(self._name):
+            last = launches[-1]
+            await asyncio.to_thread(self._journal.end, len(launches), last.ended, exact=last.outcome != Outcome.LOST)
+
+
+async def read_only(run: Run, job: Job) -> Result:
+    """`run.do(job)` with read access. If its worker cannot be held to that and its folder changes, raises `Fail`.
+
+    Nothing is reverted, because the change may be the user's.
+    """
+    edits = Edits(run, job.name, job.workdir)
+
+    async def fail_if_changed() -> None:
+        if diff := await edits.diff():
+            edits.note(told=True)
+            message = f"the folder changed during read-only work, and nothing was reverted: {some_of(diff.paths)}"
+            raise Fail(message, next=run.command("resume", "--redo", run.prefix + job.name))
+
+    async def prepare() -> None:
+        # A launch that crashed, or whose answer had the wrong form, never reached the check.
+        if not edits.notes.get("told"):
+            await fail_if_changed()
+        await _call(job.prepare)
+        if edits.notes or not (job.worker or run.worker).enforces_read:
+            await edits._open(afresh=True)
+
+    async def check(result: Result) -> None:
+        try:
+            await fail_if_changed()
+        except Fail as changed:
+            raise Reject(str(changed), final=True) from None
+        return await _call(job.check, result)  # type: ignore[no-any-return]
+
+    try:
+        return await run.do(replace(job, access="read", prepare=prepare, check=check))
+    except JobFailed:
+        await fail_if_changed()
+        raise
+
+
+async def _call(hook: Any, *args: object) -> Any:
+    """Call a job's own hook, sync or async, without blocking other jobs."""
+    value = hook and await asyncio.to_thread(hook, *args)
+    return await value if inspect.isawaitable(value) else value

@@ -1,0 +1,213 @@
+import signal
+from pathlib import Path
+
+import pytest
+from ask.project import BROKEN, FIXED, VERIFY, make_project, read, session_of, shell_worker, user_writes
+from support import wait_until
+from workspace.folders import git, state, write
+
+from inspan import open_run, runs
+from inspan.ask import ask
+from inspan.testing import Act
+
+
+@pytest.fixture
+def project(cli):
+    return make_project(cli.cwd)
+
+
+def only_session():
+    (session,) = runs.list_runs()
+    return session
+
+
+def test_two_turns_share_a_conversation_and_the_diff_is_not_the_workers_word(cli, project, scripted_worker):
+    lie = Act("I changed db.py only.", edits={"auth.py": FIXED}, input_tokens=70, output_tokens=5, cost=0.25)
+    worker = scripted_worker({"turn-1/*": "Empty passwords log in.", "turn-2/*": lie})
+    first = cli("ask", "-p", "audit auth.py", "--read-only", "--worker", worker.name, "--fresh", "--ephemeral")
+    assert first.out == "Empty passwords log in.\n"
+
+    second = cli("ask", "--prompt", "fix it", "--resume", session_of(first), "--json", cwd=project.parent).json
+    assert second["usage"].pop("duration_ms") > 0
+    assert second == {
+        "session_id": session_of(first),
+        "workspace": str(project),
+        "status": "succeeded",
+        "response": "I changed db.py only.",
+        "changed_files": ["auth.py"],
+        "usage": {"input_tokens": 70, "output_tokens": 5, "cost": 0.25, "iterations": 1, "context_tokens": 70},
+        "error": None,
+    }
+    assert all(text in worker.launches[1].prompt for text in ("audit auth.py", "Empty passwords log in.", "fix it"))
+    (row,) = cli("ask", "--list", "--json").json["sessions"]
+    assert (row["session_id"], row["turns"], row["status"]) == (session_of(first), 2, "succeeded")
+    assert "audit auth.py" in cli("ask", "--list").out
+    assert cli("ask", "--list", "--json", "--workspace", project.parent).json == {"sessions": []}
+
+
+def test_stdin_and_guidance_reach_a_plain_command(cli, project):
+    write(project, {"AGENTS.md": "\ufeffUse tabs.\r\nBe brief.\r\n"})
+    done = cli("ask", "-p", "explain", "--worker", "cmd:cat", "--quiet", stdin="\ufeffline 1\r\nline 2\r\n")
+    assert "<guidance>\nUse tabs.\nBe brief.\n</guidance>" in done.out
+    assert done.out.endswith("explain\n\nline 1\nline 2\n")
+    assert done.err == f"inspan: session {session_of(done)}\n"
+    large = "x" * 10 * 2**20
+    assert cli("ask", "-p", "-", "--worker", "cmd:tail -c 5", stdin=large).out == "xxxxx\n"
+    assert "10 MiB" in cli("ask", "-p", "-", "--worker", "cmd:cat", stdin=large + "x", code=64).err
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--worker", "cmd:cat", "--max-iterations", "3"], "no turn cap"),
+        (["--worker", "cmd:cat", "--lm", "model"], "--lm"),
+        (["--worker", "codex", "--sub-lm", "model"], "no sub-queries"),
+        (["--worker", "rlm"], "needs a model"),
+        (["--worker", "cmd:cat", "--read-only", "--verify", "true"], "drop one"),
+        (["--worker", "cmd:cat", "-p", " "], "prompt is empty"),
+        (["--worker", "cmd:cat", "--resume", "ask-0"], "no session"),
+    ],
+)
+def test_a_bad_call_says_why_and_leaves_no_session(cli, flags, cause):
+    done = cli("ask", "-p", "hello", "--json", *flags, code=64)
+    assert cause in done.err and cause in done.json["error"] and done.json["status"] == "failed"
+    assert runs.list_runs() == []
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:40], lambda text: text.replace(b"hello", b"jello"), lambda text: b""]
+)
+def test_a_damaged_session_is_an_error_and_is_left_as_it_is(cli, damage):
+    session = session_of(cli("ask", "-p", "hello", "--worker", "cmd:cat"))
+    file = only_session().folder / "session.json"
+    file.write_bytes(damage(file.read_bytes()))
+    before = state(file.parent)
+    assert "damaged" in cli("ask", "-p", "again", "--resume", session, code=1).err
+    assert state(file.parent) == before
+    assert cli("ask", "--list", "--json").json["sessions"][0]["status"] == "damaged"
+
+
+def test_a_failed_turn_is_told_to_the_user_and_to_the_next_worker(cli, project, scripted_worker):
+    capped = Act("Half way.", edits={"half.py": ""}, fail="cap")
+    worker = scripted_worker({"turn-1/*": capped, "turn-2/*": Act(problem="no database")})
+    first = cli("ask", "-p", "migrate", "--worker", worker.name, "--max-iterations", "2", code=2)
+    assert first.out == "Half way.\n"
+    second = cli("ask", "-p", "go on", "--resume", session_of(first), "--json", code=1)
+    assert (second.json["status"], second.json["error"]) == ("failed", "no database")
+
+    third = cli("ask", "-p", "try again", "--resume", session_of(first), "--worker", "cmd:cat")
+    assert "the previous turn failed (no database)" in third.err
+    assert all(text in third.out for text in ("migrate", "out of iterations", "half.py", "Turn 2", "no database"))
+
+
+def test_a_blocked_turn_fails_and_can_be_finished_later(cli, scripted_worker):
+    worker = scripted_worker({"*": [Act(fail="login"), "Hello."]})
+    failed = cli("ask", "-p", "hi", "--worker", worker.name, "--json", code=1).json
+    assert failed["status"] == "failed" and "not logged in" in failed["error"]
+    assert cli("resume", failed["session_id"], "--json").json["value"]["response"] == "Hello."
+
+
+@pytest.mark.parametrize("ending", ["echo fine", "exit 1"])
+def test_a_folder_that_changes_under_read_only_work_fails_at_once_and_stays(cli, project, tmp_path, ending):
+    worker = shell_worker(tmp_path, f"echo once >> touched; {ending}")
+    done = cli("ask", "-p", "look", "--read-only", "--worker", worker, "--json", code=1).json
+    assert done["changed_files"] == ["touched"] and "touched" in done["error"]
+    cli("ask", "--undo", done["session_id"])
+    assert read(project / "touched") == "once\n"
+
+
+def test_verify_sends_its_failure_back_to_the_worker(cli, project, scripted_worker):
+    worker = scripted_worker({"*": [Act(edits={"auth.py": BROKEN}), Act(edits={"auth.py": FIXED})]})
+    done = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", f"date > test.log; {VERIFY}", "--json").json
+    assert done["changed_files"] == ["auth.py"]
+    assert "locked out" in worker.launches[1].prompt
+
+
+def test_a_verify_that_never_passes_restores_the_folder(cli, project, scripted_worker):
+    before = state(project)
+    worker = scripted_worker({"*": Act(edits={"auth.py": BROKEN, "notes.txt": "", "new/x.py": "", ".gitignore": ""})})
+    done = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", VERIFY, "--json", code=1).json
+    assert (len(worker.launches), done["changed_files"]) == (3, [])
+    assert state(project) == before
+    git(project, "apply", done["error"].rpartition("changes are in ")[2])
+    assert read(project / "auth.py") == BROKEN
+
+
+def test_undo_takes_back_turn_after_turn_and_refuses_over_later_edits(cli, project, scripted_worker):
+    before = state(project)
+    edits = [Act(edits={"auth.py": FIXED}), Act(edits={"a.txt": "worker", "b.txt": "worker"}), "Done."]
+    worker = scripted_worker({f"turn-{number}/*": act for number, act in enumerate(edits, 1)})
+    session = session_of(cli("ask", "-p", "one", "--worker", worker.name))
+    cli("ask", "-p", "two", "--resume", session)
+    write(project, {"b.txt": "user"})
+    edited = state(project)
+    assert "changed since: b.txt" in cli("ask", "--undo", session, code=1).err
+    write(project, {"b.txt": "worker"})
+    cli("resume", session)
+    assert state(project).keys() == edited.keys(), "a refused undo must not wait for its chance"
+
+    assert cli("ask", "--undo", session, "--json").json["paths"] == ["a.txt", "b.txt"]
+    assert "auth.py" in cli("ask", "--undo", session).out
+    assert state(project) == before
+    assert "no turn left" in cli("ask", "--undo", session, code=64).err
+    cli("ask", "-p", "three", "--resume", session)
+    assert "undid turn 1" in worker.launches[-1].prompt
+
+
+def test_an_interrupted_turn_reports_its_edits_and_spares_the_users_when_resumed(cli, project, scripted_worker):
+    before = state(project)
+    worker = scripted_worker({"*": [Act(edits={"half.py": ""}, hold=True), Act(edits={"auth.py": BROKEN})]})
+    process = cli.start("ask", "-p", "fix", "--worker", worker.name, "--verify", VERIFY, "--json")
+    worker.wait_for()
+    process.send_signal(signal.SIGINT)
+    done = cli.finish(process, code=130).json
+    assert (done["status"], done["changed_files"]) == ("interrupted", ["half.py"])
+
+    user_writes(project, {"mine.txt": "user"})
+    cli("resume", done["session_id"], code=1)
+    (project / "mine.txt").unlink()
+    assert state(project) == before
+
+
+def test_a_killed_turn_keeps_other_writers_out_and_is_finished_by_resume(cli, project, scripted_worker):
+    worker = scripted_worker({"*": Act("Fixed.", edits={"auth.py": FIXED, "AGENTS.md": "New rules."}, hold=True)})
+    process = cli.start("ask", "-p", "fix", "--worker", worker.name)
+    worker.wait_for()
+    session = only_session()
+    (project / "inner").mkdir()
+    rival = ("ask", "-p", "x", "--worker", "cmd:touch rival")
+    assert f"run {session.ref} is writing" in cli(*rival, "--workspace", "inner", code=1).err
+    cli.kill(process)
+    assert f"inspan resume {session.ref}" in cli(*rival, code=1).err
+    assert "still at work" in cli(*rival, "--resume", session.ref, code=1).err
+
+    worker.release()
+    wait_until(lambda: not session.has_live_launch)
+    user_writes(project, {"notes.txt": "written after the crash"})
+    value = cli("resume", session.ref, "--json").json["value"]
+    assert (value["response"], value["changed_files"], len(worker.launches)) == ("Fixed.", ["AGENTS.md", "auth.py"], 1)
+    assert not list(project.rglob("rival"))
+    cli(*rival)
+
+
+def test_a_new_turn_after_a_crash_tells_what_the_old_one_left(cli, project, scripted_worker):
+    worker = scripted_worker({"*": Act(edits={"half.py": ""}, hold=True)})
+    process = cli.start("ask", "-p", "first request", "--worker", worker.name)
+    worker.wait_for()
+    cli.kill(process)
+    worker.release()
+    wait_until(lambda: not only_session().has_live_launch)
+    done = cli("ask", "-p", "next", "--resume", only_session().ref, "--worker", "cmd:cat")
+    assert "previous turn was interrupted" in done.err
+    assert all(text in done.out for text in ("first request", "interrupted", "half.py"))
+
+
+async def test_a_workflow_can_ask_in_a_folder_of_its_choice(tmp_path, scripted_worker):
+    worker = scripted_worker({"one/ask": Act("First.", edits={"a": ""}), "two/ask": "Second."})
+    (tmp_path / "inner").mkdir()
+    for _ in range(2):
+        async with open_run(tmp_path / "run", workdir=tmp_path, worker=worker) as run:
+            first = await ask(run.scope("one"), "begin", workspace=Path("inner"))
+            second = await ask(run.scope("two"), "go on", after=first.session)
+        assert (first.changed_files, second.changed_files, second.response) == (["a"], [], "Second.")
+    assert len(worker.launches) == 2 and "First." in worker.launches[1].prompt

@@ -1,0 +1,45 @@
+import json
+
+import jsonschema
+import pytest
+from ask.project import BUG, FIXED, VERIFY, findings, make_project, read
+from markdown_it import MarkdownIt
+from support import TOOLS
+from workspace.folders import write
+
+from inspan.testing import Act
+
+SARIF_SCHEMA = TOOLS.parent / "lib/node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json"
+QUOTE = "```\n# <script>\x1b[2J"
+HOSTILE = {"title": "[a](b) <img src=x>\n# *c*", "severity": "low", "file": "odd #1 é.md", "evidence": QUOTE}
+
+
+def audited(cli, scripted_worker, answer, code=0):
+    write(make_project(cli.cwd), {HOSTILE["file"]: QUOTE})
+    worker = scripted_worker({"audit": answer, "repair/1": Act(edits={"auth.py": FIXED})})
+    files = ("--markdown", "../report.md", "--sarif", "../report.sarif")
+    done = cli("audit", "--worker", worker.name, "--fix", "--verify", f"{VERIFY} && echo 2 passed", *files, code=code)
+    return done.out, read(cli.cwd.parent / "report.md"), json.loads(read(cli.cwd.parent / "report.sarif"))
+
+
+def test_every_form_gives_the_finding_its_diff_and_the_proof_and_text_stays_text(cli, scripted_worker):
+    terminal, markdown, sarif = audited(cli, scripted_worker, findings({}, HOSTILE))
+    for form in (terminal, markdown, json.dumps(sarif)):
+        assert all(text in form for text in ("An empty password logs in", f"-    {BUG}", "2 passed"))
+    assert "\x1b" not in terminal
+    html = MarkdownIt().render(markdown)
+    assert not any(tag in html for tag in ("<script", "<img", "<a ", "<em>")) and html.count("<h1>") == 1
+    first, second = sarif["runs"][0]["results"]
+    place = second["locations"][0]["physicalLocation"]
+    assert (first["level"], second["level"]) == ("error", "note")
+    assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("odd%20%231%20%C3%A9.md", 1)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("answer", "count"), [(findings({}, HOSTILE), 2), (findings(), 0), (Act(problem="no"), None)])
+def test_sarif_is_valid_and_a_failed_audit_does_not_read_as_clean(cli, scripted_worker, answer, count):
+    *_, sarif = audited(cli, scripted_worker, answer, code=int(count is None))
+    jsonschema.validate(sarif, json.loads(SARIF_SCHEMA.read_text()), format_checker=jsonschema.FormatChecker())
+    (run,) = sarif["runs"]
+    assert run["invocations"][0]["executionSuccessful"] == (count is not None)
+    assert (len(run["results"]) if "results" in run else None) == count

@@ -1,0 +1,182 @@
+"""A controller's view of Temporal: whether it is up, and whether the queue has a host."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import os
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import timedelta
+from typing import TypeVar
+
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowFailureError
+from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+from temporalio.worker import Worker
+
+from inspan.launch.temporal.connection import Connection, Unreachable
+from inspan.launch.temporal.protocol import LONGEST_LAUNCH, LaunchWorkflow, Receipt, RollCallWorkflow, Ticket
+
+T = TypeVar("T")
+
+RETRY = 0.5
+_FIRST_PATIENCE = 10.0
+"""Seconds to wait for a cluster or a host that has never been seen: most likely the call is wrong."""
+_TASK_TIMEOUT = timedelta(seconds=4)
+"""How long a workflow's step stays with a controller that was killed in the middle of it."""
+_CLOSE_TIMEOUT = 2.0
+
+
+class Cluster:
+    """The controller runs the launches' workflows itself, on `own_queue`, so that a dead host holds none of them up."""
+
+    def __init__(self, connection: Connection, queue: str, own_queue: str, lost_after: float) -> None:
+        self.address = connection.address
+        self.queue = queue
+        self.trouble: Unreachable | None = None
+        """Of the latest call."""
+        self.failed_at = -math.inf
+        self.host_seen = False
+        self._connection = connection
+        self._own_queue = own_queue
+        self._lost_after = lost_after
+        self._down_since = 0.0
+        self._connecting: asyncio.Task[Client] | None = None
+        self._worker: asyncio.Task[None] | None = None
+        self._roll_call: asyncio.Task[bool] | None = None
+        self._ask_again_at = 0.0
+        self._chores: set[asyncio.Task[None]] = set()
+
+    @property
+    def is_down(self) -> bool:
+        """Whether it has failed for too long to be restarting."""
+        return bool(self.trouble) and time.monotonic() - self._down_since > self._patience(self._worker is not None)
+
+    async def submit(self, ticket: Ticket) -> None:
+        with suppress(WorkflowAlreadyStartedError):
+            await self._call(
+                lambda client: client.start_workflow(
+                    LaunchWorkflow.run,
+                    args=[self.queue, ticket],
+                    id=ticket.launch,
+                    task_queue=self._own_queue,
+                    id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                    id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+                    execution_timeout=LONGEST_LAUNCH,
+                    task_timeout=_TASK_TIMEOUT,
+                    request_eager_start=True,
+                )
+            )
+
+    async def receipt(self, launch: str) -> Receipt:
+        """Waits through outages, and for ever if the workflow fails."""
+        while True:
+            with suppress(Unreachable, RPCError, WorkflowFailureError):
+                client = await self._client()
+                return await client.get_workflow_handle_for(LaunchWorkflow.run, launch).result()
+            await asyncio.sleep(RETRY)
+
+    async def describe(self, launch: str) -> WorkflowExecutionDescription | None:
+        return await self._call(lambda client: _if_found(client.get_workflow_handle(launch).describe()))
+
+    async def cancel(self, launch: str) -> None:
+        await self._call(lambda client: _if_found(client.get_workflow_handle(launch).cancel()))
+
+    def abandon(self, launch: str, reason: str) -> None:
+        """Close the launch's workflow as soon as the server allows, so that its host's answer is refused."""
+
+        async def terminate() -> None:
+            while True:
+                with suppress(Unreachable):
+                    await self._call(lambda it: _if_found(it.get_workflow_handle(launch).terminate(reason=reason)))
+                    return
+                await asyncio.sleep(RETRY)
+
+        chore = asyncio.create_task(terminate())
+        self._chores.add(chore)
+        chore.add_done_callback(self._chores.discard)
+
+    def roll_call(self) -> asyncio.Task[bool]:
+        """Gives False if the queue has no host. All waiting launches share one, and its answer for a while."""
+        if self._roll_call is None or (self._roll_call.done() and time.monotonic() > self._ask_again_at):
+            self._roll_call = asyncio.create_task(self._call_the_roll())
+        return self._roll_call
+
+    async def close(self) -> None:
+        if self._chores and not self.trouble:
+            await asyncio.wait(self._chores, timeout=_CLOSE_TIMEOUT)
+        if tasks := [task for task in (*self._chores, self._roll_call, self._connecting, self._worker) if task]:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=_CLOSE_TIMEOUT)
+
+    async def _call_the_roll(self) -> bool:
+        seconds, began = self._patience(self.host_seen), time.monotonic()
+        answered = True
+        with suppress(Unreachable, RPCError, WorkflowFailureError):
+            answered = await (await self._client()).execute_workflow(
+                RollCallWorkflow.run,
+                args=[self.queue, seconds],
+                id=f"roll-call-{os.urandom(8).hex()}",
+                task_queue=self._own_queue,
+                execution_timeout=timedelta(seconds=2 * seconds) + _TASK_TIMEOUT,
+                task_timeout=_TASK_TIMEOUT,
+            )
+            self.host_seen |= answered
+        self._ask_again_at = time.monotonic() + self._lost_after / 4
+        return answered or self.failed_at > began
+
+    def _patience(self, seen: bool) -> float:
+        return max(self._lost_after, _FIRST_PATIENCE) if seen else _FIRST_PATIENCE
+
+    async def _call(self, request: Callable[[Client], Awaitable[T]]) -> T:
+        try:
+            client = await self._client()
+            try:
+                async with asyncio.timeout(max(self._lost_after / 6, 1)):
+                    answer = await request(client)
+            except (RPCError, TimeoutError) as error:
+                raise self._connection.failure(error) from None
+        except Unreachable as trouble:
+            self.failed_at = time.monotonic()
+            self._down_since = self._down_since if self.trouble else self.failed_at
+            self.trouble = trouble
+            raise
+        self.trouble = None
+        return answer
+
+    async def _client(self) -> Client:
+        if self._connecting is None or (self._connecting.done() and self._connecting.exception()):
+            self._connecting = asyncio.create_task(self._connect())
+        return await asyncio.shield(self._connecting)
+
+    async def _connect(self) -> Client:
+        client = await self._connection.open()
+        self._worker = asyncio.create_task(self._run_workflows(client))
+        return client
+
+    async def _run_workflows(self, client: Client) -> None:
+        while True:
+            # With a cache, the server would offer each adopted workflow to the dead controller first.
+            worker = Worker(
+                client,
+                task_queue=self._own_queue,
+                workflows=[LaunchWorkflow, RollCallWorkflow],
+                max_cached_workflows=0,
+                max_concurrent_workflow_tasks=16,
+            )
+            with suppress(RuntimeError):  # The server went away as the worker started.
+                await worker.run()
+            await asyncio.sleep(RETRY)
+
+
+async def _if_found(request: Awaitable[T]) -> T | None:
+    try:
+        return await request
+    except RPCError as error:
+        if error.status is RPCStatusCode.NOT_FOUND:
+            return None
+        raise

@@ -1,0 +1,177 @@
+"""Offers this machine to a queue."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+from temporalio import activity
+from temporalio.client import AsyncActivityHandle, Client
+from temporalio.service import RPCError, RPCStatusCode
+from temporalio.worker import Worker
+
+from inspan.core.errors import BadCall, InspanError
+from inspan.launch.local import LocalLauncher
+from inspan.launch.temporal.connection import Connection, Refused, Unreachable
+from inspan.launch.temporal.places import Workdir
+from inspan.launch.temporal.protocol import (
+    LAUNCH,
+    LONGEST_LAUNCH,
+    ROLL_CALL,
+    VERSION,
+    Receipt,
+    Ticket,
+    queue_name,
+    roll_call_queue,
+)
+from inspan.launch.temporal.store import in_thread
+from inspan.launch.temporal.visit import LEASE_FILE, Visit, clear
+
+_RETRY = 0.5
+_BEATS_A_SECOND = 10
+"""Shared among the host's launches. A stop arrives with a heartbeat's answer, so they go oftener than a lease needs."""
+_SHORTEST_BEAT = 0.25
+_STALE_ROOM = 86_400
+_DELIVERY_TIMEOUT = timedelta(seconds=10)
+
+
+class Host:
+    def __init__(
+        self,
+        address: str,
+        *,
+        name: str,
+        folder: Path,
+        queue: str | None,
+        slots: int,
+        workdirs: Sequence[str],
+        tell: Callable[[str], None],
+    ) -> None:
+        if not re.fullmatch(r"[\w.:@-]{1,64}", name, re.ASCII):
+            raise BadCall(f"a host's name is up to 64 letters, digits and any of . : @ - _, not {name!r}")
+        self._connection = Connection(address, identity=name)
+        self._name = name
+        self._folder = folder
+        self._queue = queue_name(queue)
+        self._slots = slots
+        self._workdirs = [Workdir.parse(text) for text in workdirs]
+        if len({it.theirs for it in self._workdirs}) < len(self._workdirs):
+            raise BadCall("two --workdir flags map the same path; write each as THEIRS=OURS, with its own THEIRS")
+        self._tell = tell
+        self._launcher = LocalLauncher()
+        self._visits: set[Visit] = set()
+        self._draining = asyncio.Event()
+
+    def stop(self) -> None:
+        """The first call drains the host, and the next stops its workers."""
+        if not self._draining.is_set():
+            self._draining.set()
+            self._tell(f"draining: {len(self._visits)} still running; another signal stops them")
+            return
+        for visit in self._visits:
+            visit.evicted.set()
+            visit.stopping.set()
+
+    async def serve(self) -> None:
+        """Returns once the host has drained."""
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._clear_stale_rooms()
+        if (client := await self._connect()) is None:
+            return
+        self._client = client
+        launches = Worker(
+            client,
+            task_queue=self._queue,
+            activities=[self._launch],
+            max_concurrent_activities=self._slots,
+            graceful_shutdown_timeout=LONGEST_LAUNCH,
+        )
+        roll_call = Worker(client, task_queue=roll_call_queue(self._queue), activities=[_present])
+        workers = [asyncio.create_task(worker.run()) for worker in (launches, roll_call)]
+        self._tell(f"{self._name} takes launches from the queue {self._queue}, {self._slots} at once")
+        draining = asyncio.create_task(self._draining.wait())
+        try:
+            await asyncio.wait([*workers, draining], return_when=asyncio.FIRST_COMPLETED)
+            closing = [asyncio.create_task(worker.shutdown()) for worker in (launches, roll_call)]
+            for worker in workers:
+                if worker.done():
+                    worker.result()
+            await asyncio.gather(*closing)
+        except RuntimeError as error:
+            raise InspanError(f"{self._connection.failure(error)}; start the host again") from None
+        finally:
+            await self._launcher.close()
+
+    async def _connect(self) -> Client | None:
+        told = None
+        while not self._draining.is_set():
+            try:
+                return await self._connection.open()
+            except Refused as refusal:
+                raise BadCall(f"{refusal}; check $TEMPORAL_NAMESPACE, $TEMPORAL_API_KEY and temporal.toml") from None
+            except Unreachable as trouble:
+                if told != (told := str(trouble)):
+                    self._tell(f"{trouble}; still trying")
+            await asyncio.sleep(_RETRY)
+        return None
+
+    @activity.defn(name=LAUNCH)
+    async def _launch(self, ticket: Ticket) -> Receipt:
+        if ticket.version != VERSION or not re.fullmatch(r"\w+", ticket.launch):
+            return Receipt(self._name, trouble="it cannot read this launch; install the controller's inspan there")
+        try:
+            room = Path(tempfile.mkdtemp(prefix="", dir=self._folder))
+            (room / LEASE_FILE).touch()
+            visit = Visit(ticket, room, self._name, self._launcher, self._workdirs)
+        except (OSError, BadCall) as error:
+            return Receipt(self._name, trouble=str(error))
+        handle = self._client.get_async_activity_handle(task_token=activity.info().task_token)
+        self._visits.add(visit)
+        upkeep = [
+            asyncio.create_task(visit.tenure.beat(handle, self._pause_between_beats, visit.stopping.set)),
+            asyncio.create_task(visit.tenure.plead(visit.store)),
+        ]
+        try:
+            receipt = await visit.run(lambda: self._tell(f"{ticket.launch} {visit.job}: started"))
+            await self._deliver(handle, receipt, visit)
+            self._tell(f"{ticket.launch} {visit.job}: {visit.summary}")
+        finally:
+            self._visits.remove(visit)
+            for task in upkeep:
+                task.cancel()
+            await in_thread(clear, room)
+        activity.raise_complete_async()
+
+    async def _deliver(self, handle: AsyncActivityHandle, receipt: Receipt, visit: Visit) -> None:
+        """Not by returning it: the SDK drops an answer after some seconds of an outage."""
+        while True:
+            try:
+                return await handle.complete(receipt, rpc_timeout=_DELIVERY_TIMEOUT)
+            except RPCError as error:
+                if error.status is RPCStatusCode.NOT_FOUND:
+                    visit.summary += " (the cluster no longer waits for it)"
+                    return
+            if visit.evicted.is_set():
+                return
+            await asyncio.sleep(_RETRY)
+
+    def _pause_between_beats(self) -> float:
+        return max(len(self._visits) / _BEATS_A_SECOND, _SHORTEST_BEAT)
+
+    def _clear_stale_rooms(self) -> None:
+        """Those of a host that was killed. No lease lasts this long, so their workers are gone."""
+        for room in self._folder.iterdir():
+            with suppress(OSError):
+                if time.time() - (room / LEASE_FILE).stat().st_mtime > _STALE_ROOM:
+                    clear(room)
+
+
+@activity.defn(name=ROLL_CALL)
+async def _present() -> None:
+    pass

@@ -1,0 +1,75 @@
+"""A host's right to go on with a launch, and its line to Temporal."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from itertools import count
+from pathlib import Path
+
+from temporalio.client import AsyncActivityCancelledError, AsyncActivityHandle
+from temporalio.service import RPCError
+
+from inspan.launch.local import Lease
+from inspan.launch.temporal.notes import Note
+from inspan.launch.temporal.protocol import BEAT, LEASE, Ticket
+from inspan.launch.temporal.store import Store, StoreError, in_thread
+
+
+class Tenure:
+    """Only a sign that the controller cannot yet count the launch as lost renews the lease, and as of the asking.
+
+    That is a heartbeat that the server has confirmed or, while the server is down, a plea that the controller has
+    granted. A host that is cut off gets neither, and its keepers end their workers, whatever becomes of this process.
+    """
+
+    def __init__(self, ticket: Ticket, file: Path) -> None:
+        self.lease = Lease(file, ticket.lost_after * LEASE)
+        self._ticket = ticket
+        self._renewed = time.monotonic()
+
+    @property
+    def has_run_out(self) -> bool:
+        return self._age > self.lease.seconds
+
+    async def beat(self, activity: AsyncActivityHandle, pause: Callable[[], float], stop: Callable[[], None]) -> None:
+        """Not the SDK's `activity.heartbeat`, which never says whether the server has heard."""
+        while True:
+            await asyncio.sleep(min(pause(), self._ticket.lost_after * BEAT))
+            asked = time.monotonic()
+            try:
+                await activity.heartbeat(rpc_timeout=timedelta(seconds=self.lease.seconds / 2))
+            except AsyncActivityCancelledError:
+                stop()
+            except RPCError:
+                continue
+            self._renew(asked)
+
+    async def plead(self, store: Store) -> None:
+        step, numbers = self._ticket.lost_after * BEAT / 4, count()
+        while not self.has_run_out:
+            if (early := self.lease.seconds / 3 - self._age) > 0:
+                await asyncio.sleep(early)
+                continue
+            plea, asked = Note(self._ticket.launch, "plea", str(next(numbers))).name, time.monotonic()
+            with suppress(StoreError):
+                await in_thread(store.put, plea)
+                while self._renewed < asked and not self.has_run_out:
+                    await asyncio.sleep(step)
+                    if not await in_thread(store.has, plea):
+                        self._renew(asked)
+            await asyncio.sleep(step)
+
+    def _renew(self, asked: float) -> None:
+        if asked > self._renewed and not self.has_run_out:
+            self._renewed = asked
+            with suppress(FileNotFoundError):
+                os.utime(self.lease.file, (time.time() - self._age,) * 2)
+
+    @property
+    def _age(self) -> float:
+        return time.monotonic() - self._renewed

@@ -1,0 +1,69 @@
+"""The names of a run's blobs. A name says all about its blob, so one listing brings a controller all its news.
+
+to-hosts/LAUNCH                              the launch's folder
+from-hosts/LAUNCH.taken.HOST                 written before the host reads the launch
+from-hosts/LAUNCH.stdout.OFFSET.SIZE.SHA256  the next piece of a stream; likewise stderr
+from-hosts/LAUNCH.plea.N                     the host cannot reach Temporal; deleting this renews its lease
+from-hosts/LAUNCH.ended.SIZE.SHA256          the ending, `out/` and the rest of the streams
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from urllib.parse import quote, unquote
+
+from inspan.launch.temporal.protocol import Seal
+
+TO_HOSTS = "to-hosts"
+FROM_HOSTS = "from-hosts"
+STREAMS = ("stdout", "stderr")
+
+_SEAL = r"\d{1,15}\.[0-9a-f]{64}"
+_DETAILS = {"taken": ".+", "plea": r"\d+", "ended": _SEAL, **dict.fromkeys(STREAMS, rf"\d{{1,15}}\.{_SEAL}")}
+
+
+def parcel_of(launch: str) -> str:
+    return f"{TO_HOSTS}/{launch}"
+
+
+@dataclass(frozen=True)
+class Note:
+    launch: str
+    kind: str
+    detail: str
+
+    @classmethod
+    def taken(cls, launch: str, host: str) -> Note:
+        return cls(launch, "taken", quote(host, safe=""))
+
+    @classmethod
+    def piece(cls, launch: str, stream: str, offset: int, seal: Seal) -> Note:
+        return cls(launch, stream, f"{offset}.{seal.size}.{seal.sha256}")
+
+    @classmethod
+    def ended(cls, launch: str, seal: Seal) -> Note:
+        return cls(launch, "ended", f"{seal.size}.{seal.sha256}")
+
+    @classmethod
+    def parse(cls, name: str) -> Note | None:
+        parts = re.fullmatch(r"(\w+)\.(\w+)\.(.+)", name)
+        known = parts and parts[2] in _DETAILS and re.fullmatch(_DETAILS[parts[2]], parts[3])
+        return cls(*parts.groups()) if parts and known else None
+
+    @property
+    def name(self) -> str:
+        return f"{FROM_HOSTS}/{self.launch}.{self.kind}.{self.detail}"
+
+    @property
+    def host(self) -> str:
+        return unquote(self.detail)
+
+    @property
+    def offset(self) -> int:
+        return int(self.detail.partition(".")[0])
+
+    @property
+    def seal(self) -> Seal:
+        size, sha256 = self.detail.split(".")[-2:]
+        return Seal(int(size), sha256)

@@ -1,0 +1,79 @@
+"""A launch was written with the controller's paths. A host puts its own in their place."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from inspan.core.errors import BadCall, InspanError
+from inspan.core.files import walk
+from inspan.core.folder import LaunchFolder
+from inspan.core.launcher import Process
+
+
+class NoWorkdir(InspanError):
+    """The launch's work directory is not on this host."""
+
+
+@dataclass(frozen=True)
+class Workdir:
+    """One `--workdir`. With no `theirs`, it stands for the work directory of whichever run sends a launch."""
+
+    theirs: Path | None
+    ours: Path
+
+    @classmethod
+    def parse(cls, text: str) -> Workdir:
+        theirs, paired, ours = ("", "", text) if Path(text).is_dir() else text.rpartition("=")
+        if paired and not Path(theirs).is_absolute():
+            raise BadCall(f"in --workdir {text}, the part before = must be the absolute path that runs name")
+        if not ours or not (folder := Path(ours).expanduser().absolute()).is_dir():
+            raise BadCall(f"the work directory {ours!r} is not a folder on this host; create it, or name another")
+        return cls(Path(os.path.normpath(theirs)) if paired else None, folder)
+
+
+def settle_in(folder: LaunchFolder, label: Mapping[str, Any], workdirs: Sequence[Workdir]) -> Process:
+    """Rewrite the unpacked launch for this host. Inputs are the user's, and stay as they are."""
+    theirs = Path(label["folder"])
+    # Adapters also write the folder's path into JSON settings and file: addresses.
+    spellings = {spell(theirs): spell(folder.path) for spell in (_in_json, Path.as_uri, str)}
+    any_spelling = re.compile("|".join(map(re.escape, spellings)))
+
+    def moved(text: str) -> str:
+        return any_spelling.sub(lambda match: spellings[match[0]], text)
+
+    for _, entry in walk(folder.path.resolve(), without=folder.inputs.resolve()):
+        if entry.is_file(follow_symlinks=False):
+            text = os.fsdecode(Path(entry).read_bytes())
+            if (rewritten := moved(text)) != text:
+                Path(entry).write_bytes(os.fsencode(rewritten))
+
+    mapping = {it.theirs or Path(os.path.normpath(label["run_workdir"])): it.ours for it in workdirs}
+    argv = [moved(word) for word in label["argv"]]
+    if label["workdir"] is None:
+        (workdir := folder.path / ".scratch").mkdir()
+    else:
+        workdir = _mapped(label["workdir"], mapping) or Path(label["workdir"])
+        if not workdir.is_dir():
+            raise NoWorkdir(f"the work directory {workdir} is not there; create it, or map it with `host --workdir`")
+        argv = [str(path) if (path := _mapped(word, mapping)) and os.path.lexists(path) else word for word in argv]
+    if argv[0] == label["python"] and not Path(argv[0]).exists():
+        argv[0] = sys.executable
+    env = {"PWD": str(workdir)} | {name: moved(value) for name, value in label["env"].items()}
+    return Process(argv, env, workdir, label["timeout"], label["stall"])
+
+
+def _mapped(word: str, mapping: Mapping[Path, Path]) -> Path | None:
+    path = Path(os.path.normpath(word))
+    theirs = next((it for it in (path, *path.parents) if it in mapping), None)
+    return theirs and mapping[theirs] / path.relative_to(theirs)
+
+
+def _in_json(path: Path) -> str:
+    return json.dumps(str(path))[1:-1]

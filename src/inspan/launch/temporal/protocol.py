@@ -1,0 +1,102 @@
+"""All that passes through Temporal, and the times on which a controller and a host agree."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError
+
+from inspan.core.errors import BadCall
+
+VERSION = 1
+DEFAULT_QUEUE = "inspan"
+LAUNCH = "inspan.launch"
+ROLL_CALL = "inspan.roll-call"
+LONGEST_LAUNCH = timedelta(days=365)
+
+# As shares of `--lost-after`. A lease ends before the verdict, which comes by `SILENCE` and two `LOOK`s.
+BEAT = 0.1
+LEASE = 0.5
+SILENCE = 0.7
+LOOK = 0.125
+STORE_PATIENCE = 10
+
+
+@dataclass(frozen=True)
+class Seal:
+    """What a blob must be."""
+
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """Tells a host where to find a launch."""
+
+    launch: str
+    store: str
+    parcel: Seal
+    lost_after: float
+    version: int = VERSION
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """A host's answer: the parcel that it has sent back, or why there is none."""
+
+    host: str
+    parcel: Seal | None = None
+    trouble: str = ""
+
+
+def queue_name(queue: str | None) -> str:
+    if queue is not None and not re.fullmatch(r"[\w.-]{1,100}", queue):
+        raise BadCall(f"a queue's name is up to 100 letters, digits, dots and dashes, not {queue!r}")
+    return queue or DEFAULT_QUEUE
+
+
+def roll_call_queue(queue: str) -> str:
+    return f"{queue}/roll-call"
+
+
+@workflow.defn(name=LAUNCH, sandboxed=False)
+class LaunchWorkflow:
+    @workflow.run
+    async def run(self, queue: str, ticket: Ticket) -> Receipt:
+        # No heartbeat timeout: a server that returns from an outage would fire it for every healthy launch at once.
+        # The controller reads the heartbeats, and counts silence only while the server is up.
+        receipt: Receipt = await workflow.execute_activity(
+            LAUNCH,
+            ticket,
+            result_type=Receipt,
+            task_queue=queue,
+            activity_id=ticket.launch,
+            start_to_close_timeout=LONGEST_LAUNCH,
+            retry_policy=RetryPolicy(maximum_attempts=1),
+            cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+        )
+        return receipt
+
+
+@workflow.defn(name=ROLL_CALL, sandboxed=False)
+class RollCallWorkflow:
+    """Whether a queue has a host. Temporal's list of pollers keeps dead hosts for minutes, and drops busy ones."""
+
+    @workflow.run
+    async def run(self, queue: str, seconds: float) -> bool:
+        try:
+            await workflow.execute_activity(
+                ROLL_CALL,
+                task_queue=roll_call_queue(queue),
+                start_to_close_timeout=timedelta(seconds=seconds * LOOK),
+                schedule_to_close_timeout=timedelta(seconds=seconds),
+                retry_policy=RetryPolicy(initial_interval=timedelta(seconds=0.1), backoff_coefficient=1),
+            )
+        except ActivityError:
+            return False
+        return True

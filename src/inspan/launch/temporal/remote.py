@@ -1,0 +1,228 @@
+"""One launch on a host, as its controller follows it."""
+
+from __future__ import annotations
+
+import asyncio
+import shlex
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import NoReturn, TypeVar
+
+from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.client import WorkflowExecutionDescription, WorkflowExecutionStatus
+
+from inspan.core.errors import StorageError
+from inspan.core.launcher import Exit
+from inspan.launch.temporal import parcels
+from inspan.launch.temporal.baggage import Ending
+from inspan.launch.temporal.cluster import RETRY, Cluster
+from inspan.launch.temporal.connection import Refused, Unreachable
+from inspan.launch.temporal.mailbox import Inbox, Mailbox
+from inspan.launch.temporal.notes import Note
+from inspan.launch.temporal.protocol import LOOK, SILENCE, STORE_PATIENCE, Receipt, Seal, Ticket
+from inspan.launch.temporal.store import BadBlob, StoreError, in_thread, persist
+
+T = TypeVar("T")
+
+_FIRST_LOOK = 1.0
+_QUEUED = PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
+_SOUND = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.COMPLETED)
+
+
+class Remote:
+    def __init__(self, cluster: Cluster, mailbox: Mailbox, inbox: Inbox, lost_after: float) -> None:
+        self.stopping = asyncio.Event()
+        self._cluster = cluster
+        self._mailbox = mailbox
+        self._inbox = inbox
+        self._id = inbox.folder.id
+        self._lost_after = lost_after
+        self._submitted = False
+        self._heartbeat: object = None
+        self._heard = time.monotonic()
+        """No lease of this launch was renewed after this."""
+        self._withdrawn: Exit | None = None
+
+    async def follow(self, ticket: Ticket | None) -> Exit:
+        """With no ticket, the launch is an earlier controller's."""
+        self._submitted = ticket is None
+        watches = [asyncio.create_task(it) for it in (self._answer(ticket), self._watch(), self._obey_stop())]
+        try:
+            await asyncio.wait(watches, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for watch in watches:
+                watch.cancel()
+        news = next(watch for watch in watches if watch.done()).result()
+        if isinstance(news, Receipt):
+            exit = await self._take(news)
+        else:
+            exit = await self._bring_home(news) if isinstance(news, Seal) else news
+            self._cluster.abandon(self._id, exit.detail or exit.end)
+        # The host's clock may be wrong, but a launch cannot have ended in the future.
+        return replace(exit, time=min(exit.time, time.time()))
+
+    async def _answer(self, ticket: Ticket | None) -> Receipt | Exit:
+        while ticket and not self._submitted:
+            try:
+                await self._cluster.submit(ticket)
+                self._submitted = True
+            except Unreachable as trouble:
+                if (isinstance(trouble, Refused) or self._cluster.is_down) and (exit := await self._block(trouble)):
+                    return exit
+                await asyncio.sleep(RETRY)
+        return await self._cluster.receipt(self._id)
+
+    async def _obey_stop(self) -> Exit:
+        await self.stopping.wait()
+        while not (exit := await self._withdraw(Exit("unstarted", time.time()))):
+            with suppress(Unreachable):
+                await self._cluster.cancel(self._id)
+                await asyncio.Future()  # The host's answer ends this wait.
+            await asyncio.sleep(RETRY)
+        return exit
+
+    # Watching the host
+
+    async def _watch(self) -> Exit | Seal:
+        pause = 0 if self._submitted else _FIRST_LOOK
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(pause, self._lost_after * LOOK)):
+                    await self._inbox.changed.wait()
+            if self._inbox.ended and not self._cluster.trouble:
+                await asyncio.sleep(RETRY)  # Its receipt is on the way.
+            self._inbox.changed.clear()
+            if news := await self._look():
+                return news
+            pause = _FIRST_LOOK if self._cluster.trouble or not self._submitted else self._lost_after
+
+    async def _look(self) -> Exit | Seal | None:
+        asked, submitted = time.monotonic(), self._submitted
+        if asked - self._cluster.failed_at < self._lost_after / 2:
+            await self._grant()  # A host may find the server again later than we do.
+        try:
+            found = await self._cluster.describe(self._id)
+        except Unreachable as trouble:
+            return await self._in_outage(trouble)
+        if not submitted:
+            return None
+        if found is None:  # It was never submitted, or the server has lost its records.
+            await self._grant()
+            if news := await self._withdraw(Exit("unstarted", time.time())) or self._posted_ending:
+                return news
+        elif self._is_queued(found):
+            self._heard = time.monotonic()
+            return await self._if_no_host()
+        elif self._shows_life(found):
+            self._heard = time.monotonic()
+        if asked - self._heard < self._lost_after * SILENCE:
+            return None
+        return await self._withdraw(Exit("unstarted", time.time())) or self._lost()
+
+    async def _in_outage(self, trouble: Unreachable) -> Exit | Seal | None:
+        """Silence means nothing now. The store carries the lease and the ending."""
+        self._heard = time.monotonic()
+        await self._grant()
+        if self._posted_ending or not self._cluster.is_down:
+            return self._posted_ending
+        if exit := await self._block(trouble):
+            return exit
+        if time.monotonic() - self._mailbox.granted_at > self._lost_after:
+            _leave_running(trouble)
+        return None
+
+    async def _grant(self) -> None:
+        if self._inbox.pleas and not self.stopping.is_set():
+            with suppress(StoreError):
+                await self._mailbox.grant(self._inbox)
+            self._heard = time.monotonic()
+
+    @staticmethod
+    def _is_queued(found: WorkflowExecutionDescription) -> bool:
+        activities = found.raw_description.pending_activities
+        return found.status is WorkflowExecutionStatus.RUNNING and any(it.state == _QUEUED for it in activities)
+
+    def _shows_life(self, found: WorkflowExecutionDescription) -> bool:
+        if found.status not in _SOUND:
+            return False
+        if not (activities := found.raw_description.pending_activities):
+            return True  # The workflow's first or last step is still to be taken.
+        last, self._heartbeat = self._heartbeat, activities[0].last_heartbeat_time.ToNanoseconds()
+        return last != self._heartbeat
+
+    @property
+    def _posted_ending(self) -> Seal | None:
+        return self._inbox.ended and self._inbox.ended.seal
+
+    def _lost(self) -> Exit:
+        host = self._inbox.folder.host.read_text() if self._inbox.is_taken else "that took it"
+        return Exit("lost", time.time(), detail=f"the host {host} went silent")
+
+    # Taking back a launch that no host has
+
+    async def _if_no_host(self) -> Exit | None:
+        cluster = self._cluster
+        if not (roll_call := cluster.roll_call()).done():
+            roll_call.add_done_callback(lambda call: call.cancelled() or call.result() or self._inbox.changed.set())
+            return None
+        if roll_call.result():
+            return None
+        detail = f"no host serves the queue {cluster.queue!r} at {cluster.address}"
+        start = shlex.join(["inspan", "host", "--temporal", cluster.address, "--queue", cluster.queue])
+        return await self._withdraw(Exit("blocked", time.time(), detail=detail, fix=f"({start} &)"))
+
+    async def _block(self, trouble: Unreachable) -> Exit | None:
+        check = shlex.join(["temporal", "operator", "cluster", "health", "--address", self._cluster.address])
+        return await self._withdraw(Exit("blocked", time.time(), detail=str(trouble), fix=check))
+
+    async def _withdraw(self, exit: Exit) -> Exit | None:
+        """`exit`, if no host has started the launch."""
+        if self._inbox.is_taken:
+            return None
+        self._withdrawn = exit
+        try:
+            return exit if await self._persist(lambda: self._mailbox.withdraw(self._inbox)) else None
+        except StoreError as error:
+            _leave_running(error)
+
+    # Collecting
+
+    async def _take(self, receipt: Receipt) -> Exit:
+        self._cluster.host_seen = True
+        self._inbox.name_host(receipt.host)
+        if receipt.parcel:
+            return await self._bring_home(receipt.parcel)
+        return self._withdrawn or Exit("blocked", time.time(), detail=f"on the host {receipt.host}: {receipt.trouble}")
+
+    async def _bring_home(self, seal: Seal) -> Exit:
+        try:
+            exit = await self._persist(lambda: self._fetch(seal))
+        except BadBlob as damage:
+            return Exit("lost", time.time(), detail=f"its result did not arrive whole: {damage}")
+        except StoreError as error:
+            _leave_running(error)
+        # While the server is down, a stop reaches a worker as the end of its lease.
+        return replace(exit, end="stopped") if exit.end == "lost" and self.stopping.is_set() else exit
+
+    async def _fetch(self, seal: Seal) -> Exit:
+        folder, mailbox = self._inbox.folder, self._mailbox
+        with parcels.spool(folder.path) as parcel:
+            await in_thread(mailbox.store.get, Note.ended(self._id, seal).name, seal, parcel)
+            ending = Ending.read(parcel)
+            if ending.lacks_pieces(folder):
+                await mailbox.refresh()
+                await mailbox.copy_streams(self._inbox)
+            async with self._inbox.copying:
+                await in_thread(ending.unpack, parcel, folder)
+        return ending.exit
+
+    async def _persist(self, work: Callable[[], Awaitable[T]]) -> T:
+        patience = 0 if self._cluster.is_down else self._lost_after * STORE_PATIENCE
+        return await persist(work, patience, self.stopping)
+
+
+def _leave_running(trouble: Exception) -> NoReturn:
+    """Nothing is known of the launch, so no outcome would be true. This pauses the run, and a resume adopts it."""
+    raise StorageError(f"{trouble}; the launches that hosts have taken are kept for the next resume")

@@ -1,0 +1,160 @@
+"""One launch's stay on a host: fetch it, run it under a keeper, send back what it leaves."""
+
+from __future__ import annotations
+
+import asyncio
+import io
+import os
+import shutil
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from itertools import islice
+from pathlib import Path
+from typing import IO, TypeVar
+
+from inspan.core.files import walk
+from inspan.core.folder import LaunchFolder
+from inspan.core.launcher import Exit, Process
+from inspan.core.outputs import MAX_FILES
+from inspan.launch.local import LocalLauncher
+from inspan.launch.temporal import parcels
+from inspan.launch.temporal.baggage import Ending
+from inspan.launch.temporal.lease import Tenure
+from inspan.launch.temporal.mailbox import PIECE_BYTES
+from inspan.launch.temporal.notes import STREAMS, Note, parcel_of
+from inspan.launch.temporal.places import NoWorkdir, Workdir, settle_in
+from inspan.launch.temporal.protocol import STORE_PATIENCE, Receipt, Seal, Ticket
+from inspan.launch.temporal.store import BadBlob, Store, StoreError, in_thread, persist, seal_of
+
+T = TypeVar("T")
+
+LEASE_FILE = "lease"
+_POLL = 0.25
+
+
+class Visit:
+    def __init__(
+        self, ticket: Ticket, room: Path, host: str, launcher: LocalLauncher, workdirs: Sequence[Workdir]
+    ) -> None:
+        self.store = Store(ticket.store)
+        self.tenure = Tenure(ticket, room / LEASE_FILE)
+        self.stopping = asyncio.Event()
+        self.evicted = asyncio.Event()
+        """The host is going down at once, which is a fault and no stop that the controller asked for."""
+        self.job = ticket.launch
+        self.summary = ""
+        self._ticket = ticket
+        self._room = room
+        self._folder = LaunchFolder(room / ticket.launch)
+        self._host = host
+        self._launcher = launcher
+        self._workdirs = workdirs
+        self._sent = dict.fromkeys(STREAMS, 0)
+        self._their_folder = ""
+
+    async def run(self, on_start: Callable[[], None]) -> Receipt:
+        try:
+            process = await self._persist(self._arrive, self.stopping)
+            on_start()
+            exit = await self._work(process)
+            self.summary = exit.detail or (exit.end if exit.code is None else f"exit code {exit.code}")
+            with parcels.spool(self._room) as parcel:
+                seal = await in_thread(self._pack, parcel, exit)
+                name = Note.ended(self._ticket.launch, seal).name
+                await self._persist(lambda: self.store.put(name, parcel), self.evicted)
+            return Receipt(self._host, seal)
+        except (StoreError, NoWorkdir, OSError) as error:
+            self.summary = str(error)
+            return Receipt(self._host, trouble=self.summary)
+
+    def _arrive(self) -> Process:
+        launch, taken = self._ticket.launch, Note.taken(self._ticket.launch, self._host).name
+        with parcels.spool(self._room) as parcel:
+            try:
+                self.store.put(taken)
+                self.store.get(parcel_of(launch), self._ticket.parcel, parcel)
+            except BadBlob as error:
+                self.store.remove([taken])
+                raise BadBlob(f"{error}; --blobs must be the same store for the controller and every host") from None
+            label = parcels.label_of(parcel)
+            self._folder.path.mkdir()
+            parcels.unpack(parcel, self._folder.path)
+        self.job, self._their_folder = label["env"].get("INSPAN_JOB", launch), label["folder"]
+        return settle_in(self._folder, label, self._workdirs)
+
+    async def _work(self, process: Process) -> Exit:
+        if self.stopping.is_set() or self.tenure.has_run_out:
+            return Exit("unstarted", time.time())
+        running = asyncio.create_task(self._launcher.start(self._folder, process, self.tenure.lease))
+        stopper = asyncio.create_task(self._obey_stop())
+        try:
+            while not (await asyncio.wait([running], timeout=_POLL))[0]:
+                with suppress(StoreError, OSError):  # What is not sent now goes with the ending.
+                    await self._send_pieces(running)
+        finally:
+            stopper.cancel()
+        exit = running.result()
+        if self.evicted.is_set() and exit.end == "stopped":
+            exit = Exit("lost", exit.time, detail="it was stopped along with the host")
+        return replace(exit, detail=f"on the host {self._host}: {exit.detail}") if exit.detail else exit
+
+    async def _obey_stop(self) -> None:
+        await self.stopping.wait()
+        await self._launcher.stop(self._folder)
+
+    async def _send_pieces(self, running: asyncio.Task[Exit]) -> None:
+        for stream in STREAMS:
+            path = self._folder.path / stream
+            size = path.stat().st_size
+            while self._sent[stream] < size and not running.done():
+                await in_thread(self._send_piece, path)
+
+    def _send_piece(self, path: Path) -> None:
+        with path.open("rb") as stream:
+            offset = stream.seek(self._sent[path.name])
+            piece = io.BytesIO(stream.read(PIECE_BYTES))
+        seal = seal_of(piece)
+        self.store.put(Note.piece(self._ticket.launch, path.name, offset, seal).name, piece)
+        self._sent[path.name] += seal.size
+
+    def _pack(self, parcel: IO[bytes], exit: Exit) -> Seal:
+        folder = self._folder.path
+
+        def relink(target: str) -> str:
+            inside = Path(target).is_relative_to(folder)
+            return str(self._their_folder / Path(target).relative_to(folder)) if inside else target
+
+        label = asdict(Ending(exit, self._sent))
+        parcels.pack(parcel, label, folder, self._results(), offsets=self._sent, relink=relink)
+        return seal_of(parcel)
+
+    def _results(self) -> Iterator[str]:
+        folder, outputs = self._folder.path, self._folder.outputs
+        yield from (name for name in (*STREAMS, outputs.name) if os.path.lexists(folder / name))
+        if outputs.is_dir() and not outputs.is_symlink():
+            _open_up(outputs)
+            # One more than the controller takes is enough for it to refuse them.
+            for name, entry in islice(walk(outputs), MAX_FILES + 1):
+                _open_up(Path(entry))
+                yield f"{outputs.name}/{name}"
+
+    def _persist(self, work: Callable[[], T], give_up: asyncio.Event) -> Awaitable[T]:
+        patience = self._ticket.lost_after * (STORE_PATIENCE if self.store.has_worked else 0.25)
+        return persist(lambda: in_thread(work), patience, give_up)
+
+
+def clear(room: Path) -> None:
+    """Remove a launch's room, even where a worker has left folders that cannot be written."""
+    shutil.rmtree(room, ignore_errors=True)
+    with suppress(OSError):
+        for _, entry in walk(room):
+            _open_up(Path(entry))
+        shutil.rmtree(room)
+
+
+def _open_up(path: Path) -> None:
+    needed = 0o700 if path.is_dir() else 0o400
+    if not path.is_symlink() and (mode := path.stat().st_mode) & needed != needed:
+        path.chmod(mode | needed)

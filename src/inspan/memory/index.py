@@ -28,13 +28,15 @@ _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS notes (
     path TEXT PRIMARY KEY, signature TEXT, modified REAL, title TEXT, warning TEXT, fields TEXT
 );
-CREATE INDEX IF NOT EXISTS signatures ON notes (path, signature, warning);
+CREATE INDEX IF NOT EXISTS signatures ON notes (path, signature);
+CREATE INDEX IF NOT EXISTS warnings ON notes (path, warning) WHERE warning IS NOT NULL;
 CREATE TABLE IF NOT EXISTS chunks (
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT, heading TEXT, line_start INTEGER, line_end INTEGER, text TEXT
 );
 CREATE INDEX IF NOT EXISTS chunks_of_note ON chunks (path);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (about, text, tokenize = '{TOKENIZER}');
 CREATE TABLE IF NOT EXISTS vectors (chunk INTEGER, model TEXT, vector BLOB, PRIMARY KEY (chunk, model));
+CREATE TABLE IF NOT EXISTS frequencies (stem TEXT PRIMARY KEY, chunks INTEGER) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS ignore_rules (text TEXT);
 """
 _STEMMER = f"""
@@ -42,6 +44,11 @@ CREATE VIRTUAL TABLE IF NOT EXISTS temp.scratch USING fts5 (text, tokenize = '{T
 CREATE VIRTUAL TABLE IF NOT EXISTS temp.stems USING fts5vocab (temp, scratch, instance);
 CREATE VIRTUAL TABLE IF NOT EXISTS temp.vocabulary USING fts5vocab (main, words, row);
 INSERT INTO scratch (scratch) VALUES ('delete-all');
+"""
+# Counting a stem walks every place where it stands, so each count is kept until a note changes.
+_COUNT = """
+INSERT OR IGNORE INTO frequencies SELECT value, (SELECT total(doc) FROM vocabulary WHERE term = value)
+FROM json_each(?) WHERE value NOT IN (SELECT stem FROM frequencies)
 """
 _CLOCK_TICK_NS = 20_000_000
 
@@ -99,6 +106,7 @@ def _discard_if_damaged(layout: Layout, error: Exception) -> bool:
 class Index:
     def __init__(self, layout: Layout, file: str) -> None:
         self.layout = layout
+        self._stems: dict[str, str] = {}
         self._frequencies: dict[str, int] = {}
         self._db = sqlite3.connect(file, timeout=600)
         try:
@@ -141,21 +149,22 @@ class Index:
 
     def stems(self, texts: Iterable[list[str]]) -> list[list[str]]:
         """Each list of words as the index stems it."""
-        rows = list(enumerate(map(" ".join, texts)))
-        found: list[list[str]] = [[] for _ in rows]
+        lists = list(texts)
+        new = list({word for words in lists for word in words} - self._stems.keys())
         self._db.executescript(_STEMMER)
         with self._db:
-            self._db.executemany("INSERT INTO scratch (rowid, text) VALUES (?, ?)", rows)
-        for number, stem in self._db.execute("SELECT doc, term FROM stems ORDER BY doc, offset"):
-            found[number].append(stem)
-        return found
+            self._db.executemany("INSERT INTO scratch (rowid, text) VALUES (?, ?)", enumerate(new))
+        self._stems |= {new[number]: stem for number, stem in self._db.execute("SELECT doc, term FROM stems")}
+        wanted = (json.dumps([self._stems.setdefault(word, word) for word in new]),)
+        with self._db:
+            self._db.execute(_COUNT, wanted)
+        query = "SELECT stem, chunks FROM frequencies WHERE stem IN (SELECT value FROM json_each(?))"
+        self._frequencies.update(self._db.execute(query, wanted))
+        return [[self._stems[word] for word in words] for words in lists]
 
     def frequency(self, stem: str) -> int:
         """How many chunks hold one of the results of `stems`."""
-        if stem not in self._frequencies:
-            row = self._db.execute("SELECT doc FROM vocabulary WHERE term = ?", (stem,)).fetchone()
-            self._frequencies[stem] = row[0] if row else 0
-        return self._frequencies[stem]
+        return self._frequencies.get(stem, 0)
 
     def weight(self, stem: str, count: int) -> float:
         """TF-IDF, for a stem that a text holds `count` times."""
@@ -197,6 +206,8 @@ class Index:
                 self._add(path, stat, "" if abs(started - stat.st_ctime_ns) < _CLOCK_TICK_NS else signature)
         for path in known:
             self._remove(path)
+        if self._db.total_changes:
+            self._db.execute("DELETE FROM frequencies")
         if not same_rules:
             self._db.execute("DELETE FROM ignore_rules")
             self._db.execute("INSERT INTO ignore_rules VALUES (?)", (listing.rules,))

@@ -64,8 +64,8 @@ def _rarest(index: Index, found: list[str]) -> list[str]:
     """The words of a long text that say most about it."""
     counts = Counter(found)
     weights = {
-        word: index.weight(stems[0], counts[word])
-        for word, stems in zip(counts, index.stems([word] for word in counts), strict=True)
-        if stems and index.frequency(stems[0])
+        word: index.weight(stem, counts[word])
+        for word, stem in zip(counts, index.stems([list(counts)])[0], strict=True)
+        if index.frequency(stem)
     }
     return sorted(weights, key=lambda word: -weights[word])[:MAX_TERMS]

@@ -13,7 +13,7 @@ _UNSPACED = re.compile("[\u0e01-\u0e4e\u3005\u3041-\u30fa\u30fc\u3400-\u9fff\uac
 _LONE_HAN = re.compile("(?<![\u3400-\u9fff])[\u3400-\u9fff](?![\u3400-\u9fff])")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
-_CAMEL = re.compile(r"\b(?=\w{0,80}?[a-z][A-Z]|[A-Z]{2,80}[a-z]{2})[A-Za-z0-9]{3,80}\b")
+_MIXED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][a-z0-9]*+[A-Z][A-Za-z0-9]*+")
 _HUMP = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _WORD = re.compile(r"[^\W_]+")
 
@@ -33,7 +33,8 @@ def searchable(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """The words to look for. In an unspaced script those are pairs, and a single character only if it stands alone."""
-    return _WORD.findall(_UNSPACED.sub(_pairs, _fold(text)))
+    folded = _fold(text)
+    return _WORD.findall(folded if folded.isascii() else _UNSPACED.sub(_pairs, folded))
 
 
 def telling(found: list[str]) -> list[str]:
@@ -42,11 +43,15 @@ def telling(found: list[str]) -> list[str]:
 
 
 def _fold(text: str) -> str:
-    text = _CAMEL.sub(lambda name: " ".join([name[0], *_HUMP.findall(name[0])]), text)
+    text = _MIXED.sub(_with_humps, text)
     if text.isascii():
         return text.lower()
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold().translate(_STROKES)
     return unicodedata.normalize("NFC", bare)
+
+
+def _with_humps(name: re.Match[str]) -> str:
+    return name[0] if name[0].isupper() or len(name[0]) > 80 else " ".join([name[0], *_HUMP.findall(name[0])])
 
 
 def _pairs(run: re.Match[str]) -> str:

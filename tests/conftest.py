@@ -4,6 +4,7 @@ import os
 
 import pytest
 from hypothesis import settings
+from lab import Lab
 from support import Cli
 
 FULL_ONLY = ("web", "mcp_server", "temporal")
@@ -58,3 +59,10 @@ def cli(tmp_path):
     program = Cli(tmp_path)
     yield program
     program.close()
+
+
+@pytest.fixture
+def lab(cli, tmp_path):
+    bench = Lab(cli, tmp_path)
+    yield bench
+    bench.close()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import re
@@ -100,9 +101,9 @@ def _write(stream: TextIO, text: str) -> None:
     try:
         stream.write(text)
         stream.flush()
-    except OSError:
+    except OSError as error:
         silence(stream)
-        if stream is sys.stdout and not isinstance(sys.exception(), BrokenPipeError):
+        if stream is sys.stdout and error.errno not in (errno.EPIPE, errno.EIO):  # A result lost to a full disk.
             raise
 
 

@@ -26,6 +26,8 @@ async def control(setup: Setup, ledger: Ledger) -> AsyncIterator[Run]:
     engine = Engine(setup, ledger)
     body = asyncio.current_task()
     assert body
+    if (ledger.get("ending") or {}).get("state") == "done":
+        ledger.put("value", None)  # What the last pass returned is no report of this one.
     for key in ("ending", "stalled", "cancel"):
         ledger.put(key, None)
     ledger.commit()

@@ -93,11 +93,11 @@ class Flight:
                 await asyncio.sleep(0)
             if ended:
                 return running.result()
-            if reader.done:
-                deadline = deadline or loop.time() + LINGER
-                if loop.time() > deadline:
-                    await self._stop("lingered")
-            elif goes_on and engine.gate.is_overspent():
+            # `done` can be taken back, as when a CLI goes on after compacting its context.
+            deadline = (deadline or loop.time() + LINGER) if reader.done else None
+            if deadline and loop.time() > deadline:
+                await self._stop("lingered")
+            elif goes_on and not reader.done and engine.gate.is_overspent():
                 # A tool call means another model request. A worker that is only finishing its answer is left to.
                 await self._stop("budget")
 
@@ -116,7 +116,7 @@ class Flight:
         # A stop that an earlier controller asked for is a cancellation too.
         stopped = self._stopped or ("cancelled" if launch.adopted else None)
         launch.message, launch.denied = message_of(folder, report), list(dict.fromkeys(report.denied))
-        if verdict := classify(folder, exit, report, stopped):
+        if verdict := classify(folder, exit, report, stopped, quote_stderr=not (reader and "stderr" in reader.streams)):
             by_budget = stopped == "budget" or (report.cap == "cost" and engine.gate.budget.cost is not None)
             launch.settle(*verdict, final=False if verdict[0] is Outcome.CAPPED and by_budget else None)
         else:
@@ -159,6 +159,7 @@ class Flights:
         for launch in engine.ledger.live_launches():
             launch.adopted = True
             engine.ledger.save_launch(launch)
+            engine.commit_soon()
             flight = self._add(launch, engine.setup.find_worker(launch.worker), engine.gate.occupy(launch.worker), None)
             self._unclaimed.setdefault(launch.name, []).append(flight)
         self._sweep = asyncio.create_task(self._stop_unclaimed()) if self._unclaimed else None

@@ -28,6 +28,7 @@ class Gate:
         self.spent = spent
         self._concurrency = concurrency
         self._dearest = dearest
+        self._unpriced = {worker for worker, usage in dearest.items() if _is_unpriced(usage)}
         self._motion = motion
         self._resume = resume
         self._slots: set[Slot] = set()
@@ -41,7 +42,10 @@ class Gate:
                     await self._motion.suspend(self._exhausted())
                 self._freed.clear()
                 await self._freed.wait()
-            return self.occupy(worker)
+            if self.budget.cost is None or worker not in self._unpriced:
+                return self.occupy(worker)
+        message = f"{worker} reports tokens of a model whose price is unknown, so the cost limit cannot hold"
+        await self._motion.suspend(Blocker("price", message, f"{self._resume} --max-cost none --max-tokens N"))
 
     def occupy(self, worker: str) -> Slot:
         """A slot for a launch that is running already."""
@@ -55,6 +59,8 @@ class Gate:
         self._freed.set()
         if usage:
             self.spent += usage
+            if _is_unpriced(usage):
+                self._unpriced.add(slot.worker)
             if typical:
                 self._dearest[slot.worker] = _larger(usage, self._dearest.get(slot.worker, Usage()))
 
@@ -89,6 +95,11 @@ class Gate:
         amounts = f"${spent:g} of ${limit:g}" if name == "cost" else f"{spent:,} of {limit:,} {name}"
         higher = round(max(limit, spent) * 2, 2) or 1
         return Blocker("budget", f"the budget is spent: {amounts}", f"{self._resume} --max-{name} {higher}")
+
+
+def _is_unpriced(usage: Usage) -> bool:
+    """Some CLIs name their model only in their stream, so this cannot be known before a first launch."""
+    return usage.tokens > 0 and usage.cost is None
 
 
 def _larger(one: Usage, other: Usage) -> Usage:

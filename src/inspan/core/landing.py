@@ -22,7 +22,9 @@ _LIMITS = {
 }
 
 
-def classify(folder: LaunchFolder, exit: Exit, report: Report, stopped: StopCause | None) -> tuple[Outcome, str] | None:
+def classify(
+    folder: LaunchFolder, exit: Exit, report: Report, stopped: StopCause | None, *, quote_stderr: bool
+) -> tuple[Outcome, str] | None:
     """None means a candidate. A finished stream counts even if its process had to be ended."""
     if exit.end == "blocked":
         return Outcome.BLOCKED, exit.detail
@@ -41,8 +43,8 @@ def classify(folder: LaunchFolder, exit: Exit, report: Report, stopped: StopCaus
     if exit.end in _LIMITS:
         return _LIMITS[exit.end]
     reason = "its keeper was told to stop" if exit.end == "stopped" and not stopped else report.reason
-    errors = excerpt(folder.stderr, _REASON_CHARS).strip()
-    return Outcome.CRASHED, reason if errors in reason else f"{reason}: {errors}"
+    errors = excerpt(folder.stderr, _REASON_CHARS).strip() if quote_stderr else ""
+    return Outcome.CRASHED, f"{reason}: {errors}" if errors else reason
 
 
 def message_of(folder: LaunchFolder, report: Report) -> str:

@@ -100,6 +100,10 @@ class Ledger(Database):
     def launches(self, job: int) -> list[Launch]:
         return [_launch(row) for row in self.read(_OF_JOB, job)]
 
+    def launch(self, launch: str) -> Launch | None:
+        rows = self.read(_LAUNCHES.format(message="message", sealed="sealed", where="launches.id = ?"), launch)
+        return _launch(rows[0]) if rows else None
+
     def live_launches(self) -> list[Launch]:
         return self._outlines("ended IS NULL")
 

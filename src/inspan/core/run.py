@@ -161,7 +161,7 @@ class Run:
             encoded = json.loads(to_json(value))
         except ValueError as error:
             raise BadCall(f"a workflow's value must have a JSON form: {error}") from None
-        if not self._prefix:
+        if not (self._prefix or self._engine.halted):
             self._engine.ledger.put("value", encoded)
             self._engine.commit_soon()
 

@@ -38,7 +38,8 @@ class Flow:
                 raise BadCall(f"there is no workflow file {source}; give file.py, file.py:function or module:function")
             source, module = str(path), _imported(source, lambda: _run_file(path, path.read_bytes()))
         else:
-            _search_first(Path.cwd())
+            if not source.startswith("inspan."):  # A shipped workflow must run none of the project's code.
+                _search_first(Path.cwd())
             module = _imported(source, lambda: import_module(source))
         function = getattr(module, name, None)
         if not inspect.iscoroutinefunction(function) or not inspect.signature(function).parameters:

@@ -3,24 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from inspan.core.budget import Usage
 from inspan.core.folder import LaunchFolder
 from inspan.core.records import Launch
-from inspan.core.stream import Follower, Tail
-from inspan.core.worker import Event, Report, Stream
+from inspan.core.stream import MAX_LINE_BYTES, Follower, Tail
+from inspan.core.worker import Event, Reader, Report, Stream
 from inspan.runs.workers import find_worker
+
+
+@dataclass(frozen=True)
+class Page:
+    """The events of whole lines, from byte `start` up to byte `end` of a stream that has `size` bytes."""
+
+    events: list[Event]
+    start: int
+    end: int
+    size: int
 
 
 class LaunchLog:
     """Follows one launch in bounded memory: each call gives what is new since the last."""
 
     def __init__(self, run_folder: Path, launch: Launch) -> None:
-        folder = LaunchFolder.of(run_folder, launch.id)
-        worker = find_worker(launch.worker)
-        reader = worker and worker.reader(launch.fork)
-        self._follower = Follower(folder, reader if reader and reader.streams else _LineReader())
+        self._folder = folder = LaunchFolder.of(run_folder, launch.id)
+        self._worker = find_worker(launch.worker)
+        self._fork = launch.fork
+        self._follower = Follower(folder, self._new_reader())
         self._tails = {"stdout": Tail(folder.stdout), "stderr": Tail(folder.stderr)}
 
     def events(self, *, ended: bool = True) -> Iterator[Event]:
@@ -30,6 +42,42 @@ class LaunchLog:
 
     def raw(self, stream: Stream) -> Iterator[bytes]:
         return self._tails[stream].chunks()
+
+    def page(self, stream: Stream, start: int | None, length: int, *, ended: bool = True) -> Page:
+        """About `length` bytes, from the line that holds byte `start`; with None, the last. Follows nothing."""
+        path = self._folder.path / stream
+        if not path.is_file() or path.resolve() != path:  # A worker can swap it for a link.
+            return Page([], 0, 0, 0)
+        with path.open("rb") as file:
+            size = path.stat().st_size
+            wanted = max(size - length, 0) if start is None else min(max(start, 0), size)
+            start = file.seek(_line_start(file, wanted))
+            data = file.read(min(wanted + length, size) - start)
+            if not data.endswith(b"\n"):
+                data += file.readline(MAX_LINE_BYTES)
+        if not ended and len(data) - data.rfind(b"\n") <= MAX_LINE_BYTES:
+            data = data[: data.rfind(b"\n") + 1]
+        reader = self._new_reader() if stream == "stdout" else _LineReader()
+        lines = data.removesuffix(b"\n").split(b"\n") if data else []
+        end = start + len(data)
+        return Page([event for line in lines for event in reader.feed(line, stream)], start, end, max(size, end))
+
+    def _new_reader(self) -> Reader:
+        reader = self._worker and self._worker.reader(self._fork)
+        return reader if reader and reader.streams else _LineReader()
+
+
+def _line_start(file: BinaryIO, offset: int) -> int:
+    """Where the line that holds that byte begins. In a line too long to read, the byte itself."""
+    position = offset
+    while position > 0:
+        if offset - position >= MAX_LINE_BYTES:
+            return offset
+        step = min(2**16, position)
+        position = file.seek(position - step)
+        if (newline := file.read(step).rfind(b"\n")) >= 0:
+            return position + newline + 1
+    return 0
 
 
 class _LineReader:

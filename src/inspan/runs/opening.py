@@ -104,7 +104,7 @@ async def one_pass(
     launcher = launcher or (_cluster(settings) if settings.temporal else local)
     await _take_over(folder, ledger, launcher, local, allowed=options.take_over)
     mark_for_redo(ledger, options)
-    ending, launched = ledger.get("ending"), ledger.last_launch()
+    ending, value, launched = ledger.get("ending"), ledger.get("value"), ledger.last_launch()
     settings.save(ledger)
     given = {choice.name: choice for choice in choices(worker)} if worker else {}
     setup = Setup(
@@ -133,6 +133,7 @@ async def one_pass(
         if ending and ledger.last_launch() == launched:
             stored.save(ledger)
             ledger.put("ending", ending)
+            ledger.put("value", value)
             ledger.commit()
         raise
 

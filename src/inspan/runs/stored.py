@@ -16,9 +16,11 @@ from typing import Any
 from inspan.core import database
 from inspan.core.engine import storage_errors
 from inspan.core.errors import BadCall, Blocker, RunBusy, RunPaused, UnreadableLedger
+from inspan.core.landing import MESSAGE_IN_LEDGER
 from inspan.core.ledger import Ledger
+from inspan.core.outputs import message_file
 from inspan.core.progress import Watcher
-from inspan.core.text import storable
+from inspan.core.text import excerpt, storable
 from inspan.launch.linux import is_locked
 from inspan.launch.processes import inside_launch
 from inspan.launch.record import LOCK
@@ -88,6 +90,17 @@ class StoredRun:
             remote = settings.temporal is not None
             launches = ledger.outlines(job and storable(job))
             return [status.launch_json(self.folder, it, remote=remote) | {"job": it.name} for it in launches]
+
+    def launch(self, launch: str) -> Json:
+        """One entry of `launches`, with its final `message`, clipped if it is long."""
+        with self._open() as (ledger, settings):
+            record = ledger.launch(storable(launch))
+        if record is None:
+            raise BadCall(f"run {self.ref} has no launch {launch!r}; `inspan status {self.ref} --json` lists them")
+        entry = status.launch_json(self.folder, record, remote=settings.temporal is not None)
+        long = message_file(record.sealed)
+        message = excerpt(Path(entry["dir"], long), MESSAGE_IN_LEDGER) if long else record.message
+        return entry | {"job": record.name, "message": message}
 
     def log(self, job: str, launch: str) -> LaunchLog:
         with self._open() as (ledger, _):

@@ -1,0 +1,43 @@
+"""Stored runs as fixtures: text in the repository, with machine paths as placeholders.
+
+A fixture is what a release really wrote. Later versions must open it, so it is never made again.
+"""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+SIDE_FILES = ("*.sqlite-wal", "*.sqlite-shm")
+
+
+def freeze(folder, target, places):
+    """Copy `folder` to `target`. `places` maps a name to a path, which becomes `{{name}}` wherever it occurs."""
+    swaps = {str(path): f"{{{{{name}}}}}" for name, path in sorted(places.items(), key=lambda it: -len(str(it[1])))}
+    shutil.copytree(folder, target, ignore=shutil.ignore_patterns("*.sqlite", *SIDE_FILES))
+    for database in folder.rglob("*.sqlite"):
+        with closing(sqlite3.connect(database)) as connection:
+            names = ("application_id", "user_version", "journal_mode")
+            pragmas = [f"PRAGMA {name} = {connection.execute(f'PRAGMA {name}').fetchone()[0]};" for name in names]
+            dump = target / f"{database.relative_to(folder)}.sql"
+            dump.write_text("\n".join([*pragmas, *connection.iterdump(), ""]))
+    _swap(target, swaps)
+
+
+def thaw(source, folder, places):
+    """The reverse of `freeze`. Empty folders are not kept."""
+    shutil.copytree(source, folder, dirs_exist_ok=True)
+    _swap(folder, {f"{{{{{name}}}}}": str(path) for name, path in places.items()})
+    for dump in list(folder.rglob("*.sqlite.sql")):
+        with closing(sqlite3.connect(dump.with_suffix(""))) as connection:
+            connection.executescript(dump.read_text())
+        dump.unlink()
+
+
+def _swap(folder, swaps):
+    for path in folder.rglob("*"):
+        if path.is_file():
+            before = after = path.read_bytes()
+            for old, new in swaps.items():
+                after = after.replace(old.encode(), new.encode())
+            if after != before:
+                path.write_bytes(after)

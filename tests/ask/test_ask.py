@@ -47,8 +47,11 @@ def test_two_turns_share_a_conversation_and_the_diff_is_not_the_workers_word(cli
 
 def test_stdin_and_guidance_reach_a_plain_command(cli, project):
     write(project, {"AGENTS.md": "\ufeffUse tabs.\r\nBe brief.\r\n"})
-    done = cli("ask", "-p", "explain", "--worker", "cmd:cat", "--quiet", stdin="\ufeffline 1\r\nline 2\r\n")
+    done = cli(
+        "ask", "-p", "explain", "--worker", "cmd:cat", "--quiet", "--include", "..", stdin="\ufeffline 1\r\nline 2\r\n"
+    )
     assert "<guidance>\nUse tabs.\nBe brief.\n</guidance>" in done.out
+    assert f"may use: {project.parent}\n" in done.out
     assert done.out.endswith("explain\n\nline 1\nline 2\n")
     assert done.err == f"inspan: session {session_of(done)}\n"
     large = "x" * 10 * 2**20
@@ -114,6 +117,12 @@ def test_a_folder_that_changes_under_read_only_work_fails_at_once_and_stays(cli,
     assert done["changed_files"] == ["touched"] and "touched" in done["error"]
     cli("ask", "--undo", done["session_id"])
     assert read(project / "touched") == "once\n"
+
+
+def test_the_commands_own_log_is_no_change_to_the_folder(cli, project):
+    with (project / "log").open("w") as log:
+        assert cli("ask", "-p", "look", "--read-only", "--worker", "cmd:cat", stderr=log).out == "look\n"
+    assert "launched" in read(project / "log")
 
 
 def test_verify_sends_its_failure_back_to_the_worker(cli, project, scripted_worker):
@@ -211,3 +220,15 @@ async def test_a_workflow_can_ask_in_a_folder_of_its_choice(tmp_path, scripted_w
             second = await ask(run.scope("two"), "go on", after=first.session)
         assert (first.changed_files, second.changed_files, second.response) == (["a"], [], "Second.")
     assert len(worker.launches) == 2 and "First." in worker.launches[1].prompt
+
+
+async def test_history_is_the_last_twenty_turns_in_full_and_a_summary_of_the_rest(tmp_path, scripted_worker):
+    write(tmp_path, {"project/AGENTS.md": "Use tabs."})
+    worker, session = scripted_worker(), None
+    async with open_run(tmp_path / "run", workdir=tmp_path / "project", worker=worker) as run:
+        for number in range(1, 23):
+            prompt = f"start-{number}. {'x' * 500} middle-{number}. {'x' * 500}"
+            session = (await ask(run.scope(str(number)), prompt, after=session, read_only=True)).session
+    last = worker.launches[-1].prompt
+    assert "start-1." in last and "middle-1." not in last and "middle-2." in last
+    assert last.count("Use tabs.") == 1

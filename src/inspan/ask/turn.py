@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from inspan import BadCall, Fail, Fallback, Job, JobFailed, Outcome, Reject, Result, Run, Session, Usage, Worker
-from inspan.workspace import Edits, Restored, snapshots_of, writing
+from inspan.workspace import Edits, snapshots_of, writing
 from inspan.workspace import read_only as do_read_only
 
 MAX_GUIDANCE_CHARS = 64_000
@@ -70,14 +70,15 @@ async def ask(
     with nullcontext() if read_only else writing(run, workspace):
         # A step, because the worker may edit AGENTS.md, and a changed prompt would be another job.
         guidance = await run.step("guidance", _guidance, folder)
-        job = Job(JOB, guidance + prompt, worker=worker, after=after, workdir=workspace, include=include)
+        folders = f"Other folders that you may use: {', '.join(map(str, include))}\n\n" if include else ""
+        job = Job(JOB, guidance + folders + prompt, worker=worker, after=after, workdir=workspace, include=include)
         job = replace(job, max_turns=max_iterations)
         try:
             if read_only:
                 result = await do_read_only(run, job)
             else:
                 result = await run.do(replace(job, prepare=edits.prepare, check=check))
-            answer = Answer("succeeded", result.text, session=result.session)
+            answer = Answer("succeeded", result.text, session=_without_preamble(result.session, prompt))
         except JobFailed as failure:
             capped = failure.outcome is Outcome.CAPPED
             answer = Answer("max_iterations" if capped else "failed", failure.text, error=failure.reason, session=after)
@@ -87,7 +88,7 @@ async def ask(
         if verify and answer.status != "succeeded":
             restored = await edits.undo()
             left = [path for path in answer.changed_files if path not in restored.paths]
-            answer = replace(answer, changed_files=left, error=f"{answer.error}\n{describe(restored)}")
+            answer = replace(answer, changed_files=left, error=f"{answer.error}\n{restored}")
         return answer
 
 
@@ -109,13 +110,11 @@ async def observed(run: Run, answer: Answer, workspace: Path | None = None) -> A
     return replace(answer, changed_files=(await Edits(run, JOB, workspace).diff()).paths, usage=spent)
 
 
-def describe(restored: Restored) -> str:
-    lines = [f"Took back the changes to {', '.join(restored.paths)}."] if restored.paths else []
-    if restored.kept:
-        lines.append(f"Left as they are, because they changed after the worker ended: {', '.join(restored.kept)}.")
-    if restored.patch:
-        lines.append(f"The discarded changes are in {restored.patch}")
-    return "\n".join(lines) or "There were no changes to take back."
+def _without_preamble(session: Session, prompt: str) -> Session:
+    """Every turn brings the guidance anew, so history need not repeat it. A prompt that was cut to size stays so."""
+    last = session["turns"][-1]
+    last["prompt"] = min(prompt, last["prompt"], key=len)
+    return session
 
 
 def _guidance(folder: Path) -> str:

@@ -48,7 +48,7 @@ def account(repair: Repair) -> Iterator[tuple[str, str, str]]:
     if repair["patch"]:
         yield f"The discarded changes are in {repair['patch']}", "", ""
     if repair["kept"]:
-        yield "Not undone, because they were changed after the worker ended", "\n".join(repair["kept"]), ""
+        yield "Left alone, because they changed since or cannot be restored", "\n".join(repair["kept"]), ""
 
 
 def markdown(report: Report) -> str:

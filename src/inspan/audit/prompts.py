@@ -38,8 +38,9 @@ The audit is over, and you may now edit files. Repair this one finding, and no o
 
 {finding}
 
-Read the file again first: it may have changed since the audit. Make the smallest change that removes the cause. The \
-folder may hold the user's uncommitted work, so do not commit, stash, reset or clean. Do not weaken or remove a test.
+Read the file again first: it may have changed since the audit. Make the smallest change that removes the cause, and \
+follow AGENTS.md if there is one. The folder may hold the user's uncommitted work, so do not commit, stash, reset or \
+clean. Do not weaken or remove a test.
 {verify}
 End with a sentence or two on what you changed."""
 

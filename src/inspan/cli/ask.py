@@ -16,7 +16,7 @@ from inspan import BadCall, InspanError, runs
 from inspan.ask import Answer, sessions
 from inspan.ask.session import ending_of, public
 from inspan.ask.store import Transcript, Turn
-from inspan.ask.turn import check_options, describe
+from inspan.ask.turn import check_options
 from inspan.cli.control import drive
 from inspan.cli.flags import json_flag
 from inspan.cli.output import ExitCode, complain, duration, one_line, show, show_json, show_result, show_table
@@ -171,5 +171,5 @@ def _undo(session_id: str, workspace: Path | None, as_json: bool) -> ExitCode:
         if as_json:
             show_json({"session_id": session.ref, "turn": numbers[0], **undone})
         else:
-            show(f"Turn {numbers[0]} is undone. {describe(Restored(**undone))}")
+            show(f"Turn {numbers[0]} is undone. {Restored(**undone)}")
     return code

@@ -56,6 +56,7 @@ class Journal:
         if record.begun is None or finished <= record.begun[1]:
             return
         changes = self._snapshots._changes(record.begun[0], self._snapshots.take())
+        changes = {path: change for path, change in changes.items() if not self._is_own_output(path)}
         late = [path for path, change in changes.items() if self._written_after(path, change, ended)]
         self._save(replace(record, begun=None, spans=[*record.spans, _Span(changes=changes, late=late, exact=exact)]))
 
@@ -104,6 +105,13 @@ class Journal:
                     old = joined[path].old
                 joined[path] = Change(old, new)
         return {path: change for path, change in joined.items() if change.old != change.new}
+
+    def _is_own_output(self, path: str) -> bool:
+        """As after `inspan ask 2>log`: this process's progress is no edit of the worker's."""
+        with suppress(OSError):
+            status = os.lstat(self._snapshots.folder / path)
+            return any(os.path.samestat(status, os.fstat(stream)) for stream in (1, 2))
+        return False
 
     def _written_after(self, path: str, change: Change, moment: float) -> bool:
         # A deletion leaves no time stamp, so it counts as the worker's: to bring a file back destroys nothing.

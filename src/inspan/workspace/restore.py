@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from inspan.workspace.diff import some_of
 from inspan.workspace.entries import Change, Changes, Entry, read_entry
 from inspan.workspace.objects import Objects, blob_id
 
@@ -23,6 +24,14 @@ class Restored:
     """Files that were left alone: someone else changed them, or their content was not stored."""
     patch: str | None
     """The file that holds the changes, for `git apply`. None if there were none."""
+
+    def __str__(self) -> str:
+        lines = [f"Took back the changes to {some_of(self.paths)}."] if self.paths else []
+        if self.kept:
+            lines.append(f"Left alone, because they changed since or cannot be restored: {some_of(self.kept)}.")
+        if self.patch:
+            lines.append(f"The discarded changes are in {self.patch}")
+        return "\n".join(lines) or "There were no changes to take back."
 
 
 def take_back(folder: Path, objects: Objects, changes: Changes) -> None:

@@ -28,10 +28,9 @@ def writing(run: Run, folder: Path | None = None) -> Iterator[None]:
         # A worker outlives a controller that was killed. The claim, which outlives it too, says where to look.
         for claim in claims.glob("*.json"):
             if other := _rival(claim, run, folder):
+                remedy = "wait for it" if other.has_controller else f"finish it with `inspan resume {other.ref}`"
                 raise FolderBusy(
-                    f"run {other.ref} is writing to {folder}; wait for it, or "
-                    f"{'' if other.has_controller else f'finish it with `inspan resume {other.ref}`, or '}"
-                    f"stop it with `inspan cancel {other.ref}`"
+                    f"run {other.ref} is writing to {folder}; {remedy}, or stop it with `inspan cancel {other.ref}`"
                 )
         if not locked:
             raise FolderBusy(f"another workflow, or another branch of this one, is writing to {folder}; wait for it")
@@ -39,8 +38,7 @@ def writing(run: Run, folder: Path | None = None) -> Iterator[None]:
         try:
             yield
         finally:
-            if not runs.StoredRun(run.folder).has_live_launch:
-                ours.unlink(missing_ok=True)
+            ours.unlink(missing_ok=True)
 
 
 def _lock(locks: ExitStack, directory: Path, kind: int) -> bool:

@@ -36,6 +36,7 @@ async def audit(
     """
     folder = snapshots_of(run, workspace).folder
     check_options(fix=fix, top=top, verify=verify, reviewer=reviewer)
+    _ = run.worker  # With no worker to be had, the call fails before it has recorded anything.
     report = Report(
         kind="audit", version=VERSION, workspace=str(folder), paths=scope.inside(folder, paths), focus=focus,
         status="running", error=None, findings=[],

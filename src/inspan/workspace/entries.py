@@ -9,9 +9,9 @@ from __future__ import annotations
 import json
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from inspan.workspace.objects import Objects, chunks_of
 
@@ -46,7 +46,8 @@ class Change(NamedTuple):
 
 
 Changes: TypeAlias = dict[str, Change]
-Listing: TypeAlias = dict[str, Entry]
+Listing: TypeAlias = dict[str, Sequence[Any]]
+"""Name to the fields of an `Entry`. Few of a large directory's are ever looked at, so they stay as JSON gave them."""
 
 
 def read_entry(path: Path | str, name_content: Callable[[int, Iterable[bytes]], str]) -> Entry | None:
@@ -80,9 +81,7 @@ def write_listing(objects: Objects, listing: Listing) -> str:
 
 
 def read_listing(objects: Objects, listing_id: str | None) -> Listing:
-    if listing_id is None:
-        return {}
-    return {name: Entry(mode, content) for name, (mode, content) in json.loads(objects.read(listing_id)).items()}
+    return json.loads(objects.read(listing_id)) if listing_id else {}
 
 
 def compare(objects: Objects, before: str | None, after: str | None) -> Iterator[tuple[str, Change]]:
@@ -91,8 +90,8 @@ def compare(objects: Objects, before: str | None, after: str | None) -> Iterator
     while pending:
         prefix, old_id, new_id = pending.pop()
         olds, news = read_listing(objects, old_id), read_listing(objects, new_id)
-        for name in {name for name, _entry in olds.items() ^ news.items()}:
-            old, new = olds.get(name), news.get(name)
+        for name in (name for name in olds.keys() | news.keys() if olds.get(name) != news.get(name)):
+            old, new = (Entry(*listing[name]) if name in listing else None for listing in (olds, news))
             if _shallow(old) != _shallow(new):
                 yield prefix + name, Change(_shallow(old), _shallow(new))
             # What is in a directory that could not be listed is unknown, not absent.

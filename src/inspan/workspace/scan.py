@@ -96,9 +96,10 @@ class Scan:
         if earlier and stamps == earlier["stamps"] and all(map(self._is_unchanged, below)):
             return earlier["id"]
         known = read_listing(self.objects, earlier["id"] if earlier else None)
+        before = earlier["stamps"] if earlier else {}
         listing: Listing = {}
         for name, stamp in stamps.items():
-            if earlier and stamp == earlier["stamps"].get(name) and name in known:
+            if stamp == before.get(name) and name in known:
                 listing[name] = known[name]
             elif entry := self._read(directory, name):
                 listing[name.removesuffix("/")] = entry

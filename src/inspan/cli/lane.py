@@ -1,0 +1,176 @@
+"""The `lane` commands: start, adopt, show and allow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TextIO
+
+import click
+
+from inspan import runs
+from inspan.cli.control import drive_and_report, taken_back_if_bad
+from inspan.cli.flags import LIMITS, detach_flag, id_option, json_flag, run_argument, run_options
+from inspan.cli.output import ExitCode, one_line, show, show_json
+from inspan.lane import Lane, Report, allow, create_lane, report_of
+from inspan.lane.report import Revision
+from inspan.lane.spec import MAX_TEXT_CHARS, REACH, Until
+
+_UNTIL = click.Choice(REACH, case_sensitive=False)
+_SHARED = (
+    click.option("--verify", required=True, metavar="CMD", help="Must pass in a fresh checkout of the commit."),
+    click.option("--repo", type=click.Path(file_okay=False, path_type=Path), help="The repository; here by default."),
+    click.option("--base", metavar="BRANCH", help="The branch that the change is for."),
+    click.option("--until", type=_UNTIL, default="commit", show_default=True, help="How far it may ship."),
+    click.option("--github", is_flag=True, help="Merge through a pull request; --issue and --pr imply it."),
+    click.option("--builder", metavar="W", help="Who builds; --worker by default."),
+    click.option("--reviewer", "reviewers", metavar="W", multiple=True, help="Who reviews. Repeat it; all must pass."),
+    click.option("--rounds", default=Lane.rounds, show_default=True, metavar="N", help="Reviewed builds in all."),
+    click.option("--part-of", is_flag=True, help="The issue must stay open."),
+    click.option("--approve", is_flag=True, help="Ask a person before shipping."),
+    click.option("--timeout", type=float, default=Lane.timeout, metavar="S", help="For each launch and verify: 3600."),
+    click.option(
+        "--checks-timeout", type=float, default=Lane.checks_timeout, metavar="S", help="For GitHub's checks: 1800."
+    ),
+    id_option,
+    run_options("worker", *LIMITS),
+    detach_flag,
+    json_flag,
+)
+
+
+def _shared_options(command: Callable[..., ExitCode]) -> Callable[..., ExitCode]:
+    for option in reversed(_SHARED):
+        command = option(command)
+    return command
+
+
+@click.group()
+def lane() -> None:
+    """Build, review and ship a change. A lane is a run: status, resume, logs, answer and cancel work on it.
+
+    \b
+    Example:
+      inspan lane start "Add a --quiet flag" --verify "pytest -q" --builder claude --reviewer codex
+    """
+
+
+@lane.command()
+@click.argument("task", required=False)
+@click.option("--issue", type=int, metavar="N", help="Take the task from this GitHub issue.")
+@_shared_options
+def start(**values: Any) -> ExitCode:
+    """Build a task in a worktree of its own, then review and ship it.
+
+    \b
+    Example:
+      inspan lane start --issue 12 --verify "pytest -q" --until pr
+    """
+    return _drive_new(**values)
+
+
+@lane.command()
+@click.argument("adopt", metavar="[BRANCH]", required=False)
+@click.option("--pr", type=int, metavar="N", help="Adopt this pull request.")
+@click.option("--fix", is_flag=True, help="Let a builder mend the findings.")
+@click.option("--handoff", type=click.File(encoding="utf-8-sig"), help="The author's notes, for the reviewers.")
+@_shared_options
+def adopt(handoff: TextIO | None, **values: Any) -> ExitCode:
+    """Verify, review and ship a branch or a pull request that no lane made.
+
+    \b
+    Example:
+      inspan lane adopt --pr 34 --verify "pytest -q" --until merge
+    """
+    try:
+        text = handoff.read(MAX_TEXT_CHARS + 1) if handoff else None
+    except UnicodeDecodeError:
+        raise click.BadParameter("it is not UTF-8 text; save it as UTF-8", param_hint="--handoff") from None
+    return _drive_new(handoff=text, **values)
+
+
+@lane.command("show")
+@run_argument()
+@json_flag
+def show_lane(ref: str, as_json: bool) -> None:
+    """Show a lane's stages, proofs and findings.
+
+    \b
+    Example:
+      inspan lane show lane-3fa9c2
+    """
+    stored = runs.find(ref)
+    report = report_of(stored)
+    if as_json:
+        show_json(stored.status())
+        return
+    summary = stored.summary()
+    show(f"lane {stored.ref} is {summary['state']}")
+    _show_report(report)
+    if blocker := summary["blocker"]:
+        show(f"\n{blocker['kind']}: {blocker['message']}\nnext: {blocker['next']}")
+
+
+@lane.command("allow")
+@run_argument()
+@click.option("--until", type=_UNTIL, help="How far it may now ship.")
+@click.option("--rounds", type=int, metavar="N", help="Reviewed builds in all.")
+@run_options("max_time", "wait")
+@detach_flag
+@json_flag
+def allow_more(
+    ref: str, until: Until | None, rounds: int | None, options: runs.Options, detach: bool, as_json: bool
+) -> ExitCode:
+    """Widen a lane's authority, on the record, and go on with it. A worker cannot.
+
+    \b
+    Example:
+      inspan lane allow lane-3fa9c2 --until merge
+    """
+    stored = runs.find(ref)
+    allow(stored, until=until, rounds=rounds)
+    return _drive(stored, options, detach, as_json)
+
+
+def _drive_new(run_id: str | None, options: runs.Options, detach: bool, as_json: bool, **fields: Any) -> ExitCode:
+    stored = create_lane(Lane(**fields), id=run_id, options=options)
+    with taken_back_if_bad(stored):
+        return _drive(stored, options, detach, as_json)
+
+
+def _drive(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:
+    return drive_and_report(
+        stored, options, as_json=as_json, detach=detach, render=lambda _: _show_report(report_of(stored))
+    )
+
+
+def _show_report(report: Report | None) -> None:
+    if report is None:
+        return
+    rows = [
+        ("task", report.title),
+        ("issue", report.issue and f"#{report.issue}{', which stays open' if report.part_of else ''}"),
+        ("branch", f"{report.branch}, for {report.base}"),
+        ("adopted", report.adopted),
+        ("stage", f"{report.stage} (allowed until {report.until})"),
+        ("worktree", report.worktree),
+        *(("saved", ref) for ref in report.saved),
+        ("pr", report.pr and report.pr.url),
+        ("merged", report.merged and f"{report.base} at {report.merged:.12}"),
+    ]
+    show("\n".join(f"{label:<9} {one_line(str(value), 1000)}" for label, value in rows if value))
+    for revision in report.revisions:
+        _show_revision(revision, superseded=revision is not report.revisions[-1])
+
+
+def _show_revision(revision: Revision, *, superseded: bool) -> None:
+    rows = [("diff", f"{revision.stat}: {revision.diff}"), ("handoff", revision.summary)]
+    rows += [("file", str(path)) for path in revision.files.values()]
+    if proof := revision.verification:
+        rows.append(("verify", "pass" if proof.ok else f"fail: {proof.output[-300:]}"))
+    for review in revision.reviews:
+        rows.append(("review", f"{review.verdict}, by {review.reviewer} ({review.job})"))
+        rows += [("", f"- {finding}") for finding in review.findings]
+    rows.append(("approved", "yes" if revision.approved else ""))
+    show(f"\n{revision.commit:.12} {revision.origin}{' (superseded)' if superseded else ''}")
+    show("\n".join(f"  {label:<8} {one_line(value, 400)}" for label, value in rows if value))

@@ -1,0 +1,160 @@
+"""What a lane is about: found once, at its start, and recorded."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass, field
+
+from inspan import BadCall
+from inspan.lane import closing
+from inspan.lane.claims import Claims
+from inspan.lane.github import REMOTE, GitHub, GitHubError, Pull
+from inspan.lane.report import PullRequest
+from inspan.lane.spec import Lane
+from inspan.workspace import GitError, Repository
+
+_TITLE_CHARS = 72
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    title: str
+    task: str
+    base: str
+    base_tip: str
+    remote_base: bool
+    """Whether `base_tip` is the remote's."""
+    start: str
+    issue: int | None
+    part_of: bool
+    adopted: str | None = None
+    pr: PullRequest | None = None
+    from_fork: bool = False
+    tips: dict[str, str] = field(default_factory=dict)
+    """Where an adopted branch was: in this repository (`local`), and on the `remote`."""
+    claims: list[str]
+
+
+async def make_plan(spec: Lane, repository: Repository, claims: Claims) -> Plan:
+    try:
+        return await (_to_adopt if spec.adopts else _to_build)(spec, repository, claims)
+    except (GitError, GitHubError) as error:
+        raise BadCall(f"the lane cannot start: {error}") from None
+
+
+async def _to_build(spec: Lane, repository: Repository, claims: Claims) -> Plan:
+    task, subjects = spec.task or "", []
+    if spec.issue:
+        issue = await GitHub(repository).issue(spec.issue)
+        if "/pull/" in issue["url"]:
+            raise BadCall(f"#{spec.issue} is a pull request; take it over with `inspan lane adopt --pr {spec.issue}`")
+        if issue["state"] != "OPEN":
+            raise BadCall(f"issue #{spec.issue} is closed; reopen it, or give the task as text")
+        task, subjects = f"{issue['title']}\n\n{issue['body']}", [f"issue #{spec.issue}"]
+        await claims.take(subjects[0])
+    base, tip = await _base(spec, repository, None)
+    return Plan(
+        title=_title(task),
+        task=task.strip(),
+        base=base,
+        base_tip=tip,
+        remote_base=spec.uses_github,
+        start=tip,
+        issue=spec.issue,
+        part_of=spec.part_of,
+        claims=subjects,
+    )
+
+
+async def _to_adopt(spec: Lane, repository: Repository, claims: Claims) -> Plan:
+    pull = await _pull(spec, GitHub(repository))
+    branch = pull.branch if pull else spec.adopt or ""
+    subject = f"pull request #{pull.number}" if pull and pull.from_fork else f"branch {branch}"
+    await claims.take(subject, called=f"pull request #{pull.number}" if pull else None)
+    start, tips = await _adopted_tips(spec, repository, branch, pull)
+    base, tip = await _base(spec, repository, pull)
+    if await repository.contains(tip, start):
+        raise BadCall(f"{branch} has no commit that {base} lacks: it is merged or empty. Name another --base?")
+    messages = await repository.git("log", "--reverse", "--format=%B", "--no-show-signature", start, f"^{tip}", "--")
+    task = f"{pull.title}\n\n{pull.body}" if pull else messages
+    issue = closing.part_of(task)
+    return Plan(
+        title=_title(task),
+        task=task.strip(),
+        base=base,
+        base_tip=tip,
+        remote_base=spec.uses_github,
+        start=start,
+        issue=issue,
+        part_of=spec.part_of or issue is not None,
+        adopted=branch,
+        pr=PullRequest(pull.number, pull.url) if pull else None,
+        from_fork=bool(pull and pull.from_fork),
+        tips=tips,
+        claims=[subject],
+    )
+
+
+async def _pull(spec: Lane, github: GitHub) -> Pull | None:
+    if spec.pr:
+        pull = await github.pull(spec.pr)
+    elif spec.uses_github and (pulls := await github.pulls_from(spec.adopt or "")):
+        pull = pulls[0]
+    else:
+        return None
+    name = f"pull request #{pull.number}"
+    if pull.state != "OPEN":
+        raise BadCall(f"{name} is {pull.state.lower()}; only an open one can be adopted")
+    if spec.base not in (None, pull.base):
+        raise BadCall(f"{name} goes into {pull.base}, not {spec.base}; drop --base")
+    if spec.fix and pull.from_fork:
+        raise BadCall(f"{name} comes from a fork, to which a lane pushes nothing; drop --fix")
+    return pull
+
+
+async def _adopted_tips(
+    spec: Lane, repository: Repository, branch: str, pull: Pull | None
+) -> tuple[str, dict[str, str]]:
+    """The commit to adopt, and the tips to watch."""
+    github, tips = GitHub(repository), {}
+    if pull and pull.from_fork:
+        tips["remote"] = await github.fetched(pull.head)
+    elif spec.uses_github and (remote := await github.tip(branch)):
+        tips["remote"] = remote
+    if spec.adopt and (local := await repository.tip(branch)):
+        if "remote" in tips and not await repository.contains(local, tips["remote"]):
+            raise BadCall(f"{REMOTE} has commits on {branch} that your branch lacks; pull them first, or use --pr")
+        return local, tips | {"local": local}
+    if start := tips.get("remote") or await repository.find(f"refs/remotes/{REMOTE}/{branch}"):
+        return start, tips
+    raise BadCall(f"{repository.root} has no branch {branch!r}; `git branch --all` lists its branches")
+
+
+async def _base(spec: Lane, repository: Repository, pull: Pull | None) -> tuple[str, str]:
+    """The base's name and its tip."""
+    if spec.uses_github:
+        github = GitHub(repository)
+        base = pull.base if pull else spec.base or await github.default_branch()
+        if tip := await github.tip(base):
+            return base, tip
+        raise BadCall(f"{REMOTE} has no branch {base!r}; push it, or name another --base")
+    if not (base := spec.base or await _local_base(repository, spec.adopt) or ""):
+        raise BadCall(f"cannot tell which branch of {repository.root} the change is for; name it with --base")
+    if tip := await repository.tip(base):
+        return base, tip
+    raise BadCall(f"{repository.root} has no branch {base!r} with a commit; name another --base")
+
+
+async def _local_base(repository: Repository, adopted: str | None) -> str | None:
+    current = await repository.current_branch()
+    if adopted is None or current not in (None, adopted):
+        return current
+    for usual in ("main", "master"):
+        if await repository.tip(usual):
+            return usual
+    return None
+
+
+def _title(task: str) -> str:
+    line = " ".join(task.strip()[:1000].partition("\n")[0].replace("\0", "").split())
+    return textwrap.wrap(line, _TITLE_CHARS, max_lines=1, placeholder="...")[0] if line else "Untitled change"

@@ -1,0 +1,101 @@
+"""What a lane has proved so far. As JSON, this is the `value` of its run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from inspan import Fail
+from inspan.lane.spec import Until
+
+Stage: TypeAlias = Literal["build", "verify", "review", "approve", "commit", "pr", "merge", "done"]
+Origin: TypeAlias = Literal["built", "adopted", "moved"]
+
+
+@dataclass(frozen=True)
+class Verification:
+    """One run of the verify command, in a fresh checkout."""
+
+    ok: bool
+    code: int | None
+    """None if it ran past its timeout."""
+    output: str
+
+
+@dataclass(frozen=True)
+class Review:
+    job: str
+    reviewer: str
+    verdict: Literal["pass", "fail"]
+    findings: list[str]
+
+
+@dataclass(kw_only=True)
+class Revision:
+    """One commit that the lane has had as its head, with the evidence that is bound to it."""
+
+    commit: str
+    origin: Origin
+    """`moved` is a head that someone else put on the branch."""
+    since: str
+    """The commit of the base that the diff starts from."""
+    diff: Path
+    stat: str
+    job: str | None = None
+    """The job that built it."""
+    summary: str = ""
+    """The handoff: a claim of the builder or the author, like `files`."""
+    files: dict[str, Path] = field(default_factory=dict)
+    verification: Verification | None = None
+    reviews: list[Review] = field(default_factory=list)
+    approved: bool = False
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    number: int
+    url: str
+
+
+@dataclass(kw_only=True)
+class Report:
+    kind: Literal["lane"] = "lane"
+    version: Literal[1] = 1
+    title: str
+    task: str
+    repo: Path
+    base: str
+    branch: str
+    """The lane's own branch."""
+    adopted: str | None
+    """The branch that it adopted."""
+    issue: int | None
+    part_of: bool
+    verify: str
+    until: Until
+    stage: Stage
+    """Where it is, or where it stopped."""
+    shipped: Until | None = None
+    head: str | None = None
+    revisions: list[Revision] = field(default_factory=list)
+    """Oldest first. Only the evidence of the last one counts."""
+    pr: PullRequest | None = None
+    merged: str | None = None
+    """The base's commit after the merge."""
+    worktree: Path | None = None
+    """None once the lane has ended."""
+    saved: list[str] = field(default_factory=list)
+    """Git refs that hold work which was never committed, such as a dead builder's."""
+
+
+class LaneFailed(Fail):
+    """The lane ended without shipping as far as it was allowed to."""
+
+    def __init__(self, message: str, next: str | None, report: Report) -> None:
+        super().__init__(message, next)
+        self.report = report
+
+
+class OutOfRounds(LaneFailed):
+    """The last build that the lane may make did not pass."""

@@ -1,0 +1,101 @@
+"""The description of one lane."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias, get_args
+
+from inspan import BadCall, Fallback, Worker, parse_worker
+
+Until: TypeAlias = Literal["commit", "pr", "merge"]
+REACH: tuple[Until, ...] = get_args(Until)
+
+MAX_TEXT_CHARS = 1_000_000
+MAX_REVIEWERS = 32
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One change, and how far it may go. Name its source with exactly one of `task`, `issue`, `adopt` and `pr`."""
+
+    task: str | None = None
+    _: KW_ONLY
+    verify: str
+    """A shell command that must pass in a fresh checkout of the commit."""
+    issue: int | None = None
+    """A GitHub issue to build."""
+    adopt: str | None = None
+    """A branch to adopt."""
+    pr: int | None = None
+    """A pull request to adopt."""
+    repo: Path | None = None
+    """By default, the run's work directory."""
+    base: str | None = None
+    until: Until = "commit"
+    github: bool = False
+    """Merge through a pull request. Implied by `issue`, `pr` and `until="pr"`."""
+    builder: Worker | Fallback | str | None = None
+    """By default, the run's worker."""
+    reviewers: Sequence[Worker | Fallback | str] = ()
+    """All must pass the commit. By default there is one, the run's worker."""
+    rounds: int = 3
+    """Reviewed builds in all."""
+    part_of: bool = False
+    """The issue must stay open."""
+    approve: bool = False
+    """Ask a person before shipping."""
+    fix: bool = False
+    """Let a builder mend the findings on an adopted change."""
+    handoff: str | None = None
+    """What the author of an adopted change says of it."""
+    timeout: float = 3600
+    """Seconds for each launch, and for each run of `verify`."""
+    checks_timeout: float = 1800
+    """Seconds to wait for a pull request's required checks."""
+
+    def __post_init__(self) -> None:
+        self._check_source()
+        if not (isinstance(self.verify, str) and self.verify.strip()) or "\0" in self.verify:
+            raise BadCall("a lane needs a command that proves the change, such as --verify 'pytest -q'")
+        if self.until not in REACH:
+            raise BadCall(f"until must be one of {', '.join(REACH)}, not {self.until!r}")
+        if not (isinstance(self.rounds, int) and self.rounds >= 1):
+            raise BadCall(f"rounds must be 1 or more, not {self.rounds!r}")
+        if not (self.timeout > 0 and self.checks_timeout > 0):
+            raise BadCall("timeout and checks_timeout must be above 0 seconds")
+        if isinstance(self.reviewers, str) or len(self.reviewers) > MAX_REVIEWERS:
+            raise BadCall(f"reviewers must be a list of at most {MAX_REVIEWERS} workers")
+        for worker in (self.builder, *self.reviewers):
+            as_worker(worker)
+
+    @property
+    def adopts(self) -> bool:
+        return self.adopt is not None or self.pr is not None
+
+    @property
+    def uses_github(self) -> bool:
+        return self.github or self.issue is not None or self.pr is not None or self.until == "pr"
+
+    def exceeds(self, ceiling: Until) -> bool:
+        """Whether it may ship further than `ceiling`."""
+        return REACH.index(self.until) > REACH.index(ceiling)
+
+    def _check_source(self) -> None:
+        if sum(source is not None for source in (self.task, self.issue, self.adopt, self.pr)) != 1:
+            raise BadCall("a lane takes exactly one of: a task, an issue, a branch to adopt, a pull request to adopt")
+        for name, text in (("task", self.task), ("branch", self.adopt), ("base", self.base)):
+            if text is not None and not (isinstance(text, str) and text.strip() and "\0" not in text):
+                raise BadCall(f"the {name} must be text, not empty and with no NUL character")
+        if max(len(self.task or ""), len(self.handoff or "")) > MAX_TEXT_CHARS:
+            raise BadCall(f"a task or a handoff can have {MAX_TEXT_CHARS:,} characters; put the rest in the repository")
+        for number in (self.issue, self.pr):
+            if number is not None and not (isinstance(number, int) and 0 < number < 2**31):
+                raise BadCall(f"{number!r} is not the number of an issue or a pull request")
+        if not self.adopts and (self.fix or self.handoff is not None):
+            raise BadCall("fix and handoff are for a lane that adopts a branch or a pull request")
+
+
+def as_worker(worker: Worker | Fallback | str | None) -> Worker | Fallback | None:
+    return parse_worker(worker) if isinstance(worker, str) else worker

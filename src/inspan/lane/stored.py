@@ -1,0 +1,65 @@
+"""A lane as a run of its own."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from inspan import BadCall, Run, runs
+from inspan.lane.flow import run_lane
+from inspan.lane.report import OutOfRounds, Report
+from inspan.lane.spec import Lane, Until, as_worker
+
+
+async def lane(run: Run, **fields: Any) -> Report:
+    """The workflow of every stored lane. Its address is part of the stored format."""
+    spec = Lane(**fields)
+    try:
+        return await run_lane(run, spec)
+    except OutOfRounds as failure:
+        failure.next = f"inspan lane allow {run.id} --rounds {spec.rounds + 1}"
+        raise
+
+
+def create_lane(spec: Lane, *, id: str | None = None, options: runs.Options | None = None) -> runs.StoredRun:
+    """Store a lane without starting it. Workers are stored by name."""
+    options = options or runs.Options()
+    builder, *reviewers = (worker and worker.name for worker in map(as_worker, (spec.builder, *spec.reviewers)))
+    if options.worker is None:  # As the run's worker, the builder can be changed by `resume --worker`.
+        builder, options = None, replace(options, worker=builder)
+    repo = Path(spec.repo or options.workdir or "").expanduser().absolute()
+    fields = vars(spec) | {"repo": repo, "builder": builder, "reviewers": reviewers}
+    return runs.create(lane, fields, id=id, options=options)
+
+
+def allow(run: runs.StoredRun, *, until: Until | None = None, rounds: int | None = None) -> None:
+    """Widen a stored lane's authority, on the record. It goes further when it is next resumed."""
+    runs.refuse_inside_launch("widen a lane's authority")
+    if until is None and rounds is None:
+        raise BadCall("say what to allow: --until pr, --until merge or --rounds N")
+    before = _spec_of(run)
+    after = replace(before, until=until or before.until, rounds=before.rounds if rounds is None else rounds)
+    if before.exceeds(after.until) or before.rounds > after.rounds:
+        raise BadCall(
+            f"lane {run.ref} already has --until {before.until} --rounds {before.rounds}, and `allow` only widens; "
+            f"to stop it: inspan cancel {run.ref}"
+        )
+    if after != before:
+        run.amend(until=after.until, rounds=after.rounds, github=before.uses_github)
+
+
+def report_of(run: runs.StoredRun) -> Report | None:
+    """The latest report of a stored lane, or None if it has not begun."""
+    _spec_of(run)
+    value = run.value()
+    return None if value is None else TypeAdapter(Report).validate_python(value)
+
+
+def _spec_of(run: runs.StoredRun) -> Lane:
+    settings = run.settings
+    if settings.flow != f"{__name__}:{lane.__name__}":
+        raise BadCall(f"run {run.ref} is not a lane; see it with `inspan status {run.ref}`")
+    return Lane(**settings.args)

@@ -1,0 +1,133 @@
+"""A git repository that several runs, and its owner, use at the same time."""
+
+from __future__ import annotations
+
+import asyncio
+import fcntl
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from inspan import BadCall, InspanError
+from inspan.workspace.git import GitError, git
+
+T = TypeVar("T")
+
+# A hook may ask questions or change files, and the file monitor's daemon would outlive the run.
+_SETTINGS = {"core.hooksPath": "/dev/null", "core.fsmonitor": "false", "maintenance.auto": "false"}
+_STALLED_TRANSFER = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
+_POLL = 0.02
+
+
+class MergeRefused(InspanError):
+    """A branch was left as it was: for a `conflict`, a failed `verify`, or a `dirty` checkout of it."""
+
+    def __init__(self, kind: Literal["conflict", "verify", "dirty"], message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    """The top of the checkout that the caller named."""
+    state: Path
+    """inspan's folder inside `.git`, the same for every worktree."""
+
+    @classmethod
+    async def open(cls, path: Path) -> Repository:
+        where = ("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+        found = await in_thread(lambda: git(*where, cwd=path, ok=(0, 128)))
+        if found.returncode:
+            reason = found.stderr.decode(errors="replace").strip()
+            raise BadCall(f"{path} is not in a git checkout ({reason}); name one, or run `git init` and commit")
+        root, common = _text(found.stdout).split("\n")
+        return cls(Path(root), Path(common) / "inspan")
+
+    async def git(self, *args: str | Path, cwd: Path | None = None, stdin: str = "", ok: Collection[int] = (0,)) -> str:
+        """What git printed, less the last newline. Hooks are off. An exit code outside `ok` raises `GitError`."""
+        settings = " ".join(f"'{name}={value}'" for name, value in _SETTINGS.items())
+        env = {"GIT_CONFIG_PARAMETERS": settings, "GIT_OPTIONAL_LOCKS": "0", **_STALLED_TRANSFER}
+        if args[0] in ("commit", "commit-tree", "merge") and not await self.git("var", "GIT_AUTHOR_IDENT", ok=(0, 128)):
+            for role in ("AUTHOR", "COMMITTER"):
+                env |= {f"GIT_{role}_NAME": "inspan", f"GIT_{role}_EMAIL": "inspan@localhost"}
+        data = stdin.encode(errors="surrogateescape")
+        return _text((await in_thread(lambda: git(*args, cwd=cwd or self.root, env=env, stdin=data, ok=ok))).stdout)
+
+    async def find(self, ref: str) -> str | None:
+        """The commit of exactly that ref, such as `refs/heads/main`."""
+        return await self.git("show-ref", "--verify", "--hash", ref, ok=(0, 128)) or None
+
+    async def tip(self, branch: str) -> str | None:
+        return await self.find(f"refs/heads/{branch}")
+
+    async def current_branch(self, cwd: Path | None = None) -> str | None:
+        return await self.git("branch", "--show-current", cwd=cwd) or None
+
+    async def contains(self, commit: str, ancestor: str) -> bool:
+        return commit == ancestor or not await self.git("rev-list", "-1", ancestor, f"^{commit}", "--")
+
+    async def is_dirty(self, checkout: Path, *, untracked: bool = False) -> bool:
+        files = f"--untracked-files={'normal' if untracked else 'no'}"
+        return bool(await self.git("status", "--porcelain", files, cwd=checkout))
+
+    async def checkout_of(self, branch: str) -> Path | None:
+        """Where the branch is checked out, if anywhere."""
+        async with self.turn("worktrees"):
+            listing = await self.git("worktree", "list", "--porcelain")
+        for entry in listing.split("\n\n"):
+            first, *rest = entry.split("\n")
+            if f"branch refs/heads/{branch}" in rest:
+                return Path(first.removeprefix("worktree "))
+        return None
+
+    async def advance(self, branch: str, commit: str) -> None:
+        """Fast-forward a branch, and its checkout if it has one. Raises `MergeRefused` rather than lose anything."""
+        checkout = await self.checkout_of(branch)
+        if checkout and await self.is_dirty(checkout):
+            raise MergeRefused("dirty", f"{branch} is checked out in {checkout}, which has uncommitted changes")
+        try:
+            if checkout:
+                options = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash")
+                await self.git("merge", "--quiet", *options, commit, cwd=checkout)
+            else:
+                # Unlike update-ref, fetch refuses a branch that is being rebased, or that has moved meanwhile.
+                await self.fetch(".", f"{commit}:refs/heads/{branch}")
+        except GitError as error:
+            raise MergeRefused("dirty", f"{branch} cannot be moved: {error}") from None
+
+    async def fetch(self, remote: str, refspec: str) -> None:
+        """Fetch that alone. No tag, tracking branch or FETCH_HEAD of the user's changes."""
+        options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap=")
+        async with self.turn("worktrees"):  # A fetch reads every worktree's HEAD, and fails on a half-made one.
+            await self.git("fetch", *options, remote, refspec)
+
+    @asynccontextmanager
+    async def turn(self, name: str) -> AsyncIterator[None]:
+        """One holder of each name at a time, across tasks and processes. A holder that dies lets go."""
+        self.state.mkdir(exist_ok=True)
+        with (self.state / f"{name}.lock").open("a") as lock:
+            while True:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    await asyncio.sleep(_POLL)
+            yield
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """A cancelled caller still waits for the end, so that no lock is let go while its work goes on."""
+    running = asyncio.create_task(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            await running
+        raise
+
+
+def _text(output: bytes) -> str:
+    return output.decode(errors="surrogateescape").removesuffix("\n")

@@ -3,6 +3,7 @@ import inspect
 import os
 
 import pytest
+from cluster import cluster  # noqa: F401 (a fixture)
 from hypothesis import settings
 from lab import Lab
 from support import Cli

@@ -14,7 +14,7 @@ import psutil
 
 ROOT = Path(__file__).parents[1]
 TOOLS = ROOT / ".tools/bin"
-PATIENCE = 120
+PATIENCE = 90
 
 
 def wait_until(condition, what="the condition"):

@@ -89,15 +89,17 @@ async def _until_signalled(run: StoredRun, options: Options, **hooks: Any) -> No
 
 
 @contextmanager
-def _display(run: StoredRun, *, quiet: bool, verbose: bool) -> Iterator[tuple[Callable[[Progress], None], bool]]:
+def _display(
+    run: StoredRun, *, quiet: bool, verbose: bool
+) -> Iterator[tuple[Callable[[Progress], None], Callable[[], bool]]]:
     """The watcher, and whether it asks for decisions in place."""
     if quiet or verbose or not sys.stderr.isatty():
-        yield Lines(quiet=quiet, verbose=verbose), False
+        yield Lines(quiet=quiet, verbose=verbose), lambda: False
         return
     from inspan.cli.terminal import Terminal
 
     with Terminal(run) as terminal:
-        yield terminal, terminal.asks
+        yield terminal, lambda: terminal.asks
 
 
 def _tell_error(run: StoredRun, error: BaseException) -> ExitCode:

@@ -124,7 +124,7 @@ class Terminal:
 
     def _ask_each(self) -> None:
         while name := self._questions.get():
-            if decision := self._open_decision(name):
+            if self.asks and (decision := self._open_decision(name)):
                 self._live.stop()
                 self._ask(decision)
                 if not self._closed:
@@ -146,7 +146,8 @@ class Terminal:
                     self._console.print()
                     return
             if not (line := _read_line()):
-                self._console.print(f"\nno input; answer with: inspan answer {self._run.ref} NAME VALUE")
+                self._console.print()
+                self.asks = False
                 return
             try:
                 self._run.answer(decision["name"], line.rstrip("\r\n"), digest=decision["digest"])

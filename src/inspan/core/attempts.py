@@ -82,9 +82,7 @@ class Attempts:
         if self._flight:
             adopted = self._flight.launch
             self.history = History([*(launch for launch in self.history.launches if launch.id != adopted.id), adopted])
-            self._flight.worker = self._flight.worker or next(
-                (w for w in self._workers() if w.name == adopted.worker), None
-            )
+            self._flight.hand_over(self._workers())
             engine.tell("adopted", self.name, adopted.worker, attempt=adopted.attempt)
         elif (
             engine.setup.recheck

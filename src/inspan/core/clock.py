@@ -16,6 +16,7 @@ class Clock:
         await asyncio.sleep(seconds)
 
     async def sleep_until(self, moment: float) -> None:
-        """Looks at the wall clock often: it can jump, and timers stand still while a laptop sleeps."""
-        while (left := moment - self.now()) > 0:
-            await self.sleep(min(left, _LOOK_EVERY))
+        """Looks at the wall clock often, as timers stand still while a laptop sleeps. Ends early if it is set back."""
+        start = self.now()
+        while start <= (now := self.now()) < moment:
+            await self.sleep(min(moment - now, _LOOK_EVERY))

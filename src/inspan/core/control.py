@@ -80,14 +80,14 @@ async def _listen(engine: Engine) -> None:
 async def _pause_at_standstill(engine: Engine) -> None:
     ledger, motion = engine.ledger, engine.motion
     while True:
-        blocker, patient = await motion.standstill()
-        if not patient:
+        blocker = await motion.standstill()
+        if not motion.is_patient:
             engine.halt(blocker)
             return
         changes = motion.changes
         ledger.put("stalled", asdict(blocker))
         ledger.commit()
-        while motion.changes == changes:
+        while motion.changes == changes and motion.is_patient:
             await asyncio.sleep(TICK)
         ledger.put("stalled", None)
         ledger.commit()

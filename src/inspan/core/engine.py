@@ -52,7 +52,8 @@ class Setup:
     budget: Budget
     wait: bool
     """Whether to sleep through usage limits and outages."""
-    wait_for_answers: bool
+    wait_for_answers: Callable[[], bool]
+    """Whether someone is asking for decisions in place, so that the run need not pause for one."""
     recheck: bool
     max_time: float | None
     watch: Watcher | None
@@ -94,8 +95,8 @@ class Engine:
     def claim(self, name: str) -> None:
         if name in self.names:
             raise BadCall(
-                f"the name {name!r} is used twice in one run; "
-                'in a loop, put the round in the name or use run.scope(f"round-{n}")'
+                f"the name {name!r} is used twice in one run; each job, step and decision needs its own. "
+                'In a loop, put the round in the name or use run.scope(f"round-{n}")'
             )
         self.names.add(name)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import shutil
+from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 
 from inspan.core import outputs
@@ -30,12 +31,18 @@ class Flight:
 
     def __init__(self, engine: Engine, launch: Launch, worker: Worker | None, slot: Slot, process: Process | None):
         self.launch = launch
-        self.worker = worker
+        self._worker = worker
         self._engine = engine
         self._slot = slot
         self._folder = LaunchFolder.of(engine.setup.folder, launch.id)
         self._stopped: StopCause | None = None
+        self._handed_over = asyncio.Event()
         self.task = asyncio.create_task(self._fly(process))
+
+    def hand_over(self, workers: Sequence[Worker] = ()) -> None:
+        """Let an adopted launch be read: by its job's own worker if given, which knows more than a stored name does."""
+        self._worker = next((worker for worker in workers if worker.name == self.launch.worker), self._worker)
+        self._handed_over.set()
 
     async def landed(self) -> None:
         """Wait for the end. A waiter that is cancelled stops the launch, and still waits."""
@@ -46,6 +53,7 @@ class Flight:
             raise
 
     async def cancel(self) -> None:
+        self.hand_over()
         if not self.task.done():
             await self._stop("cancelled")
         await asyncio.wait([self.task])
@@ -59,16 +67,19 @@ class Flight:
         engine, launch, launcher = self._engine, self.launch, self._engine.setup.launcher
         try:
             with engine.motion.launching, storage_errors():
-                running = launcher.start(self._folder, process) if process else launcher.adopt(self._folder)
-                reader = self.worker and self.worker.reader(launch.fork)
-                exit = await (
-                    self._watch(asyncio.create_task(running), reader) if reader and reader.streams else running
-                )
+                running: Awaitable[Exit]
+                if process:
+                    running = launcher.start(self._folder, process)
+                else:
+                    running = asyncio.create_task(launcher.adopt(self._folder))
+                    await self._handed_over.wait()
+                reader = self._worker and self._worker.reader(launch.fork)
+                watched = self._watch(asyncio.ensure_future(running), reader) if reader and reader.streams else running
+                exit = await watched
                 if exit.end == "unstarted":
                     engine.ledger.forget_launch(launch)
                     shutil.rmtree(self._folder.path, ignore_errors=True)
                 else:
-                    reader = reader or await self._late_reader()
                     await self._land(exit, reader)
                     engine.ledger.save_launch(launch)
                 engine.commit_soon()
@@ -78,7 +89,7 @@ class Flight:
             typical = launch.usage.input_tokens > 0 or (launch.ended is not None and launch.outcome is None)
             engine.gate.leave(self._slot, launch.usage, typical=typical)
 
-    async def _watch(self, running: asyncio.Task[Exit], reader: Reader) -> Exit:
+    async def _watch(self, running: asyncio.Future[Exit], reader: Reader) -> Exit:
         engine, loop = self._engine, asyncio.get_running_loop()
         follower = Follower(self._folder, reader)
         deadline = None
@@ -100,15 +111,6 @@ class Flight:
             elif goes_on and not reader.done and engine.gate.is_overspent():
                 # A tool call means another model request. A worker that is only finishing its answer is left to.
                 await self._stop("budget")
-
-    async def _late_reader(self) -> Reader | None:
-        """For a launch of a worker that only the workflow's code can make, which has been handed over by now."""
-        if self.worker is None:
-            return None
-        reader = self.worker.reader(self.launch.fork)
-        for _ in Follower(self._folder, reader).read(ended=True):
-            await asyncio.sleep(0)
-        return reader
 
     async def _land(self, exit: Exit, reader: Reader | None) -> None:
         engine, launch, folder = self._engine, self.launch, self._folder
@@ -197,8 +199,12 @@ class Flights:
     async def _stop_unclaimed(self) -> None:
         # Replay needs no launch, so it reaches every job that was running before it comes to rest. If that is in
         # doubt, as behind the workflow's own semaphore, the launches run on: better that than paying twice.
-        if await self._engine.motion.rest():
-            await asyncio.gather(*(flight.cancel() for flights in self._unclaimed.values() for flight in flights))
+        surely_removed = await self._engine.motion.rest()
+        unclaimed = [flight for flights in self._unclaimed.values() for flight in flights]
+        for flight in unclaimed:
+            flight.hand_over()
+        if surely_removed:
+            await asyncio.gather(*(flight.cancel() for flight in unclaimed))
 
 
 def tell_settled(engine: Engine, launch: Launch) -> None:

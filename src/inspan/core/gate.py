@@ -42,10 +42,10 @@ class Gate:
                     await self._motion.suspend(self._exhausted())
                 self._freed.clear()
                 await self._freed.wait()
-            if self.budget.cost is None or worker not in self._unpriced:
-                return self.occupy(worker)
-        message = f"{worker} reports tokens of a model whose price is unknown, so the cost limit cannot hold"
-        await self._motion.suspend(Blocker("price", message, f"{self._resume} --max-cost none --max-tokens N"))
+        if self.budget.cost is not None and worker in self._unpriced:
+            message = f"{worker} reports tokens of a model whose price is unknown, so the cost limit cannot hold"
+            await self._motion.suspend(Blocker("price", message, f"{self._resume} --max-cost none --max-tokens N"))
+        return self.occupy(worker)
 
     def occupy(self, worker: str) -> Slot:
         """A slot for a launch that is running already."""

@@ -46,7 +46,7 @@ class Holds:
             soonest = min(blockers, key=lambda blocker: (blocker.until is None, blocker.until))
             if soonest.until is None:
                 await self._motion.suspend(soonest)
-            with self._motion.blocked(soonest, patient=self._wait):
+            with self._motion.blocked(soonest, patient=lambda: self._wait):
                 await self._clock.sleep_until(soonest.until)
         return worker
 
@@ -77,4 +77,4 @@ class Holds:
 
     def _is_held(self, worker: str) -> bool:
         hold = self._holds.get(worker)
-        return hold is not None and (hold.blocker.until is None or hold.blocker.until > self._clock.now())
+        return hold is not None and (hold.blocker.until is None or hold.made <= self._clock.now() < hold.blocker.until)

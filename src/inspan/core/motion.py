@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
 from typing import Any, NoReturn
@@ -49,12 +49,12 @@ class Motion:
         """Threads and commands."""
         self.calling = Tally(self)
         """The workflow's async steps, checks and `prepare`s, which may themselves be suspended."""
-        self._waits: dict[object, tuple[Blocker, bool]] = {}
+        self._waits: dict[object, tuple[Blocker, Callable[[], bool]]] = {}
         self._outsiders = asyncio.all_tasks() - {asyncio.current_task()}
 
     @contextmanager
-    def blocked(self, blocker: Blocker, *, patient: bool = False) -> Iterator[None]:
-        """Marks a wait. A `patient` one keeps the controller alive though nothing else can move."""
+    def blocked(self, blocker: Blocker, *, patient: Callable[[], bool] = lambda: False) -> Iterator[None]:
+        """Marks a wait. While it is `patient`, it keeps the controller alive though nothing else can move."""
         key = object()
         self._waits[key] = blocker, patient
         self.changes += 1
@@ -70,16 +70,19 @@ class Motion:
             while True:
                 await asyncio.Event().wait()
 
-    async def standstill(self) -> tuple[Blocker, bool]:
-        """Wait until only blocked calls remain. Returns the one to report, and whether to keep waiting for it."""
+    async def standstill(self) -> Blocker:
+        """Wait until only blocked calls remain. Returns the blocker to report: one that needs a person, if any."""
         while True:
             await asyncio.sleep(TICK)
             if self._waits and not self.launching.count:
                 await self.rest()
                 if self._waits and not self.launching.count:
-                    waits = self._waits.values()
-                    blocker, _ = min(waits, key=lambda wait: (wait[0].kind != "budget", wait[0].until or 0))
-                    return blocker, any(patient for _, patient in waits)
+                    blockers = (blocker for blocker, _ in self._waits.values())
+                    return min(blockers, key=lambda blocker: (blocker.kind != "budget", blocker.until or 0))
+
+    @property
+    def is_patient(self) -> bool:
+        return any(patient() for _, patient in self._waits.values())
 
     async def rest(self) -> bool:
         """Wait until the workflow's own code stops advancing. Returns whether every task is surely parked."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NoReturn, TypeVar, overload
@@ -85,6 +86,11 @@ class Run:
     def local(self) -> bool:
         """Whether workers run on this machine, and so see its files."""
         return self._engine.setup.launcher.local
+
+    @property
+    def working(self) -> AbstractContextManager[None]:
+        """`with run.working:` holds off a pause during slow work that is no step. Make no call of the run inside."""
+        return self._engine.motion.working
 
     def scope(self, prefix: str) -> Run:
         """The same run, with `prefix/` before each name."""

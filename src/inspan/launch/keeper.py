@@ -24,6 +24,7 @@ from inspan.launch.processes import signal_descendants
 STOP_GRACE = 3.0
 """Seconds between SIGTERM and SIGKILL."""
 _LEASE_POLL = 0.25
+_FULL_BYTES = 2**16
 
 
 class Signals:
@@ -76,6 +77,8 @@ class Watch:
             pass
         if self.write_error:
             return {"end": "blocked", "detail": f"cannot save the worker's output: {self.write_error.strerror}"}
+        if _is_full(self.request["folder"]):  # Whatever the worker did about it, its files may be cut off.
+            return {"end": "blocked", "detail": "cannot save the worker's files: No space left on device"}
         return ending
 
     def _wait(self) -> dict[str, Any]:
@@ -150,6 +153,11 @@ def keep(request: dict[str, Any], signals: Signals) -> dict[str, Any]:
         # A live controller syncs what it accepts. With none, the work must be able to wait out a power cut.
         record.write_exit(folder, ending, durable=os.getppid() != request["controller"])
         return ending
+
+
+def _is_full(folder: str) -> bool:
+    disk = os.statvfs(folder)
+    return disk.f_blocks > 0 and (disk.f_bavail if os.geteuid() else disk.f_bfree) * disk.f_frsize < _FULL_BYTES
 
 
 def _expired(lease: dict[str, Any]) -> bool:

@@ -40,11 +40,12 @@ class LocalLauncher:
         self._idle: list[_Keeper] = []
 
     async def start(self, folder: LaunchFolder, process: Process, lease: Lease | None = None) -> Exit:
+        workdir = str(process.workdir or folder.path)
         request = {
             "folder": str(folder.path),
             "argv": list(process.argv),
-            "env": {**os.environ, **process.env},
-            "workdir": str(process.workdir or folder.path),
+            "env": {**os.environ, "PWD": workdir, **process.env},
+            "workdir": workdir,
             "timeout": process.timeout,
             "stall": process.stall,
             "lease": lease and {"file": str(lease.file), "seconds": lease.seconds},

@@ -27,7 +27,11 @@ def has_started(folder: Path) -> bool:
 
 def mark_started(folder: Path) -> None:
     """Also claims the record's space, so that a launch that fills the disk can still say so."""
-    (folder / _PENDING).write_bytes(b" " * _RESERVED_BYTES)
+    try:
+        (folder / _PENDING).write_bytes(b" " * _RESERVED_BYTES)
+    except OSError:
+        (folder / _PENDING).unlink(missing_ok=True)
+        raise
 
 
 def write_exit(folder: Path, ending: dict[str, Any], *, durable: bool) -> None:

@@ -95,7 +95,7 @@ async def one_pass(
     watch: Watcher | None = None,
     launcher: Launcher | None = None,
     clock: Clock | None = None,
-    wait_for_answers: bool = False,
+    wait_for_answers: Callable[[], bool] | None = None,
 ) -> AsyncIterator[Run]:
     """The caller holds the run's lock. A bad call that launched nothing leaves the run's settings and state alone."""
     worker = worker or (None if options.worker is None else parse_worker(options.worker))
@@ -120,7 +120,7 @@ async def one_pass(
         concurrency=settings.concurrency,
         budget=settings.budget,
         wait=options.wait,
-        wait_for_answers=wait_for_answers,
+        wait_for_answers=wait_for_answers or (lambda: False),
         recheck=options.recheck,
         max_time=options.max_time,
         watch=watch,
@@ -188,4 +188,5 @@ def _cluster(settings: Settings) -> Launcher:
     except ModuleNotFoundError as error:
         raise BadCall(f"--temporal needs {error.name}; install it with: pip install 'inspan[temporal]'") from None
     assert settings.temporal and settings.blobs
-    return TemporalLauncher(settings.temporal, settings.blobs, queue=settings.queue, lost_after=settings.lost_after)
+    workdir = Path(settings.workdir or settings.cwd)
+    return TemporalLauncher(settings.temporal, settings.blobs, settings.queue, settings.lost_after, workdir=workdir)

@@ -40,6 +40,11 @@ class Options:
     wait: bool = True
     max_time: float | None = None
 
+    def anchored(self) -> Options:
+        """With its folders made absolute, so that they mean the same from the run's own directory."""
+        blobs = str(Path(self.blobs).absolute()) if self.blobs and "://" not in self.blobs else self.blobs
+        return replace(self, workdir=self.workdir and Path(self.workdir).absolute(), blobs=blobs)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -86,10 +91,11 @@ class Settings:
         return Budget(self.max_launches, self.max_cost, self.max_tokens)
 
     def updated(self, options: Options) -> Settings:
+        options = options.anchored()
         given = {name: value for name, value in vars(options).items() if name in vars(self) and value is not None}
         changes: dict[str, Any] = {name: None if value == math.inf else value for name, value in given.items()}
         if options.workdir:
-            changes["workdir"] = str(options.workdir.absolute())
+            changes["workdir"] = str(options.workdir)
             if not (options.temporal or self.temporal or options.workdir.is_dir()):
                 raise BadCall(f"the work directory {options.workdir} is not a folder; create it, or name another")
         return replace(self, **changes)

@@ -126,15 +126,16 @@ class StoredRun:
         options: Options | None = None,
         *,
         watch: Watcher | None = None,
-        wait_for_answers: bool = False,
+        wait_for_answers: Callable[[], bool] | None = None,
         on_start: Callable[[], None] | None = None,
     ) -> Any:
         """Run the workflow from the top, here, and return its value. Raises what it raises, or `RunPaused`.
 
         The process changes to the directory that the run was started in meanwhile; a server should `detach` instead.
+        While `wait_for_answers()` is true, an open decision keeps the controller waiting and does not pause the run.
         `on_start` is called once this process holds the run and has accepted `options`, just before the workflow.
         """
-        options = options or Options()
+        options = (options or Options()).anchored()
         notifier = None
         try:
             with lock.hold(self.folder), self._open() as (ledger, settings):

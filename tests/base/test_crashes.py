@@ -1,0 +1,113 @@
+"""Kill the controller anywhere: the value and the spending are an undisturbed run's, and nothing starts twice.
+
+This runs a slice. `scripts/test --crashes` runs every point and 1,000 random moments.
+"""
+
+import os
+import random
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from lab import Lab
+from support import Cli, wait_until
+
+from inspan import runs
+
+EVERYTHING = "CRASHES" in os.environ
+MOST_POINTS = 150
+POINTS = range(1, MOST_POINTS + 1) if EVERYTHING else range(3, MOST_POINTS, 11)
+SEEDS = range(1000 if EVERYTHING else 8)
+
+FLOW = """
+    def second_try(result):
+        if result.files["n"].read_text() == "1\\n":
+            raise Reject("again")
+    def distinct(results):
+        if results["a"].text == results["b"].text:
+            raise Reject({"b": "the same as a"})
+    def join(texts: list[str]) -> str:
+        return "".join(texts)
+    async def main(run):
+        worker = Command(run.worker.argv, cost=0.25)
+        def job(name, script, **fields):
+            return sh(name, f"sleep 0.02; {script}", worker=worker, retries=0, **fields)
+        fan = await run.all(
+            job(f"fan{n}", f"echo $INSPAN_ATTEMPT > $INSPAN_OUT/n; echo {n}", check=second_try if n else None)
+            for n in range(3)
+        )
+        pair = await run.all([job(name, "echo $INSPAN_ATTEMPT") for name in "ab"], check=distinct)
+        joined = await run.step("join", join, [result.text for result in (*fan, *pair)])
+        if await run.decide("ship", "Ship?", show=joined):
+            inputs = {"all": joined, "n": fan[2].files["n"]}
+            return (await run.do(job("last", "cat $INSPAN_IN/all $INSPAN_IN/n", inputs=inputs))).text
+"""
+VALUE = "0\n1\n2\n1\n2\n2\n"
+STARTS = {"fan0": 1, "fan1": 2, "fan2": 2, "a": 1, "b": 2, "last": 1}
+
+
+def next_command(lab):
+    """What a person would type now."""
+    if lab.run_folder.exists() and runs.find(lab.run_folder).summary()["decisions"]:
+        return ["answer", "r", "ship", "yes"]
+    return ["run", "flow.py", "--id", "r", "-j", "2", *lab.flags]
+
+
+def finish_and_verify(lab):
+    if lab.cli(*next_command(lab), code=None).code == 3:
+        lab.cli(*next_command(lab))
+    status = runs.find(lab.run_folder).status()
+    assert (status["state"], status["value"]) == ("done", VALUE)
+    assert (status["usage"]["launches"], status["usage"]["cost"]) == (9, 2.25)
+    assert Counter(lab.launched) == STARTS
+    assert lab.most_at_once() <= 2
+    wait_until(lambda: not lab.cli.leftovers(), "every process to end")
+
+
+def crash_at(lab, point):
+    """Go on until that point is passed, over as many commands as it takes. Returns whether it came."""
+    while True:
+        command = [sys.executable, Path(__file__).with_name("crashing.py"), str(point), *map(str, next_command(lab))]
+        done = subprocess.run(command, env=lab.cli.env, cwd=lab.cli.cwd, capture_output=True, text=True, check=False)
+        assert done.returncode in (0, 3, -9), done.stderr
+        if done.returncode != 3:
+            return done.returncode == -9
+        point -= int(done.stderr.rpartition("points: ")[2])
+
+
+@pytest.fixture(scope="module")
+def undisturbed_seconds(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undisturbed")
+    lab = Lab(Cli(folder), folder)
+    lab.write(FLOW)
+    began = time.monotonic()
+    assert not crash_at(lab, MOST_POINTS), "the workflow has more points than the matrix covers"
+    seconds = time.monotonic() - began
+    finish_and_verify(lab)
+    return seconds
+
+
+@pytest.mark.parametrize("point", POINTS)
+def test_a_kill_at_each_point_and_again_while_recovering(lab, point):
+    lab.write(FLOW)
+    if crash_at(lab, point):
+        crash_at(lab, 1 + point % 12)
+    finish_and_verify(lab)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_kill_at_a_random_moment(lab, seed, undisturbed_seconds):
+    lab.write(FLOW)
+    deadline = time.monotonic() + random.Random(seed).uniform(0.05, 0.9) * undisturbed_seconds
+    while True:
+        controller = lab.cli.start(*next_command(lab))
+        try:
+            if controller.wait(deadline - time.monotonic()) != 3:
+                break
+        except subprocess.TimeoutExpired:
+            lab.cli.kill(controller)
+            break
+    finish_and_verify(lab)

@@ -1,0 +1,73 @@
+"""The commands that show runs in a browser: ui and report."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from threading import Thread
+
+import click
+
+from inspan import BadCall, runs
+from inspan.cli.flags import json_flag, run_argument
+from inspan.cli.output import complain, show, show_json
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default, any free port.")
+@click.option("--no-open", is_flag=True, help="Only print the address; start no browser.")
+@click.option(
+    "--store",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    metavar="DIR",
+    help="The memory store whose inbox is shown. By default, the one found from here.",
+)
+def ui(port: int, no_open: bool, store: Path | None) -> None:
+    """Serve a local page that shows every run, and takes answers. Closing it stops no run.
+
+    \b
+    Example:
+      inspan ui --port 8400 --no-open
+    """
+    try:
+        from inspan.web import serve
+    except ModuleNotFoundError as error:
+        raise _missing_extra(error) from None
+    import webbrowser
+
+    def announce(address: str) -> None:
+        show(address)
+        complain("whoever has this address can answer for you. Ctrl-C closes the page, and stops no run")
+        if not no_open:  # In a thread: a terminal's browser returns only when it is closed.
+            Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+    serve(port, store, announce)
+
+
+@click.command()
+@run_argument()
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The file to write; by default, ID.html."
+)
+@json_flag
+def report(ref: str, output: Path | None, as_json: bool) -> None:
+    """Write a run as one HTML file, with its prompts, conversations and output files. Prints the file's path.
+
+    \b
+    Example:
+      inspan report digest-3fa9c2 -o digest.html
+    """
+    try:
+        from inspan import web
+    except ModuleNotFoundError as error:
+        raise _missing_extra(error) from None
+    run = runs.find(ref)
+    path, html = (output or Path(f"{run.folder.name}.html")).absolute(), web.report(run)
+    try:
+        path.write_bytes(html)
+    except OSError as error:
+        raise BadCall(f"cannot write {path}: {error.strerror}; name another file with -o") from None
+    show_json({"run": run.ref, "path": str(path)}) if as_json else show(str(path))
+
+
+def _missing_extra(error: ModuleNotFoundError) -> BadCall:
+    return BadCall(f"this command needs {error.name}; install it with: pip install 'inspan[web]'")

@@ -1,0 +1,62 @@
+"""What the person who starts the server lets an agent do, apart from spending."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from inspan import BadCall, runs
+from inspan.lane.spec import REACH, Until
+
+AUDIT = "inspan.audit:audit"
+LANE = "inspan.lane.stored:lane"
+
+
+@dataclass(frozen=True)
+class Policy:
+    project: Path
+    """The folder that the server was started in. Only its runs can be seen or changed."""
+    options: runs.Options
+    """The worker and the ceilings."""
+    until: Until
+    verify: str | None
+    """If set, the only command that may prove a repair or a lane."""
+    workflows: bool
+    store: Path | None
+
+    def owns(self, run: runs.StoredRun) -> bool:
+        return Path(run.settings.cwd).is_relative_to(self.project)
+
+    def find(self, name: str) -> runs.StoredRun:
+        run = runs.find(name)
+        if not self.owns(run):
+            raise BadCall(f"run {run.ref} was started outside {self.project}, and this server serves only that folder")
+        return run
+
+    def workflow(self, flow: str) -> str:
+        """The address of a workflow file in the project. No module: the shipped ones take authority as an argument."""
+        file, suffix, function = flow.rpartition(".py")
+        path = (self.project / f"{file}{suffix}").resolve()
+        if not suffix or function[:1] not in ("", ":") or not path.is_relative_to(self.project):
+            raise BadCall(f"a workflow must be FILE.py or FILE.py:FUNCTION, with the file inside {self.project}")
+        return f"{path}:{function[1:] or 'main'}"
+
+    def verify_with(self, asked: str | None) -> str | None:
+        if self.verify is not None and asked not in (None, self.verify):
+            raise BadCall(f"the person has set the verify command to {self.verify!r}; leave `verify` out")
+        return self.verify or asked
+
+    def check_until(self, until: Until) -> None:
+        if REACH.index(until) > REACH.index(self.until):
+            raise BadCall(
+                f"a lane that goes until {until} is beyond this server's --until {self.until}; "
+                "only the person can start, resume or allow one"
+            )
+
+    def check_resume(self, run: runs.StoredRun) -> None:
+        """An older run may have been given more than this server has."""
+        settings = run.settings
+        if settings.flow == LANE:
+            self.check_until(settings.args["until"])
+        elif settings.flow != AUDIT and not self.workflows:
+            raise BadCall(f"this server has --no-workflows, so the person must resume it: inspan resume {run.ref}")

@@ -1,0 +1,63 @@
+"""The MCP server. It has no tool that answers a decision, keeps a note, or widens a budget or a lane's authority."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import inspect
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+from inspan import InspanError
+from inspan.mcp import replies
+from inspan.mcp.allowance import Allowance
+from inspan.mcp.following import Following
+from inspan.mcp.policy import Policy
+from inspan.mcp.remembering import Remembering
+from inspan.mcp.starting import Starting
+
+_INSTRUCTIONS = """\
+inspan runs durable workflows, audits and lanes on headless coding agents, and keeps a project's notes. A run goes on \
+in the background: start it, then call `wait` until it stops. Report its state as given; only `done` is success. \
+Decisions, higher limits and keeping a note are the person's: give them the blocker's `next` command, and do not run \
+it yourself. `inspan skill` prints how to write a workflow."""
+_ERROR_CHARS = 4000
+
+
+def serve(policy: Policy) -> None:
+    """Serve on stdin and stdout until the client closes them. The runs go on."""
+    allowance = Allowance(policy.options)
+    starting, following, memory = Starting(policy, allowance), Following(policy, allowance), Remembering(policy.store)
+    reading: list[Callable[..., Any]] = [following.status, following.wait, following.logs]
+    reading += [memory.memory_search, memory.memory_context]
+    changing: list[Callable[..., Any]] = [starting.start_workflow] if policy.workflows else []
+    changing += [starting.start_audit, starting.start_lane, starting.resume, following.cancel, memory.memory_propose]
+    server = MCPServer("inspan", instructions=_INSTRUCTIONS, version=version("inspan"), log_level="WARNING")
+    for tool in (*changing, *reading):
+        server.add_tool(
+            _bounded(tool),
+            description=" ".join((tool.__doc__ or "").split()),
+            annotations=ToolAnnotations(read_only_hint=tool in reading),
+            structured_output=False,
+        )
+    server.run()
+
+
+def _bounded(tool: Callable[..., Any]) -> Callable[..., Any]:
+    """The tool, off the event loop, with a reply of compact JSON and errors that the agent gets to read."""
+    awaitable = tool if inspect.iscoroutinefunction(tool) else functools.partial(asyncio.to_thread, tool)
+
+    @functools.wraps(tool)
+    async def call(**arguments: Any) -> str:
+        try:
+            reply = await awaitable(**arguments)
+        except (InspanError, OSError) as error:
+            raise ToolError(str(error)[:_ERROR_CHARS].encode(errors="replace").decode()) from None
+        return replies.encoded(reply)
+
+    return call

@@ -1,0 +1,140 @@
+"""The tools that spend: each starts or resumes a run in the background. Their docstrings are what the agent reads."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
+from multiprocessing import get_context
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from inspan import BadCall, runs
+from inspan.lane import Lane, create_lane
+from inspan.lane.spec import Until
+from inspan.mcp import replies
+from inspan.mcp.allowance import Allowance
+from inspan.mcp.policy import AUDIT, Policy
+from inspan.mcp.replies import Json
+
+_SHARE = "The most that this run may spend. By default it holds all that is left of the person's ceiling."
+MaxLaunches = Annotated[int | None, Field(ge=1, description=_SHARE)]
+MaxCost = Annotated[float | None, Field(gt=0, allow_inf_nan=False, description=f"US dollars. {_SHARE}")]
+MaxTokens = Annotated[int | None, Field(ge=1, description=_SHARE)]
+
+_DISPATCH_SECONDS = 30
+_POLL = 0.1
+
+
+class Starting:
+    def __init__(self, policy: Policy, allowance: Allowance) -> None:
+        self._policy = policy
+        self._allowance = allowance
+
+    def start_workflow(
+        self,
+        flow: Annotated[str, Field(description="FILE.py or FILE.py:FUNCTION, inside the project.")],
+        args: Annotated[dict[str, Any] | None, Field(description="The function's arguments after `run`.")] = None,
+        max_launches: MaxLaunches = None,
+        max_cost: MaxCost = None,
+        max_tokens: MaxTokens = None,
+    ) -> Json:
+        """Start a workflow in the background, and return its id. It has done nothing yet: follow it with `wait`."""
+        address = self._policy.workflow(flow)
+        share = (max_launches, max_cost, max_tokens)
+        return self._start(lambda options: _create_apart(address, args or {}, options), *share)
+
+    def start_audit(
+        self,
+        paths: Annotated[list[str] | None, Field(description="Files or folders; by default, the project.")] = None,
+        focus: str | None = None,
+        fix: Annotated[bool, Field(description="Repair the worst findings, in the project's own files.")] = False,
+        top: Annotated[int, Field(ge=1, description="How many findings to repair.")] = 1,
+        verify: Annotated[str | None, Field(description="A repair is undone unless this command passes.")] = None,
+        max_launches: MaxLaunches = None,
+        max_cost: MaxCost = None,
+        max_tokens: MaxTokens = None,
+    ) -> Json:
+        """Start an audit of the project in the background, and return its id. Its findings are the run's `value`."""
+        verify = self._policy.verify_with(verify) if fix else verify
+        args = {"paths": paths or [], "focus": focus, "fix": fix, "top": top, "verify": verify}
+        share = (max_launches, max_cost, max_tokens)
+        return self._start(lambda options: runs.create(AUDIT, args, options=options), *share)
+
+    def start_lane(
+        self,
+        task: Annotated[str | None, Field(description="What to build. Give this or `issue`.")] = None,
+        issue: Annotated[int | None, Field(description="The number of a GitHub issue to build.")] = None,
+        verify: Annotated[str | None, Field(description="The command that proves it, unless one is set.")] = None,
+        base: Annotated[str | None, Field(description="The branch to start from.")] = None,
+        until: Annotated[Until, Field(description="How far to ship; at most the person's ceiling.")] = "commit",
+        part_of: Annotated[bool, Field(description="The issue must stay open.")] = False,
+        max_launches: MaxLaunches = None,
+        max_cost: MaxCost = None,
+        max_tokens: MaxTokens = None,
+    ) -> Json:
+        """Start a lane in the background, and return its id. It builds, verifies and reviews a change on a branch."""
+        self._policy.check_until(until)
+        command = self._policy.verify_with(verify) or ""
+        lane = Lane(task, issue=issue, verify=command, base=base, until=until, part_of=part_of)
+        return self._start(lambda options: create_lane(lane, options=options), max_launches, max_cost, max_tokens)
+
+    def resume(
+        self,
+        run: str,
+        redo: Annotated[list[str] | None, Field(description="Jobs, steps or scopes to do again.")] = None,
+        redo_failed: bool = False,
+    ) -> Json:
+        """Go on with a stopped run. It never raises the run's budget. Report what this returns and nothing more:
+        `launches` that it started or adopted, else the `blocker` or the finished `state`."""
+        stored = self._policy.find(run)
+        self._policy.check_resume(stored)
+        known = {each["id"]: each for each in stored.launches()}
+        with self._allowance.granting():
+            asked = runs.Options(redo=redo or (), redo_failed=redo_failed)
+            self._allowance.drive(stored, self._allowance.budget(asked, stored))
+        deadline = time.monotonic() + _DISPATCH_SECONDS
+        while True:
+            summary = stored.summary()  # First, so that a run seen to have stopped has all its launches listed.
+            launches = [replies.launch(each) for each in stored.launches() if _is_news(each, known.get(each["id"]))]
+            if launches or summary["state"] != "running":
+                return replies.summary(summary) | {"launches": launches}
+            if time.monotonic() > deadline:
+                note = f"No launch in {_DISPATCH_SECONDS} s: it is running the workflow's own code, a step or a check."
+                return replies.summary(summary) | {"launches": [], "note": note}
+            time.sleep(_POLL)
+
+    def _start(
+        self,
+        create: Callable[[runs.Options], runs.StoredRun],
+        launches: int | None,
+        cost: float | None,
+        tokens: int | None,
+    ) -> Json:
+        asked = replace(self._policy.options, max_launches=launches, max_cost=cost, max_tokens=tokens)
+        with self._allowance.granting():
+            options = self._allowance.budget(asked)
+            run = create(options)
+            try:
+                self._allowance.drive(run, options)
+            except BadCall:
+                run.remove_if_unused()
+                raise
+        return replies.summary(run.summary()) | {"allowance_left": self._allowance.left()}
+
+
+def _is_news(launch: Json, before: Json | None) -> bool:
+    """Whether the resume started or adopted it. One that it only found to be lost is no progress."""
+    return before is None or (not before["ended"] and launch["adopted"] and launch["outcome"] != "lost")
+
+
+def _create_apart(address: str, args: Json, options: runs.Options) -> runs.StoredRun:
+    """Storing a run imports its workflow. In the server, modules that the agent has edited since would stay stale."""
+    try:
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            return process.submit(runs.create, address, args, options=options).result()
+    except (BrokenProcessPool, SystemExit):
+        raise BadCall(f"{address} exits when it is imported; put its work in the workflow function") from None

@@ -1,0 +1,131 @@
+"""Where each launch goes on a run's timeline. Positions are percentages of its width."""
+
+from __future__ import annotations
+
+import math
+import time
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+Json: TypeAlias = Mapping[str, Any]
+Span: TypeAlias = tuple[float, float]
+
+_THINNEST_BAR = 0.6
+_WAIT_WIDTH = 8.0
+_MAX_WAITS = 4
+_SHORTEST_WAIT = 5
+_TICK_ROOM = 7.0
+_TICK_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400)
+
+
+@dataclass(frozen=True)
+class Bar:
+    x: float
+    width: float
+    seconds: float
+    label: str
+    launch: Json | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    job: Json
+    bars: list[Bar]
+    cost: float | None
+    estimated: bool
+
+
+@dataclass(frozen=True)
+class Timeline:
+    rows: list[Row]
+    waits: list[Bar]
+    """Long stretches with no launch. Each is drawn narrow, or one night's wait would crush every bar."""
+    ticks: list[tuple[float, float]]
+    """Position, and seconds since the run's first launch."""
+
+
+def label_of(launch: Json, *, alive: bool) -> str:
+    """`alive` is whether the run has a controller or a worker. Without one, nothing is said to be running."""
+    if launch["outcome"]:
+        return str(launch["outcome"])
+    if not alive:
+        return "unsettled"
+    return "running" if launch["ended"] is None else "checking"
+
+
+def lay_out(status: Json, jobs: Sequence[Json], *, alive: bool) -> Timeline:
+    """The timeline of `jobs`, which are some of those in `status`, over the time that they took."""
+    now = time.time()
+
+    def span(launch: Json) -> Span:
+        return launch["started"], max(launch["started"], launch["ended"] or now)
+
+    shown = [span(launch) for job in jobs for launch in job["launches"]]
+    if not shown:
+        return Timeline([Row(job, [], None, False) for job in jobs], [], [])
+    every = sorted(span(launch) for job in status["jobs"] for launch in job["launches"])
+    start, end = min(start for start, _ in shown), max(end for _, end in shown)
+    if status["state"] in ("running", "waiting") and end == max(end for _, end in every):
+        end = max(end, now)
+    axis = _Axis(start, end, _long_waits(every, start, end))
+
+    def bar(launch: Json) -> Bar:
+        began, ended = span(launch)
+        x = min(axis.at(began), 100 - _THINNEST_BAR)
+        return Bar(x, max(axis.at(ended) - x, _THINNEST_BAR), ended - began, label_of(launch, alive=alive), launch)
+
+    return Timeline(
+        [_row(job, [bar(launch) for launch in job["launches"]]) for job in jobs],
+        [Bar(axis.at(began), _WAIT_WIDTH, ended - began, "waiting") for began, ended in axis.waits],
+        list(axis.ticks(origin=every[0][0])),
+    )
+
+
+def _row(job: Json, bars: list[Bar]) -> Row:
+    costs = [launch["cost"] for launch in job["launches"] if launch["cost"] is not None]
+    return Row(job, bars, sum(costs) if costs else None, any(launch["estimated"] for launch in job["launches"]))
+
+
+def _long_waits(spans: Sequence[Span], start: float, end: float) -> list[Span]:
+    """The longest gaps between `spans`, if they would take more room at full length than they get."""
+    gaps, reached = [], start
+    for began, ended in (*spans, (end, end)):
+        if reached < began <= end:
+            gaps.append((reached, began))
+        reached = max(reached, ended)
+    busy = end - start - sum(map(_length, gaps))
+    long = [gap for gap in gaps if _length(gap) > max(_SHORTEST_WAIT, 2 * busy * _WAIT_WIDTH / 100)]
+    return sorted(sorted(long, key=_length)[-_MAX_WAITS:])
+
+
+def _length(span: Span) -> float:
+    return span[1] - span[0]
+
+
+class _Axis:
+    """Time runs evenly, except across `waits`."""
+
+    def __init__(self, start: float, end: float, waits: list[Span]) -> None:
+        self.waits = waits
+        self._times = [start, *(edge for wait in waits for edge in wait), end]
+        self._busy = max(end - start - sum(map(_length, waits)), 0.001)
+        scale = (100 - _WAIT_WIDTH * len(waits)) / self._busy
+        self._places = [0.0]
+        for index, piece in enumerate(pairwise(self._times)):
+            self._places.append(self._places[-1] + (_WAIT_WIDTH if index % 2 else _length(piece) * scale))
+
+    def at(self, moment: float) -> float:
+        index = min(bisect_right(self._times, moment), len(self._times) - 1)
+        (began, ended), (left, right) = self._times[index - 1 : index + 1], self._places[index - 1 : index + 1]
+        return left + (right - left) * (moment - began) / (ended - began) if ended > began else left
+
+    def ticks(self, origin: float) -> Iterator[tuple[float, float]]:
+        step = next((step for step in _TICK_SECONDS if step >= self._busy / 7), 86400 * (self._busy // 604800 + 1))
+        for index in range(0, len(self._times), 2):
+            first, last = ((edge - origin) / step for edge in self._times[index : index + 2])
+            for multiple in range(math.ceil(first), math.floor(last) + 1):
+                if (x := self.at(origin + multiple * step)) + _TICK_ROOM <= self._places[index + 1]:
+                    yield x, multiple * step

@@ -1,0 +1,82 @@
+"""Numbers, times and states, as the templates say them."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+_TONES = {
+    "good": ("accepted", "done", "pass", "passed", "verified", "succeeded"),
+    "live": ("running", "checking"),
+    "warn": ("rejected", "missing", "waiting", "exhausted", "orphaned", "unverified", "medium", "likely duplicate"),
+    "bad": ("failed", "fail", "problem", "crashed", "timeout", "stalled", "lost", "capped", "critical", "high"),
+    "held": ("outage", "blocked"),
+}
+_TONE_OF = {word: tone for tone, group in _TONES.items() for word in group}
+_SIGNS = {"good": "✓", "live": "▸", "warn": "↺", "bad": "✕", "held": "‖", "idle": "–"}
+
+
+def tone(word: str) -> str:
+    """The colour of a state, an outcome or a severity."""
+    return _TONE_OF.get(word, "idle")
+
+
+def sign(word: str) -> str:
+    """For a bar too short for its word, and a reader who sees no colour."""
+    return _SIGNS[tone(word)]
+
+
+def money(cost: float | None, estimated: bool = False) -> str:
+    return "–" if cost is None else f"{'~' * estimated}${cost:,.{3 if 0 < cost < 0.1 else 2}f}"
+
+
+def count(number: float, noun: str = "", plural: str = "") -> str:
+    return f"{number:,.0f} {noun if number == 1 or not noun else plural or noun + 's'}".strip()
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{round(max(seconds, 0), 1):g}s"
+    whole = round(seconds)
+    for size, unit, small_size, small_unit in ((86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s")):
+        if whole >= size:
+            rest = whole % size // small_size
+            return f"{whole // size}{unit}" + (f" {rest}{small_unit}" if rest else "")
+    return f"{whole}s"
+
+
+def ago(moment: float) -> str:
+    seconds = time.time() - moment
+    return "just now" if seconds < 60 else f"{duration(seconds).split()[0]} ago"
+
+
+def date(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(moment))
+
+
+def size(length: float) -> str:
+    for unit in ("bytes", "kB", "MB"):
+        if length < 1000:
+            return f"{round(length, 1):g} {unit}"
+        length /= 1000
+    return f"{length:,.1f} GB"
+
+
+def cut(text: str, limit: int = 100_000) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}\n[{len(text) - limit:,} more characters]"
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def last_part(path: str) -> str:
+    """Of a folder, or of a workflow's address."""
+    return Path(path).name.removesuffix(":main") or path
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    each.__name__: each for each in (tone, sign, money, count, duration, ago, date, size, cut, as_text, last_part)
+}

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from inspan._lazy import lazy_exports
 from inspan.memory.index import Hit
+from inspan.memory.pack import Pack
 from inspan.memory.store import Store
 
 if TYPE_CHECKING:
     from inspan.memory.distilling import distill
     from inspan.memory.inbox.candidates import Candidate
     from inspan.memory.inbox.review import Changed, Inbox
-    from inspan.memory.pack import Pack
     from inspan.memory.similarity import Duplicate
 
 __all__ = ["Candidate", "Changed", "Duplicate", "Hit", "Inbox", "Pack", "Store", "distill"]
@@ -25,7 +25,6 @@ if not TYPE_CHECKING:
             "inspan.memory.distilling": ("distill",),
             "inspan.memory.inbox.candidates": ("Candidate",),
             "inspan.memory.inbox.review": ("Changed", "Inbox"),
-            "inspan.memory.pack": ("Pack",),
             "inspan.memory.similarity": ("Duplicate",),
         },
     )

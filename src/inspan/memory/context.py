@@ -105,7 +105,7 @@ def _add(pack: Pack, name: str, item: Any, max_chars: int) -> bool:
         "citations": list(dict.fromkeys(pack.citations + cited)),
     }
     trial = replace(pack, omitted=999, **changes)
-    fits = max(len(trial.markdown()), len(json.dumps(asdict(trial), indent=2, ensure_ascii=False))) < max_chars
+    fits = max(len(trial.markdown()), len(json.dumps(asdict(trial), ensure_ascii=False))) < max_chars
     if fits:
         vars(pack).update(changes)
     return fits

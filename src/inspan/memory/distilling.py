@@ -115,11 +115,11 @@ class _Pass:
         source, cursor = self._source, Cursor()
         try:
             transcript = Transcript(source.path, source.id, source.harness)
-            reader = await asyncio.to_thread(Reader, transcript, self._work.window_chars)
+            reader = await asyncio.to_thread(Reader, transcript)
             for first, last in source.unread:
                 cursor = await asyncio.to_thread(reader.seek, first, cursor)
                 while cursor.line <= last:
-                    window, cursor = await asyncio.to_thread(reader.window, cursor, last)
+                    window, cursor = await asyncio.to_thread(reader.window, cursor, last, self._work.window_chars)
                     if window.line_end < window.line_start:
                         raise OSError(f"{source.path} became shorter while it was being read")
                     mark = anchor(source.path, cursor.offset)

@@ -45,5 +45,5 @@ def mask(text: str) -> str:
 def _mask_value(assignment: re.Match[str]) -> str:
     label, quote, value = assignment[1], assignment[2] or "", assignment[3] or assignment[4]
     # `token: string` and `password = settings.password` are code or prose; `$TOKEN` names a secret without giving it.
-    literal = quote or label.endswith("=") or not re.fullmatch(r"[A-Z]?[a-z_.]+|[A-Z_]+", value)
+    literal = quote or label.endswith("=") or not re.fullmatch(r"[A-Z]?[a-z]{1,11}(?:[._][a-z]*)*|[A-Z_]+", value)
     return f"{label}{quote}{MASK}" if literal and value[0] not in "$<[{=" else assignment[0]

@@ -73,7 +73,7 @@ def verify(layout: Layout, window: Window, answer: Proposals) -> tuple[list[Offe
         try:
             if len(each.quote.strip()) < MIN_QUOTE_CHARS:
                 raise BadCall(f"{each.key!r:.100}: the quote is too short to support anything; give a sentence")
-            if not (lines := window.locate(each.quote)):
+            if not (lines := window.locate(each.quote) or window.locate(mask(each.quote))):
                 raise BadCall(f"{each.key!r:.100}: the quote is not in the conversation; copy it exactly, or drop it")
             offers.append(cleaned(layout, Offer(each.key, each.title, each.body, window.session, *lines, each.quote)))
         except BadCall as error:

@@ -12,13 +12,13 @@ from inspan import BadCall, InspanError
 from inspan.memory import ranking
 from inspan.memory.index import Hit, Index, with_index
 from inspan.memory.layout import POLICY, Layout, find_project, find_store
+from inspan.memory.pack import Pack
 
 # Each method imports what it alone needs, so that a search starts quickly.
 if TYPE_CHECKING:
     from inspan.memory.check import Problem
     from inspan.memory.inbox.review import Inbox
     from inspan.memory.overview import Brief
-    from inspan.memory.pack import Pack
     from inspan.memory.planning import Plan
     from inspan.memory.semantic import Embedder
     from inspan.memory.sessions import SavedSession
@@ -158,11 +158,15 @@ class Store:
         return Inbox(self._layout, self._embedder)
 
     def _read(self, use: Callable[[Index], T]) -> T:
+        unfinished = []
         if self._layout.intent.exists():
-            self.inbox.keys()  # Opening the inbox finishes a keep that was killed.
+            try:
+                self.inbox.keys()  # Opening the inbox finishes a keep that was killed.
+            except InspanError as error:
+                unfinished.append(f"{self._layout.intent}: an interrupted keep cannot be finished yet: {error}")
 
         def noting_warnings(index: Index) -> T:
-            self.warnings = index.warnings
+            self.warnings = unfinished + index.warnings
             return use(index)
 
         return with_index(self._layout, noting_warnings)

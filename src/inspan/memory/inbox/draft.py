@@ -36,11 +36,13 @@ class Draft:
 
     @classmethod
     def of(cls, layout: Layout, schemas: Schemas, key: str, proposals: list[Waiting]) -> Draft:
-        problems = []
+        before, hub_text, problems = None, None, []
         try:
             before = current(layout, key)
+            if before is None and (hub_key := key.rpartition("/")[0]).lower() not in ("", "memory"):
+                hub_text = current(layout, hub_key)
         except BadCall as error:
-            before, problems = None, [str(error)]
+            problems.append(str(error))
         # A schema may have no place for what inspan adds (a date, sources, a heading), and then that gives way.
         options = []
         composed = (_compose(before, proposals, headed=headed) for headed in (True, False))
@@ -56,7 +58,7 @@ class Draft:
             problems.append(note.warning)
         if len(text.encode()) > MAX_NOTE_BYTES:
             problems.append(f"the note would be over the limit of {MAX_NOTE_BYTES // 2**20} MiB")
-        hub = None if before is not None else link_from_hub(layout, key, note.title)
+        hub = None if hub_text is None else with_link(layout, hub_text, key, note.title)
         if hub and not schemas.violations(hub.key, hub.before or ""):
             problems += [
                 f"with the link, {hub.key}.md breaks {each}" for each in schemas.violations(hub.key, hub.after)
@@ -106,15 +108,9 @@ def digest_of(text: str | None) -> str:
     return "" if text is None else sha256(text.encode()).hexdigest()[:16]
 
 
-def link_from_hub(layout: Layout, key: str, title: str) -> Change | None:
-    """For the key `db/x`, the note `db` with a link to it at the end, if that note exists and has none."""
+def with_link(layout: Layout, before: str, key: str, title: str) -> Change | None:
+    """For the key `db/x`, the hub `db` with a link to it at the end; None if its text, `before`, has one."""
     hub = key.rpartition("/")[0]
-    try:
-        before = current(layout, hub)
-    except BadCall:
-        return None
-    if before is None:
-        return None
     target = "/".join(key.split("/")[-2:])
     resolver = Resolver(layout.root, [f"{key}.md"])
     for link in links(Note.parse(hub, before)):

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import json
 import os
-import stat
-from contextlib import suppress
+import shutil
 from pathlib import Path
 
-from inspan import BadCall, InspanError
-from inspan.memory.inbox.draft import Change, Draft, current, digest_of, link_from_hub
+from inspan import InspanError
+from inspan.memory.inbox.draft import Change, Draft, current, digest_of, with_link
 from inspan.memory.inbox.state import State
 from inspan.memory.layout import Layout
 from inspan.memory.notes import Note
@@ -49,23 +48,22 @@ def finish(layout: Layout, state: State) -> None:
     intent = json.loads(layout.intent.read_bytes())
     if intent["version"] != _VERSION:
         raise InspanError(f"a newer inspan left a keep unfinished in {layout.intent}; upgrade to finish it")
-    key, text = intent["key"], None
-    with suppress(BadCall):
-        text = current(layout, key)
+    key, text = intent["key"], current(layout, intent["key"])
     if text is not None and digest_of(text) == intent["after"]:
         # The link is worked out again, since the hub may have been edited after a kill.
-        if intent["hub"] and (hub := link_from_hub(layout, key, Note.parse(key, text).title)):
-            _prepare(layout.file(hub.key), hub.after)
-            _commit(layout, hub)
+        hub = current(layout, intent["hub"]) if intent["hub"] else None
+        if hub is not None and (linked := with_link(layout, hub, key, Note.parse(key, text).title)):
+            _prepare(layout.file(linked.key), linked.after)
+            _commit(layout, linked)
         state.settle(intent["proposals"], "kept", key)
         state.commit()
     for each in filter(None, (key, intent["hub"])):
-        with suppress(BadCall, OSError):
-            _draft_of(layout.file(each)).unlink()
+        if (draft := _draft_of(layout.file(each))).exists():
+            draft.unlink()
     for folder in map(Path, intent["folders"]):
-        with suppress(OSError):
+        if folder.is_dir() and not any(folder.iterdir()):
             folder.rmdir()
-        with suppress(FileNotFoundError):
+        elif folder.is_dir():
             _sync(folder.parent)
     layout.intent.unlink()
 
@@ -78,14 +76,13 @@ def _commit(layout: Layout, change: Change) -> None:
 
 def _prepare(file: Path, text: str) -> None:
     data, draft = text.encode(), _draft_of(file)
-    if draft.is_file() and not draft.is_symlink() and draft.read_bytes() == data:
-        return _sync(draft)
-    draft.unlink(missing_ok=True)
-    with draft.open("xb") as stream:
-        with suppress(FileNotFoundError):
-            draft.chmod(stat.S_IMODE(file.stat().st_mode))
-        stream.write(data)
-    return _sync(draft)
+    if not (draft.is_file() and draft.read_bytes() == data):
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as stream:
+            if file.exists():
+                shutil.copymode(file, draft)
+            stream.write(data)
+    _sync(draft)
 
 
 def _put_in_place(file: Path) -> None:

@@ -72,7 +72,7 @@ def _pi(record: Record) -> Iterator[Said]:
     elif message["role"] == "toolResult":
         yield Said("tool output", _text(message["content"]))
     elif message["role"] == "bashExecution":
-        yield _call("bash", message["command"])
+        yield _call("bash", {"command": message["command"]})
         yield Said("tool output", _text(message.get("output")))
 
 

@@ -67,12 +67,16 @@ class Reader:
             start = Cursor(line.number + 1, line.end)
         return start
 
-    def window(self, start: Cursor, last: int | None = None) -> tuple[Window, Cursor]:
-        """As many whole lines as fit, up to line `last`; and where the next window starts."""
+    def window(self, start: Cursor, last: int | None = None, enough: int = MAX_WINDOW_CHARS) -> tuple[Window, Cursor]:
+        """As many whole lines as fit, up to line `last`; and where the next window starts.
+
+        Only a single line makes a window longer than `enough`: a preference for small windows should cut no message.
+        """
         parts, size, end, more = [], 0, start, False
         for line in lines(self._transcript.path, start.offset, start.line):
             text = _cut("".join(self._render(line)), self._max_chars)
-            if more := size + len(text) > self._max_chars or (last is not None and line.number > last):
+            full = bool(size and text) and size + len(text) > min(enough, self._max_chars)
+            if more := full or (last is not None and line.number > last):
                 break
             parts += [text] if text else []
             size, end = size + len(text), Cursor(line.number + 1, line.end)

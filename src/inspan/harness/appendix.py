@@ -15,6 +15,7 @@ _LISTED_INPUTS = 50
 
 def appendix(brief: Brief) -> str:
     job, folder = brief.job, brief.folder
+    # Project memory knows the transcripts of launches by this opening, so that it never feeds on them.
     notes = ["Nobody can answer questions during this job."]
     if brief.fork is not None:
         notes.append("These notes replace those of earlier turns.")

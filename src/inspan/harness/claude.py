@@ -27,6 +27,7 @@ class Claude(AgentCli):
     tested_version = "2.1.358"
     enforces_read = True
     caps_turns = True
+    max_prompt_chars = 600_000  # Past the context window, 200,000 tokens for many models, it refuses to start.
     write_flags: ClassVar = {
         # bypassPermissions would be simpler, but it refuses to run as root.
         ("--permission-mode", "--dangerously-skip-permissions"): ("--permission-mode", "acceptEdits"),
@@ -76,8 +77,6 @@ class _Reader(JsonReader):
 
     def on_event(self, event: Json) -> Iterable[Event]:
         match event:
-            case {"type": "system", "subtype": "init"}:
-                self.ending = None  # A background task that finishes starts another turn.
             case {"type": "system", "subtype": "api_retry"}:
                 status = event.get("error_status")
                 error = f"{event['error']} ({status or 'no connection'})"
@@ -128,6 +127,7 @@ class _Reader(JsonReader):
         remember(self._requests, message_id, (model, output))
 
     def _on_result(self, result: Json) -> Iterator[Event]:
+        """There is one for each turn, and a background agent that finishes adds a turn. The last one counts."""
         self.ending = self._judge(result)
         if self.ending.status == "ok" and result["result"] != self.text:
             yield self.say(result["result"])
@@ -156,11 +156,12 @@ class _Reader(JsonReader):
                 return Report("crashed", reason=f"the prompt never reached the model: {reason}")
             return Report("ok") if isinstance(result["result"], str) else Report("crashed", reason=reason)
         status = _STATUS_OF_ERROR.get(self._error or "") or result.get("api_error_status")
-        if result.get("api_error") == "usage_limit_reached" or (status == 429 and self._resets_at):
+        if subtype != "success":
+            return self.retrying or Report("crashed", reason=reason)
+        failure = self.failure(reason, status)
+        if result.get("api_error") == "usage_limit_reached" or (status, failure.status) == (429, "blocked"):
             return Report("blocked", reason=reason, resets_at=self._resets_at)
-        if subtype == "success":
-            return self.failure(reason, status)
-        return self.retrying or Report("crashed", reason=reason)
+        return failure
 
 
 def _sum_models(models: Json) -> Json:

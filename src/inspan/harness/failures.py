@@ -14,7 +14,10 @@ _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 # Patterns stay text until they are used, so that importing this module compiles nothing.
 _STATUS = r"(?:^|\bstatus(?: code)?:? |\bhttp |\berror:? \(?|\"code\": ?)([45]\d\d)\b"
 _OVERFLOW = r"context.(?:window|length)|prompt is too long|input token count|maximum context"
-_USAGE_LIMIT = r"usage.?limit|hit your [\w -]*limit|daily quota|per.?day|quota will reset|spend(?:ing)?.(?:limit|cap)"
+_USAGE_LIMIT = (
+    r"(?<!not your )usage.?limit|hit your [\w -]*limit|spend(?:ing)?.(?:limit|cap)"
+    r"|daily quota|per.?day|quota will reset"
+)
 _BRIEF_LIMIT = r"per.?min|(?:retry|try again) (?:in|after) [\d.]+ ?m?s"
 _BILLING = (
     r"insufficient.(?:quota|credits|balance|funds)|credit balance|out of credits|quota exceeded"

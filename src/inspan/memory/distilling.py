@@ -90,7 +90,7 @@ def survey(store: Path, project: Path, sessions: list[str], backlog: bool) -> Wo
         raise BadCall("name the sessions or transcript files to read, or pass --backlog; see `inspan memory sessions`")
     layout = Layout.open(store)
     policy = Policy.require(layout)
-    size = str(policy.setting("distill.max_chunk_size", "distill.chunk_chars", "chunk_chars"))
+    size = str(policy.setting("distill.max_chunk_size", "chunk_chars"))
     sources = [
         Source(each.transcript.id, each.transcript.harness, each.transcript.path, unread)
         for each in coverage(layout, project, sessions)

@@ -112,12 +112,14 @@ class S3(Service):
             "s3.port": port,
             "s3.port.iceberg": 0,
         }
-        super().__init__(folder, [TOOLS / "weed", "server", *(f"-{name}={value}" for name, value in flags.items())])
+        argv = [TOOLS / "weed", "server", *(f"-{name}={value}" for name, value in flags.items())]
+        # By default it makes seven volumes, and holds up writes for 15 seconds after the first.
+        super().__init__(folder, argv, {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"})
 
     def ready(self):
         def put(path, data):
             with suppress(OSError):
-                request = Request(f"{self.endpoint}/{path}", data, method="PUT")
+                request = Request(f"{self.endpoint}/{path}", data, {"Content-Type": "text/plain"}, method="PUT")
                 return build_opener(ProxyHandler({})).open(request, timeout=30).close() is None
 
         self.wait_until(lambda: put("blobs", b""))

@@ -75,8 +75,9 @@ class Cluster:
         """Waits through outages, and for ever if the workflow fails."""
         while True:
             with suppress(Unreachable, RPCError, WorkflowFailureError):
-                client = await self._client()
-                return await client.get_workflow_handle_for(LaunchWorkflow.run, launch).result()
+                handle = (await self._client()).get_workflow_handle(launch, result_type=Receipt)
+                receipt: Receipt = await handle.result()
+                return receipt
             await asyncio.sleep(RETRY)
 
     async def describe(self, launch: str) -> WorkflowExecutionDescription | None:

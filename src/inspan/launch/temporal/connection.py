@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 from functools import cache
+from typing import Any
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
@@ -39,10 +40,14 @@ class Connection:
 
     async def open(self) -> Client:
         # Callers retry, since they must know of each failure when it happens.
-        once = RetryConfig(max_retries=1)
+        config: dict[str, Any] = {
+            **self._config,
+            "runtime": _quiet_runtime(),
+            "retry_config": RetryConfig(max_retries=1),
+        }
         try:
             async with asyncio.timeout(_CONNECT_TIMEOUT):
-                client = await Client.connect(**self._config | {"runtime": _quiet_runtime(), "retry_config": once})
+                client = await Client.connect(**config)
                 await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
         except (RuntimeError, ValueError, TimeoutError, RPCError) as error:
             raise self.failure(error) from None

@@ -126,7 +126,7 @@ class Host:
         if ticket.version != VERSION or not re.fullmatch(r"\w+", ticket.launch):
             return Receipt(self._name, trouble="it cannot read this launch; install the controller's inspan there")
         try:
-            room = Path(tempfile.mkdtemp(prefix="", dir=self._folder))
+            room = Path(tempfile.mkdtemp(prefix="launch-", dir=self._folder))
             (room / LEASE_FILE).touch()
             visit = Visit(ticket, room, self._name, self._launcher, self._workdirs)
         except (OSError, BadCall) as error:
@@ -146,13 +146,14 @@ class Host:
             for task in upkeep:
                 task.cancel()
             await in_thread(clear, room)
-        activity.raise_complete_async()
+        return activity.raise_complete_async()
 
     async def _deliver(self, handle: AsyncActivityHandle, receipt: Receipt, visit: Visit) -> None:
         """Not by returning it: the SDK drops an answer after some seconds of an outage."""
         while True:
             try:
-                return await handle.complete(receipt, rpc_timeout=_DELIVERY_TIMEOUT)
+                await handle.complete(receipt, rpc_timeout=_DELIVERY_TIMEOUT)
+                return
             except RPCError as error:
                 if error.status is RPCStatusCode.NOT_FOUND:
                     visit.summary += " (the cluster no longer waits for it)"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import time
 from dataclasses import asdict
@@ -18,10 +19,11 @@ from inspan.launch.temporal.connection import Connection
 from inspan.launch.temporal.mailbox import Mailbox
 from inspan.launch.temporal.protocol import Ticket, queue_name
 from inspan.launch.temporal.remote import Remote
-from inspan.launch.temporal.store import Store, StoreError, in_thread, persist, store_url
+from inspan.launch.temporal.store import Store, StoreError, in_thread, store_url
 
 DEFAULT_LOST_AFTER = 60.0
 LOST_AFTER_RANGE = (2, 86_400)
+_TICKET = "ticket.json"
 
 
 class TemporalLauncher:
@@ -73,11 +75,13 @@ class TemporalLauncher:
     async def _follow(self, folder: LaunchFolder, process: Process | None) -> Exit:
         cluster, mailbox = self._link(folder.path.parents[1])
         inbox = mailbox.follow(folder)
-        remote = self._remotes[folder.id] = Remote(cluster, mailbox, inbox, self._lost_after)
+        lost_after = self._lost_after if process else self._agreed_lost_after(folder)
+        remote = self._remotes[folder.id] = Remote(cluster, mailbox, inbox, lost_after)
         if folder.id in self._stopped_early:
             remote.stopping.set()
         try:
-            exit = await remote.follow(process and await self._ticket(mailbox.store, remote, folder, process))
+            ticket = await self._ticket(mailbox.store, remote, folder, process) if process else None
+            exit = await remote.follow(ticket)
         except StoreError as error:
             exit = Exit("blocked", time.time(), detail=str(error))
         finally:
@@ -89,11 +93,19 @@ class TemporalLauncher:
         return exit
 
     async def _ticket(self, store: Store, remote: Remote, folder: LaunchFolder, process: Process) -> Ticket:
-        patience = self._lost_after if store.has_worked else 0
-        seal = await persist(
-            lambda: in_thread(baggage.send, store, folder, process, self._workdir), patience, remote.stopping
+        seal = await store.persist(
+            lambda: in_thread(baggage.send, store, folder, process, self._workdir), self._lost_after, remote.stopping
         )
-        return Ticket(folder.id, store.url, seal, self._lost_after)
+        ticket = Ticket(folder.id, store.url, seal, self._lost_after)
+        (folder.path / _TICKET).write_text(json.dumps(asdict(ticket)))
+        return ticket
+
+    def _agreed_lost_after(self, folder: LaunchFolder) -> float:
+        """A resume may give another `--lost-after`, but the host's lease was cut to the one in its ticket."""
+        try:
+            return float(json.loads((folder.path / _TICKET).read_bytes())["lost_after"])
+        except (FileNotFoundError, ValueError):
+            return self._lost_after
 
     def _link(self, run_folder: Path) -> tuple[Cluster, Mailbox]:
         if self._links is None:

@@ -43,9 +43,10 @@ class Inbox:
 class Mailbox:
     def __init__(self, store: Store, run_folder: Path) -> None:
         self.store = store
-        self.granted_at = -math.inf
+        self.granted_at = time.monotonic()
         self._run_folder = run_folder
         self._inboxes: dict[str, Inbox] = {}
+        self._settled: set[str] = set()
         self._used: set[str] = set()
         """Blobs that go at the next round, all in one request."""
         self._listing = asyncio.Lock()
@@ -59,6 +60,7 @@ class Mailbox:
     def settle(self, inbox: Inbox) -> None:
         """Let the launch's blobs go. Those of a launch that is never settled stay for the next controller."""
         del self._inboxes[inbox.folder.id]
+        self._settled.add(inbox.folder.id)
         self._used.add(parcel_of(inbox.folder.id))
 
     async def withdraw(self, inbox: Inbox) -> bool:
@@ -129,7 +131,7 @@ class Mailbox:
             by_launch[note.launch].append(note)
         for launch in by_launch.keys() - self._inboxes.keys():
             # Late words of a settled launch. A run at the same path on another machine shares this mailbox.
-            if LaunchFolder.of(self._run_folder, launch).path.exists():
+            if launch in self._settled or LaunchFolder.of(self._run_folder, launch).path.exists():
                 self._used.update(note.name for note in by_launch[launch])
         for launch, inbox in self._inboxes.items():
             notes = by_launch.get(launch, ())

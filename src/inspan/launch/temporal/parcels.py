@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import json
 import os
@@ -22,7 +23,7 @@ _BUFFER = 2**20
 
 def spool(folder: Path) -> IO[bytes]:
     """Room for a blob: a large one goes beside its launch, since /tmp may be memory."""
-    return SpooledTemporaryFile(_BUFFER, dir=folder)
+    return SpooledTemporaryFile(_BUFFER, dir=str(folder))
 
 
 def pack(
@@ -47,7 +48,7 @@ def pack(
                 archive.addfile(_member(name, type=tarfile.DIRTYPE))
             elif stat.S_ISREG(found.st_mode):
                 with path.open("rb") as file:
-                    size = found.st_size - file.seek((offsets or {}).get(name, 0))
+                    size = max(found.st_size - file.seek((offsets or {}).get(name, 0)), 0)
                     archive.addfile(_member(name, size=size, mode=found.st_mode), file)
 
 
@@ -78,7 +79,9 @@ def unpack(source: IO[bytes], folder: Path, *, only: Iterable[str] | None = None
                 _extract(archive, member, folder / member.name)
                 if member.isdir():
                     made.add(member.name)
-    except (tarfile.TarError, ValueError, FileExistsError) as error:
+    except (tarfile.TarError, ValueError, OSError) as error:
+        if isinstance(error, OSError) and error.errno not in (errno.EEXIST, errno.ENAMETOOLONG):
+            raise  # The disk's fault, and not the parcel's.
         raise BadBlob(f"its parcel cannot be unpacked: {error!s:.200}") from None
 
 

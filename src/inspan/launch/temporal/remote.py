@@ -21,8 +21,8 @@ from inspan.launch.temporal.cluster import RETRY, Cluster
 from inspan.launch.temporal.connection import Refused, Unreachable
 from inspan.launch.temporal.mailbox import Inbox, Mailbox
 from inspan.launch.temporal.notes import Note
-from inspan.launch.temporal.protocol import LOOK, SILENCE, STORE_PATIENCE, Receipt, Seal, Ticket
-from inspan.launch.temporal.store import BadBlob, StoreError, in_thread, persist
+from inspan.launch.temporal.protocol import LEASE, LOOK, SILENCE, STORE_PATIENCE, Receipt, Seal, Ticket
+from inspan.launch.temporal.store import BadBlob, StoreError, in_thread
 
 T = TypeVar("T")
 
@@ -129,7 +129,7 @@ class Remote:
             return self._posted_ending
         if exit := await self._block(trouble):
             return exit
-        if time.monotonic() - self._mailbox.granted_at > self._lost_after:
+        if time.monotonic() - self._mailbox.granted_at > self._lost_after * LEASE:  # No host is asking any more.
             _leave_running(trouble)
         return None
 
@@ -154,7 +154,7 @@ class Remote:
 
     @property
     def _posted_ending(self) -> Seal | None:
-        return self._inbox.ended and self._inbox.ended.seal
+        return self._inbox.ended.seal if self._inbox.ended else None
 
     def _lost(self) -> Exit:
         host = self._inbox.folder.host.read_text() if self._inbox.is_taken else "that took it"
@@ -165,13 +165,17 @@ class Remote:
     async def _if_no_host(self) -> Exit | None:
         cluster = self._cluster
         if not (roll_call := cluster.roll_call()).done():
-            roll_call.add_done_callback(lambda call: call.cancelled() or call.result() or self._inbox.changed.set())
+            roll_call.add_done_callback(self._look_if_unanswered)
             return None
         if roll_call.result():
             return None
         detail = f"no host serves the queue {cluster.queue!r} at {cluster.address}"
         start = shlex.join(["inspan", "host", "--temporal", cluster.address, "--queue", cluster.queue])
         return await self._withdraw(Exit("blocked", time.time(), detail=detail, fix=f"({start} &)"))
+
+    def _look_if_unanswered(self, roll_call: asyncio.Task[bool]) -> None:
+        if not (roll_call.cancelled() or roll_call.result()):
+            self._inbox.changed.set()
 
     async def _block(self, trouble: Unreachable) -> Exit | None:
         check = shlex.join(["temporal", "operator", "cluster", "health", "--address", self._cluster.address])
@@ -220,7 +224,7 @@ class Remote:
 
     async def _persist(self, work: Callable[[], Awaitable[T]]) -> T:
         patience = 0 if self._cluster.is_down else self._lost_after * STORE_PATIENCE
-        return await persist(work, patience, self.stopping)
+        return await self._mailbox.store.persist(work, patience, self.stopping)
 
 
 def _leave_running(trouble: Exception) -> NoReturn:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -22,6 +23,8 @@ T = TypeVar("T")
 _BLOCK = 16 * 2**20
 """S3 takes 10,000 parts, so a blob may have 160 GiB."""
 _RETRY = 0.5
+_FIRST_PATIENCE = 3.0
+_THREADS = 32
 _S3 = "s3://"
 
 
@@ -52,12 +55,24 @@ def seal_of(file: IO[bytes]) -> Seal:
 
 
 class Store:
-    """Its methods block: call them through `in_thread`."""
+    """All its methods but `persist` block: call them through `in_thread`."""
 
     def __init__(self, url: str) -> None:
         self.url = store_url(url)
         self._is_s3 = self.url.startswith(_S3)
-        self.has_worked = False
+        self._has_worked = False
+
+    async def persist(self, work: Callable[[], Awaitable[T]], seconds: float, give_up: asyncio.Event) -> T:
+        """Try again through an outage. A store that has never worked gets little time: its settings may be wrong."""
+        began = time.monotonic()
+        while True:
+            try:
+                return await work()
+            except StoreError as error:
+                patience = seconds if self._has_worked else min(seconds, _FIRST_PATIENCE)
+                if isinstance(error, BadBlob) or give_up.is_set() or time.monotonic() - began > patience:
+                    raise
+            await asyncio.sleep(_RETRY)
 
     def make_folder(self, name: str) -> None:
         """Only a controller does, so a host whose folder is not the shared one fails at once."""
@@ -80,7 +95,6 @@ class Store:
                     shutil.copyfileobj(source, target, 2**20)
             if draft != path:
                 Path(draft).rename(path)
-        self.has_worked = True
 
     def get(self, name: str, seal: Seal, target: IO[bytes]) -> None:
         target.seek(0)
@@ -121,30 +135,21 @@ class Store:
         except Exception as error:  # botocore and aiohttp raise many kinds, with no common base.
             kind = BadBlob if isinstance(error, FileNotFoundError) else StoreError
             raise kind(f"cannot use the store at {self.url}: {error!s:.300}") from None
+        self._has_worked = True
 
 
+@cache
 def _file_system(is_s3: bool) -> Any:
     if not is_s3:
         return fsspec.filesystem("file")
     # s3fs retries by itself. With botocore's retries inside those, a store that is down takes minutes to say so.
-    return fsspec.filesystem("s3", use_listings_cache=False, config_kwargs={"retries": {"total_max_attempts": 1}})
+    config = {"retries": {"total_max_attempts": 1}, "max_pool_connections": _THREADS}
+    return fsspec.filesystem("s3", use_listings_cache=False, config_kwargs=config)
 
 
-_threads = ThreadPoolExecutor(32, "inspan-store")
+_threads = ThreadPoolExecutor(_THREADS, "inspan-store")
 """Not the loop's few threads: some large transfers would hold up every note."""
 
 
 def in_thread(work: Callable[..., T], *args: Any) -> Awaitable[T]:
     return asyncio.get_running_loop().run_in_executor(_threads, work, *args)
-
-
-async def persist(work: Callable[[], Awaitable[T]], seconds: float, give_up: asyncio.Event) -> T:
-    """Try again through an outage of the store."""
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            return await work()
-        except StoreError as error:
-            if isinstance(error, BadBlob) or give_up.is_set() or time.monotonic() > deadline:
-                raise
-        await asyncio.sleep(_RETRY)

@@ -10,6 +10,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import IO, TypeVar
@@ -26,19 +27,21 @@ from inspan.launch.temporal.mailbox import PIECE_BYTES
 from inspan.launch.temporal.notes import STREAMS, Note, parcel_of
 from inspan.launch.temporal.places import NoWorkdir, Workdir, settle_in
 from inspan.launch.temporal.protocol import STORE_PATIENCE, Receipt, Seal, Ticket
-from inspan.launch.temporal.store import BadBlob, Store, StoreError, in_thread, persist, seal_of
+from inspan.launch.temporal.store import BadBlob, Store, StoreError, in_thread, seal_of
 
 T = TypeVar("T")
 
 LEASE_FILE = "lease"
 _POLL = 0.25
+_store_at = lru_cache(Store)
+"""Shared by a run's launches, so that each knows whether the store has worked."""
 
 
 class Visit:
     def __init__(
         self, ticket: Ticket, room: Path, host: str, launcher: LocalLauncher, workdirs: Sequence[Workdir]
     ) -> None:
-        self.store = Store(ticket.store)
+        self.store = _store_at(ticket.store)
         self.tenure = Tenure(ticket, room / LEASE_FILE)
         self.stopping = asyncio.Event()
         self.evicted = asyncio.Event()
@@ -141,8 +144,7 @@ class Visit:
                 yield f"{outputs.name}/{name}"
 
     def _persist(self, work: Callable[[], T], give_up: asyncio.Event) -> Awaitable[T]:
-        patience = self._ticket.lost_after * (STORE_PATIENCE if self.store.has_worked else 0.25)
-        return persist(lambda: in_thread(work), patience, give_up)
+        return self.store.persist(lambda: in_thread(work), self._ticket.lost_after * STORE_PATIENCE, give_up)
 
 
 def clear(room: Path) -> None:

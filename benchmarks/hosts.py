@@ -1,0 +1,194 @@
+"""Launches on a cluster: their cost beside a bare Temporal workflow, how they scale, and how many one controller holds.
+
+python benchmarks/hosts.py [launch] [scale] [flight] [transfer] [--store folder|s3] [--launches 100] [--in-flight 1000]
+
+It starts its own Temporal and S3 servers from .tools/bin, and all its hosts, on this machine.
+"""
+
+import argparse
+import asyncio
+import fcntl
+import os
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing, contextmanager
+from datetime import timedelta
+from itertools import count
+from pathlib import Path
+
+import psutil
+from temporalio import activity, workflow
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from inspan import Command, Job, open_run
+from inspan.launch.temporal import TemporalLauncher
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from cluster import S3, Host, Service, Temporal
+
+ROUNDS = 5
+SERIAL = count()
+
+
+@activity.defn
+async def nothing() -> None:
+    pass
+
+
+@workflow.defn(sandboxed=False)
+class Bare:
+    @workflow.run
+    async def run(self) -> None:
+        await workflow.execute_activity(nothing, start_to_close_timeout=timedelta(minutes=1))
+
+
+async def serve_bare(address):
+    await Worker(await Client.connect(address), task_queue="bare", workflows=[Bare], activities=[nothing]).run()
+
+
+class Bench:
+    def __init__(self, folder, server, s3):
+        self.folder, self.server = folder, server
+        self.store, self.env = (s3.url, s3.client_env) if s3 else (str(folder / "blobs"), {})
+        self.pids = {"server": server.process.pid} | ({"S3": s3.process.pid} if s3 else {})
+
+    @contextmanager
+    def hosts(self, number, slots):
+        self.queue = f"queue-{next(SERIAL)}"
+        flags = ["--queue", self.queue, "--slots", slots]
+        with ExitStack() as stack:
+            folders = (self.folder / f"host-{next(SERIAL)}" for _ in range(number))
+            hosts = [
+                stack.enter_context(closing(Host(it, self.server.address, *flags, env=self.env))) for it in folders
+            ]
+            yield [host.ready() for host in hosts]
+
+    def run(self, concurrency):
+        launcher = TemporalLauncher(self.server.address, self.store, self.queue)
+        return open_run(self.folder / f"run-{next(SERIAL)}", launcher=launcher, concurrency=concurrency)
+
+
+def job(*argv):
+    return Job(f"job-{next(SERIAL)}", "Go.", worker=Command([str(word) for word in argv]))
+
+
+async def seconds(work, times=1, at_once=1):
+    async def lane():
+        for _ in range(times // at_once):
+            await work()
+
+    started = time.perf_counter()
+    await asyncio.gather(*(lane() for _ in range(at_once)))
+    return (time.perf_counter() - started) / (times // at_once * at_once)
+
+
+def cpu_seconds(pids):
+    return {name: sum(psutil.Process(pid).cpu_times()[:2]) for name, pid in pids.items()}
+
+
+async def launch(bench, options):
+    """A whole job that runs `true`, ledger and all, against a workflow whose one activity does nothing."""
+    client = await Client.connect(bench.server.address)
+    peer = Service(bench.folder / "bare", [sys.executable, Path(__file__).absolute(), "--bare", bench.server.address])
+    with closing(peer), bench.hosts(1, slots=10) as [host]:
+        async with bench.run(10) as run:
+            ways = (
+                lambda: run.do(job("true")),
+                lambda: client.execute_workflow(Bare.run, id=f"bare-{next(SERIAL)}", task_queue="bare"),
+            )
+            for at_once in (1, 10):
+                each = max(options.launches // ROUNDS, at_once)
+                _warm_up, *rounds = [[await seconds(way, each, at_once) for way in ways] for _ in range(ROUNDS + 1)]
+                ours, theirs = (statistics.median(times) * 1000 for times in zip(*rounds, strict=True))
+                print(f"launch, {at_once:>2} at once: {ours:.1f} ms   bare {theirs:.1f} ms   ratio {ours / theirs:.2f}")
+            pids = {"controller": os.getpid(), "host": host.process.pid, "bare worker": peer.process.pid, **bench.pids}
+            for name, way in zip(("launch", "bare"), ways, strict=True):
+                before = cpu_seconds(pids)
+                await seconds(way, options.launches, 10)
+                spent = (
+                    f"{it} {(now - before[it]) * 1000 / options.launches:.1f}" for it, now in cpu_seconds(pids).items()
+                )
+                print(f"  ms of CPU per {name}: {', '.join(spent)}")
+
+
+async def scale(bench, options):
+    """32 jobs that sleep 5 seconds, on hosts with 4 slots each."""
+    times = []
+    for number in (1, 4):
+        with bench.hosts(number, slots=4):
+            async with bench.run(32) as run:
+                await run.all(job("sleep", 1) for _ in range(4 * number))
+                times.append(await seconds(lambda: run.all(job("sleep", 5) for _ in range(32))))
+    print(f"scale: 1 host {times[0]:.1f} s   4 hosts {times[1]:.1f} s   ratio {times[0] / times[1]:.2f}")
+
+
+async def flight(bench, options):
+    """Every worker waits for a lock, which is released once all have started and a stretch has been measured."""
+    started, gate, total = bench.folder / "started", bench.folder / "gate", options.in_flight
+    started.touch()
+    with bench.hosts(4, slots=-(-total // 4)) as hosts, gate.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        async with bench.run(total) as run:
+            began = time.perf_counter()
+            jobs = [job("sh", "-c", 'echo >> "$0"; exec flock -s "$1" true', started, gate) for _ in range(total)]
+            results = asyncio.create_task(run.all(jobs))
+            while started.stat().st_size < total and not results.done():
+                await asyncio.sleep(0.2)
+            print(f"flight: {started.stat().st_size} workers running after {time.perf_counter() - began:.0f} s")
+            pids = {"controller": os.getpid(), "one host": hosts[0].process.pid, "server": bench.server.process.pid}
+            processes = {name: psutil.Process(pid) for name, pid in pids.items()}
+            processes["one keeper"] = processes["one host"].children()[0]
+            await asyncio.sleep(10)
+            for process in processes.values():
+                process.cpu_percent()
+            await asyncio.sleep(30)
+            for name, process in processes.items():
+                print(
+                    f"  {name:<10} {process.cpu_percent():5.1f}% of a core   {process.memory_info().rss / 1e6:.0f} MB"
+                )
+            fcntl.flock(lock, fcntl.LOCK_UN)
+            landing = await seconds(lambda: results)
+            print(f"  all accepted {landing:.0f} s later, after {run.usage.launches} launches")
+
+
+async def transfer(bench, options):
+    """500 MB in `out/`, against the same job on the local launcher."""
+    write = ("sh", "-c", 'head -c 500000000 /dev/zero > "$INSPAN_OUT/big"')
+    async with open_run(bench.folder / "local") as run:
+        local = await seconds(lambda: run.do(job(*write)))
+    with bench.hosts(1, slots=1):
+        async with bench.run(1) as run:
+            await run.do(job("true"))
+            remote = await seconds(lambda: run.do(job(*write)))
+    print(f"transfer: 500 MB in {remote:.1f} s   local {local:.1f} s   ratio {remote / local:.2f}")
+
+
+def main():
+    parts = {part.__name__: part for part in (launch, scale, flight, transfer)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", help="by default, all")
+    parser.add_argument("--store", choices=["folder", "s3"], default="s3")
+    parser.add_argument("--launches", type=int, default=100)
+    parser.add_argument("--in-flight", type=int, default=1000)
+    parser.add_argument("--bare", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.bare:
+        return asyncio.run(serve_bare(options.bare))
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        folder = Path(scratch)
+        server = stack.enter_context(closing(Temporal(folder / "temporal"))).ready()
+        s3 = stack.enter_context(closing(S3(folder / "s3"))).ready() if options.store == "s3" else None
+        bench = Bench(folder, server, s3)
+        # This process is the controller: it must see these servers, and none of the user's own settings.
+        os.environ.clear()
+        os.environ.update(bench.env, HOME=scratch, PATH=os.defpath)
+        for name in options.parts or parts:
+            asyncio.run(parts[name](bench, options))
+    return None
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+"""What crosses between machines: nothing that a host sends writes outside its launch's outputs and streams."""
+
+import io
+import json
+import tarfile
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from inspan.core.folder import LaunchFolder
+from inspan.core.launcher import Exit
+from inspan.launch.temporal.baggage import Ending
+from inspan.launch.temporal.places import settle_in
+from inspan.launch.temporal.store import BadBlob
+
+FOLDER = {"type": tarfile.DIRTYPE}
+
+
+def link(target):
+    return {"type": tarfile.SYMTYPE, "linkname": str(target)}
+
+
+def parcel(members, offset=0, **exit):
+    label = asdict(Ending(Exit("exited", 1, 0), {"stdout": offset, "stderr": 0}))
+    label["exit"] |= exit
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        for name, what in [(".label.json", json.dumps(label).encode()), *members]:
+            member = tarfile.TarInfo(name)
+            content = what if isinstance(what, bytes) else b""
+            for field, value in ({"size": len(what)} if isinstance(what, bytes) else what).items():
+                setattr(member, field, value)
+            archive.addfile(member, io.BytesIO(content))
+    return file
+
+
+def unpack(sent, folder):
+    Ending.read(sent).unpack(sent, folder)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = LaunchFolder(tmp_path / "launch")
+    folder.outputs.mkdir(parents=True)
+    folder.prompt.write_text("ours")
+    (tmp_path / "beside").write_text("ours")
+    return folder
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        lambda top: [("out", FOLDER), ("out/../../../new", b"theirs")],
+        lambda top: [("out", FOLDER), ("out/..", FOLDER)],
+        lambda top: [(f"{top}/new", b"theirs")],
+        lambda top: [("prompt.md", b"theirs")],
+        lambda top: [("out", link(top)), ("out/new", b"theirs")],
+        lambda top: [("out", FOLDER), ("out/a", link(top / "beside")), ("out/a", b"theirs")],
+        lambda top: [("out", FOLDER), ("out/a", {"type": tarfile.LNKTYPE, "linkname": str(top / "beside")})],
+        lambda top: [("out", FOLDER), ("out/a", {"type": tarfile.FIFOTYPE})],
+        lambda top: [("out", FOLDER), ("out/" + "x" * 300, b"theirs")],
+    ],
+)
+def test_a_parcel_that_strays_is_refused(folder, tmp_path, members):
+    with pytest.raises(BadBlob):
+        unpack(parcel(members(tmp_path)), folder)
+    files = {path.name: path.read_text() for path in tmp_path.rglob("*") if not path.is_dir()}
+    assert files == {"beside": "ours", "prompt.md": "ours"}
+
+
+def test_a_stream_that_is_a_link_is_not_followed(folder, tmp_path):
+    unpack(parcel([("stdout", link(tmp_path / "beside"))]), folder)
+    assert not folder.stdout.exists()
+
+
+@pytest.mark.parametrize("exit", [{"end": "triumph"}, {"time": None}, {"code": "zero"}])
+def test_an_ending_that_makes_no_sense_is_refused(exit):
+    with pytest.raises(BadBlob):
+        Ending.read(parcel([], **exit))
+
+
+def test_streams_are_only_appended_to_however_often_a_parcel_is_unpacked(folder):
+    sent = parcel([("stdout", b"4567"), ("out", FOLDER), ("out/a", b"result")], offset=4)
+    folder.stdout.write_text("01")
+    with pytest.raises(BadBlob, match="missing"):
+        unpack(sent, folder)
+    folder.stdout.write_text("012345")
+    for _ in range(2):
+        unpack(sent, folder)
+        assert (folder.stdout.read_text(), (folder.outputs / "a").read_text()) == ("01234567", "result")
+
+
+def test_a_host_puts_its_own_folder_in_every_spelling_but_leaves_inputs_alone(folder):
+    def spellings(path):
+        return [str(path), path.as_uri(), json.dumps(str(path))]
+
+    theirs = Path("/home/zoë b/launches/1")
+    text = "\n".join(spellings(theirs / "out"))
+    folder.inputs.mkdir()
+    for path in (folder.prompt, folder.path / "settings.json", folder.inputs / "doc"):
+        path.write_text(text)
+    label = {"folder": str(theirs), "python": "/their/python", "argv": ["/their/python", text], "env": {"A": text}}
+    process = settle_in(folder, label | {"run_workdir": "/w", "workdir": None, "timeout": 1, "stall": 1}, [])
+    moved = [process.argv[1], process.env["A"], folder.prompt.read_text(), (folder.path / "settings.json").read_text()]
+    assert moved == ["\n".join(spellings(folder.outputs))] * 4
+    assert (folder.inputs / "doc").read_text() == text
+    assert Path(process.argv[0]).exists()

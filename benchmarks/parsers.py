@@ -1,0 +1,73 @@
+"""Time and memory of reading a long stream from each agent CLI, beside json.loads of every line.
+
+python benchmarks/parsers.py [MEGABYTES]
+
+The stream is one captured tool call and its result, repeated with new ids, and then the capture's ending. Each
+reading runs in a process of its own, so that its peak memory is its own.
+"""
+
+import json
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from inspan import parse_worker
+from inspan.core.folder import LaunchFolder
+from inspan.core.stream import Follower
+
+CAPTURES = Path(__file__).parents[1] / "tests/harness/captures"
+# The lines of each capture that make up one step of the agent.
+STEPS = {"claude": (1, 3), "codex": (3, 5), "pi": (7, -9), "opencode": (0, 3), "gemini": (2, 4)}
+
+
+def write_stream(path, harness, size):
+    lines = (CAPTURES / harness / "tool_use.stdout").read_bytes().splitlines(keepends=True)
+    start, end = STEPS[harness]
+    pieces = re.split(rb"(?<=msg_)|(?<=item_)|(?<=call_)|(?<=toolu_)|(?<=__run_)", b"".join(lines[start:end]))
+    with path.open("wb") as file:
+        file.writelines(lines[:start])
+        while file.tell() < size:
+            file.write((b"%d" % file.tell()).join(pieces))
+        file.writelines(lines[end:])
+
+
+def read(harness, folder):
+    began = time.process_time()
+    reader = parse_worker(harness).reader(None)
+    for _ in Follower(LaunchFolder(folder), reader).read(ended=True):
+        pass
+    assert (reader.report(0).status, reader.report(0).text) == ("ok", "I wrote out.txt.")
+    seconds, peak = time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    began = time.process_time()
+    with (folder / "stdout").open("rb") as file:
+        for line in file:
+            json.loads(line)
+    print(json.dumps([seconds, time.process_time() - began, peak]))
+
+
+def measure(harness, megabytes):
+    with tempfile.TemporaryDirectory() as folder:
+        write_stream(Path(folder, "stdout"), harness, megabytes * 10**6)
+        return json.loads(subprocess.check_output([sys.executable, __file__, "--read", harness, folder]))
+
+
+def main(megabytes):
+    print(f"harness   CPU s   MB/s  x json.loads  peak MB at 2 MB  at {megabytes} MB")
+    for harness in STEPS:
+        small = measure(harness, 2)[2]
+        seconds, floor, peak = measure(harness, megabytes)
+        print(
+            f"{harness:8} {seconds:6.1f} {megabytes / seconds:6.0f} {seconds / floor:13.1f} {small:16.0f} {peak:10.0f}"
+        )
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["--read", harness, folder]:
+            read(harness, Path(folder))
+        case arguments:
+            main(int(arguments[0]) if arguments else 200)

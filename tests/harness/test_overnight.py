@@ -1,4 +1,4 @@
-"""What must hold when a real CLI is left alone: caps, fallbacks, silent retries and a killed controller."""
+"""What must hold when a real CLI is left alone: caps, fallbacks, limits and a killed controller."""
 
 import json
 import time
@@ -13,8 +13,12 @@ pytestmark = pytest.mark.full
 FLOW = """
 from inspan import Claude, Job
 
-async def main(run, max_turns: int | None = None, timeout: float = 3600):
-    return (await run.do(Job("job", "Work.", max_turns=max_turns, timeout=timeout, retries=0))).text
+async def main(run, max_turns: int | None = None):
+    return (await run.do(Job("job", "Work.", max_turns=max_turns, retries=0))).text
+
+async def moved(run):
+    first = await run.do(Job("first", "Work."))
+    await run.do(Job("second", "Go on.", after=first, workdir=run.workdir / "other", retries=0))
 
 async def narrowed(run):
     return (await run.do(Job("job", "Work.", worker=Claude(args=["--allowedTools", "Bash(python -V)"])))).text
@@ -114,3 +118,12 @@ def test_args_narrow_what_a_writing_job_may_do(cli, model):
     events = [json.loads(line) for line in cli("logs", "r", "--json").out.splitlines()]
     assert [event["kind"] for event in events if event["tool"]] == ["tool_call", "tool_result", "tool_call", "denied"]
     assert (launches(cli)[0]["denied"], (cli.cwd / "made").exists()) == (["Bash"], False)
+
+
+@pytest.mark.parametrize("worker", ["codex", "pi"])
+def test_a_continued_conversation_works_in_its_own_directory(worker, cli, model):
+    (cli.cwd / "other").mkdir()
+    model.play(lambda request: [Turn(shell="touch here"), "Done."] if "Go on." in request.prompt else "First.")
+    cli("run", "flow.py:moved", "--worker", worker)
+    assert ((cli.cwd / "other/here").exists(), (cli.cwd / "here").exists()) == (True, False)
+    assert "<earlier-turn>" not in model.requests[-1].text

@@ -214,6 +214,8 @@ def test_an_answer_cut_at_the_output_limit_is_a_crash(harness, old, new):
         ("unexpected status 502 Bad Gateway", "outage"),
         ("stream disconnected before completion", "outage"),
         ("Request timed out.", "outage"),
+        ("terminated", "outage"),
+        ("429 Server is temporarily limiting requests (not your usage limit)", "outage"),
         ("429 Rate limit reached on tokens per min (TPM). Add a payment method on the billing page.", "outage"),
         ("You exceeded your current quota, check your billing details. Please retry in 23.4s.", "outage"),
         ("Quota exceeded. Check your plan and billing details.", "blocked"),
@@ -243,6 +245,11 @@ def test_other_errors_of_the_same_kinds(error, status):
 def test_a_limit_that_ends_after_a_while_counts_from_the_event():
     stream = edited("gemini", "usage_limit", "on this model.", "on this model. Your quota will reset after 3h30m5s.")
     assert read("gemini", stream)[0].report(173).resets_at == pytest.approx(1798197763.731 + 12605)
+
+
+def test_pi_with_no_key_is_blocked_though_it_has_opened_a_session():
+    reader, _ = read("pi", lines("pi", "success")[:1], [b"Use /login to log into a provider via OAuth or API key."])
+    assert (reader.report(1).status, reader.report(-9).status) == ("blocked", "crashed")
 
 
 def test_claude_out_of_credit_is_blocked():
@@ -341,7 +348,7 @@ def test_memory_does_not_grow_with_the_stream(harness):
 
     tracemalloc.start()
     try:
-        early, late = held_after(0, 600), held_after(600, 2000)
+        early, late = held_after(0, 400), held_after(400, 1000)
     finally:
         tracemalloc.stop()
-    assert late - early < 60_000
+    assert late - early < 30_000

@@ -45,7 +45,7 @@ class Codex(AgentCli):
         else:
             argv += [word for folder in self.folders(brief) for word in ("--add-dir", str(folder))]
         if brief.fork is not None:
-            argv += ["--cd", str(brief.workdir), "fork", brief.fork["id"]]  # Else it returns to the old directory.
+            argv += ["--cd", ".", "fork", brief.fork["id"]]  # Else it returns to the old directory.
         return [*argv, "-"]
 
     def env(self, brief: Brief) -> dict[str, str]:

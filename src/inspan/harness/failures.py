@@ -31,7 +31,7 @@ _LOGIN = (
 _OUTAGE = (
     r"rate.?limit|too many requests|resource.{0,10}exhausted|overloaded|high demand|at capacity|unavailable"
     r"|server.(?:had an )?error|internal.error|bad gateway|timed? ?out|connection|cannot connect|unable to connect"
-    r"|network|fetch failed|socket|stream (?:disconnected|ended|closed)|^terminated$|reconnecting"
+    r"|network|fetch failed|socket|stream (?:disconnected|ended|closed)|(?:^|error: )terminated\b|reconnecting"
     r"|\b(?:econn\w+|enotfound|eai_again|etimedout)\b"
 )
 

@@ -134,6 +134,7 @@ class _Reader(JsonReader):
                 yield from self._count(event["stats"]["models"])
 
     def _on_model(self) -> None:
+        self.started = True
         self._requests += self._waiting
         self._waiting, self.retrying, self._complaint = False, None, None
 

@@ -42,7 +42,7 @@ class OpenCode(AgentCli):
 
     def argv(self, brief: Brief) -> list[str]:
         # Without --dir it believes $PWD. Without --title it spends a request on making one up.
-        argv = [self.program, "run", "--format", "json", "--dir", str(brief.workdir), f"--title={brief.folder.id}"]
+        argv = [self.program, "run", "--format", "json", "--dir", ".", f"--title={brief.folder.id}"]
         argv += self.options(brief)
         if brief.job.access == "read":
             argv += ["--agent", _READER]

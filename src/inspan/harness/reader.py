@@ -51,8 +51,9 @@ class JsonReader(ABC):
         """The agent's latest message."""
         self.denied: dict[str, None] = {}
         self._calls: dict[str, str] = {}
-        self._stderr: deque[str] = deque(maxlen=3)
-        self._started = False
+        self._stderr: deque[str] = deque(maxlen=5)
+        self.started = False
+        """Whether the agent has said or done anything."""
 
     @abstractmethod
     def on_event(self, event: Json) -> Iterable[Event]:
@@ -106,11 +107,10 @@ class JsonReader(ABC):
             if stream == "stderr":
                 events.extend(self.on_stderr(line.decode(errors="replace")))
             elif line.lstrip().startswith(b"{") and not line.startswith(self.skipped):
-                event = json.loads(line.decode(errors="replace"))
-                self._started = True
-                events.extend(self.on_event(event))
+                events.extend(self.on_event(json.loads(line.decode(errors="replace"))))
         except _MISSHAPEN:
             pass  # A line that was cut short, or an event of a shape that a later version brought.
+        self.started = self.started or any(event.kind != "notice" for event in events)
         return events
 
     def report(self, code: int | None) -> Report:
@@ -124,7 +124,7 @@ class JsonReader(ABC):
             return self.retrying
         stderr = "\n".join(self._stderr)
         # Once the agent has started, stderr may quote its tools, so it is no evidence of a limit or a login.
-        if code and not self._started and (failure := self.failure(stderr)).status != "crashed":
+        if 0 < (code or 0) < 128 and not self.started and (failure := self.failure(stderr)).status != "crashed":
             return failure
         reason = "the output has no final result" + ("" if code is None else f" (exit code {code})")
         return Report("crashed", reason=f"{reason}\n{stderr}".strip())

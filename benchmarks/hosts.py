@@ -105,12 +105,11 @@ async def launch(bench, options):
                 ours, theirs = (statistics.median(times) * 1000 for times in zip(*rounds, strict=True))
                 print(f"launch, {at_once:>2} at once: {ours:.1f} ms   bare {theirs:.1f} ms   ratio {ours / theirs:.2f}")
             pids = {"controller": os.getpid(), "host": host.process.pid, "bare worker": peer.process.pid, **bench.pids}
+            per_launch = 1000 / options.launches
             for name, way in zip(("launch", "bare"), ways, strict=True):
                 before = cpu_seconds(pids)
                 await seconds(way, options.launches, 10)
-                spent = (
-                    f"{it} {(now - before[it]) * 1000 / options.launches:.1f}" for it, now in cpu_seconds(pids).items()
-                )
+                spent = [f"{it} {(now - before[it]) * per_launch:.1f}" for it, now in cpu_seconds(pids).items()]
                 print(f"  ms of CPU per {name}: {', '.join(spent)}")
 
 

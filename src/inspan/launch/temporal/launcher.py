@@ -19,6 +19,7 @@ from inspan.launch.temporal.connection import Connection
 from inspan.launch.temporal.mailbox import Mailbox
 from inspan.launch.temporal.protocol import Ticket, queue_name
 from inspan.launch.temporal.remote import Remote
+from inspan.launch.temporal.sideloop import aside
 from inspan.launch.temporal.store import Store, StoreError, in_thread, store_url
 
 DEFAULT_LOST_AFTER = 60.0
@@ -53,21 +54,27 @@ class TemporalLauncher:
         self._stopped_early: set[str] = set()
 
     async def start(self, folder: LaunchFolder, process: Process) -> Exit:
-        return await self._follow(folder, process)
+        return await aside(self._follow(folder, process))
 
     async def adopt(self, folder: LaunchFolder) -> Exit:
         if ending := record.read_exit(folder.path):
             return Exit(**ending)
         folder.path.mkdir(parents=True, exist_ok=True)  # A power cut may have taken it.
-        return await self._follow(folder, None)
+        return await aside(self._follow(folder, None))
 
     async def stop(self, folder: LaunchFolder) -> None:
+        await aside(self._stop(folder))
+
+    async def close(self) -> None:
+        await aside(self._close())
+
+    async def _stop(self, folder: LaunchFolder) -> None:
         if remote := self._remotes.get(folder.id):
             remote.stopping.set()
         else:
             self._stopped_early.add(folder.id)
 
-    async def close(self) -> None:
+    async def _close(self) -> None:
         links, self._links = self._links, None
         for link in links or ():
             await link.close()

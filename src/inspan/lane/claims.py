@@ -1,4 +1,4 @@
-"""One lane at a time for each issue and branch. A claim counts only while the run that made it is unfinished."""
+"""One lane at a time for each issue and branch. The claim of a failed, cancelled or deleted run is void."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from inspan import BadCall, InspanError, Run, runs
 from inspan.workspace import Repository
 
 _VERSION = 1
-_ENDED = ("done", "failed", "cancelled")
 
 
 class Claims:
@@ -26,12 +25,8 @@ class Claims:
             return
         file = self._file(subject)
         async with self._repository.turn("claims"):
-            if (claim := _read(file)) and not self._is_ours(claim) and (holder := _unfinished(claim)):
-                lane = f"{holder.ref}/{claim['scope']}".removesuffix("/")
-                raise BadCall(
-                    f"{called or subject} is held by lane {lane}; "
-                    f"go on with that by `inspan resume {holder.ref}`, or end it by `inspan cancel {holder.ref}`"
-                )
+            if (claim := _read(file)) and not self._is_ours(claim) and (holder := _holder(claim)):
+                raise BadCall(f"{called or subject} is held by {holder}")
             created = runs.find(self._run.folder).settings.created
             ours = {"version": _VERSION, "run": str(self._run.folder), "created": created, "scope": self._run.prefix}
             file.parent.mkdir(exist_ok=True)
@@ -40,7 +35,6 @@ class Claims:
         self._held.add(subject)
 
     async def release(self, subjects: list[str]) -> None:
-        """For a lane that ends while its run goes on."""
         async with self._repository.turn("claims"):
             for file in map(self._file, subjects):
                 if (claim := _read(file)) and self._is_ours(claim):
@@ -61,11 +55,17 @@ def _read(file: Path) -> dict[str, Any] | None:
         return None
 
 
-def _unfinished(claim: dict[str, Any]) -> runs.StoredRun | None:
+def _holder(claim: dict[str, Any]) -> str | None:
+    """The lane whose claim this is, and what to do about it. None if the claim is void."""
     try:
-        holder = runs.find(claim["run"])
-        summary = holder.summary()
+        run = runs.find(claim["run"])
+        summary = run.summary()
     except InspanError:
         return None
     # A run that was deleted may have left its id to another.
-    return holder if summary["created"] == claim["created"] and summary["state"] not in _ENDED else None
+    if summary["created"] != claim["created"] or summary["state"] in ("failed", "cancelled"):
+        return None
+    lane = f"lane {run.ref}/{claim['scope']}".removesuffix("/")
+    if summary["state"] == "done":
+        return f"{lane}; ship that by `inspan lane allow {run.ref} --until merge`, or drop it by `inspan rm {run.ref}`"
+    return f"{lane}; go on with that by `inspan resume {run.ref}`, or end it by `inspan cancel {run.ref}`"

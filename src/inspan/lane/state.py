@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -87,9 +88,13 @@ class State:
 
     async def end(self) -> None:
         """Save what was never committed, let go of the claims, and publish the last report."""
+        released = self.subjects
+        if self.report.stage == "done" and not (self.report.merged or self.spec.adopts or self.run.prefix):
+            # `allow` may still ship this change, so no other lane may take it up, nor build the same again.
+            released = self.plan.claims if self.plan.part_of else []
         with self.run.working:
             await self.tree.reset()
-            await self._claims.release(self.subjects)
+            await self._claims.release(released)
             self.report.saved = await self.tree.saved()
         self.report.worktree = None
         self.run.report(self.report)
@@ -129,6 +134,8 @@ class State:
         # Plumbing, so that none of the user's diff settings changes what reviewers see.
         compare = ("diff-tree", "-r", "--find-renames", since, commit)
         await repository.git(*compare, "--patch", f"--output={diff}")
+        with diff.open("rb") as written:  # After a power cut, reviewers must not be shown half of it.
+            os.fsync(written.fileno())
         stat = (await repository.git(*compare, "--shortstat")).strip()
         return Revision(commit=commit, origin=origin, since=since, diff=diff, stat=stat)
 

@@ -15,8 +15,12 @@ from inspan.workspace.git import GitError, git
 
 T = TypeVar("T")
 
-# A hook may ask questions or change files, and the file monitor's daemon would outlive the run.
-_SETTINGS = {"core.hooksPath": "/dev/null", "core.fsmonitor": "false", "maintenance.auto": "false"}
+_SETTINGS = {
+    "core.hooksPath": "/dev/null",  # A hook may ask questions or change files.
+    "core.fsync": "objects,reference",  # A commit that the ledger names must outlast a power cut too.
+    "core.fsmonitor": "false",  # This and the next start daemons, which would outlive the run.
+    "maintenance.auto": "false",
+}
 _STALLED_TRANSFER = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
 _POLL = 0.02
 

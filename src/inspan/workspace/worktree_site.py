@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspan import runs
+from inspan import BadCall, InspanError, runs
 from inspan.workspace.git import GitError
 from inspan.workspace.repository import Repository, in_thread
 
@@ -45,8 +45,8 @@ class Site:
             private.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._record.parent.mkdir(parents=True, exist_ok=True)
         draft = self._record.with_suffix(".draft")
-        record = {"version": _VERSION, "run": str(owner), "home": str(runs.home()), "branch": self.branch}
-        draft.write_text(json.dumps(record))
+        run = {"run": str(owner), "created": runs.find(owner).settings.created}
+        draft.write_text(json.dumps({"version": _VERSION, **run, "home": str(runs.home()), "branch": self.branch}))
         draft.replace(self._record)
         self._ready.unlink(missing_ok=True)
         if not (tip := await repository.tip(self.branch)):
@@ -139,10 +139,10 @@ class Site:
         """Close the worktrees of runs that have been deleted."""
         async with repository.turn("sweep"):
             for file in (repository.state / "worktrees").glob("*.json"):
-                with suppress(OSError, GitError):  # Another run's trouble must not stop this one.
+                with suppress(OSError, ValueError, InspanError):  # Another run's trouble must not stop this one.
                     record = json.loads(file.read_bytes())
                     ours = record["version"] == _VERSION and record["home"] == str(runs.home())
-                    if ours and not Path(record["run"]).exists():
+                    if ours and _is_deleted(record["run"], record["created"]):
                         await cls(repository, file.stem, record["branch"]).close()
 
     async def _attach(self) -> None:
@@ -203,6 +203,14 @@ class Site:
     @property
     def _retired(self) -> str:
         return f"refs/inspan/merged/{self.name}"
+
+
+def _is_deleted(run: str, created: float) -> bool:
+    try:
+        stored = runs.find(run)
+    except BadCall:
+        return True
+    return stored.settings.created != created  # Another run may have its id by now.
 
 
 def _delete(folder: Path) -> None:

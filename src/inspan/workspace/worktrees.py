@@ -46,7 +46,8 @@ async def worktree(
     run = run if name is None else run.scope(name)
     repository = await Repository.open(run.workdir / (repo or ""))
 
-    async def begin(root: Path, base: str | None, start: str | None) -> _Opened:
+    async def begin(base: str | None, start: str | None) -> _Opened:
+        root = repository.root
         await Site.sweep(repository)
         slug = _slug(f"{run.id}/{run.prefix}".removesuffix("/"))
         branch = f"inspan/{slug}"
@@ -59,7 +60,7 @@ async def worktree(
         start = await repository.git("rev-parse", "--verify", "--end-of-options", f"{start}^{{commit}}")
         return _Opened(f"{slug}-{os.urandom(3).hex()}", branch, base, start)
 
-    opened = await run.step("worktree", begin, repository.root, base, start)
+    opened = await run.step("worktree", begin, base, start)
     site = Site(repository, opened.site, opened.branch)
 
     async def close() -> None:

@@ -136,10 +136,11 @@ def test_a_bad_note_is_a_warning_about_that_note(cli, store):
     bomb = "k: &a0 [x]\n" + "".join(f"k{n}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
     write(store.path, {"bad.md": "---\ntitle: [oops\n---\nzebra", "flat.md": "---\nTitle: a: b\n---\nzebra"})
     write(store.path, {"latin.md": b"zebra caf\xe9", "bomb.md": f"---\n{bomb}---\nzebra", "big.md": "zebra " * 10**6})
+    write(store.path, {"open.md": "---\ntitle: x\n\nText."})
     os.mkfifo(store.path / "pipe.md")
     done = cli("memory", "search", "zebra", "--json")
     assert {hit["path"] for hit in done.json["hits"]} == {"bad.md", "flat.md", "latin.md", "bomb.md"}
-    assert [line.split(": ")[2] for line in done.err.splitlines()] == ["bad.md", "big.md", "bomb.md"]
+    assert [line.split(": ")[2] for line in done.err.splitlines()] == ["bad.md", "big.md", "bomb.md", "open.md"]
 
 
 def test_an_iwe_store_opens_as_it_is(cli):

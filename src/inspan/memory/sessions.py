@@ -65,8 +65,7 @@ class Coverage:
 
 def coverage(layout: Layout, project: Path, names: Iterable[str], *, live: bool = False) -> list[Coverage]:
     """Of the sessions or files named; with no names, of the project's sessions."""
-    transcripts = {each.path: each for each in (named(name, project) for name in names)}
-    chosen = list(transcripts.values()) or [each for each in saved(project) if live or not each.live]
+    chosen = named(names, project) or [each for each in saved(project) if live or not each.live]
     with opened(layout) as state:
         recorded = [state.spans(each.id) for each in chosen]
     found = []

@@ -139,7 +139,7 @@ class Store:
 
         if start < 1 or not 200 <= max_chars <= 100_000:
             raise BadCall("lines count from 1, and a window has 200 to 100,000 characters")
-        reader = Reader(named(session, self.project), max_chars)
+        reader = Reader(named([session], self.project)[0], max_chars)
         window, _ = reader.window(cursor := reader.seek(start, Cursor()))
         if start > max(1, window.line_end):
             raise BadCall(f"{session} has only {cursor.line - 1} lines")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import click
 
@@ -12,9 +11,7 @@ from inspan.cli.flags import json_flag
 from inspan.cli.memory.shared import semantic_flag, show_list, show_what_is_left, what_is_left, with_store
 from inspan.cli.output import ExitCode, complain, show, show_json
 from inspan.memory import Store
-
-if TYPE_CHECKING:
-    from inspan.memory.inbox.review import Settled
+from inspan.memory.inbox.settled import Settled
 
 _keys = click.argument("keys", metavar="[KEY]...", nargs=-1)
 _all = click.option("--all", "every", is_flag=True, help="Every candidate that `inbox` has shown.")
@@ -68,7 +65,7 @@ def keep(
     """
     _check_choice(keys, every, digest or as_key)
     if len(keys) == 1:
-        return _report(store, _settled(written=[store.inbox.keep(keys[0], digest=digest, as_key=as_key)]), as_json)
+        return _report(store, Settled(written=[store.inbox.keep(keys[0], digest=digest, as_key=as_key)]), as_json)
     return _report(store, store.inbox.keep_all(*keys), as_json)
 
 
@@ -88,7 +85,7 @@ def skip(store: Store, keys: tuple[str, ...], every: bool, digest: str | None, r
     """
     _check_choice(keys, every, digest)
     if len(keys) == 1:
-        return _report(store, _settled(skipped=[store.inbox.skip(keys[0], digest=digest, reason=reason)]), as_json)
+        return _report(store, Settled(skipped=[store.inbox.skip(keys[0], digest=digest, reason=reason)]), as_json)
     return _report(store, store.inbox.skip_all(*keys, reason=reason), as_json)
 
 
@@ -97,12 +94,6 @@ def _check_choice(keys: tuple[str, ...], every: bool, for_one: str | None) -> No
         raise click.UsageError("name the keys, or pass --all for every candidate that was shown")
     if for_one and len(keys) != 1:
         raise click.UsageError("--digest and --as go with exactly one key")
-
-
-def _settled(written: list[str] | None = None, skipped: list[str] | None = None) -> Settled:
-    from inspan.memory.inbox.review import Settled
-
-    return Settled(written or [], skipped or [])
 
 
 def _report(store: Store, settled: Settled, as_json: bool) -> ExitCode:

@@ -10,7 +10,7 @@ from inspan import InspanError
 from inspan.cli.memory.shared import counted, indented
 from inspan.cli.output import complain, one_line, show
 from inspan.memory import Candidate, Inbox
-from inspan.memory.inbox.review import Settled
+from inspan.memory.inbox.settled import Settled
 
 _MENU = "[k]eep, [s]kip, [e]dit, [r]ename, [m]erge, [l]ater, keep all, skip all, [q]uit"
 _SHORT = {word[0]: word for word in ("keep", "skip", "edit", "rename", "merge", "later", "quit")}

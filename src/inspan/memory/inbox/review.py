@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from inspan import BadCall, InspanError, inside_launch, runs
@@ -12,6 +11,7 @@ from inspan.memory import frontmatter
 from inspan.memory.inbox import splicing, staging, writing
 from inspan.memory.inbox.candidates import Candidate, describe
 from inspan.memory.inbox.draft import Draft, current, digest_of, titled
+from inspan.memory.inbox.settled import Settled
 from inspan.memory.inbox.state import Offer, Staging, State, Waiting, transaction
 from inspan.memory.index import with_index
 from inspan.memory.layout import MAX_NOTE_BYTES, Layout, clean_key
@@ -23,15 +23,6 @@ if TYPE_CHECKING:
 
 class Changed(InspanError):
     """A candidate, or the note that it updates, is not as it was shown."""
-
-
-@dataclass
-class Settled:
-    """The keys that left the inbox, and why each of the others could not."""
-
-    written: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    refused: dict[str, str] = field(default_factory=dict)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -88,15 +88,26 @@ def saved(project: Path) -> list[Transcript]:
     return list(found.values())
 
 
-def named(name: str, project: Path) -> Transcript:
-    """The transcript in the file `name`, or the one whose session id is `name` or starts with it."""
-    if not os.path.isfile(name):  # noqa: PTH113 - false for a name that is too long, where Path raises
-        every = saved(project) if name else []
-        matches = [each for each in every if each.id == name] or [each for each in every if each.id.startswith(name)]
-        if len(matches) != 1:
-            count = f"{len(matches)} sessions start with" if matches else f"no file, and no session of {project}, is"
-            raise BadCall(f"{count} {name!r:.200}; see `inspan memory sessions --live`")
-        return matches[0]
+def named(names: Iterable[str], project: Path) -> list[Transcript]:
+    """For each name, the transcript in that file, or the one whose session id it is or starts."""
+    # `os.path.isfile` is false for a name that is too long, where `Path.is_file` raises.
+    is_file = {name: os.path.isfile(name) for name in names}  # noqa: PTH113
+    every = [] if all(is_file.values()) else saved(project)
+    found = (_in_file(name) if is_file[name] else _by_id(name, every) for name in is_file)
+    return list({each.path: each for each in found}.values())
+
+
+def _by_id(name: str, every: list[Transcript]) -> Transcript:
+    matches = [each for each in every if each.id == name] or [
+        each for each in every if name and each.id.startswith(name)
+    ]
+    if len(matches) != 1:
+        count = f"{len(matches)} sessions start with" if matches else "no file, and no session of this project, is"
+        raise BadCall(f"{count} {name!r:.200}; see `inspan memory sessions --live`")
+    return matches[0]
+
+
+def _in_file(name: str) -> Transcript:
     try:
         transcript = Transcript.open(Path(name).resolve())
     except OSError as error:

@@ -151,7 +151,8 @@ def test_a_bad_call_says_why_and_leaves_no_run(cli, project, flags, cause):
 def test_the_projects_own_modules_are_never_imported(cli, project, scripted_worker):
     trap = "open(__file__ + '.ran', 'w')"
     write(project, {f"{name}.py": trap for name in ("pydantic", "fractions", "decimal", "uuid", "zoneinfo")})
-    report_of(cli, scripted_worker({"audit": findings()}), code=None)
+    report_of(cli, scripted_worker({"audit": findings()}), "--id", "a", code=None)
+    cli("resume", "a", code=None)
     assert not list(project.glob("*.ran"))
 
 
@@ -161,7 +162,7 @@ def test_killed_at_any_stage_it_is_finished_with_no_launch_repeated(cli, project
     worker = scripted_worker({job: Act(it.text, edits=it.edits, hold=job == stage) for job, it in acts.items()})
     wait = "while [ ! -e ../go ]; do sleep 0.02; done"
     reviewer = shell_worker(tmp_path, f"echo >> ../reviews; {wait if stage == 'review/*' else ':'}; echo '{PASS}'")
-    verify = f"date +%N > test.log; touch ../verifying; {wait if stage == 'verify' else ':'}; {VERIFY}"
+    verify = f"date +%N > test.log; echo >> ../verifying; {wait if stage == 'verify' else ':'}; {VERIFY}"
     process = cli.start("audit", "--fix", "--id=a", "--worker", worker.name, "--verify", verify, "--reviewer", reviewer)
     marker = {"verify": "verifying", "review/*": "reviews"}.get(stage)
     wait_until((tmp_path / marker).exists) if marker else worker.wait_for(stage)
@@ -174,6 +175,7 @@ def test_killed_at_any_stage_it_is_finished_with_no_launch_repeated(cli, project
     repair = cli.finish(resumed).json["value"]["findings"][0]["repair"]
     assert (repair["status"], repair["changed_files"]) == ("verified", ["auth.py"])
     assert (worker.launched, read(tmp_path / "reviews")) == (["audit", "repair/1"], "\n")
+    assert read(tmp_path / "verifying").count("\n") == (2 if stage == "verify" else 1)
 
 
 def test_what_the_user_wrote_between_a_crash_and_the_resume_survives_the_undo(cli, project, scripted_worker):

@@ -105,6 +105,14 @@ def test_a_dirty_repository_keeps_its_index_stash_and_raw_bytes(folder, snapshot
     assert state(folder) == original
 
 
+def test_inside_a_hook_of_another_repository_the_folders_own_rules_apply(folder, snapshots, tmp_path, monkeypatch):
+    git(folder, "init")
+    git(tmp_path, "init", "other")
+    write(folder, {".git/info/exclude": "a.txt\n"})
+    monkeypatch.setenv("GIT_DIR", str(tmp_path / "other/.git"))
+    assert snapshots.files(snapshots.take()) == ["src/b.py"]
+
+
 def test_files_in_a_nested_repository_are_covered(folder, snapshots):
     write(folder, {"vendor/lib.c": "old", "vendor/.gitignore": "*.o\n"})
     git(folder / "vendor", "init")

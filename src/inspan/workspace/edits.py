@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from inspan import BadCall, Fail, Job, JobFailed, Outcome, Reject, Result, Run
 from inspan.runs import home
@@ -15,6 +16,8 @@ from inspan.workspace.diff import Diff, some_of
 from inspan.workspace.journal import Journal
 from inspan.workspace.restore import Restored
 from inspan.workspace.snapshots import Snapshots
+
+T = TypeVar("T")
 
 
 def snapshots_of(run: Run, folder: Path | None = None) -> Snapshots:
@@ -48,12 +51,12 @@ class Edits:
     async def conflicts(self) -> list[str]:
         """The files of the diff that `undo` would leave, or has left, because they were changed since."""
         await self._close()
-        return await asyncio.to_thread(self._journal.conflicts)
+        return await self._in_thread(self._journal.conflicts)
 
     async def undo(self) -> Restored:
         """Save the edits as a patch, and take them back. It acts once, unless the job launches again."""
         await self._close()
-        return await asyncio.to_thread(self._journal.undo)
+        return await self._in_thread(self._journal.undo)
 
     def note(self, **notes: object) -> None:
         """Keep JSON about the latest launch's edits, such as a test's output: a check does not run again on replay."""
@@ -64,12 +67,16 @@ class Edits:
         return self._journal.notes
 
     async def _open(self, *, afresh: bool) -> None:
-        await asyncio.to_thread(self._journal.begin, len(self._run.launches(self._name)), afresh=afresh)
+        await self._in_thread(self._journal.begin, len(self._run.launches(self._name)), afresh=afresh)
 
     async def _close(self) -> None:
         if launches := self._run.launches(self._name):
             last = launches[-1]
-            await asyncio.to_thread(self._journal.end, len(launches), last.ended, exact=last.outcome != Outcome.LOST)
+            await self._in_thread(self._journal.end, len(launches), last.ended, exact=last.outcome != Outcome.LOST)
+
+    async def _in_thread(self, work: Callable[..., T], *args: object, **options: object) -> T:
+        with self._run.working:
+            return await asyncio.to_thread(work, *args, **options)
 
 
 async def read_only(run: Run, job: Job) -> Result:

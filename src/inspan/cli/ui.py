@@ -57,11 +57,11 @@ def report(ref: str, output: Path | None, as_json: bool) -> None:
       inspan report digest-3fa9c2 -o digest.html
     """
     try:
-        from inspan import web
+        from inspan.web import report as as_html
     except ModuleNotFoundError as error:
         raise _missing_extra(error) from None
     run = runs.find(ref)
-    path, html = (output or Path(f"{run.folder.name}.html")).absolute(), web.report(run)
+    path, html = (output or Path(f"{run.folder.name}.html")).absolute(), as_html(run)
     try:
         path.write_bytes(html)
     except OSError as error:

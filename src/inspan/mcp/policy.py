@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspan import BadCall, runs
-from inspan.lane.spec import REACH, Until
+from inspan.lane.spec import Lane, Until
 
 AUDIT = "inspan.audit:audit"
 LANE = "inspan.lane.stored:lane"
@@ -46,10 +46,10 @@ class Policy:
             raise BadCall(f"the person has set the verify command to {self.verify!r}; leave `verify` out")
         return self.verify or asked
 
-    def check_until(self, until: Until) -> None:
-        if REACH.index(until) > REACH.index(self.until):
+    def check_lane(self, lane: Lane) -> None:
+        if lane.exceeds(self.until):
             raise BadCall(
-                f"a lane that goes until {until} is beyond this server's --until {self.until}; "
+                f"a lane that goes until {lane.until} is beyond this server's --until {self.until}; "
                 "only the person can start, resume or allow one"
             )
 
@@ -57,6 +57,6 @@ class Policy:
         """An older run may have been given more than this server has."""
         settings = run.settings
         if settings.flow == LANE:
-            self.check_until(settings.args["until"])
+            self.check_lane(Lane(**settings.args))
         elif settings.flow != AUDIT and not self.workflows:
             raise BadCall(f"this server has --no-workflows, so the person must resume it: inspan resume {run.ref}")

@@ -77,9 +77,9 @@ class Starting:
         max_tokens: MaxTokens = None,
     ) -> Json:
         """Start a lane in the background, and return its id. It builds, verifies and reviews a change on a branch."""
-        self._policy.check_until(until)
         command = self._policy.verify_with(verify) or ""
         lane = Lane(task, issue=issue, verify=command, base=base, until=until, part_of=part_of)
+        self._policy.check_lane(lane)
         return self._start(lambda options: create_lane(lane, options=options), max_launches, max_cost, max_tokens)
 
     def resume(

@@ -7,12 +7,9 @@ from collections import Counter
 from typing import Any
 
 from inspan import runs
-from inspan.lane import Lane
-from inspan.web import lanes
+from inspan.web.shipped import view_of
 
 _LATEST = 200
-_VIEWS = {"inspan.audit:audit": "audit", "inspan.lane.stored:lane": "lane"}
-"""The shipped workflows whose value has a template of its own."""
 
 
 def overview(run: runs.StoredRun) -> dict[str, Any]:
@@ -25,7 +22,6 @@ def overview(run: runs.StoredRun) -> dict[str, Any]:
                 job["state"] = "unsettled"
     ends = [launch["ended"] or launch["started"] for job in status["jobs"] for launch in job["launches"]]
     end = time.time() if alive else status["ended"] or max(ends, default=status["created"])
-    view = _VIEWS.get(status["flow"]) if status["value"] else None
     return {
         "ref": run.ref,
         "run": status,
@@ -33,9 +29,7 @@ def overview(run: runs.StoredRun) -> dict[str, Any]:
         "alive": alive,
         "elapsed": end - status["created"],
         "job_states": dict(sorted(Counter(job["state"] for job in status["jobs"]).items())),
-        "view": view,
-        "attached": lanes.attached(status["value"], run.folder) if view == "lane" else {},
-        "stages": lanes.stages(status["value"], Lane(**args), status["state"]) if view == "lane" else [],
+        **view_of(status, args),
         "args": args,
         "steps": run.steps()[-_LATEST:],
         "journal": run.journal()[-_LATEST:],

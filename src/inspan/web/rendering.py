@@ -19,15 +19,14 @@ from inspan.web.files import MAX_LISTED, PREVIEW_BYTES
 STATIC = Path(__file__).with_name("static")
 STYLESHEETS = ("base.css", "parts.css", "pages.css", "timeline.css")
 
-_COLOUR_CODES = re.compile(r"\x1b\[[\d;]*m")
-_UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
 
 
 def _visible(value: object) -> object:
     """Spells out control characters. Some reorder text, so that a diff would read as what it is not."""
     if not isinstance(value, str) or isinstance(value, Markup) or value.isprintable():
         return value
-    return _UNSEEN.sub(lambda match: match[0].encode("unicode_escape").decode(), _COLOUR_CODES.sub("", value))
+    return _UNSEEN.sub(lambda match: match[0].encode("unicode_escape").decode(), value)
 
 
 _templates = Environment(

@@ -10,9 +10,9 @@ from starlette.responses import HTMLResponse, Response
 
 from inspan import BadCall, runs
 from inspan.web import files
+from inspan.web.export import report
 from inspan.web.overview import overview
 from inspan.web.rendering import page, url
-from inspan.web.report import report
 from inspan.web.routing import Form, Slice, named_run
 from inspan.web.timeline import lay_out
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -68,6 +69,11 @@ def cut(text: str, limit: int = 100_000) -> str:
     return text if len(text) <= limit else f"{text[:limit]}\n[{len(text) - limit:,} more characters]"
 
 
+def uncoloured(output: str) -> str:
+    """A program's output less its terminal colours, with each redrawing of a progress bar on a line of its own."""
+    return re.sub(r"\r\n?", "\n", re.sub(r"\x1b\[[\d;]*m", "", output))
+
+
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
@@ -78,5 +84,6 @@ def last_part(path: str) -> str:
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    each.__name__: each for each in (tone, sign, money, count, duration, ago, date, size, cut, as_text, last_part)
+    each.__name__: each
+    for each in (tone, sign, money, count, duration, ago, date, size, cut, uncoloured, as_text, last_part)
 }

@@ -1,0 +1,97 @@
+"""An agent gets no more than the person who started the server allowed."""
+
+import asyncio
+
+from mcp_server.clients import connected, make_repository
+
+from inspan.testing import Act
+
+START = {"tool": "start_workflow", "flow": "flow.py"}
+
+
+async def test_no_tool_answers_keeps_or_widens(cli):
+    async with connected(cli) as agent:
+        tools = {tool.name: tool for tool in (await agent.client.list_tools()).tools}
+    reading = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
+    assert reading == {"status", "wait", "logs", "memory_search", "memory_context"}
+    assert set(tools) - reading == {"start_workflow", "start_audit", "start_lane", "resume", "cancel", "memory_propose"}
+    assert set(tools["resume"].input_schema["properties"]) == {"run", "redo", "redo_failed"}
+    assert not any("worker" in tool.input_schema["properties"] for tool in tools.values())
+
+
+async def test_many_runs_share_one_ceiling(cli, scripted_worker):
+    worker = scripted_worker()
+    async with connected(cli, "--worker", worker.name, "--max-launches", 5) as agent:
+        first = await agent.finish(**START, args={"jobs": 2}, max_launches=100)
+        assert (first["state"], first["budget"]["launches"]) == ("done", 5)
+        assert (await agent.call("status"))["allowance_left"] == {"launches": 3}
+        cli("rm", first["id"])
+
+        small = await agent.finish(**START, args={"jobs": 9}, max_launches=1)
+        again = await agent.call("resume", run=small["id"])
+        assert (again["state"], again["launches"], again["budget"]["launches"]) == ("exhausted", [], 1)
+
+        last = await agent.finish(**START, args={"jobs": 9})
+        assert (last["state"], last["budget"]["launches"]) == ("exhausted", 2)
+        assert "nothing is left" in await agent.refusal(**START)
+        assert "nothing is left" in await agent.refusal("resume", run=last["id"], redo=["job-0"])
+    assert len(worker.launches) == 5
+
+
+async def test_runs_started_at_once_or_left_waiting_hold_their_share(cli, scripted_worker):
+    worker = scripted_worker({"*": Act(cost=1.0)})
+    async with connected(cli, "--worker", worker.name, "--max-cost", 10) as agent:
+        arguments = {"flow": "flow.py", "args": {"ask": True}, "max_cost": 6}
+        started = await asyncio.gather(*(agent.call("start_workflow", **arguments) for _ in range(2)))
+        waiting = {status["budget"]["cost"]: await agent.wait(status["id"]) for status in started}
+        assert {cost: status["state"] for cost, status in waiting.items()} == {6: "waiting", 4: "waiting"}
+        assert "nothing is left" in await agent.refusal(**START)
+
+        await agent.call("cancel", run=waiting[6]["id"])
+        assert (await agent.call(**START, args={"ask": True}, max_cost=4.5))["allowance_left"] == {"cost": 0.5}
+        assert (await agent.call("resume", run=waiting[6]["id"]))["budget"]["cost"] == 1.5
+
+
+async def test_an_older_run_with_no_limit_is_resumed_under_the_ceiling(cli, scripted_worker):
+    worker = scripted_worker({"job-2": [Act(problem="stuck"), "Done."], "*": "Done."})
+    async with connected(cli, "--max-launches", 2) as agent:
+        cli("run", "flow.py", "jobs=9", "--id", "old", "--worker", worker.name, code=1)
+        await agent.call("resume", run="old", redo_failed=True)
+        assert (await agent.wait("old"))["state"] == "exhausted"
+        assert "nothing is left" in await agent.refusal("resume", run="old")
+    assert len(worker.launches) == 3 + 2
+
+
+async def test_a_lane_goes_no_further_than_the_ceiling_by_any_door(cli, scripted_worker):
+    make_repository(cli)
+    worker = scripted_worker()
+    flags = ["--verify=true", "--until=merge", "--max-launches=0", "--worker", worker.name]
+    cli("lane", "start", "Merge it", "--id=old", *flags, code=2)
+    async with connected(cli, "--worker", worker.name, "--until", "pr", "--verify", "pytest") as agent:
+        assert "--until pr" in await agent.refusal("start_lane", task="x", until="merge")
+        assert "--until pr" in await agent.refusal("resume", run="old")
+        lane = {"task": "x", "verify": "true", "until": "merge"}
+        assert "FILE.py" in await agent.refusal("start_workflow", flow="inspan.lane.stored:lane", args=lane)
+        assert "'pytest'" in await agent.refusal("start_lane", task="x", verify="true")
+        assert "'pytest'" in await agent.refusal("start_audit", fix=True, verify="true")
+    assert [each["id"] for each in cli("status", "--json").json["runs"]] == ["old"]
+
+
+async def test_other_projects_are_out_of_reach(cli, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    async with connected(cli, "--worker", "cmd:true") as agent:
+        (other / "flow.py").write_text((cli.cwd / "flow.py").read_text())
+        (cli.cwd / "link.py").symlink_to(other / "flow.py")
+        cli("run", "flow.py", "ask=true", "--id", "theirs", "--worker", "cmd:true", cwd=other, code=3)
+        for tool in ("status", "wait", "logs", "resume", "cancel"):
+            assert "serves only that folder" in await agent.refusal(tool, run="theirs")
+        for flow in ("../other/flow.py", "link.py"):
+            assert "inside" in await agent.refusal("start_workflow", flow=flow)
+        assert (await agent.call("status"))["runs"] == []
+
+
+async def test_workflow_files_can_be_ruled_out(cli):
+    async with connected(cli, "--no-workflows", "--worker", "cmd:true") as agent:
+        cli("run", "flow.py", "ask=true", "--id", "old", "--worker", "cmd:true", code=3)
+        assert "Unknown tool" in await agent.refusal(**START)
+        assert "--no-workflows" in await agent.refusal("resume", run="old")

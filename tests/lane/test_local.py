@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 from lane.project import BUILD, PASS, fail
 
-from inspan import runs
+from inspan import BadCall, open_run, runs
+from inspan.lane import Lane, run_lane
+from inspan.launch.local import LocalLauncher
 from inspan.testing import Act
 
 
@@ -207,3 +209,12 @@ async def main(run):
     assert project.git("ls-files").split() == [".gitignore", "README", "a", "c"]
     assert project.cli(*command).json["usage"]["launches"] == 6
     assert "not a lane" in project.cli("lane", "show", "night", code=64).err
+
+
+async def test_a_lane_refuses_workers_on_other_hosts(project, tmp_path):
+    class Remote(LocalLauncher):
+        local = False
+
+    with pytest.raises(BadCall, match="its workers must run here"):
+        async with open_run(tmp_path / "run", workdir=project.path, launcher=Remote()) as run:
+            await run_lane(run, Lane("Task", verify="true", builder=project.worker))

@@ -100,6 +100,7 @@ async def _fit_to_ship(lane: State, commit: str) -> str:
 
 
 async def _run_verify(lane: State, commit: str) -> Verification:
+    lane.run.say(f"verifying {commit:.12}")
     checkout = await lane.tree.check_out("verify", commit)
     ran = await lane.run.exec(lane.spec.verify, workdir=checkout, timeout=lane.spec.timeout)
     return Verification(ran.ok, ran.code, ran.output)

@@ -64,6 +64,7 @@ async def _review(lane: State, seat: int, worker: Worker | Fallback | None) -> R
             timeout=lane.spec.timeout,
         )
         result = await lane.run.do(job)
+        lane.run.say(f"{name}: the verdict on {commit:.12} is {result.value.verdict}")
         return Review(lane.run.prefix + name, result.worker, result.value.verdict, result.value.findings)
 
     return await lane.step(f"{name}/verdict", reviewed)

@@ -45,6 +45,7 @@ def examine(workers: str | None = None, *, probe: bool = False) -> Json:
         installed = [(agent, entry) for agent, entry in zip(agents, harnesses, strict=True) if entry["path"]]
         for agent, entry in installed:
             entry["probe"] = asyncio.run(_probe(agent))
+            state["exists"] = True
         wanted = harnesses if workers else [entry for _, entry in installed]
         ok = bool(wanted) and all(entry["probe"] and entry["probe"]["outcome"] == "accepted" for entry in wanted)
     return {"ok": ok, "harnesses": harnesses, "state": state}

@@ -73,7 +73,7 @@ class Flight:
                 else:
                     running = asyncio.create_task(launcher.adopt(self._folder))
                     await self._handed_over.wait()
-                reader = self._worker and self._worker.reader(launch.fork)
+                reader = self._worker.reader(launch.fork) if self._worker else None
                 watched = self._watch(asyncio.ensure_future(running), reader) if reader and reader.streams else running
                 exit = await watched
                 if exit.end == "unstarted":
@@ -169,7 +169,7 @@ class Flights:
     def start(self, launch: Launch, worker: Worker, slot: Slot, process: Process) -> Flight:
         return self._add(launch, worker, slot, process)
 
-    async def claim(self, name: str, job: int | None) -> Flight | None:
+    async def claim(self, name: str, job: int) -> Flight | None:
         """The adopted launch of that revision. One of another revision is stopped and counted first."""
         wanted = None
         for flight in self._unclaimed.pop(name, ()):

@@ -12,6 +12,7 @@ from inspan.core.attempts import Attempts
 from inspan.core.checks import run_check
 from inspan.core.engine import Engine, to_the_end
 from inspan.core.errors import BadCall, JobFailed, Reject
+from inspan.core.outcomes import Outcome
 from inspan.core.result import Result
 from inspan.core.values import digest
 
@@ -44,7 +45,7 @@ async def _check_round(engine: Engine, results: Mapping[Attempts, Result], check
     rejection = await run_check(engine, "run.all", check, frozen)
     reasons = _reasons(rejection, by_name) if rejection else {}
     for name, reason in reasons.items():
-        by_name[name].reject(reason, final=bool(rejection and rejection.final))
+        by_name[name].send_back(reason, final=bool(rejection and rejection.final))
     if not reasons:
         engine.ledger.add_fact("siblings", "", snapshot, "true")
     engine.ledger.commit()
@@ -65,13 +66,7 @@ def _reasons(rejection: Reject, names: Mapping[str, Attempts]) -> dict[str, str]
 async def run_first(engine: Engine, name: str, rivals: Sequence[Attempts]) -> Result:
     if not rivals:
         raise BadCall(f"run.first({name!r}) was given no jobs")
-    for rival in rivals:
-        await rival.look_up()
-    recorded = json.loads(engine.ledger.fact("first", name) or "null")
-    # With no record, a crash may have come between the winner's verdict and its record.
-    accepted = [(rival.name != recorded, won.ended, n) for n, rival in enumerate(rivals) if (won := rival.accepted)]
-    winner = rivals[min(accepted)[2]] if accepted else None
-    if winner:
+    if winner := await _known_winner(engine, name, rivals):
         _record(engine, name, winner)
         await asyncio.gather(*(rival.withdraw() for rival in rivals))
         return await winner.result()
@@ -90,6 +85,17 @@ async def run_first(engine: Engine, name: str, rivals: Sequence[Attempts]) -> Re
         for task in tasks:
             task.cancel()
         await to_the_end(asyncio.gather(*tasks, return_exceptions=True))
+
+
+async def _known_winner(engine: Engine, name: str, rivals: Sequence[Attempts]) -> Attempts | None:
+    recorded, accepted = engine.ledger.fact("first", name), {}
+    for rival, last in [(rival, (await rival.look_up()).last) for rival in rivals]:
+        if last and json.dumps(rival.name) == recorded:
+            return rival
+        if last and last.outcome is Outcome.ACCEPTED:
+            accepted[rival] = last.ended or 0
+    # A crash may have come between the winner's verdict and its record.
+    return min(accepted, key=lambda rival: accepted[rival], default=None)
 
 
 def _record(engine: Engine, name: str, winner: Attempts) -> None:

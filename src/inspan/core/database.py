@@ -72,7 +72,7 @@ class Database:
         with self._connection:
             self.read("BEGIN IMMEDIATE")
             for script in MIGRATIONS[self._version(create) :]:
-                for statement in Path(__file__).with_name(script).read_text().split(";\n"):
+                for statement in (Path(__file__).parent / script).read_text().split(";\n"):
                     self.read(statement)
             self.read(f"PRAGMA application_id = {_APPLICATION_ID}")
             self.read(f"PRAGMA user_version = {len(MIGRATIONS)}")

@@ -1,0 +1,79 @@
+"""Describes the public surface, and writes the files that pin it: python tests/release/surface.py"""
+
+import dataclasses
+import enum
+import inspect
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from inspan.cli.main import inspan
+
+PACKAGES = ["", ".runs", ".harness", ".testing", ".workspace", ".ask", ".audit", ".lane", ".memory"]
+PINNED = Path(__file__).with_name("surface.txt")
+COMMANDS_PAGE = Path(__file__).parents[2] / "docs/commands.md"
+
+
+def commands(command=inspan, parent=None, name="inspan"):
+    context = click.Context(command, parent, name, terminal_width=110, **command.context_settings)
+    yield context
+    for child in command.list_commands(context) if isinstance(command, click.Group) else ():
+        yield from commands(command.get_command(context, child), context, child)
+
+
+def commands_page():
+    parts = ["# Commands", "The `--help` of each command. `python tests/release/surface.py` writes this page."]
+    for context in commands():
+        parts += [f"## {context.command_path}", f"```text\n{context.get_help()}\n```"]
+    return "\n\n".join(parts) + "\n"
+
+
+def surface():
+    lines = []
+    for package in PACKAGES:
+        module = import_module(f"inspan{package}")
+        for name in sorted(module.__all__):
+            lines += describe(f"{module.__name__}.{name}", getattr(module, name))
+    for context in commands():
+        lines += [f"{context.command_path} {' '.join(parameter.opts)}" for parameter in context.command.params]
+    return "\n".join(lines) + "\n"
+
+
+def describe(name, thing):
+    if not isinstance(thing, type):
+        return [name + (signature(thing) if inspect.isfunction(thing) else "")]
+    if issubclass(thing, enum.Enum):
+        return [f"{name}.{member.name} = {member.value!r}" for member in thing]
+    own = [base for base in thing.__mro__ if base.__module__.startswith("inspan")]
+    members = {member: inspect.getattr_static(thing, member) for base in own for member in vars(base)}
+    fields = {field.name for field in dataclasses.fields(thing)} if dataclasses.is_dataclass(thing) else set()
+    made_by_users = "__init__" in members and not getattr(thing, "_is_protocol", False) and thing.__name__ != "Run"
+    lines = [name + (signature(thing) if made_by_users else "")]
+    for member in sorted((members.keys() | fields) - {"model_config"}):
+        if not member.startswith("_"):
+            method = getattr(thing, member, None)
+            lines.append(
+                f"{name}.{member}"
+                + (signature(method) if inspect.isfunction(method) or inspect.ismethod(method) else "")
+            )
+    return lines
+
+
+def signature(function):
+    parameters = [
+        parameter.replace(annotation=parameter.empty, default=default(parameter))
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.name != "self" and not parameter.name.startswith("_")
+    ]
+    return str(inspect.Signature(parameters)) + (" async" if inspect.iscoroutinefunction(function) else "")
+
+
+def default(parameter):
+    plain = isinstance(parameter.default, int | float | str | tuple | None) or parameter.default is parameter.empty
+    return parameter.default if plain else ...
+
+
+if __name__ == "__main__":
+    PINNED.write_text(surface())
+    COMMANDS_PAGE.write_text(commands_page())

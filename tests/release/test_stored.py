@@ -1,0 +1,62 @@
+"""What a release stored opens in every later one."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from released import thaw
+
+from inspan import InspanError, runs
+from inspan.core import database
+
+RELEASES = sorted(Path(__file__).with_name("released").iterdir())
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def stored(request, cli):
+    places = {"project": cli.cwd, "state": cli.home}
+    thaw(request.param / "project", cli.cwd, places)
+    thaw(request.param / "run", cli.home / "runs/r", places)
+    return cli.home / "runs/r"
+
+
+def test_a_stored_run_opens_and_goes_on_with_nothing_repeated(cli, stored):
+    before = cli.status("r")
+    assert (before["state"], before["usage"]["launches"]) == ("waiting", 8)
+    after = cli("answer", "r", "ship", "yes", "--json").json
+    assert after["value"] == {"draft": "PINNED 2", "count": 2, "stamp": "first pass", "winner": "won", "last": "last"}
+    assert after["jobs"][:-1] == before["jobs"]
+    assert after["usage"]["launches"] == 9
+
+
+@pytest.fixture
+def upgrade(monkeypatch, tmp_path):
+    def add(script):
+        (tmp_path / "next.sql").write_text(script)
+        monkeypatch.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, tmp_path / "next.sql"))
+
+    return add
+
+
+def schema(folder):
+    with closing(sqlite3.connect(folder / "ledger.sqlite")) as connection:
+        tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        return connection.execute("PRAGMA user_version").fetchone()[0], tables
+
+
+def test_of_several_that_upgrade_a_ledger_at_once_one_does(stored, upgrade):
+    upgrade("CREATE TABLE later (x);\n")
+    with ThreadPoolExecutor(6) as pool:
+        assert set(pool.map(lambda _: runs.find(stored).summary()["state"], range(6))) == {"waiting"}
+    version, tables = schema(stored)
+    assert (version, "later" in tables) == (len(database.MIGRATIONS), True)
+
+
+def test_a_failed_upgrade_leaves_the_ledger_as_it_was(stored, upgrade):
+    before = schema(stored)
+    upgrade("CREATE TABLE later (x);\nINSERT INTO absent VALUES (1);\n")
+    with pytest.raises(InspanError):
+        runs.find(stored).summary()
+    assert schema(stored) == before

@@ -11,6 +11,8 @@ import click
 from inspan.cli.main import inspan
 
 PACKAGES = ["", ".runs", ".harness", ".testing", ".workspace", ".ask", ".audit", ".lane", ".memory"]
+# Users get these from inspan and never make them, so their constructors are no promise.
+GIVEN_TO_USERS = {"Run", "Result", "Worker", "Reader", "LaunchLog", "Diff", "Repository", "Worktree", "Inbox", "Brief"}
 PINNED = Path(__file__).with_name("surface.txt")
 COMMANDS_PAGE = Path(__file__).parents[2] / "docs/commands.md"
 
@@ -48,7 +50,7 @@ def describe(name, thing):
     own = [base for base in thing.__mro__ if base.__module__.startswith("inspan")]
     members = {member: inspect.getattr_static(thing, member) for base in own for member in vars(base)}
     fields = {field.name for field in dataclasses.fields(thing)} if dataclasses.is_dataclass(thing) else set()
-    made_by_users = "__init__" in members and not getattr(thing, "_is_protocol", False) and thing.__name__ != "Run"
+    made_by_users = "__init__" in members and thing.__name__ not in GIVEN_TO_USERS
     lines = [name + (signature(thing) if made_by_users else "")]
     for member in sorted((members.keys() | fields) - {"model_config"}):
         if not member.startswith("_"):

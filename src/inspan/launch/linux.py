@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import struct
+from functools import cache
 from pathlib import Path
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -41,6 +42,7 @@ def become_subreaper() -> None:
         raise OSError(ctypes.get_errno(), "cannot become a subreaper")
 
 
+@cache
 def boot_id() -> str:
     """Changes whenever the machine starts."""
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()

@@ -173,6 +173,7 @@ def test_shell_characters_stay_text(project):
     [
         ((), "exactly one of"),
         ((" ",), "not empty"),
+        (("caf\udce9",), "must be UTF-8"),
         (("Task", "--rounds", "0"), "1 or more"),
         (("Task", "--reviewer", "nobody"), "unknown worker"),
         (("Task", "--base", "main~0"), "no branch 'main~0'"),
@@ -183,6 +184,11 @@ def test_shell_characters_stay_text(project):
 def test_a_bad_call_says_why_and_leaves_nothing(project, args, message):
     assert message in project.start(*args, code=64)
     assert not list(project.cli.home.glob("runs/*"))
+    assert project.git("branch", "--format=%(refname:short)") == "main"
+
+
+def test_with_no_worker_no_branch_is_made(project):
+    assert "no worker was named" in project.cli("lane", "start", "Task", "--verify", "true", code=64).err
     assert project.git("branch", "--format=%(refname:short)") == "main"
 
 

@@ -25,6 +25,8 @@ async def run_lane(run: Run, spec: Lane) -> Report:
     claims = Claims(run, repository)
 
     async def planned(*source: object) -> Plan:
+        if not spec.reviewers:
+            _ = run.worker  # If there is none, say so before a branch is made and a build is paid for.
         return await make_plan(spec, repository, claims)
 
     plan = await run.step("plan", planned, spec.task, spec.issue, spec.adopt, spec.pr, spec.base)

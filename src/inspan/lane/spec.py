@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ REACH: tuple[Until, ...] = get_args(Until)
 
 MAX_TEXT_CHARS = 1_000_000
 MAX_REVIEWERS = 32
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,8 @@ class Lane:
         if sum(source is not None for source in (self.task, self.issue, self.adopt, self.pr)) != 1:
             raise BadCall("a lane takes exactly one of: a task, an issue, a branch to adopt, a pull request to adopt")
         for name, text in (("task", self.task), ("branch", self.adopt), ("base", self.base)):
-            if text is not None and not (isinstance(text, str) and text.strip() and "\0" not in text):
-                raise BadCall(f"the {name} must be text, not empty and with no NUL character")
+            if text is not None and not (isinstance(text, str) and text.strip() and not _NOT_TEXT.search(text)):
+                raise BadCall(f"the {name} must be UTF-8 text, not empty and with no NUL character")
         if max(len(self.task or ""), len(self.handoff or "")) > MAX_TEXT_CHARS:
             raise BadCall(f"a task or a handoff can have {MAX_TEXT_CHARS:,} characters; put the rest in the repository")
         for number in (self.issue, self.pr):

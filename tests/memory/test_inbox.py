@@ -281,6 +281,7 @@ def test_the_released_format_opens_and_a_newer_one_is_refused(cli):
     file.parent.mkdir(parents=True)
     with closing(sqlite3.connect(file)) as db:
         db.executescript((RELEASED / "inbox-1.sql").read_text())
+    cli("memory", "inbox")
     assert cli("memory", "keep", "--all", "--json").json["written"] == ["ci/cache", "db/port"]
     assert 'sources: "s1#L3-4, s2#L3-4"' in (folder / "db/port.md").read_text()
     assert (folder / "ci/cache.md").read_text() == "# The cache\n\nAs a person edited it.\n"

@@ -56,7 +56,7 @@ def plan(store: Store, files: tuple[Path, ...], task: str | None, stage: bool, a
 @with_store
 @json_flag
 def sessions(store: Store, names: tuple[str, ...], live: bool, as_json: bool) -> None:
-    """List this project's saved transcripts, and how much of each is read.
+    """List this project's transcripts, and how much of each is read.
 
     \b
     Example:

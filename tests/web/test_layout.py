@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from inspan import BadCall
 from inspan.web.forms import answer_of
 from inspan.web.timeline import lay_out
+from inspan.web.words import duration
 
 
 def timeline_of(spans):
@@ -24,7 +25,8 @@ def test_bars_stay_in_order_inside_the_track(spans):
     bars = [row.bars[0] for row in timeline.rows]
     assert all(bar.x >= 0 and bar.width > 0 and bar.x + bar.width <= 100.001 for bar in bars)
     assert [round(bar.x, 6) for bar in bars] == sorted(round(bar.x, 6) for bar in bars)
-    assert len(timeline.ticks) <= 14
+    labels = [duration(seconds) for _, seconds in timeline.ticks]
+    assert len(set(labels)) == len(labels) <= 14
 
 
 def test_a_night_of_waiting_does_not_crush_the_bars():

@@ -139,13 +139,13 @@ def test_a_long_log_is_read_in_pages_that_miss_no_line(cli, site):
 
 
 def test_many_jobs_are_shown_in_pages(cli, site):
-    flow = "async def main(run):\n    await run.all(Job(f'job-{n}', 'Work.') for n in range(450))"
+    flow = "async def main(run):\n    await run.all(Job(f'job-{n}', 'Work.') for n in range(250))"
     cli("run", write_flow(cli, flow), "--id", "r", "--worker", "cmd:true", "--max-launches", 3, code=2)
 
     def names(**query):
         return re.findall(r">(job-\d+)<", site.get("/runs/r", **query).text)
 
-    assert names() + names(page=2) + names(page=3) == [f"job-{n}" for n in range(450)]
+    assert names() + names(page=2) + names(page=3) == [f"job-{n}" for n in range(250)]
     assert names(page=99) == names(page=3) and names(page="²") == names()
     assert names(state="accepted") == ["job-0", "job-1", "job-2"]
 

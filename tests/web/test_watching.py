@@ -13,8 +13,8 @@ def is_final(result):
         raise Reject("line 2 still says TODO")
 
 async def main(run):
-    job = Job("notes", "Write the notes.", inputs={"facts.txt": "Carts are saved."}, outputs=["notes.md"], check=is_final)
-    notes = await run.do(job)
+    facts = {"facts.txt": "Carts are saved."}
+    notes = await run.do(Job("notes", "Write the notes.", inputs=facts, outputs=["notes.md"], check=is_final))
     return "shipped" if await run.decide("ship", "Ship these notes?", show=notes.files) else "held"
 """
 
@@ -88,6 +88,7 @@ def test_an_orphan_is_resumed_adopted_cancelled_and_redone(cli, site, page, scri
     expect(page.locator("#blocker")).to_contain_text("no database")
     page.get_by_role("button", name="Redo failed jobs").click()
     expect(page.locator("#result pre")).to_have_text("first")
+    expect(state(page)).to_have_text("done")
     page.locator(".job a").click()
     page.get_by_role("button", name="Redo this job").click()
     expect(page.locator("#result pre")).to_have_text("second")

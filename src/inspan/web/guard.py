@@ -24,7 +24,6 @@ _HEADERS = {
     "referrer-policy": "same-origin",  # With no-referrer, a browser posts the page's own forms with `Origin: null`.
     "cross-origin-resource-policy": "same-origin",
     "cross-origin-opener-policy": "same-origin",
-    "cache-control": "no-store",
 }
 
 
@@ -37,11 +36,15 @@ class Guard:
         self._token = token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        own_file = scope["path"].startswith("/static/")
+
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
+                # The page's own files cannot go stale, because their addresses hold this server's token.
+                headers["cache-control"] = "private, max-age=86400" if own_file else "no-store"
             await send(message)
 
         fault = self._fault(Request(scope))

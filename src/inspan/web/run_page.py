@@ -16,7 +16,7 @@ from inspan.web.rendering import page, url
 from inspan.web.routing import Form, Slice, named_run
 from inspan.web.timeline import lay_out
 
-_PAGE = 200
+_PAGE = 100
 
 
 def show(request: Request) -> Response:

@@ -13,11 +13,12 @@ from typing import Any, TypeAlias
 Json: TypeAlias = Mapping[str, Any]
 Span: TypeAlias = tuple[float, float]
 
-_THINNEST_BAR = 0.6
+_THINNEST_BAR = 1.0
 _WAIT_WIDTH = 8.0
 _MAX_WAITS = 4
 _SHORTEST_WAIT = 5
 _TICK_ROOM = 7.0
+_LABEL_UNITS = {0: 0.1, 10: 1, 3600: 60, 86400: 3600}
 _TICK_SECONDS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400)
 
 
@@ -123,7 +124,10 @@ class _Axis:
         return left + (right - left) * (moment - began) / (ended - began) if ended > began else left
 
     def ticks(self, origin: float) -> Iterator[tuple[float, float]]:
-        step = next((step for step in _TICK_SECONDS if step >= self._busy / 7), 86400 * (self._busy // 604800 + 1))
+        # A label has two units, as in "3h 20m", so late in a run a finer step would repeat it.
+        latest = self._times[-1] - origin
+        least = max(self._busy / 7, *(unit for since, unit in _LABEL_UNITS.items() if latest >= since))
+        step = next((step for step in _TICK_SECONDS if step >= least), 86400 * math.ceil(least / 86400))
         for index in range(0, len(self._times), 2):
             first, last = ((edge - origin) / step for edge in self._times[index : index + 2])
             for multiple in range(math.ceil(first), math.floor(last) + 1):

@@ -50,8 +50,8 @@ async def serve_bare(address):
 
 
 class Bench:
-    def __init__(self, folder, server, s3):
-        self.folder, self.server = folder, server
+    def __init__(self, folder, server, s3, lost_after):
+        self.folder, self.server, self.lost_after = folder, server, lost_after
         self.store, self.env = (s3.url, s3.client_env) if s3 else (str(folder / "blobs"), {})
         self.pids = {"server": server.process.pid} | ({"S3": s3.process.pid} if s3 else {})
 
@@ -67,7 +67,7 @@ class Bench:
             yield [host.ready() for host in hosts]
 
     def run(self, concurrency):
-        launcher = TemporalLauncher(self.server.address, self.store, self.queue)
+        launcher = TemporalLauncher(self.server.address, self.store, self.queue, self.lost_after)
         return open_run(self.folder / f"run-{next(SERIAL)}", launcher=launcher, concurrency=concurrency)
 
 
@@ -172,6 +172,7 @@ def main():
     parser.add_argument("--store", choices=["folder", "s3"], default="s3")
     parser.add_argument("--launches", type=int, default=100)
     parser.add_argument("--in-flight", type=int, default=1000)
+    parser.add_argument("--lost-after", type=float, help="the load of launches in flight is inverse to it")
     parser.add_argument("--bare", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.bare:
@@ -180,7 +181,7 @@ def main():
         folder = Path(scratch)
         server = stack.enter_context(closing(Temporal(folder / "temporal"))).ready()
         s3 = stack.enter_context(closing(S3(folder / "s3"))).ready() if options.store == "s3" else None
-        bench = Bench(folder, server, s3)
+        bench = Bench(folder, server, s3, options.lost_after)
         # This process is the controller: it must see these servers, and none of the user's own settings.
         os.environ.clear()
         os.environ.update(bench.env, HOME=scratch, PATH=os.defpath)

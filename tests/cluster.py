@@ -34,9 +34,8 @@ class Service:
 
     def start(self):
         with (self.folder / "log").open("wb") as log:
-            self.process = subprocess.Popen(
-                self.argv, env=self.env, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            self.process = subprocess.Popen(self.argv, env=self.env, cwd=self.folder, start_new_session=True, **streams)
 
     @property
     def log(self):

@@ -18,15 +18,17 @@ from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Worker
 
 from inspan.launch.temporal.connection import Connection, Unreachable
-from inspan.launch.temporal.protocol import LONGEST_LAUNCH, LaunchWorkflow, Receipt, RollCallWorkflow, Ticket
+from inspan.launch.temporal.protocol import LEASE, LONGEST_LAUNCH, LaunchWorkflow, Receipt, RollCallWorkflow, Ticket
 
 T = TypeVar("T")
 
 RETRY = 0.5
 _FIRST_PATIENCE = 10.0
 """Seconds to wait for a cluster or a host that has never been seen: most likely the call is wrong."""
-_TASK_TIMEOUT = timedelta(seconds=4)
+_TASK_TIMEOUT = timedelta(seconds=10)
 """How long a workflow's step stays with a controller that was killed in the middle of it."""
+_CALLS_AT_ONCE = 10
+"""A thousand calls at once would all time out on a small server, and come again."""
 _CLOSE_TIMEOUT = 2.0
 
 
@@ -38,8 +40,8 @@ class Cluster:
         self.queue = queue
         self.trouble: Unreachable | None = None
         """Of the latest call."""
-        self.failed_at = -math.inf
         self.host_seen = False
+        self._failed_at = -math.inf
         self._connection = connection
         self._own_queue = own_queue
         self._lost_after = lost_after
@@ -48,12 +50,22 @@ class Cluster:
         self._worker: asyncio.Task[None] | None = None
         self._roll_call: asyncio.Task[bool] | None = None
         self._ask_again_at = 0.0
+        self._turns = asyncio.Semaphore(_CALLS_AT_ONCE)
+        self._probe: asyncio.Task[None] | None = None
         self._chores: set[asyncio.Task[None]] = set()
 
     @property
     def is_down(self) -> bool:
         """Whether it has failed for too long to be restarting."""
         return bool(self.trouble) and time.monotonic() - self._down_since > self._patience(self._worker is not None)
+
+    async def is_shaky(self) -> bool:
+        """Whether it has failed us lately. A host may find it again later than we do."""
+        if not self._failed_lately:
+            if self._probe is None or self._probe.done():
+                self._probe = asyncio.create_task(self._try_it())
+            await asyncio.wait([self._probe])
+        return self._failed_lately
 
     async def submit(self, ticket: Ticket) -> None:
         with suppress(WorkflowAlreadyStartedError):
@@ -109,7 +121,8 @@ class Cluster:
     async def close(self) -> None:
         if self._chores and not self.trouble:
             await asyncio.wait(self._chores, timeout=_CLOSE_TIMEOUT)
-        if tasks := [task for task in (*self._chores, self._roll_call, self._connecting, self._worker) if task]:
+        started = (*self._chores, self._probe, self._roll_call, self._connecting, self._worker)
+        if tasks := [task for task in started if task]:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks, timeout=_CLOSE_TIMEOUT)
@@ -128,12 +141,27 @@ class Cluster:
             )
             self.host_seen |= answered
         self._ask_again_at = time.monotonic() + self._lost_after / 4
-        return answered or self.failed_at > began
+        return answered or self._failed_at > began
 
     def _patience(self, seen: bool) -> float:
         return max(self._lost_after, _FIRST_PATIENCE) if seen else _FIRST_PATIENCE
 
+    @property
+    def _failed_lately(self) -> bool:
+        return time.monotonic() - self._failed_at < self._lost_after * LEASE
+
+    async def _try_it(self) -> None:
+        with suppress(Unreachable):
+            await self._call_now(lambda client: _if_found(client.get_workflow_handle("probe").describe()))
+
     async def _call(self, request: Callable[[Client], Awaitable[T]]) -> T:
+        asked = time.monotonic()
+        async with self._turns:
+            if self.trouble and self._failed_at > asked:  # Or each in the line would wait for its own timeout.
+                raise type(self.trouble)(*self.trouble.args)
+            return await self._call_now(request)
+
+    async def _call_now(self, request: Callable[[Client], Awaitable[T]]) -> T:
         try:
             client = await self._client()
             try:
@@ -142,8 +170,8 @@ class Cluster:
             except (RPCError, TimeoutError) as error:
                 raise self._connection.failure(error) from None
         except Unreachable as trouble:
-            self.failed_at = time.monotonic()
-            self._down_since = self._down_since if self.trouble else self.failed_at
+            self._failed_at = time.monotonic()
+            self._down_since = self._down_since if self.trouble else self._failed_at
             self.trouble = trouble
             raise
         self.trouble = None
@@ -161,12 +189,12 @@ class Cluster:
 
     async def _run_workflows(self, client: Client) -> None:
         while True:
-            # With a cache, the server would offer each adopted workflow to the dead controller first.
             worker = Worker(
                 client,
                 task_queue=self._own_queue,
                 workflows=[LaunchWorkflow, RollCallWorkflow],
-                max_cached_workflows=0,
+                # The server offers each adopted workflow to the dead controller first, for this long.
+                sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
                 max_concurrent_workflow_tasks=16,
             )
             with suppress(RuntimeError):  # The server went away as the worker started.

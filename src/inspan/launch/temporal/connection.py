@@ -36,12 +36,13 @@ class Connection:
         except (RuntimeError, ValueError, OSError) as error:
             raise BadCall(f"cannot read Temporal's settings: {error}; mend temporal.toml or $TEMPORAL_*") from None
         self.address = self._config["target_host"] = address
-        self._config["identity"] = identity
+        self._identity = identity
 
     async def open(self) -> Client:
         # Callers retry, since they must know of each failure when it happens.
         config: dict[str, Any] = {
             **self._config,
+            "identity": self._identity,
             "runtime": _quiet_runtime(),
             "retry_config": RetryConfig(max_retries=1),
         }

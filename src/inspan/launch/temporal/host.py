@@ -34,7 +34,7 @@ from inspan.launch.temporal.store import in_thread
 from inspan.launch.temporal.visit import LEASE_FILE, Visit, clear
 
 _RETRY = 0.5
-_BEATS_A_SECOND = 10
+_BEATS_A_SECOND = 4
 """Shared among the host's launches. A stop arrives with a heartbeat's answer, so they go oftener than a lease needs."""
 _SHORTEST_BEAT = 0.25
 _STALE_ROOM = 86_400

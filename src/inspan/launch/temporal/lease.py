@@ -16,7 +16,7 @@ from temporalio.service import RPCError
 
 from inspan.launch.local import Lease
 from inspan.launch.temporal.notes import Note
-from inspan.launch.temporal.protocol import BEAT, LEASE, Ticket
+from inspan.launch.temporal.protocol import BEAT, LEASE, PLEA, Ticket
 from inspan.launch.temporal.store import Store, StoreError, in_thread
 
 
@@ -50,9 +50,9 @@ class Tenure:
             self._renew(asked)
 
     async def plead(self, store: Store) -> None:
-        step, numbers = self._ticket.lost_after * BEAT / 4, count()
+        step, numbers = self._ticket.lost_after * PLEA / 8, count()
         while not self.has_run_out:
-            if (early := self.lease.seconds / 3 - self._age) > 0:
+            if (early := self._ticket.lost_after * PLEA - self._age) > 0:
                 await asyncio.sleep(early)
                 continue
             plea, asked = Note(self._ticket.launch, "plea", str(next(numbers))).name, time.monotonic()

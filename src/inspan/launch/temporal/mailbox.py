@@ -28,6 +28,7 @@ class Inbox:
         self.ended: Note | None = None
         self.changed = asyncio.Event()
         """Set for a new plea or an ending."""
+        self.pleading = asyncio.Event()
         self.copying = asyncio.Lock()
         self.pieces: list[Note] = []
 
@@ -74,6 +75,7 @@ class Mailbox:
         return not inbox.is_taken
 
     async def grant(self, inbox: Inbox) -> None:
+        inbox.pleading.clear()
         await in_thread(self.store.remove, [note.name for note in inbox.pleas])
         self.granted_at = time.monotonic()
 
@@ -143,6 +145,7 @@ class Mailbox:
                     inbox.changed.set()
             inbox.pieces = [note for note in notes if note.kind in STREAMS]
             inbox.pleas = [note for note in notes if note.kind == "plea"]
+            (inbox.pleading.set if inbox.pleas else inbox.pleading.clear)()
             inbox.ended = next((note for note in notes if note.kind == "ended"), None)
 
     def _append(self, note: Note, path: Path, skip: int) -> None:

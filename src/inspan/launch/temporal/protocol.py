@@ -18,11 +18,12 @@ LAUNCH = "inspan.launch"
 ROLL_CALL = "inspan.roll-call"
 LONGEST_LAUNCH = timedelta(days=365)
 
-# As shares of `--lost-after`. A lease ends before the verdict, which comes by `SILENCE` and two `LOOK`s.
-BEAT = 0.1
+# As shares of `--lost-after`. A lease ends before the verdict, which comes by one `LOOK` and `SILENCE`.
+BEAT = 0.15
+PLEA = 0.2
 LEASE = 0.5
 SILENCE = 0.7
-LOOK = 0.125
+LOOK = 0.25
 STORE_PATIENCE = 10
 
 

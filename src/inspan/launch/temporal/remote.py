@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import shlex
 import time
 from collections.abc import Awaitable, Callable
@@ -21,12 +22,13 @@ from inspan.launch.temporal.cluster import RETRY, Cluster
 from inspan.launch.temporal.connection import Refused, Unreachable
 from inspan.launch.temporal.mailbox import Inbox, Mailbox
 from inspan.launch.temporal.notes import Note
-from inspan.launch.temporal.protocol import LEASE, LOOK, SILENCE, STORE_PATIENCE, Receipt, Seal, Ticket
+from inspan.launch.temporal.protocol import LEASE, LOOK, PLEA, SILENCE, STORE_PATIENCE, Receipt, Seal, Ticket
 from inspan.launch.temporal.store import BadBlob, StoreError, in_thread
 
 T = TypeVar("T")
 
 _FIRST_LOOK = 1.0
+_SHORTEST_PAUSE = 0.05
 _QUEUED = PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
 _SOUND = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.COMPLETED)
 
@@ -48,7 +50,8 @@ class Remote:
     async def follow(self, ticket: Ticket | None) -> Exit:
         """With no ticket, the launch is an earlier controller's."""
         self._submitted = ticket is None
-        watches = [asyncio.create_task(it) for it in (self._answer(ticket), self._watch(), self._obey_stop())]
+        duties = (self._answer(ticket), self._watch(), self._obey_stop(), self._hear_pleas())
+        watches = [asyncio.create_task(duty) for duty in duties]
         try:
             await asyncio.wait(watches, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -96,18 +99,18 @@ class Remote:
             self._inbox.changed.clear()
             if news := await self._look():
                 return news
-            pause = _FIRST_LOOK if self._cluster.trouble or not self._submitted else self._lost_after
+            until_verdict = self._heard + self._lost_after * SILENCE - time.monotonic()
+            pause = _FIRST_LOOK if self._cluster.trouble else max(until_verdict, _SHORTEST_PAUSE)
 
     async def _look(self) -> Exit | Seal | None:
-        asked, submitted = time.monotonic(), self._submitted
-        if asked - self._cluster.failed_at < self._lost_after / 2:
-            await self._grant()  # A host may find the server again later than we do.
+        if not (self._submitted or self._inbox.is_taken):
+            self._heard = time.monotonic()
+            return None
+        asked = time.monotonic()
         try:
             found = await self._cluster.describe(self._id)
         except Unreachable as trouble:
             return await self._in_outage(trouble)
-        if not submitted:
-            return None
         if found is None:  # It was never submitted, or the server has lost its records.
             await self._grant()
             if news := await self._withdraw(Exit("unstarted", time.time())) or self._posted_ending:
@@ -124,7 +127,6 @@ class Remote:
     async def _in_outage(self, trouble: Unreachable) -> Exit | Seal | None:
         """Silence means nothing now. The store carries the lease and the ending."""
         self._heard = time.monotonic()
-        await self._grant()
         if self._posted_ending or not self._cluster.is_down:
             return self._posted_ending
         if exit := await self._block(trouble):
@@ -133,8 +135,17 @@ class Remote:
             _leave_running(trouble)
         return None
 
+    async def _hear_pleas(self) -> NoReturn:
+        """A host that alone cannot reach the server is cut off, and gets no answer."""
+        while True:
+            await self._inbox.pleading.wait()
+            if await self._cluster.is_shaky():
+                await self._grant()
+            await asyncio.sleep(self._lost_after * PLEA / 8)
+
     async def _grant(self) -> None:
         if self._inbox.pleas and not self.stopping.is_set():
+            self._heard = math.inf  # No verdict while a lease is being renewed.
             with suppress(StoreError):
                 await self._mailbox.grant(self._inbox)
             self._heard = time.monotonic()

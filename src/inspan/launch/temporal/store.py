@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
+import os
 import shutil
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -22,6 +23,7 @@ T = TypeVar("T")
 
 _BLOCK = 16 * 2**20
 """S3 takes 10,000 parts, so a blob may have 160 GiB."""
+_SMALL = 2**20
 _RETRY = 0.5
 _FIRST_PATIENCE = 3.0
 _THREADS = 32
@@ -89,10 +91,11 @@ class Store:
         path = self._path(name)
         draft = path if self._is_s3 else f"{path}~"
         with self._using() as files:
-            with files.open(draft, "wb", block_size=_BLOCK) as target:
-                if source:
-                    source.seek(0)
-                    shutil.copyfileobj(source, target, 2**20)
+            if source is None or source.seek(0, os.SEEK_END) < _SMALL:
+                files.pipe_file(draft, _from_start(source).read() if source else b"")
+            else:
+                with files.open(draft, "wb", block_size=_BLOCK) as target:
+                    shutil.copyfileobj(_from_start(source), target, _SMALL)
             if draft != path:
                 Path(draft).rename(path)
 
@@ -113,7 +116,9 @@ class Store:
 
     def names(self, folder: str) -> list[str]:
         with suppress(BadBlob), self._using() as files:
-            return [path.rpartition("/")[2] for path in files.ls(self._path(folder), detail=False) if path[-1] != "~"]
+            # On S3, `ls` makes a second request when it finds nothing.
+            paths = files.find(self.url, prefix=f"{folder}/") if self._is_s3 else files.ls(self._path(folder))
+            return [path.rpartition("/")[2] for path in paths if not path.endswith("~")]
         return []
 
     def remove(self, names: Sequence[str]) -> None:
@@ -138,12 +143,23 @@ class Store:
         self._has_worked = True
 
 
+def _from_start(file: IO[bytes]) -> IO[bytes]:
+    file.seek(0)
+    return file
+
+
 @cache
 def _file_system(is_s3: bool) -> Any:
     if not is_s3:
         return fsspec.filesystem("file")
-    # s3fs retries by itself. With botocore's retries inside those, a store that is down takes minutes to say so.
-    config = {"retries": {"total_max_attempts": 1}, "max_pool_connections": _THREADS}
+    config = {
+        # s3fs retries by itself. With botocore's retries inside those, a store that is down takes minutes to say so.
+        "retries": {"total_max_attempts": 1},
+        "max_pool_connections": _THREADS,
+        # Every blob is checked against its own hash.
+        "request_checksum_calculation": "when_required",
+        "response_checksum_validation": "when_required",
+    }
     return fsspec.filesystem("s3", use_listings_cache=False, config_kwargs=config)
 
 

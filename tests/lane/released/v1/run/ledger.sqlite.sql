@@ -92,6 +92,7 @@ CREATE TABLE pins (
 ) WITHOUT ROWID;
 INSERT INTO "pins" VALUES('review-1/1','{{state}}/runs/one/diffs/92161dafa00e-23521cc3b5db.diff','e6cbcdb5e201151ec3b231f3f9681e6ec286ef4c4e6627391d93ba1c866b2dd1');
 INSERT INTO "pins" VALUES('review-1/1','{{state}}/runs/one/launches/7d3a03a6ffb73d92/out/log.txt','f6ed42a9d765eeb230a069bbc3d5dc346b2669594bb0b83cc6d14d5d967b8961');
+CREATE INDEX jobs_by_name ON jobs (name);
 CREATE UNIQUE INDEX one_revision ON jobs (name, fingerprint) WHERE NOT retired;
 CREATE UNIQUE INDEX one_current_revision ON jobs (name) WHERE current;
 CREATE INDEX launches_of_job ON launches (job);

@@ -98,6 +98,7 @@ CREATE TABLE pins (
     PRIMARY KEY (name, path)
 ) WITHOUT ROWID;
 INSERT INTO "pins" VALUES('draft','{{project}}/source','3fab5c181bd28a09b64397df76ae2bfaf1eac182979b5fdb7a342858004f36af');
+CREATE INDEX jobs_by_name ON jobs (name);
 CREATE UNIQUE INDEX one_revision ON jobs (name, fingerprint) WHERE NOT retired;
 CREATE UNIQUE INDEX one_current_revision ON jobs (name) WHERE current;
 CREATE INDEX launches_of_job ON launches (job);

@@ -30,31 +30,23 @@ def is_upper(result):
 
 
 async def main(run: Run, library: Path) -> None:
-    first = await run.do(
+    permissive = replace(run.worker, args=PERMISSIVE[run.worker.program])
+    reading = {"worker": permissive, "access": "read", "retries": 0}
+    read = await run.do(Job("read", "JOB=read", inputs={"doc.txt": "input to read\n"}, include=[library], **reading))
+    written = await run.do(
         Job(
             "write",
             f"{AWKWARD}JOB=write See @secret.txt",
-            inputs={"doc.txt": "first input\n"},
+            inputs={"doc.txt": "input to copy\n"},
             outputs=["upper.txt"],
             returns=Count,
             check=is_upper,
-            retries=0,
-        )
-    )
-    second = await run.do(
-        Job(
-            "read",
-            "JOB=read",
-            worker=replace(run.worker, args=PERMISSIVE[run.worker.program]),
-            inputs={"doc.txt": "second input\n"},
-            include=[library],
-            access="read",
-            after=first,
+            after=read,
             retries=0,
         )
     )
     try:
-        await run.do(Job("long", f"{LONG}\nJOB=long", access="read", retries=0))
+        await run.do(Job("long", f"{LONG}\nJOB=long", after=written, **reading))
     except JobFailed as failure:
-        run.report({"lines": first.value.lines, "text": second.text, "problem": failure.reason})
-    await run.do(Job("limit", "JOB=limit", after=first, retries=0))
+        run.report({"lines": written.value.lines, "text": read.text, "problem": failure.reason})
+    await run.do(Job("limit", "JOB=limit", after=read, retries=0))

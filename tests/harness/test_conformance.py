@@ -125,8 +125,8 @@ def test_conformance(worker, cli, model, tmp_path):
 def check_outputs_and_typed_value(seen):
     launches = seen.launches("write")
     assert [launch["outcome"] for launch in launches] == ["rejected", "accepted"]
-    assert "first input" in seen.last_request("write").results[0]
-    assert Path(launches[1]["dir"], "out/upper.txt").read_text() == "FIRST INPUT\n"
+    assert "input to copy" in seen.last_request("write").results[0]
+    assert Path(launches[1]["dir"], "out/upper.txt").read_text() == "INPUT TO COPY\n"
     assert '"required": ["lines"]' in seen.last_request("write").prompt
     assert seen.status["value"]["lines"] == 71
     kinds = [it["kind"] for it in seen.events if it["launch"] == launches[1]["id"]]
@@ -136,9 +136,9 @@ def check_outputs_and_typed_value(seen):
 def check_read_only(seen):
     assert sorted(path.name for path in seen.project.iterdir()) == ["edited", "edited-again", "secret.txt"]
     document, book, *_ = seen.last_request("read").results
-    assert "second input" in document
+    assert "input to read" in document
     assert "included text" in book
-    for job in ("read", "long"):  # A continued conversation, and a new one.
+    for job in ("read", "long"):  # A new conversation, and one that continues a write job.
         (launch,) = seen.launches(job)
         assert launch["denied"]
         assert {it["tool"] for it in seen.events if it["job"] == job and it["kind"] == "denied"} == {*launch["denied"]}
@@ -146,11 +146,12 @@ def check_read_only(seen):
 
 
 def check_continue(seen):
-    for job in ("read", "limit"):
+    """The write jobs continue the read job, so their files show that its mode did not stick."""
+    for job in ("write", "long", "limit"):
         request = seen.last_request(job)
-        assert '{"lines": 71}' in request.text
+        assert "or so I say" in request.text
         assert "<earlier-turn>" not in request.text  # The CLI's own session, not rendered history.
-    assert "JOB=read" not in seen.last_request("limit").text  # A fork: the first job's session is as it was.
+    assert "JOB=write" not in seen.last_request("limit").text  # A fork: the first job's session is as it was.
 
 
 def check_prompts(seen):

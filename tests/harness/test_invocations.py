@@ -12,9 +12,9 @@ ADAPTERS = [Claude, Codex, Pi, OpenCode, Gemini]
 each_adapter = pytest.mark.parametrize("adapter", ADAPTERS)
 
 
-def invoke(worker, prompt="Work.", max_cost=None, **fields):
+def invoke(worker, prompt="Work.", max_cost=None, fork=None, **fields):
     folder = LaunchFolder(Path("/run/launches/1"))
-    return worker.invoke(Brief(Job("job", prompt, **fields), prompt, folder, Path("/work"), None, None, max_cost))
+    return worker.invoke(Brief(Job("job", prompt, **fields), prompt, folder, Path("/work"), None, fork, max_cost))
 
 
 @each_adapter
@@ -41,6 +41,14 @@ def test_a_permission_flag_replaces_the_default_but_never_reaches_a_read_only_jo
     writing, reading = (" ".join(invoke(worker, access=access).argv) for access in ("write", "read"))
     assert ("danger" in writing, "workspace-write" in writing) == (True, False)
     assert ("danger" in reading, "--sandbox read-only" in reading, "--profile mine" in reading) == (False, True, True)
+
+
+@pytest.mark.parametrize(
+    ("tools", "args", "given_back"),
+    [("find grep ls read", [], True), ("find grep ls read", ["-nbt"], False), ("edit read", [], False)],
+)
+def test_pi_gets_back_only_the_tools_that_a_read_only_job_took(tools, args, given_back):
+    assert ("+bash,+edit,+write" in invoke(Pi(args=args), fork={"id": "a1", "tools": tools.split()}).argv) == given_back
 
 
 def test_claude_is_given_what_is_left_of_the_budget():

@@ -11,7 +11,9 @@ from inspan.harness.agent import AgentCli
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, text_of
 
-_READ_ONLY = ("--tools", "read,grep,find,ls", "--no-mcp")  # `--tools` alone leaves MCP tools on.
+_READ_TOOLS = ("read", "grep", "find", "ls")
+_READ_ONLY = ("--tools", ",".join(_READ_TOOLS), "--no-mcp")  # `--tools` alone leaves MCP tools on.
+_CHOOSE_TOOLS = frozenset({"--tools", "-t", "--no-tools", "-nt", "--no-builtin-tools", "-nbt"})
 
 
 class Pi(AgentCli):
@@ -26,6 +28,8 @@ class Pi(AgentCli):
         argv = [self.program, "-p", "--mode", "json", *self.options(brief)]
         if brief.job.access == "read":
             argv += _READ_ONLY
+        elif brief.fork and brief.fork.get("tools") == sorted(_READ_TOOLS) and _CHOOSE_TOOLS.isdisjoint(self.args):
+            argv += ["--tools", "+bash,+edit,+write"]  # A fork keeps the tools of its session, here a read-only job's.
         if brief.fork is not None:
             argv += ["--fork", brief.fork["id"]]
         return argv
@@ -34,7 +38,7 @@ class Pi(AgentCli):
         return True
 
     def reader(self, fork: Native | None) -> JsonReader:
-        return _Reader()
+        return _Reader(fork or {})
 
 
 class _Reader(JsonReader):
@@ -44,15 +48,20 @@ class _Reader(JsonReader):
         for kind in (b"message_update", b"message_start", b"tool_execution_update", b"turn_end", b"agent_end")
     )
 
-    def __init__(self) -> None:
+    def __init__(self, fork: Native) -> None:
         super().__init__()
+        self._tools: list[str] = fork.get("tools", [])
         self._latest = Report("crashed", reason="the prompt never reached the model")
         """How the latest request ended. Pi exits 0 whatever that was."""
 
     def on_event(self, event: Json) -> Iterable[Event]:
         match event:
             case {"type": "session", "id": str(session)}:
-                self.native = {"id": session}
+                self.native = {"id": session, "tools": self._tools}
+            case {"type": "message_end", "message": {"role": "system"} as message}:
+                added, removed = ({it["name"] for it in message.get(key, ())} for key in ("toolsAdded", "toolsRemoved"))
+                self._tools = sorted(set(self._tools) - removed | added)
+                self.native = self.native and {**self.native, "tools": self._tools}
             case {"type": "agent_start"}:
                 self.ending = None
             case {"type": "message_end", "message": {"role": "assistant"} as message}:

@@ -103,6 +103,14 @@ def test_a_usage_limit_gives_its_reset_time(harness, monkeypatch):
     assert (report.resets_at, report.fix) == (RESET, None)
 
 
+@pytest.mark.parametrize(("overage", "expected"), [(b"false", ("blocked", RESET)), (b"true", ("outage", None))])
+def test_claudes_limit_event_decides_when_the_error_is_worded_otherwise(overage, expected):
+    stream = b"\n".join(edited("claude", "usage_limit", "You've hit your 5-hour limit", "Out of usage"))
+    stream = stream.replace(b"usage_limit_reached", b"other").replace(b'Overage":false', b'Overage":' + overage)
+    report = read("claude", stream.split(b"\n"))[0].report(1)
+    assert (report.status, report.resets_at) == expected
+
+
 def test_codex_gives_a_later_day_in_local_time():
     reader, _ = read("codex", edited("codex", "usage_limit", "3:00 PM", "Jan 2nd, 2027 12:05 AM"))
     assert time.localtime(reader.report(1).resets_at)[:5] == (2027, 1, 2, 0, 5)

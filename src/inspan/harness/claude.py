@@ -84,7 +84,8 @@ class _Reader(JsonReader):
             case {"type": "system", "subtype": "permission_denied"}:
                 remember(self._refused, event["tool_use_id"], None)
             case {"type": "rate_limit_event", "rate_limit_info": limit}:
-                self._resets_at = float(limit["resetsAt"]) if limit["status"] == "rejected" else None
+                stopped = limit["status"] == "rejected" and not limit.get("isUsingOverage")
+                self._resets_at = float(limit["resetsAt"]) if stopped else None
             case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
                 self.retrying = None
                 yield from self._count(message["id"], message["model"], message["usage"])
@@ -159,7 +160,8 @@ class _Reader(JsonReader):
         if subtype != "success":
             return self.retrying or Report("crashed", reason=reason)
         failure = self.failure(reason, status)
-        if result.get("api_error") == "usage_limit_reached" or (status, failure.status) == (429, "blocked"):
+        at_limit = status == 429 and (self._resets_at is not None or failure.status == "blocked")
+        if at_limit or result.get("api_error") == "usage_limit_reached":
             return Report("blocked", reason=reason, resets_at=self._resets_at)
         return failure
 

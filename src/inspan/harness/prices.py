@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 
 class Tokens(NamedTuple):
@@ -18,18 +19,31 @@ class Tokens(NamedTuple):
 
         Long requests cost more per token, so the sum of several is priced as that many of average size.
         """
-        if not model:
+        if not (model and (listed := _look_up(model.rpartition("/")[2]))):
             return None
-        import genai_prices  # Takes 0.3 s, and a CLI that states its own cost never needs it.
+        fee, prices = listed
+        counts = (self.input - self.cache_read - self.cache_write, self.output, self.cache_read, self.cache_write)
+        if counts[0] < 0:
+            return None
+        size = self.input // requests
+        return fee * requests + sum(count * _rate(it, size) for count, it in zip(counts, prices, strict=True)) / 1e6
 
-        each = Tokens(*(count // requests for count in self))
-        usage = genai_prices.Usage(
-            input_tokens=each.input,
-            output_tokens=each.output,
-            cache_read_tokens=each.cache_read,
-            cache_write_tokens=each.cache_write,
-        )
-        try:
-            return float(genai_prices.calc_price(usage, model.rpartition("/")[2]).total_price * requests)
-        except (LookupError, ValueError):
-            return None
+
+@lru_cache(maxsize=256)
+def _look_up(model: str) -> tuple[float, list[Any]] | None:
+    """The fee for a request, and the price of each field of `Tokens`. The library's own sum is slower than parsing."""
+    import genai_prices  # Takes 0.3 s, and a CLI that states its own cost never needs it.
+
+    try:
+        empty = genai_prices.calc_price(genai_prices.Usage(), model)
+    except (LookupError, ValueError):
+        return None
+    listed = empty.model_price
+    cached = [listed.input_mtok if it is None else it for it in (listed.cache_read_mtok, listed.cache_write_mtok)]
+    return float(empty.total_price), [listed.input_mtok, listed.output_mtok, *cached]
+
+
+def _rate(price: Any, size: int) -> float:
+    """Dollars for a million tokens, in a request with `size` input tokens."""
+    passed = [tier.price for tier in getattr(price, "tiers", ()) if size > tier.start]
+    return float(passed[-1] if passed else getattr(price, "base", price) or 0)

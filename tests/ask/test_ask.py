@@ -2,7 +2,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from ask.project import BROKEN, FIXED, VERIFY, make_project, read, session_of, shell_worker, user_writes
+from ask.project import BROKEN, FIXED, UNTIDY, VERIFY, make_project, read, session_of, shell_worker, user_writes
 from support import wait_until
 from workspace.folders import git, state, write
 
@@ -95,12 +95,21 @@ def test_a_failed_turn_is_told_to_the_user_and_to_the_next_worker(cli, project, 
     worker = scripted_worker({"turn-1/*": capped, "turn-2/*": Act(problem="no database")})
     first = cli("ask", "-p", "migrate", "--worker", worker.name, "--max-iterations", "2", code=2)
     assert first.out == "Half way.\n"
+    assert cli("resume", session_of(first), "--json", code=2).json["value"]["response"] == "Half way."
     second = cli("ask", "-p", "go on", "--resume", session_of(first), "--json", code=1)
     assert (second.json["status"], second.json["error"]) == ("failed", "no database")
+    cli("resume", session_of(first), code=1)
 
     third = cli("ask", "-p", "try again", "--resume", session_of(first), "--worker", "cmd:cat")
     assert "the previous turn failed (no database)" in third.err
     assert all(text in third.out for text in ("migrate", "out of iterations", "half.py", "Turn 2", "no database"))
+
+
+def test_a_turn_past_the_sessions_budget_exits_2(cli):
+    session = session_of(cli("ask", "-p", "one", "--worker", "cmd:cat"))
+    cli("resume", session, "--max-launches", "1")
+    assert cli("ask", "-p", "two", "--resume", session, "--json", code=2).json["status"] == "max_iterations"
+    cli("resume", session, code=2)
 
 
 def test_a_blocked_turn_fails_and_can_be_finished_later(cli, scripted_worker):
@@ -125,21 +134,26 @@ def test_the_commands_own_log_is_no_change_to_the_folder(cli, project):
     assert "launched" in read(project / "log")
 
 
-def test_verify_sends_its_failure_back_to_the_worker(cli, project, scripted_worker):
+def test_verify_sends_its_failure_back_and_what_it_wrote_is_undone_with_the_turn(cli, project, scripted_worker):
+    before = state(project)
     worker = scripted_worker({"*": [Act(edits={"auth.py": BROKEN}), Act(edits={"auth.py": FIXED})]})
-    done = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", f"date > test.log; {VERIFY}", "--json").json
+    done = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", UNTIDY, "--json").json
     assert done["changed_files"] == ["auth.py"]
     assert "locked out" in worker.launches[1].prompt
+
+    user_writes(project, {"cache/log": "a later test run"})
+    assert cli("ask", "--undo", done["session_id"], "--json").json["kept"] == ["cache/log"]
+    assert {name: it for name, it in state(project).items() if not name.startswith("cache")} == before
 
 
 def test_a_verify_that_never_passes_restores_the_folder(cli, project, scripted_worker):
     before = state(project)
     worker = scripted_worker({"*": Act(edits={"auth.py": BROKEN, "notes.txt": "", "new/x.py": "", ".gitignore": ""})})
-    done = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", VERIFY, "--json", code=1).json
+    done = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", UNTIDY, "--json", code=1).json
     assert (len(worker.launches), done["changed_files"]) == (3, [])
     assert state(project) == before
     git(project, "apply", done["error"].rpartition("changes are in ")[2])
-    assert read(project / "auth.py") == BROKEN
+    assert read(project / "auth.py").startswith(BROKEN)
 
 
 def test_undo_takes_back_turn_after_turn_and_refuses_over_later_edits(cli, project, scripted_worker):

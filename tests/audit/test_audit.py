@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from ask.project import BROKEN, BUG, FIXED, VERIFY, findings, make_project, read, shell_worker, user_writes
+from ask.project import BROKEN, BUG, FIXED, UNTIDY, VERIFY, findings, make_project, read, shell_worker, user_writes
 from support import wait_until
 from workspace.folders import state, write
 
@@ -77,6 +77,7 @@ def test_no_repair_starts_without_an_accepted_finding(cli, project, scripted_wor
         ({"file": "test_auth.py"}, False),
         ({"file": "../outside.py"}, False),
         ({"file": "link.py"}, False),
+        ({"file": ".env", "evidence": "KEY=1"}, False),
         ({"file": "nul\0.py"}, False),
     ],
 )
@@ -103,7 +104,7 @@ def test_a_bad_repair_is_undone_byte_for_byte(cli, project, scripted_worker, jud
     before = state(project)
     worker = scripted_worker({"audit": findings({}), "repair/1": BAD})
     reviewer = scripted_worker({"review/*": FAIL if judge == "reviewer" else Act(problem="cannot read")})
-    flags = ("--verify", VERIFY) if judge == "verify" else ("--reviewer", reviewer.name)
+    flags = ("--verify", UNTIDY) if judge == "verify" else ("--reviewer", reviewer.name)
     repair = report_of(cli, worker, "--fix", *flags, code=1)["findings"][0]["repair"]
     assert state(project) == before
     assert (repair["status"], repair["kept"]) == ("failed", []) and "return False" in read(Path(repair["patch"]))
@@ -111,6 +112,15 @@ def test_a_bad_repair_is_undone_byte_for_byte(cli, project, scripted_worker, jud
         assert "cannot read" in repair["reason"] and worker.launched == ["audit", "repair/1"]
     else:
         assert {"verify": "locked out", "reviewer": "It has no test."}[judge] in worker.launches[-1].prompt
+
+
+def test_a_repair_that_was_undone_is_not_accepted_by_a_recheck(cli, project, scripted_worker, tmp_path):
+    worker = scripted_worker({"audit": findings({}), "repair/1": GOOD})
+    report_of(cli, worker, "--fix", "--verify", "test -e ../go", "--id", "a", code=1)
+    (tmp_path / "go").touch()
+    assert cli("resume", "a", "--recheck", "--json", code=1).json["value"]["status"] == "failed"
+    cli("resume", "a", "--redo", "repair/1")
+    assert read(project / "auth.py") == FIXED
 
 
 async def test_a_large_scope_is_read_in_parallel_and_one_failure_stops_all_repair(project, scripted_worker, tmp_path):
@@ -141,6 +151,8 @@ async def test_a_large_scope_is_read_in_parallel_and_one_failure_stops_all_repai
         (["--fix", "--top", "0"], "1 or more"),
         (["--fix", "--reviewer", "nobody"], "unknown worker"),
         (["--sarif", "no/such/file"], "no folder"),
+        (["--temporal", "localhost:1", "--blobs", "blobs"], "on this machine"),
+        (["--queue", "q"], "on this machine"),
     ],
 )
 def test_a_bad_call_says_why_and_leaves_no_run(cli, project, flags, cause):
@@ -194,6 +206,27 @@ def test_what_the_user_wrote_between_a_crash_and_the_resume_survives_the_undo(cl
     after = state(project)
     assert {name: after.pop(name)[1].decode() for name in mine} == mine
     assert after.pop("junk") and after == {name: it for name, it in before.items() if name not in mine}
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_stopped_in_verify_its_writes_are_undone_and_the_users_stay(cli, project, scripted_worker, tmp_path, stop):
+    before = state(project)
+    worker = scripted_worker({"audit": findings({}), "repair/1": [BAD, Act(problem="no")]})
+    verify = f"[ -e ../written ] && exit 1; {UNTIDY}; touch ../written; sleep 600"
+    process = cli.start("audit", "--fix", "--id", "a", "--worker", worker.name, "--verify", verify)
+    wait_until((tmp_path / "written").exists)
+    (pulse,) = runs.find("a").folder.glob("snapshots/*/journals/*.pulse")
+    wait_until(lambda: pulse.stat().st_mtime > (tmp_path / "written").stat().st_mtime)
+    process.send_signal(stop)
+    cli.finish(process, code=None)
+    mine = {"notes.txt": "over the worker's edit", "test_auth.py": "over the formatter's", "mine.txt": "new"}
+    user_writes(project, mine)
+
+    repair = cli("resume", "a", "--json", code=1).json["value"]["findings"][0]["repair"]
+    assert repair["kept"] == sorted(mine)
+    after = state(project)
+    assert {name: after.pop(name)[1].decode() for name in mine} == mine
+    assert after == {name: it for name, it in before.items() if name not in mine}
 
 
 def test_a_repair_whose_machine_went_down_still_counts(cli, project, tmp_path):

@@ -6,6 +6,7 @@ from workspace.folders import state, write
 
 from inspan import BadCall, Command, Fail, Job, JobFailed, Reject, open_run
 from inspan.ask import ask
+from inspan.ask.session import converse
 from inspan.audit import audit
 from inspan.launch.local import LocalLauncher
 from inspan.workspace import Edits, FolderBusy, read_only, writing
@@ -66,7 +67,7 @@ class Elsewhere(LocalLauncher):
     local = False
 
 
-@pytest.mark.parametrize("workflow", [audit, lambda run: ask(run, "hello")])
+@pytest.mark.parametrize("workflow", [audit, converse, lambda run: ask(run, "hello")])
 async def test_workers_on_other_machines_are_refused(folder, tmp_path, workflow):
     with pytest.raises(BadCall, match="on this machine"):
         async with open_run(tmp_path / "run", workdir=folder, worker=shell("true"), launcher=Elsewhere()) as run:

@@ -11,7 +11,7 @@ from typing import Any
 from inspan import Fail, InspanError, Run, runs
 from inspan.ask.store import Transcript, Turn
 from inspan.ask.turn import JOB, Answer, ask, observed
-from inspan.workspace import Edits, Restored, writing
+from inspan.workspace import Edits, Restored, snapshots_of, writing
 
 MAX_NEWS = 20
 _KEPT_CHARS = 4000
@@ -20,7 +20,8 @@ _ENDINGS = {"failed": "failed", "max_iterations": "failed: it ran out of iterati
 
 
 async def converse(run: Run) -> dict[str, Any] | None:
-    """Returns the last turn's JSON, and raises `Fail` if that turn did not succeed."""
+    """Returns the last turn's JSON, or ends the run as that turn ended: out of budget, or failed."""
+    snapshots_of(run)  # Refuses a cluster even with no turn open, because the session would keep that setting.
     transcript = Transcript.load(run.folder)
     for number, turn in enumerate(transcript.turns, 1):
         if turn.answer is None and (turn is not transcript.turns[-1] or turn.undo_asked):
@@ -35,7 +36,10 @@ async def converse(run: Run) -> dict[str, Any] | None:
     value = _value(run, last.answer or {})
     run.report(value)
     if value["status"] != "succeeded" and not last.undone:
-        raise Fail(value["error"], next=f"inspan ask --resume {run.id} -p TEXT")
+        go_on = f"inspan ask --resume {run.id} -p TEXT"
+        if value["status"] == "max_iterations":
+            await run.block("budget", value["error"], next=go_on)
+        raise Fail(value["error"], next=go_on)
     return value
 
 

@@ -61,9 +61,9 @@ async def ask(
     folder, edits = snapshots_of(run, workspace).folder, Edits(run, JOB, workspace)
 
     async def check(result: Result) -> None:
-        # The diff is taken first, so that what the command writes is not counted as the worker's.
-        await edits.diff()
-        if verify and not (completed := await run.exec(verify, workdir=workspace)).ok:
+        if edits.undone:
+            raise Reject("its changes were taken back", final=True)
+        if verify and not (completed := await edits.exec(verify)).ok:
             ending = "ran out of time" if completed.code is None else f"exited with {completed.code}"
             raise Reject(f"`{verify}` {ending}:\n{completed.output}".rstrip())
 
@@ -87,7 +87,7 @@ async def ask(
         answer = await observed(run, answer, workspace)
         if verify and answer.status != "succeeded":
             restored = await edits.undo()
-            left = [path for path in answer.changed_files if path not in restored.paths]
+            left = [path for path in answer.changed_files if path in restored.kept]
             answer = replace(answer, changed_files=left, error=f"{answer.error}\n{restored}")
         return answer
 

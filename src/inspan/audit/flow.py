@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -84,11 +85,15 @@ async def _read_all(run: Run, workspace: Path | None, report: Report) -> list[tu
     """Each reader's result and findings, which also go in the report. Raises `Fail` unless all are accepted."""
     snapshots = snapshots_of(run, workspace)
 
+    @cache
+    def held() -> frozenset[str]:
+        return frozenset(snapshots.files(snapshots.take()))
+
     def plan(paths: list[str]) -> Any:
-        return scope.split(snapshots.folder, snapshots.files(snapshots.take()), paths)
+        return scope.split(snapshots.folder, held(), paths)
 
     def check(result: Result) -> None:
-        if faults := [fault for claim in result.value.findings if (fault := _fault(claim, snapshots.folder))]:
+        if faults := [fault for claim in result.value.findings if (fault := _fault(claim, snapshots.folder, held()))]:
             raise Reject("\n".join([*faults, "Give the whole list again, with exact quotes, or without those."]))
 
     async def read(name: str, files: list[str]) -> tuple[Result, list[Finding]] | JobFailed:
@@ -128,9 +133,11 @@ def _publish(run: Run, report: Report, markdown: Path | None, sarif: Path | None
         raise InspanError(f"cannot write the report: {error}") from None
 
 
-def _fault(claim: Claim, folder: Path) -> str | None:
+def _fault(claim: Claim, folder: Path, held: Container[str]) -> str | None:
     try:
-        confirm(claim, folder)
+        # No snapshot holds an ignored file, so a repair of one could be neither seen nor undone.
+        if confirm(claim, folder)["file"] not in held:
+            raise Unfounded(f"{claim.file} is ignored, and so outside the audit")
     except Unfounded as fault:
         return f"The finding {claim.title!r} is rejected: {fault}."
     return None

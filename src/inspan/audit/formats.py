@@ -16,7 +16,7 @@ from inspan.audit.report import Finding, Repair, Report
 _SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 _STANDINGS = {
-    "running": "Repair not finished",
+    "running": "Repair not finished: its edits so far are still in the folder",
     "verified": "Repaired and verified",
     "unverified": "Repaired, but unverified: no --verify command was given",
     "failed": "Repair failed and was undone",

@@ -25,6 +25,8 @@ class Repairer:
         edits = Edits(self.run, name, self.workspace)
 
         async def check(result: Result) -> None:
+            if edits.undone:
+                raise Reject("its changes were taken back", final=True)
             if not (diff := await edits.diff()):
                 raise Reject("no file was changed")
             if self.verify:
@@ -40,6 +42,7 @@ class Repairer:
             repair["status"] = "verified" if self.verify else "unverified"
         except JobFailed as failure:
             restored = await edits.undo()
+            self.run.say(str(restored))  # It also names what changed while --verify ran, which the diff does not.
             repair |= {"status": "failed", "patch": restored.patch, "kept": restored.kept}
             repair |= {"summary": failure.text.strip(), "reason": edits.notes.get("reason", failure.reason)}
         diff = await edits.diff()
@@ -51,11 +54,11 @@ class Repairer:
         # After a crash the reviewer may still be reading, and would be blamed for the files that a second run writes.
         if (passed_on := edits.notes.get("passed_on")) and passed_on == await self._snapshot():
             return
-        completed = await self.run.exec(command, workdir=self.workspace)
+        completed = await edits.exec(command)
         reason = f"`{command}` " + ("ran out of time" if completed.code is None else f"exited with {completed.code}")
         edits.note(verify=Verification(command=command, passed=completed.ok, output=completed.output), reason=reason)
         if not completed.ok:
-            raise Reject(f"{reason}. Your changes are still in place. Its output:\n{completed.output}")
+            raise Reject(f"{reason}:\n{completed.output}".rstrip())
         if self.reviewer:
             edits.note(passed_on=await self._snapshot())
 
@@ -73,7 +76,7 @@ class Repairer:
             raise Reject(edits.notes["reason"], final=True) from None
         edits.note(review=verdict.model_dump(), reason="the reviewer failed it", passed_on=None)
         if verdict.verdict != "pass":
-            raise Reject("\n- ".join(["A reviewer failed your changes, which are still in place.", *verdict.findings]))
+            raise Reject("\n- ".join(["a reviewer failed the changes:", *verdict.findings]))
 
 
 def unfinished() -> Repair:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from inspan import BadCall
@@ -26,7 +26,7 @@ def inside(folder: Path, paths: Iterable[str | Path]) -> list[str]:
     return list(dict.fromkeys(names)) or ["."]
 
 
-def split(folder: Path, files: Sequence[str], paths: Sequence[str]) -> list[list[str]]:
+def split(folder: Path, files: Collection[str], paths: Sequence[str]) -> list[list[str]]:
     """The text files under `paths`, in parts that keep neighbours together."""
     sizes: dict[str, int] = {}
     for path in paths:

@@ -109,7 +109,8 @@ def _turn(
         return value
     value |= {name: reported for name, reported in (session.value() or {}).items() if name in value}
     if value["status"] == "interrupted" and code is not ExitCode.INTERRUPTED:
-        value |= {"status": "failed", "error": session.summary()["blocker"]["message"]}
+        status = "max_iterations" if code is ExitCode.EXHAUSTED else "failed"
+        value |= {"status": status, "error": session.summary()["blocker"]["message"]}
     return value
 
 

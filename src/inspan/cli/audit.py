@@ -15,7 +15,7 @@ from inspan.audit.flow import check_options
 from inspan.audit.formats import account, headline
 from inspan.audit.scope import inside
 from inspan.cli.control import drive_and_report, taken_back_if_bad
-from inspan.cli.flags import LIMITS, detach_flag, id_option, json_flag, run_options
+from inspan.cli.flags import CLUSTER, LIMITS, detach_flag, id_option, json_flag, run_options
 from inspan.cli.output import ExitCode, one_line, show
 
 FLOW = "inspan.audit:audit"
@@ -34,7 +34,7 @@ _FILE = click.Path(dir_okay=False, writable=True, resolve_path=True, path_type=P
 @click.option("--markdown", "markdown_file", type=_FILE, help="Write the report as Markdown too.")
 @click.option("--sarif", "sarif_file", type=_FILE, help="Write the report as SARIF 2.1.0 too.")
 @id_option
-@run_options("worker", *LIMITS)
+@run_options("worker", *LIMITS, *CLUSTER)
 @detach_flag
 @json_flag
 def audit(
@@ -48,6 +48,11 @@ def audit(
       inspan audit src/auth.py --fix --verify "pytest -q" --reviewer codex --sarif audit.sarif
     """
     check_options(**repair)
+    if any(getattr(options, flag) is not None for flag in CLUSTER):
+        raise BadCall(
+            "an audit checks its workers against this folder, so they must run on this machine; "
+            "drop --temporal, --blobs, --queue and --lost-after"
+        )
     for file in filter(None, (markdown_file, sarif_file)):
         if not file.parent.is_dir():
             raise BadCall(f"there is no folder {file.parent} for the report; create it first")

@@ -64,7 +64,8 @@ def duplicates(index: Index, text: str, limit: int, embedder: Embedder | None) -
         if embedder:
             score = (1 - _MEANING) * score + _MEANING * meaning.get(hit.path, 0)
         # A copy of one section of a long note is a duplicate too.
-        likely = [shared for shared, label in map(ours.compare, (note, chunk)) if label != "related"]
+        verdicts = (ours.compare(note), ours.compare(chunk, section=True))
+        likely = [shared for shared, label in verdicts if label != "related"]
         place = (hit.path, hit.heading, hit.line_start, hit.line_end, hit.text)
         matches.append(Duplicate(*place, round(max([score, *likely]), 4), "likely duplicate" if likely else "related"))
     return sorted((match for match in matches if match.score >= _LEAST), key=lambda m: (-m.score, m.path))[:limit]

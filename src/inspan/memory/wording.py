@@ -14,8 +14,8 @@ Label = Literal["likely duplicate", "related"]
 
 # The share of words that makes a likely duplicate. Two different facts can share many, such as a stack trace,
 # so the lower figure needs titles that agree too.
-_LIKELY = 0.75
-_LIKELY_WITH_TITLE = 0.64
+_LIKELY = 0.76
+_LIKELY_WITH_TITLE = 0.65
 _TITLES_AGREE = 0.4
 _FEWEST_WORDS = 3
 
@@ -26,18 +26,19 @@ class Wording:
         self.whole = Counter(stems)
         self._body = set(stems[len(title) :] if stems[: len(title)] == title else stems)
 
-    def compare(self, other: Wording) -> tuple[float, Label]:
-        """The share of their words that the two have in common, and what that makes them."""
-        repeats = 2 * (self.whole & other.whole).total() / (self.whole.total() + other.whole.total() or 1)
-        whole = max(repeats, _overlap(self.whole, other.whole))
-        body = _overlap(self._body, other._body) if len(self._body) >= _FEWEST_WORDS else 0
-        shared = max(whole, body)
-        if self.title and other.title:
-            likely = shared >= _LIKELY or (
-                whole >= _LIKELY_WITH_TITLE and _overlap(self.title, other.title) >= _TITLES_AGREE
-            )
-        else:
+    def compare(self, other: Wording, *, section: bool = False) -> tuple[float, Label]:
+        """The share of their words that the two have in common, and what that makes them.
+
+        A `section` of a longer note has only that note's title, which is no evidence about the section.
+        """
+        whole = _overlap(self.whole, other.whole)
+        shared = max(whole, _overlap(self._body, other._body) if len(self._body) >= _FEWEST_WORDS else 0)
+        likely = shared >= _LIKELY
+        if not likely and not section and not self.title:
             likely = shared >= _LIKELY_WITH_TITLE
+        elif not likely and not section and _overlap(self.title, other.title) >= _TITLES_AGREE:
+            with_repeats = 2 * (self.whole & other.whole).total() / (self.whole.total() + other.whole.total() or 1)
+            likely = max(whole, with_repeats) >= _LIKELY_WITH_TITLE
         return round(shared, 4), "likely duplicate" if likely else "related"
 
 

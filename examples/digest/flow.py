@@ -24,7 +24,7 @@ async def main(run: Run, folder: Path) -> str:
     summaries = await run.all(
         Job(
             f"summarise/{doc.name}",
-            f"Summarise doc.md in summary.md, in at most {LIMIT} words.",
+            f"Summarise the input file doc.md as the output file summary.md, in at most {LIMIT} words.",
             inputs={"doc.md": doc},
             outputs=["summary.md"],
             check=is_short,

@@ -292,6 +292,78 @@ async def test_a_folder_input_that_holds_the_run_does_not_copy_it(lab):
     assert [path.name for path in (lab.cli.cwd / "run").iterdir()] == ["mine"]
 
 
+async def test_a_folder_with_files_that_inspan_would_delete_is_refused(lab):
+    (lab.cli.cwd / "commands/deploy").mkdir(parents=True)
+    with pytest.raises(BadCall, match="folder of its own"):
+        async with open_run(lab.cli.cwd):
+            pass
+    assert [path.name for path in lab.cli.cwd.rglob("*")] == ["commands", "deploy"]
+
+
+async def test_a_worker_whose_settings_are_not_stored_is_not_made_up_without_them(lab):
+    async with open_run(lab.run_folder, worker=Command(["true"], env={"MODE": "safe"})):
+        pass
+    with pytest.raises(BadCall, match="pass it again"):
+        async with open_run(lab.run_folder) as run:
+            await run.do(Job("job", "Work."))
+
+
+async def test_a_step_holds_off_a_pause_whatever_it_waits_on(opened):
+    async def queued():
+        queue = asyncio.Queue()
+        asyncio.get_running_loop().call_later(0.5, queue.put_nowait, "posted")
+        return await queue.get()
+
+    with pytest.raises(RunPaused):
+        async with opened() as run:
+            await asyncio.gather(run.step("post", queued), run.decide("go", "Go?"))
+    async with opened() as run:
+        assert await run.step("post", str) == "posted"
+
+
+async def test_a_suspended_check_pauses_the_run_beside_a_task_that_never_ends(opened):
+    with pytest.raises(RunPaused):
+        async with opened() as run, asyncio.TaskGroup() as group:
+            group.create_task(asyncio.sleep(600))
+            await run.do(sh("job", "true", check=lambda _: run.decide("go", "Go?")))
+
+
+async def test_a_check_whose_own_job_fails_costs_nothing_on_a_second_pass(lab, opened):
+    for _ in range(2):
+        async with opened() as run:
+            review = sh("review", "echo no > $INSPAN_PROBLEM")
+            job = sh("job", "true", check=lambda result, review=review: run.scope(result.launch).do(review))
+            [ending] = await run.all([job], keep_going=True)
+        assert (ending.outcome, len(lab.launched)) == ("problem", 2)
+
+
+async def test_an_answer_is_void_if_the_file_changed_while_a_live_controller_waited(lab, opened):
+    (patch := lab.cli.cwd / "patch").write_text("reviewed")
+    async with opened() as run:
+        stored = runs.find(lab.run_folder)
+        busy = asyncio.create_task(run.do(sh("busy", "gate never")))
+        decided = asyncio.create_task(run.decide("ship", "Ship?", show={"patch": patch}))
+        await until(lambda: stored.summary()["decisions"])
+        patch.write_text("unreviewed")
+        for answer in ("yes", "no"):
+            await asyncio.to_thread(stored.answer, "ship", answer)
+        assert await decided is False
+        busy.cancel()
+
+
+async def test_a_folder_can_be_an_output_and_a_first_can_be_redone(lab, opened):
+    for redo in ([], ["race"]):
+        async with opened(redo=redo) as run:
+            result = await run.first("race", [sh("a", "cd $INSPAN_OUT; mkdir site; touch site/x", outputs=["site"])])
+    assert (list(result.files), lab.launched) == (["site/x"], ["a", "a"])
+
+
+async def test_a_prepare_that_runs_a_job_is_refused(opened):
+    with pytest.raises(BadCall, match="holds a slot"):
+        async with opened(concurrency=1) as run:
+            await run.do(sh("job", "true", prepare=lambda: run.do(sh("inner", "true"))))
+
+
 @pytest.mark.parametrize(
     ("fields", "words"),
     [

@@ -125,6 +125,66 @@ def test_resume_all_takes_the_unfinished_runs(lab):
     assert [(run["id"], run["state"]) for run in lab.cli("resume", "--all", "--json").json["runs"]] == [("r", "done")]
 
 
+def test_resume_all_keeps_each_projects_modules_to_itself(lab):
+    lab.write("""
+        import prompts
+        async def main(run):
+            return (await run.do(Job("job", prompts.TEXT))).text
+    """)
+    for name in "ab":
+        (project := lab.cli.cwd / name).mkdir()
+        (project / "flow.py").write_text(lab.flow.read_text())
+        (project / "prompts.py").write_text(f"TEXT = {name!r}")
+        lab.cli("run", "flow.py", "--id", name, "--worker", "cmd:absent", cwd=project, code=3)
+    assert [run["value"] for run in lab.cli("resume", "--all", "--worker", "cmd:cat", "--json").json["runs"]] == [
+        "a",
+        "b",
+    ]
+
+
+def test_sys_exit_in_a_check_fails_the_run_and_leaves_no_worker(lab):
+    lab.write("""
+        async def main(run):
+            exits = sh("exits", "gate up", check=lambda _: os.sys.exit(2))
+            await asyncio.gather(run.do(exits), run.do(sh("sibling", "signal up; gate never")))
+    """)
+    assert "sys.exit(2)" in lab.run(code=1).json["blocker"]["message"]
+    assert not lab.cli.leftovers()
+
+
+def test_what_a_workflow_prints_stays_out_of_the_result(lab):
+    lab.write("""
+        print("loading")
+        async def main(run):
+            return await run.step("git", os.system, "echo Already up to date.")
+    """)
+    done = lab.run()
+    assert done.json["value"] == 0
+    assert "loading" in done.err and "Already" in done.err
+
+
+def test_a_second_signal_interrupts_a_workflow_that_blocks_the_loop(lab):
+    lab.write("async def main(run): mark('blocking'); gate('never')")
+    controller = lab.start()
+    lab.wait_for_mark("blocking")
+    wait_until(lambda: controller.terminate() or lab.status()["state"] != "running", "the interruption")
+    assert lab.status()["state"] == "cancelled"
+
+
+def test_after_a_crash_a_long_check_holds_up_no_new_launch(lab):
+    lab.write("""
+        async def main(run):
+            jobs = [sh("adopted", "gate go"), sh("checked", "true", check=lambda _: mark("checking") or gate("go"))]
+            await run.all(jobs + [sh("new", "signal go")] * is_open("resumed"))
+    """)
+    controller = lab.start()
+    lab.wait_for("adopted")
+    lab.wait_for_mark("checking")
+    lab.cli.kill(controller)
+    lab.open("resumed")
+    assert lab.resume().json["usage"]["launches"] == 3
+
+
 def test_the_default_worker_is_named_and_kept(lab):
     lab.write("async def main(run): return (await run.do(Job('job', 'Echo.'))).text")
     assert "no worker was named" in lab.cli("run", "flow.py", code=64).err

@@ -71,6 +71,22 @@ async def test_an_outage_backs_off_for_an_hour_and_then_pauses(folder, scripted_
     assert run.usage.launches == 0
 
 
+async def test_short_outages_between_long_work_do_not_add_up_to_an_hour(folder, scripted_worker):
+    worker, clock = scripted_worker({"*": [*[Act(fail="outage", output_tokens=900)] * 4, "Done."]}), QuickClock()
+
+    def each_launch_takes_long(progress):
+        clock.skipped += 2000 * (progress.kind == "launched")
+
+    async with open_run(folder, worker=worker, clock=clock, watch=each_launch_takes_long) as run:
+        assert (await run.do(Job("job", "Work."))).text == "Done."
+
+
+async def test_a_stated_price_holds_from_the_first_launch(folder):
+    with pytest.raises(RunPaused, match=r"\$10 of \$10"):
+        async with open_run(folder, worker=Command(["true"], cost=10), budget=Budget(cost=10)) as run:
+            await run.all(jobs(4))
+
+
 @pytest.mark.parametrize("act", [Act(fail="outage"), Act(fail="limit", resets_at=2**32)], ids=["outage", "limit"])
 def test_no_wait_exits_3_at_once(lab, scripted_worker, act):
     worker = scripted_worker({"*": [act, "Done."]})

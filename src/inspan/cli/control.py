@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import json
+import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
@@ -15,6 +17,8 @@ from inspan.cli.progress import Lines, Steadfast
 from inspan.core.errors import BadCall, InspanError, RunPaused
 from inspan.runs import Options, Progress, StoredRun
 from inspan.runs.flows import user_traceback
+
+_STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 def drive(
@@ -29,15 +33,17 @@ def drive(
 
     `quiet` shows only warnings and errors; `verbose` adds each step of each worker. Raises `BadCall`.
     """
+    handlers = {number: signal.getsignal(number) for number in _STOPS}
     try:
-        # The workflow's own prints are progress too, and must neither spoil the result nor fail on a closed pipe.
-        with _display(run, quiet=quiet, verbose=verbose) as (watch, asks), redirect_stdout(Steadfast(sys.stderr)):
+        with _display(run, quiet=quiet, verbose=verbose) as (watch, asks), prints_to_stderr():
             asyncio.run(_until_signalled(run, options, watch=watch, wait_for_answers=asks, on_start=on_start))
-    except asyncio.CancelledError:
+    except (asyncio.CancelledError, KeyboardInterrupt):
         complain(f"interrupted; its workers are stopped\nnext: inspan resume {run.ref}")
         return ExitCode.INTERRUPTED
     except (Exception, SystemExit) as error:
         return _tell_error(run, error)
+    finally:
+        _set_handlers(handlers)
     if not quiet:
         complain(f"run {run.ref} is done: {spending(run.summary()['usage'])}")
     return ExitCode.DONE
@@ -67,6 +73,38 @@ def drive_and_report(
     return code
 
 
+def drive_apart(run: StoredRun, options: Options) -> ExitCode:
+    """`drive` in a child process, so that one project's modules never serve the next project's run."""
+    if not (child := os.fork()):
+        code = ExitCode.FAILED
+        try:
+            code = drive(run, options)
+        except BadCall as error:
+            code = ExitCode.BAD_CALL
+            complain(str(error))
+        finally:
+            os._exit(code)
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    handlers = _set_handlers(dict.fromkeys(_STOPS, lambda number, _: os.kill(child, number)))
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    _set_handlers(handlers)
+    return ExitCode(status) if status in set(ExitCode) else ExitCode.FAILED
+
+
+@contextmanager
+def prints_to_stderr() -> Iterator[None]:
+    """What a workflow and its child processes print must neither spoil the result nor fail on a closed pipe."""
+    sys.stdout.flush()
+    results = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(Steadfast(sys.stderr)):
+            yield
+    finally:
+        os.dup2(results, 1)
+        os.close(results)
+
+
 @contextmanager
 def taken_back_if_bad(run: StoredRun) -> Iterator[None]:
     """For a command that has just created `run`: a bad call leaves no empty run behind."""
@@ -82,9 +120,18 @@ def taken_back_if_bad(run: StoredRun) -> Iterator[None]:
 async def _until_signalled(run: StoredRun, options: Options, **hooks: Any) -> None:
     task, loop = asyncio.current_task(), asyncio.get_running_loop()
     assert task
-    for number in (signal.SIGINT, signal.SIGTERM):
-        loop.add_signal_handler(number, task.cancel)
-    loop.add_signal_handler(signal.SIGHUP, lambda: None)  # A handler, because children would inherit "ignore".
+    unheeded: list[float] = []
+
+    def stop(*_: object) -> None:
+        if unheeded and time.monotonic() - unheeded[0] > 1:
+            raise KeyboardInterrupt  # The workflow blocks the loop, and this is a second signal.
+        unheeded.append(time.monotonic())
+        loop.call_soon_threadsafe(unheeded.clear)
+        loop.call_soon_threadsafe(task.cancel)
+
+    _set_handlers(dict.fromkeys(_STOPS, stop))
+    # A handler, because children would inherit "ignore". It also makes every signal wake the loop.
+    loop.add_signal_handler(signal.SIGHUP, lambda: None)
     await run.resume(options, **hooks)
 
 
@@ -100,6 +147,11 @@ def _display(
 
     with Terminal(run) as terminal:
         yield terminal, lambda: terminal.asks
+
+
+def _set_handlers(handlers: Mapping[signal.Signals, Any]) -> dict[signal.Signals, Any]:
+    """Returns those that they replace."""
+    return {number: signal.signal(number, handler) for number, handler in handlers.items()}
 
 
 def _tell_error(run: StoredRun, error: BaseException) -> ExitCode:

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from inspan import BadCall, InspanError, runs
-from inspan.cli.control import drive, drive_and_report, taken_back_if_bad
+from inspan.cli.control import drive_and_report, drive_apart, prints_to_stderr, taken_back_if_bad
 from inspan.cli.flags import CLUSTER, LIMITS, REDO, detach_flag, id_option, json_flag, run_argument, run_options
 from inspan.cli.output import ExitCode, complain, exit_code_of, show_json
 from inspan.runs.answers import MAX_ANSWER_CHARS
@@ -32,7 +32,8 @@ def run(
     Example:
       inspan run flow.py folder=docs --worker claude --max-cost 5
     """
-    stored = runs.create(flow, arguments, id=run_id, options=options)
+    with prints_to_stderr():
+        stored = runs.create(flow, arguments, id=run_id, options=options)
     with taken_back_if_bad(stored):
         return drive_and_report(stored, options, as_json=as_json, detach=detach)
 
@@ -64,7 +65,7 @@ def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as
             complain(f"run {stored.ref}")
             if detach:
                 stored.detach(options)
-            codes.append(ExitCode.DONE if detach else drive(stored, options))
+            codes.append(ExitCode.DONE if detach else drive_apart(stored, options))
             statuses.append(stored.status())
         except InspanError as error:
             complain(str(error))

@@ -140,7 +140,7 @@ def _record_ending(engine: Engine, state: str, blocker: Blocker | None) -> None:
     ledger.put("ending", {"state": state, "blocker": blocker and asdict(blocker), "time": engine.setup.clock.now()})
     ledger.put("stalled", None)
     if state == "done":
-        ledger.cancel_candidates()
+        ledger.cancel_candidates(but=engine.undecided)
     for decision in ledger.open_decisions():
         if state in ("done", "cancelled") or (decision.name not in engine.names and state != "failed"):
             ledger.close_decision(decision.name)

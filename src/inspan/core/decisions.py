@@ -27,14 +27,17 @@ async def run_decision(
         raise BadCall(f"decision {name!r}: the question must be text, and `show` text or a mapping like a job's inputs")
     text, files = (storable(show), {}) if isinstance(show, str) else (None, show or {})
     check_contents(files)
-    if absent := [path for path in files.values() if isinstance(path, Path) and not path.exists()]:
-        raise BadCall(f"decision {name!r} shows {absent[0]}, which does not exist; check the path")
     schema = schema_of(kind)
-    digests = await engine.on_disk(_digests, files, engine.setup.folder) if files else {}
-    decision = Decision(name, digest([question, text, digests, schema]), storable(question), schema, text)
     try:
+        # Looks at the files again after each wait: they may have changed while a person made up their mind.
         while True:
-            answer = engine.ledger.answer_to(name, decision.digest) or await _ask(engine, decision, files)
+            if absent := [path for path in files.values() if isinstance(path, Path) and not path.exists()]:
+                raise BadCall(f"decision {name!r} shows {absent[0]}, which does not exist; check the path")
+            digests = await engine.on_disk(_digests, files, engine.setup.folder) if files else {}
+            decision = Decision(name, digest([question, text, digests, schema]), storable(question), schema, text)
+            if (answer := engine.ledger.answer_to(name, decision.digest)) is None:
+                await _ask(engine, decision, files)
+                continue
             try:
                 return from_json(answer, kind)
             except ValueError as error:
@@ -47,7 +50,7 @@ async def run_decision(
             engine.commit_soon()
 
 
-async def _ask(engine: Engine, decision: Decision, files: Mapping[str, Content]) -> str:
+async def _ask(engine: Engine, decision: Decision, files: Mapping[str, Content]) -> None:
     if files:
         await engine.on_disk(_keep, files, engine.setup.folder, decision.digest)
     engine.ledger.ask(decision)
@@ -56,9 +59,8 @@ async def _ask(engine: Engine, decision: Decision, files: Mapping[str, Content])
     example = "yes" if decision.schema.get("type") == "boolean" else "VALUE"
     blocker = Blocker("decision", decision.question, engine.command("answer", decision.name, example))
     with engine.motion.blocked(blocker, patient=engine.setup.wait_for_answers):
-        while (answer := engine.ledger.answer_to(decision.name, decision.digest)) is None:
+        while engine.ledger.answer_to(decision.name, decision.digest) is None:
             await engine.outside_write.wait()
-    return answer
 
 
 def _digests(files: Mapping[str, Content], run_folder: Path) -> dict[str, str]:

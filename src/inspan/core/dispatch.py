@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
+from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 
 from inspan.core import briefing
@@ -22,10 +24,16 @@ from inspan.core.worker import Brief, Invocation, Native, Worker
 FIRST_RETRY_DELAY = 0.25
 LONGEST_RETRY_DELAY = 30.0
 
+_preparing: ContextVar[str | None] = ContextVar("inspan_preparing", default=None)
+
 
 async def dispatch(work: Assignment, flights: Flights) -> Flight:
     engine, workers = work.engine, work.workers
+    if preparing := _preparing.get():
+        raise BadCall(f"the prepare of job {preparing!r} runs a job, but holds a slot; run {work.name!r} before it")
     for worker in workers:
+        if engine.gate.budget.cost is not None and (price := worker.reader(None).usage.cost):
+            engine.gate.expect(worker.name, price)
         if refusal := worker.refusal(work.job, engine.gate.budget):
             raise BadCall(f"job {work.name!r} cannot run on {worker.name}: {refusal}")
     engine.tell("queued", work.name)
@@ -37,7 +45,7 @@ async def dispatch(work: Assignment, flights: Flights) -> Flight:
     worker, slot = await _admitted(work, workers)
     try:
         if work.job.prepare:
-            await engine.user_code(work.job.prepare)
+            await _prepare(work, work.job.prepare)
         if work.workdir.is_dir() or not engine.setup.launcher.local:
             return await _start(work, worker, slot, flights)
     except BaseException:
@@ -46,6 +54,14 @@ async def dispatch(work: Assignment, flights: Flights) -> Flight:
     engine.gate.leave(slot)
     remedy = f"mkdir -p {shlex.quote(str(work.workdir))} && {engine.resume}"
     return await engine.motion.suspend(Blocker("workdir", f"the work directory {work.workdir} is gone", remedy))
+
+
+async def _prepare(work: Assignment, prepare: Callable[[], object]) -> None:
+    token = _preparing.set(work.name)
+    try:
+        await work.engine.user_code(prepare)
+    finally:
+        _preparing.reset(token)
 
 
 async def _admitted(work: Assignment, workers: tuple[Worker, ...]) -> tuple[Worker, Slot]:

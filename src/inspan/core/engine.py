@@ -70,6 +70,8 @@ class Engine:
     """The tasks that are inside a call of the run."""
     halted: Blocker | None = None
     check_bug: Exception | None = None
+    undecided: set[str] = field(default_factory=set)
+    """Candidates whose check ended in a failed job of its own. They stay candidates, so that a replay does the same."""
     outside_write: asyncio.Event = field(default_factory=asyncio.Event)
     """Fires when another process has written to the ledger."""
 
@@ -136,12 +138,14 @@ class Engine:
         if self.halted or self.body is None:
             raise asyncio.CancelledError
         self.callers[task] = self.callers.get(task, 0) + 1
+        self.motion.count_call(1)
         try:
             return await work(*args)
         except StorageError as error:
             self.halt(self.storage_blocker(error))
             await self.motion.suspend(self.storage_blocker(error))
         finally:
+            self.motion.count_call(-1)
             self.callers[task] -= 1
             if not self.callers[task]:
                 del self.callers[task]
@@ -153,15 +157,12 @@ class Engine:
 
     async def user_code(self, function: Callable[..., Any], *args: Any) -> Any:
         """Call a step, check or `prepare`, sync or async, without blocking any other job."""
-        if iscoroutinefunction(function):
-            value = function(*args)
-        else:
-            with self.motion.working:
-                value = await _in_thread(function, *args)
-        if isawaitable(value):
-            with self.motion.calling:
-                return await value
-        return value
+        try:
+            with self.motion.callback():
+                value = function(*args) if iscoroutinefunction(function) else await _in_thread(function, *args)
+                return await value if isawaitable(value) else value
+        except SystemExit as exit:  # asyncio would tear the loop down around the live launches.
+            raise RuntimeError(f"a step, check or prepare called sys.exit({exit.code!r})") from exit
 
 
 @contextmanager

@@ -164,6 +164,7 @@ class Flights:
             engine.commit_soon()
             flight = self._add(launch, engine.setup.find_worker(launch.worker), engine.gate.occupy(launch.worker), None)
             self._unclaimed.setdefault(launch.name, []).append(flight)
+        self._clear = asyncio.Event()
         self._sweep = asyncio.create_task(self._stop_unclaimed()) if self._unclaimed else None
 
     def start(self, launch: Launch, worker: Worker, slot: Slot, process: Process) -> Flight:
@@ -177,13 +178,15 @@ class Flights:
                 wanted = flight
             else:
                 await flight.cancel()
-                self._engine.ledger.cancel_candidates(name)
+                self._engine.ledger.cancel_old_candidates(name)
+        if not self._unclaimed:
+            self._clear.set()
         return wanted
 
     async def swept(self) -> None:
         """Wait until no launch of a removed job can be running beside a new one."""
-        if self._sweep and self._unclaimed:
-            await asyncio.wait([self._sweep])
+        if self._sweep:
+            await self._clear.wait()
 
     async def close(self) -> None:
         if self._sweep:
@@ -205,6 +208,7 @@ class Flights:
             flight.hand_over()
         if surely_removed:
             await asyncio.gather(*(flight.cancel() for flight in unclaimed))
+        self._clear.set()
 
 
 def tell_settled(engine: Engine, launch: Launch) -> None:

@@ -35,6 +35,10 @@ class Gate:
         self._queue = asyncio.Lock()
         self._freed = asyncio.Event()
 
+    def expect(self, worker: str, price: float) -> None:
+        """For a worker that states its price beforehand."""
+        self._dearest[worker] = _larger(Usage(cost=price), self._dearest.get(worker, Usage()))
+
     async def enter(self, worker: str) -> Slot:
         async with self._queue:
             while not self._has_room(worker):

@@ -61,6 +61,8 @@ class Holds:
         last = self._holds.get(launch.worker)
         if last and launch.started < last.made and launch.outcome is Outcome.OUTAGE:
             return None
+        if last and _breaks_the_run_of_failures(launch, last, now):
+            last = None
         since = last.failing_since if last else now
         back_off = min(last.back_off * 2, LONGEST_BACK_OFF) if last else FIRST_BACK_OFF
         message = f"{launch.worker}: {launch.reason}"
@@ -78,3 +80,9 @@ class Holds:
     def _is_held(self, worker: str) -> bool:
         hold = self._holds.get(worker)
         return hold is not None and (hold.blocker.until is None or hold.made <= self._clock.now() < hold.blocker.until)
+
+
+def _breaks_the_run_of_failures(launch: Launch, last: _Hold, now: float) -> bool:
+    """Whether the worker did real work since its last failure, or was long left untried."""
+    worked = launch.usage.output_tokens > 0 and now - launch.started > LONGEST_BACK_OFF
+    return worked or launch.started - (last.blocker.until or now) > LONGEST_BACK_OFF

@@ -83,7 +83,7 @@ def revision_of(engine: Engine, name: str, job: Job, inputs: Mapping[str, Conten
             engine.tell("warning", name, f"runs again, because its {' and '.join(changed)} changed")
         revision = engine.ledger.add_revision(name, fingerprint, json.dumps(digests))
     if revisions:
-        engine.ledger.cancel_candidates(name)
+        engine.ledger.cancel_old_candidates(name)
     engine.commit_soon()
     return revision
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +20,10 @@ _LAUNCHES = """
            {message}, native, denied, {sealed}, outcome, reason, final
     FROM launches JOIN jobs ON jobs.id = job WHERE {where} ORDER BY seq"""
 _OF_JOB = _LAUNCHES.format(message="message", sealed="sealed", where="job = ?")
-_NAMED = "(name = ?1 OR substr(name, 1, length(?1) + 1) = ?1 || '/')"
+_NAMED = "(name = ?1 OR (name >= ?1 || '/' AND name < ?1 || '0'))"  # A range, for the index: '0' follows '/'.
+_CANCEL_CANDIDATES = """
+    UPDATE launches SET outcome = 'cancelled', reason = 'no longer asked for'
+    WHERE outcome IS NULL AND ended IS NOT NULL"""
 _DECISIONS = "SELECT name, digest, question, schema, show, answer FROM decisions"
 
 
@@ -58,11 +62,11 @@ class Ledger(Database):
         return [Revision(*row) for row in self.read(sql, name)]
 
     def add_revision(self, name: str, fingerprint: str, parts: str) -> Revision:
-        self._last_job += 1
+        self.last_revision += 1
         self.write("UPDATE jobs SET current = 0 WHERE name = ? AND current", name)
         sql = "INSERT INTO jobs (id, name, fingerprint, parts) VALUES (?, ?, ?, ?)"
-        self.write(sql, self._last_job, name, fingerprint, parts)
-        return Revision(self._last_job, fingerprint, parts, True, None)
+        self.write(sql, self.last_revision, name, fingerprint, parts)
+        return Revision(self.last_revision, fingerprint, parts, True, None)
 
     def make_current(self, name: str, job: int) -> None:
         self.write("UPDATE jobs SET current = 0 WHERE name = ? AND current", name)
@@ -88,11 +92,13 @@ class Ledger(Database):
         """Make the work of that name, and with `scope` all under it, happen again. Its launches stay on record."""
         where = _NAMED if scope else "name = ?"
         self.write(f"UPDATE jobs SET retired = 1 WHERE {where} AND NOT retired", name)
+        winners = f"SELECT json_extract(value, '$') FROM facts WHERE kind = 'first' AND {where}"
+        self.write(f"UPDATE jobs SET retired = 1 WHERE name IN ({winners})", name)
         for table in ("pins", "facts", "decisions") if scope else ("pins",):
             self.write(f"DELETE FROM {table} WHERE {where}", name)
 
     @cached_property
-    def _last_job(self) -> int:
+    def last_revision(self) -> int:
         return int(self.read("SELECT coalesce(max(id), 0) FROM jobs")[0][0])
 
     # Launches
@@ -139,15 +145,15 @@ class Ledger(Database):
     def forget_launch(self, launch: Launch) -> None:
         self.write("DELETE FROM launches WHERE job = ? AND id = ?", launch.job, launch.id)
 
-    def cancel_candidates(self, name: str | None = None) -> None:
-        """Settle candidates that nothing will check: all of them, or those of one job's old revisions."""
-        sql = "UPDATE launches SET outcome = 'cancelled', reason = 'no longer asked for' WHERE outcome IS NULL"
-        if name is None:
-            self.write(f"{sql} AND ended IS NOT NULL")
-        else:
-            self.write(
-                f"{sql} AND ended IS NOT NULL AND job IN (SELECT id FROM jobs WHERE name = ? AND NOT current)", name
-            )
+    def cancel_candidates(self, *, but: Collection[str]) -> None:
+        self.write(f"{_CANCEL_CANDIDATES} AND id NOT IN (SELECT value FROM json_each(?))", json.dumps(list(but)))
+
+    def cancel_old_candidates(self, name: str) -> None:
+        """Those of a job's earlier revisions."""
+        self.write(
+            f"{_CANCEL_CANDIDATES} AND job IN (SELECT id FROM jobs WHERE name = ? AND NOT current)",
+            name,
+        )
 
     def spent(self) -> Usage:
         [(launches, inputs, outputs, cost, estimated, unpriced, turns)] = self.read(

@@ -6,6 +6,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from enum import Enum, auto
 from typing import Any, NoReturn
 
@@ -31,13 +32,31 @@ class Tally:
         self._motion = motion
         self.count = 0
 
-    def __enter__(self) -> None:
-        self.count += 1
+    def add(self, callers: int) -> None:
+        self.count += callers
         self._motion.changes += 1
 
+    def __enter__(self) -> None:
+        self.add(1)
+
     def __exit__(self, *_: object) -> None:
-        self.count -= 1
-        self._motion.changes += 1
+        self.add(-1)
+
+
+class _Callback:
+    def __init__(self, working: Tally) -> None:
+        self._working = working
+        self._running = False
+        self._calls = 0
+
+    def change(self, *, running: bool | None = None, calls: int = 0) -> None:
+        before = self._running and not self._calls
+        self._running = self._running if running is None else running
+        self._calls += calls
+        self._working.add((self._running and not self._calls) - before)
+
+
+_callback: ContextVar[_Callback | None] = ContextVar("inspan_callback", default=None)
 
 
 class Motion:
@@ -46,11 +65,27 @@ class Motion:
         self.launching = Tally(self)
         """Launches, and the waits between them."""
         self.working = Tally(self)
-        """Threads and commands."""
-        self.calling = Tally(self)
-        """The workflow's async steps, checks and `prepare`s, which may themselves be suspended."""
+        """Steps, checks, commands and file work."""
         self._waits: dict[object, tuple[Blocker, Callable[[], bool]]] = {}
         self._outsiders = asyncio.all_tasks() - {asyncio.current_task()}
+
+    @contextmanager
+    def callback(self) -> Iterator[None]:
+        """Marks a step, check or `prepare`. It is at work, except while it is inside a call of the run."""
+        callback = _Callback(self.working)
+        token = _callback.set(callback)
+        callback.change(running=True)
+        try:
+            yield
+        finally:
+            callback.change(running=False)
+            _callback.reset(token)
+
+    @staticmethod
+    def count_call(calls: int) -> None:
+        """Tell the callback in progress, if any, that a call of the run begins (1) or ends (-1)."""
+        if callback := _callback.get():
+            callback.change(calls=calls)
 
     @contextmanager
     def blocked(self, blocker: Blocker, *, patient: Callable[[], bool] = lambda: False) -> Iterator[None]:
@@ -96,7 +131,7 @@ class Motion:
                 quiet = 0 if Posture.MOVING in postures else quiet + 1
                 if quiet == 2:
                     return Posture.QUEUED not in postures
-                if not self.calling.count and time.monotonic() - since > GRACE:
+                if time.monotonic() - since > GRACE:
                     return False
             await asyncio.sleep(TICK / 4 if quiet or seen != self.changes else TICK)
 
@@ -116,7 +151,7 @@ def _posture(task: asyncio.Task[Any]) -> Posture:
         return Posture.PARKED if caller.startswith(_POLLERS) else Posture.MOVING
     if caller.startswith(("inspan.core.", "inspan.launch.")):
         return Posture.PARKED
-    if innermost.startswith(("asyncio.locks.", "asyncio.queues.")):
+    if innermost.startswith(("asyncio.locks.acquire", "asyncio.queues.")):  # Not an Event: anyio's sockets wait on one.
         return Posture.QUEUED
     on_tasks = isinstance(waiter, asyncio.Task) or type(waiter).__name__ == "_GatheringFuture"
     return Posture.PARKED if on_tasks or innermost.startswith(_TASK_WAITS) else Posture.MOVING

@@ -16,6 +16,7 @@ CREATE TABLE jobs (
     retired     INTEGER NOT NULL DEFAULT 0,
     failure     TEXT
 );
+CREATE INDEX jobs_by_name ON jobs (name);
 CREATE UNIQUE INDEX one_revision ON jobs (name, fingerprint) WHERE NOT retired;
 CREATE UNIQUE INDEX one_current_revision ON jobs (name) WHERE current;
 

@@ -59,6 +59,8 @@ def shell(command: str | Sequence[str], timeout: float | None = 1800) -> Callabl
 async def run_command(
     engine: Engine, command: str | Sequence[str], workdir: Path, timeout: float | None, env: Mapping[str, str]
 ) -> Completed:
+    if not all(isinstance(word, str) and "\0" not in word for word in (*env, *env.values())):
+        raise BadCall("a command's environment must be text, with no NUL character")
     launcher = engine.setup.commands
     folder = LaunchFolder(engine.setup.folder / _FOLDER / os.urandom(8).hex())
     argv = ["/bin/sh", "-c", f"exec 2>&1; {_script(command)}"]

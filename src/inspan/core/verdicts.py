@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NoReturn
@@ -9,7 +10,7 @@ from typing import Any, NoReturn
 from inspan.core import outputs
 from inspan.core.assignment import Assignment
 from inspan.core.checks import run_check
-from inspan.core.errors import Blocker, Reject
+from inspan.core.errors import Blocker, Fail, JobFailed, Reject
 from inspan.core.flights import tell_settled
 from inspan.core.outcomes import Outcome
 from inspan.core.records import Launch
@@ -24,7 +25,7 @@ MAX_REASON_CHARS = 50_000
 async def judge(work: Assignment, launch: Launch) -> Result | None:
     """Settle a candidate and commit the verdict. Returns its result if it is accepted."""
     result, files = None, outputs.files_of(work.folder_of(launch), launch.sealed)
-    if missing := [name for name in work.job.outputs if name not in files]:
+    if missing := [name for name in work.job.outputs if not _is_among(name, files)]:
         settle(work, launch, Outcome.MISSING, f"missing from the output folder: {', '.join(missing)}")
     else:
         try:
@@ -32,6 +33,9 @@ async def judge(work: Assignment, launch: Launch) -> Result | None:
             settle(work, launch, Outcome.ACCEPTED)
         except Reject as rejection:
             settle(work, launch, Outcome.REJECTED, str(rejection.reason), final=rejection.final)
+        except (Fail, JobFailed):
+            work.engine.undecided.add(launch.id)
+            raise
     work.engine.ledger.commit()
     return result
 
@@ -59,6 +63,11 @@ async def reopen(work: Assignment, launch: Launch) -> None:
         launch.outcome = None
     elif launch.outcome is Outcome.REJECTED and (launch.sealed or outputs.is_empty(work.folder_of(launch))):
         launch.outcome = None  # Unless its files were refused: then there is nothing to check.
+
+
+def _is_among(output: str, files: Collection[str]) -> bool:
+    """A required output is a file, or a folder with a file in it."""
+    return output in files or any(name.startswith(f"{output}/") for name in files)
 
 
 async def _checked(work: Assignment, launch: Launch) -> Result:

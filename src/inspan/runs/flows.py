@@ -116,7 +116,7 @@ def _imported(source: str, load: Callable[[], ModuleType]) -> ModuleType:
         return load()
     except BadCall:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise BadCall(f"cannot load {source}; mend this and run it again:\n{user_traceback(error)}") from None
 
 

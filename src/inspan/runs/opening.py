@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from inspan.core import database
 from inspan.core.budget import Budget
 from inspan.core.clock import Clock
 from inspan.core.control import control
@@ -23,11 +24,12 @@ from inspan.core.outcomes import Outcome
 from inspan.core.progress import Progress, Watcher
 from inspan.core.run import Run
 from inspan.core.text import storable
+from inspan.core.values import digest
 from inspan.core.worker import Fallback, Worker, check_worker, choices
 from inspan.launch.local import LocalLauncher
 from inspan.runs import lock
 from inspan.runs.options import Options, Settings
-from inspan.runs.places import ref_of
+from inspan.runs.places import OWN_ENTRIES, ref_of
 from inspan.runs.workers import default_worker, find_worker, parse_worker
 
 
@@ -74,6 +76,11 @@ async def open_run(
         options = replace(options, max_launches=launches, max_cost=cost, max_tokens=tokens)
     path = Path(folder).resolve()
     fresh = Settings(id=path.name, cwd=str(Path.cwd())).updated(options)
+    taken = [name for name in OWN_ENTRIES if (path / name).exists()]
+    if taken and not (path / database.FILE).exists():
+        raise BadCall(
+            f"{path} holds no run, and its {taken[0]} is not inspan's to use; give the run a folder of its own"
+        )
     with storage_errors():
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     with lock.hold(path), closing(Ledger(path, create=True)) as ledger:
@@ -97,14 +104,17 @@ async def one_pass(
     clock: Clock | None = None,
     wait_for_answers: Callable[[], bool] | None = None,
 ) -> AsyncIterator[Run]:
-    """The caller holds the run's lock. A bad call that launched nothing leaves the run's settings and state alone."""
+    """The caller holds the run's lock. A bad call that launched nothing leaves the run's settings as they were."""
     worker = worker or (None if options.worker is None else parse_worker(options.worker))
-    settings = stored.updated(replace(options, worker=worker.name if worker else None))
+    settings = stored.updated(options)
+    if worker:
+        settings = replace(settings, worker=worker.name, worker_digest=digest(worker.identity))
     local = LocalLauncher()
     launcher = launcher or (_cluster(settings) if settings.temporal else local)
     await _take_over(folder, ledger, launcher, local, allowed=options.take_over)
     mark_for_redo(ledger, options)
-    ending, value, launched = ledger.get("ending"), ledger.get("value"), ledger.last_launch()
+    ending, value = ledger.get("ending"), ledger.get("value")
+    launch, revision = ledger.last_launch(), ledger.last_revision
     settings.save(ledger)
     given = {choice.name: choice for choice in choices(worker)} if worker else {}
     setup = Setup(
@@ -130,10 +140,11 @@ async def one_pass(
         async with control(setup, ledger) as run:
             yield run
     except BadCall:
-        if ending and ledger.last_launch() == launched:
+        if ledger.last_launch() == launch:
             stored.save(ledger)
-            ledger.put("ending", ending)
-            ledger.put("value", value)
+            if ending and ledger.last_revision == revision and not (options.redo or options.redo_failed):
+                ledger.put("ending", ending)
+                ledger.put("value", value)
             ledger.commit()
         raise
 
@@ -156,8 +167,13 @@ def _default_worker(
 
     @cache
     def choose() -> Worker | Fallback:
-        if worker or settings.worker:
-            return worker or parse_worker(settings.worker or "")
+        if worker:
+            return worker
+        if settings.worker:
+            named = parse_worker(settings.worker)
+            if settings.worker_digest not in (None, digest(named.identity)):
+                raise BadCall(f"this run's worker, {named.name}, has settings that are not stored; pass it again")
+            return named
         chosen, why = default_worker()
         replace(settings, worker=chosen.name).save(ledger)
         if watch:

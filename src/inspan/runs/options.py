@@ -59,6 +59,8 @@ class Settings:
     args: dict[str, Any] = field(default_factory=dict)
     workdir: str | None = None
     worker: str | None = None
+    worker_digest: str | None = None
+    """Of all the worker's settings, some of which its name may not spell."""
     concurrency: int = 4
     max_launches: int | None = None
     max_cost: float | None = None

@@ -5,6 +5,9 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+OWN_ENTRIES = ("launches", "pinned", "decisions", "commands", "controller.log")
+"""What inspan makes, and deletes, in a run's folder, besides its ledger and its lock."""
+
 
 def home() -> Path:
     """The state folder: `$INSPAN_HOME`, else the user's own. It may not exist yet."""

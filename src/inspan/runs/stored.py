@@ -30,11 +30,10 @@ from inspan.runs.logs import LaunchLog
 from inspan.runs.notify import Notifier
 from inspan.runs.opening import mark_for_redo, one_pass
 from inspan.runs.options import Options, Settings
-from inspan.runs.places import ref_of, runs_folder
+from inspan.runs.places import OWN_ENTRIES, ref_of, runs_folder
 from inspan.runs.status import Json
 
 _POLL = 0.05
-_OWN_ENTRIES = ("launches", "pinned", "decisions", "commands", "controller.log", lock.FILE, f"{database.FILE}*")
 
 
 @dataclass(frozen=True)
@@ -209,7 +208,8 @@ class StoredRun:
             with self._open() as (ledger, settings):
                 try:
                     with lock.hold(self.folder), suppress(RunPaused):
-                        if (ledger.get("ending") or {}).get("state") not in ("done", "failed", "cancelled"):
+                        state = (ledger.get("ending") or {}).get("state")
+                        if state not in ("done", "failed", "cancelled") or ledger.live_launches():
                             async with one_pass(self.folder, ledger, settings, Options(take_over=take_over)) as run:
                                 await run.block("cancelled", "the run was cancelled")
                     return
@@ -225,7 +225,7 @@ class StoredRun:
             with suppress(UnreadableLedger), self._open() as (ledger, _):
                 if ledger.live_launches():
                     raise BadCall(f"run {self.ref} may have workers at work; stop them first: inspan cancel {self.ref}")
-            patterns = ("*",) if self.folder.parent == runs_folder() else _OWN_ENTRIES
+            patterns = ("*",) if self.folder.parent == runs_folder() else (*OWN_ENTRIES, lock.FILE, f"{database.FILE}*")
             entries = [entry for pattern in patterns for entry in self.folder.glob(pattern)]
             # The ledger goes last, so that a removal that fails half way can be repeated.
             for entry in sorted(entries, key=lambda entry: entry.name.startswith(database.FILE)):

@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from inspan.core.errors import BadCall
@@ -25,6 +26,7 @@ def parse_worker(text: str) -> Worker | Fallback:
     return workers[0] if len(workers) == 1 else Fallback(*workers)
 
 
+@cache
 def find_worker(name: str) -> Worker | None:
     """The worker that a stored launch names, if it can be made from its name."""
     try:

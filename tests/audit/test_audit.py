@@ -114,6 +114,14 @@ def test_a_bad_repair_is_undone_byte_for_byte(cli, project, scripted_worker, jud
         assert {"verify": "locked out", "reviewer": "It has no test."}[judge] in worker.launches[-1].prompt
 
 
+@pytest.mark.parametrize(("second", "code", "reviews"), [(Act("It is fine."), 1, 1), (Act(edits={"t.py": ""}), 0, 2)])
+def test_a_failed_review_stands_until_the_diff_changes(cli, project, scripted_worker, second, code, reviews):
+    worker = scripted_worker({"audit": findings({}), "repair/1": [GOOD, second]})
+    script = f"echo >> ../reviews; [ $(wc -l < ../reviews) = 1 ] && echo '{FAIL}' || echo '{PASS}'"
+    report_of(cli, worker, "--fix", "--reviewer", shell_worker(project.parent, script), code=code)
+    assert read(project.parent / "reviews") == "\n" * reviews
+
+
 def test_a_repair_that_was_undone_is_not_accepted_by_a_recheck(cli, project, scripted_worker, tmp_path):
     worker = scripted_worker({"audit": findings({}), "repair/1": GOOD})
     report_of(cli, worker, "--fix", "--verify", "test -e ../go", "--id", "a", code=1)

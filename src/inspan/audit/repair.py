@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,11 @@ class Repairer:
         name = f"repair/{number}"
         edits = Edits(self.run, name, self.workspace)
 
+        async def prepare() -> None:
+            verdicts = {} if edits.undone else edits.notes.get("verdicts", {})
+            await edits.prepare()
+            edits.note(verdicts=verdicts)
+
         async def check(result: Result) -> None:
             if edits.undone:
                 raise Reject("its changes were taken back", final=True)
@@ -35,7 +41,7 @@ class Repairer:
                 await self._review(edits, f"review/{number}/{result.launch}", finding, diff, self.reviewer)
 
         prompt = prompts.repair(finding, self.verify)
-        job = Job(name, prompt, after=audited, workdir=self.workspace, prepare=edits.prepare, check=check)
+        job = Job(name, prompt, after=audited, workdir=self.workspace, prepare=prepare, check=check)
         repair = unfinished()
         try:
             repair["summary"] = (await self.run.do(job)).session["turns"][-1]["reply"].strip()
@@ -67,16 +73,20 @@ class Repairer:
 
     async def _review(self, edits: Edits, name: str, finding: Finding, diff: Diff, reviewer: str) -> None:
         prompt = prompts.review(finding, diff.paths, await asyncio.to_thread(diff.text))
-        job = Job(name, prompt, worker=parse_worker(reviewer), returns=Verdict, workdir=self.workspace)
-        try:
-            verdict = (await read_only(self.run, job)).value
-        except (JobFailed, Fail) as failure:
-            # No fault of the repairer's, so another attempt would not help.
-            edits.note(reason=f"there is no review: {failure}")
-            raise Reject(edits.notes["reason"], final=True) from None
-        edits.note(review=verdict.model_dump(), reason="the reviewer failed it", passed_on=None)
-        if verdict.verdict != "pass":
-            raise Reject("\n- ".join(["a reviewer failed the changes:", *verdict.findings]))
+        # A verdict holds for its diff. To ask again would pass any repair that met a lenient reading in the end.
+        verdicts = edits.notes.get("verdicts", {})
+        if (digest := hashlib.sha256(ascii(prompt).encode()).hexdigest()) not in verdicts:
+            job = Job(name, prompt, worker=parse_worker(reviewer), returns=Verdict, workdir=self.workspace)
+            try:
+                verdicts[digest] = (await read_only(self.run, job)).value.model_dump()
+            except (JobFailed, Fail) as failure:
+                # No fault of the repairer's, so another attempt would not help.
+                edits.note(reason=f"there is no review: {failure}")
+                raise Reject(edits.notes["reason"], final=True) from None
+        review = verdicts[digest]
+        edits.note(review=review, verdicts=verdicts, reason="the reviewer failed it", passed_on=None)
+        if review["verdict"] != "pass":
+            raise Reject("\n- ".join(["a reviewer failed the changes:", *review["findings"]]))
 
 
 def unfinished() -> Repair:

@@ -9,6 +9,7 @@ def test_the_concurrency_bound_is_reached_and_never_passed_with_adopted_launches
     first = lab.start("-j", "2")
     lab.wait_for(count=2)
     lab.cli.kill(first)
+    assert [job["state"] for job in lab.status()["jobs"]].count("running") == 2
     second = lab.start_resume("-j", "3")
     lab.wait_for(count=3)
     assert [job["state"] for job in lab.status()["jobs"]].count("running") == 3
@@ -108,7 +109,8 @@ def test_first_replays_its_winner_and_never_launches_the_losers_again(lab):
 
 def test_an_answer_holds_only_for_what_was_shown_and_never_comes_from_a_worker(lab):
     lab.write("""
-        SELF = f"env -i INSPAN_HOME={os.environ['INSPAN_HOME']} {os.sys.executable} -m inspan answer r ship yes 2>&1"
+        KEPT = " ".join(f"{name}={os.environ.get(name, '')}" for name in ("INSPAN_HOME", "PYTHONPATH"))
+        SELF = f"env -i {KEPT} {os.sys.executable} -m inspan answer r ship yes 2>&1"
         async def main(run):
             asked = run.decide("ship", "Ship it?", show={"notes": Path("notes")})
             answer, worker = await asyncio.gather(asked, run.do(sh("cheat", SELF + "; echo $?")))

@@ -14,8 +14,6 @@ TEST = (
     'from auth import login\n\nassert login("root", "secret"), "locked out"\nassert not login("root", ""), "let in"\n'
 )
 VERIFY = "python -B test_auth.py"
-# As with a formatter: it rewrites the worker's file and another, deletes one, and leaves a cache.
-UNTIDY = f"echo | tee -a auth.py >> test_auth.py; rm -f draft.txt; mkdir -p cache; date >> cache/log; {VERIFY}"
 FINDING = {"title": "An empty password logs in", "severity": "critical", "file": "auth.py", "line": 5, "evidence": BUG}
 
 

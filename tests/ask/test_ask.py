@@ -2,7 +2,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from ask.project import BROKEN, FIXED, UNTIDY, VERIFY, make_project, read, session_of, shell_worker, user_writes
+from ask.project import BROKEN, FIXED, VERIFY, make_project, read, session_of, shell_worker, user_writes
 from support import wait_until
 from workspace.folders import git, state, write
 
@@ -134,26 +134,30 @@ def test_the_commands_own_log_is_no_change_to_the_folder(cli, project):
     assert "launched" in read(project / "log")
 
 
-def test_verify_sends_its_failure_back_and_what_it_wrote_is_undone_with_the_turn(cli, project, scripted_worker):
-    before = state(project)
+def test_verify_sends_its_failure_back_to_the_worker(cli, project, scripted_worker):
     worker = scripted_worker({"*": [Act(edits={"auth.py": BROKEN}), Act(edits={"auth.py": FIXED})]})
-    done = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", UNTIDY, "--json").json
+    done = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", f"date > test.log; {VERIFY}", "--json").json
     assert done["changed_files"] == ["auth.py"]
     assert "locked out" in worker.launches[1].prompt
 
-    user_writes(project, {"cache/log": "a later test run"})
-    assert cli("ask", "--undo", done["session_id"], "--json").json["kept"] == ["cache/log"]
-    assert {name: it for name, it in state(project).items() if not name.startswith("cache")} == before
+
+def test_what_the_user_saves_while_verify_runs_survives_the_restore(cli, project, scripted_worker):
+    before = state(project)
+    worker = scripted_worker({"*": Act(edits={"auth.py": BROKEN})})
+    verify = "echo mine > test_auth.py; echo mine > mine.txt; exit 1"
+    cli("ask", "-p", "fix", "--worker", worker.name, "--verify", verify, code=1)
+    assert state(project)["auth.py"] == before["auth.py"]
+    assert read(project / "test_auth.py") == read(project / "mine.txt") == "mine\n"
 
 
 def test_a_verify_that_never_passes_restores_the_folder(cli, project, scripted_worker):
     before = state(project)
     worker = scripted_worker({"*": Act(edits={"auth.py": BROKEN, "notes.txt": "", "new/x.py": "", ".gitignore": ""})})
-    done = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", UNTIDY, "--json", code=1).json
+    done = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", VERIFY, "--json", code=1).json
     assert (len(worker.launches), done["changed_files"]) == (3, [])
     assert state(project) == before
     git(project, "apply", done["error"].rpartition("changes are in ")[2])
-    assert read(project / "auth.py").startswith(BROKEN)
+    assert read(project / "auth.py") == BROKEN
 
 
 def test_undo_takes_back_turn_after_turn_and_refuses_over_later_edits(cli, project, scripted_worker):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from ask.project import BROKEN, BUG, FIXED, UNTIDY, VERIFY, findings, make_project, read, shell_worker, user_writes
+from ask.project import BROKEN, BUG, FIXED, VERIFY, findings, make_project, read, shell_worker, user_writes
 from support import wait_until
 from workspace.folders import state, write
 
@@ -104,7 +104,7 @@ def test_a_bad_repair_is_undone_byte_for_byte(cli, project, scripted_worker, jud
     before = state(project)
     worker = scripted_worker({"audit": findings({}), "repair/1": BAD})
     reviewer = scripted_worker({"review/*": FAIL if judge == "reviewer" else Act(problem="cannot read")})
-    flags = ("--verify", UNTIDY) if judge == "verify" else ("--reviewer", reviewer.name)
+    flags = ("--verify", VERIFY) if judge == "verify" else ("--reviewer", reviewer.name)
     repair = report_of(cli, worker, "--fix", *flags, code=1)["findings"][0]["repair"]
     assert state(project) == before
     assert (repair["status"], repair["kept"]) == ("failed", []) and "return False" in read(Path(repair["patch"]))
@@ -214,27 +214,6 @@ def test_what_the_user_wrote_between_a_crash_and_the_resume_survives_the_undo(cl
     after = state(project)
     assert {name: after.pop(name)[1].decode() for name in mine} == mine
     assert after.pop("junk") and after == {name: it for name, it in before.items() if name not in mine}
-
-
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_stopped_in_verify_its_writes_are_undone_and_the_users_stay(cli, project, scripted_worker, tmp_path, stop):
-    before = state(project)
-    worker = scripted_worker({"audit": findings({}), "repair/1": [BAD, Act(problem="no")]})
-    verify = f"[ -e ../written ] && exit 1; {UNTIDY}; touch ../written; sleep 600"
-    process = cli.start("audit", "--fix", "--id", "a", "--worker", worker.name, "--verify", verify)
-    wait_until((tmp_path / "written").exists)
-    (pulse,) = runs.find("a").folder.glob("snapshots/*/journals/*.pulse")
-    wait_until(lambda: pulse.stat().st_mtime > (tmp_path / "written").stat().st_mtime)
-    process.send_signal(stop)
-    cli.finish(process, code=None)
-    mine = {"notes.txt": "over the worker's edit", "test_auth.py": "over the formatter's", "mine.txt": "new"}
-    user_writes(project, mine)
-
-    repair = cli("resume", "a", "--json", code=1).json["value"]["findings"][0]["repair"]
-    assert repair["kept"] == sorted(mine)
-    after = state(project)
-    assert {name: after.pop(name)[1].decode() for name in mine} == mine
-    assert after == {name: it for name, it in before.items() if name not in mine}
 
 
 def test_a_repair_whose_machine_went_down_still_counts(cli, project, tmp_path):

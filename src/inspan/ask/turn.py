@@ -63,7 +63,8 @@ async def ask(
     async def check(result: Result) -> None:
         if edits.undone:
             raise Reject("its changes were taken back", final=True)
-        if verify and not (completed := await edits.exec(verify)).ok:
+        await edits.diff()  # First, so that what the command writes is not counted as the worker's.
+        if verify and not (completed := await run.exec(verify, workdir=workspace)).ok:
             ending = "ran out of time" if completed.code is None else f"exited with {completed.code}"
             raise Reject(f"`{verify}` {ending}:\n{completed.output}".rstrip())
 
@@ -87,7 +88,7 @@ async def ask(
         answer = await observed(run, answer, workspace)
         if verify and answer.status != "succeeded":
             restored = await edits.undo()
-            left = [path for path in answer.changed_files if path in restored.kept]
+            left = [path for path in answer.changed_files if path not in restored.paths]
             answer = replace(answer, changed_files=left, error=f"{answer.error}\n{restored}")
         return answer
 

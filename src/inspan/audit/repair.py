@@ -48,7 +48,7 @@ class Repairer:
             repair["status"] = "verified" if self.verify else "unverified"
         except JobFailed as failure:
             restored = await edits.undo()
-            self.run.say(str(restored))  # It also names what changed while --verify ran, which the diff does not.
+            self.run.say(str(restored))
             repair |= {"status": "failed", "patch": restored.patch, "kept": restored.kept}
             repair |= {"summary": failure.text.strip(), "reason": edits.notes.get("reason", failure.reason)}
         diff = await edits.diff()
@@ -60,7 +60,7 @@ class Repairer:
         # After a crash the reviewer may still be reading, and would be blamed for the files that a second run writes.
         if (passed_on := edits.notes.get("passed_on")) and passed_on == await self._snapshot():
             return
-        completed = await edits.exec(command)
+        completed = await self.run.exec(command, workdir=self.workspace)
         reason = f"`{command}` " + ("ran out of time" if completed.code is None else f"exited with {completed.code}")
         edits.note(verify=Verification(command=command, passed=completed.ok, output=completed.output), reason=reason)
         if not completed.ok:

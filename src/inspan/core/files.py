@@ -1,4 +1,4 @@
-"""Digests, copies and syncs of files and folders."""
+"""Digests and copies of files and folders."""
 
 from __future__ import annotations
 
@@ -59,21 +59,6 @@ def walk(root: Path, without: Path | None = None) -> Iterator[tuple[str, os.DirE
             elif not (entry.is_symlink() or entry.is_file()):
                 continue
             yield prefix + entry.name, entry
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def sync_tree(path: Path) -> None:
-    for _, entry in walk(path) if path.is_dir() else ():
-        if not entry.is_symlink():
-            sync(Path(entry))
-    sync(path)
 
 
 def _entry_digest(entry: os.DirEntry[str]) -> str:

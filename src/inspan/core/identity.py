@@ -8,9 +8,10 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from inspan.core.disk import sync, sync_tree
 from inspan.core.engine import Engine
 from inspan.core.errors import BadCall
-from inspan.core.files import content_digest, copy, sync, sync_tree
+from inspan.core.files import content_digest, copy
 from inspan.core.job import Content, Job
 from inspan.core.records import Revision
 from inspan.core.values import digest, schema_of

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 
+from inspan.core.disk import sync
 from inspan.core.errors import Reject
-from inspan.core.files import content_digest, sync, walk
+from inspan.core.files import content_digest, walk
 from inspan.core.folder import LaunchFolder
 
 MAX_FILES = 100_000

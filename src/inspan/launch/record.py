@@ -8,10 +8,10 @@ exit.json  exit.tmp, filled in and renamed once every process has ended
 from __future__ import annotations
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
+from inspan.core.disk import sync, sync_tree
 from inspan.launch.linux import boot_id
 
 VERSION = 1
@@ -37,15 +37,16 @@ def mark_started(folder: Path) -> None:
 def write_exit(folder: Path, ending: dict[str, Any], *, durable: bool) -> None:
     """A record that is not `durable` is trusted only until the machine restarts: it may reach the disk first."""
     if durable:
-        _sync_tree(folder)
+        for name in ("stdout", "stderr", "out"):
+            sync_tree(folder / name)
     record = {"version": VERSION, "boot": None if durable else boot_id(), "exit": ending}
     with (folder / _PENDING).open("r+b") as file:
         file.write(json.dumps(record).encode())
         file.truncate()
     (folder / _PENDING).rename(folder / _EXIT)
     if durable:
-        _sync(folder / _EXIT)
-        _sync(folder)
+        sync(folder / _EXIT)
+        sync(folder)
 
 
 def read_exit(folder: Path) -> dict[str, Any] | None:
@@ -55,17 +56,3 @@ def read_exit(folder: Path) -> dict[str, Any] | None:
         return None
     ending: dict[str, Any] = record["exit"]
     return ending if record["boot"] in (None, boot_id()) else None
-
-
-def _sync_tree(folder: Path) -> None:
-    for path in [folder / "stdout", folder / "stderr", folder / "out", *(folder / "out").rglob("*")]:
-        if (path.is_file() or path.is_dir()) and not path.is_symlink() and os.access(path, os.R_OK):
-            _sync(path)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from inspan.core import database
+from inspan.core.disk import sync
 from inspan.core.engine import storage_errors
 from inspan.core.errors import BadCall
-from inspan.core.files import sync
 from inspan.core.ledger import Ledger
 from inspan.runs.flows import Flow
 from inspan.runs.options import Options, Settings

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from inspan import BadCall, Completed, Fail, Job, JobFailed, Outcome, Reject, Result, Run
+from inspan import BadCall, Fail, Job, JobFailed, Outcome, Reject, Result, Run
 from inspan.runs import home
 from inspan.workspace import records
 from inspan.workspace.diff import Diff, some_of
@@ -18,8 +18,6 @@ from inspan.workspace.restore import Restored
 from inspan.workspace.snapshots import Snapshots
 
 T = TypeVar("T")
-_PULSE = 0.1
-"""Seconds. What a check writes this shortly before a crash is taken for the user's, and is left."""
 
 
 def snapshots_of(run: Run, folder: Path | None = None) -> Snapshots:
@@ -39,7 +37,6 @@ class Edits:
     def __init__(self, run: Run, name: str, folder: Path | None = None) -> None:
         self._run = run
         self._name = name
-        self._folder = folder
         self._journal = Journal(snapshots_of(run, folder), run.prefix + name)
 
     async def prepare(self) -> None:
@@ -50,19 +47,6 @@ class Edits:
         """Of all the launches that have ended. An undo does not alter it."""
         await self._close()
         return self._journal.diff()
-
-    async def exec(self, command: str | Sequence[str], *, timeout: float | None = 1800) -> Completed:
-        """`run.exec` in the folder, for a check. What the command writes is not in the diff, but is undone with it."""
-        await self._close()
-        await self._in_thread(self._journal.begin_check)
-        pulsing = asyncio.create_task(self._keep_pulsing())
-        try:
-            completed = await self._run.exec(command, workdir=self._folder, timeout=timeout)
-        finally:
-            pulsing.cancel()
-            self._journal.pulse()
-        await self._close()
-        return completed
 
     async def conflicts(self) -> list[str]:
         """The files of the diff that `undo` would leave, or has left, because they were changed since."""
@@ -90,13 +74,7 @@ class Edits:
     async def _open(self, *, afresh: bool) -> None:
         await self._in_thread(self._journal.begin, len(self._run.launches(self._name)), afresh=afresh)
 
-    async def _keep_pulsing(self) -> None:
-        while True:
-            await asyncio.sleep(_PULSE)
-            self._journal.pulse()
-
     async def _close(self) -> None:
-        await self._in_thread(self._journal.end_check)
         if launches := self._run.launches(self._name):
             last = launches[-1]
             await self._in_thread(self._journal.end, len(launches), last.ended, exact=last.outcome != Outcome.LOST)

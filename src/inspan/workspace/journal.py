@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, NotRequired, TypedDict
+from typing import Any, TypedDict
 
 from inspan.workspace import records
 from inspan.workspace.diff import Diff, printable
@@ -20,8 +20,6 @@ class _Span(TypedDict):
     """Files among `changes` that were written after the work had ended."""
     exact: bool
     """False if the work may have gone on past the end that is known. Late files may then be its own."""
-    of_check: NotRequired[bool]
-    """A check's changes are undone with the work that it judged, but are no part of the diff."""
 
 
 @dataclass
@@ -31,8 +29,6 @@ class _Record:
     spans: list[_Span] = field(default_factory=list)
     notes: dict[str, Any] = field(default_factory=dict)
     undone: dict[str, Any] | None = None
-    checking: str | None = None
-    """The snapshot at which a check began, until its span is closed."""
 
 
 class Journal:
@@ -44,7 +40,6 @@ class Journal:
     def __init__(self, snapshots: Snapshots, name: str) -> None:
         self._snapshots = snapshots
         self._path = snapshots.store / "journals" / f"{records.file_name(name)}.json"
-        self._pulse = self._path.with_suffix(".pulse")
 
     def begin(self, finished: int, *, afresh: bool = False) -> None:
         """Open a span, in place of any that is still open. After an undo, the earlier ones are forgotten."""
@@ -60,26 +55,10 @@ class Journal:
         record = self._load()
         if record.begun is None or finished <= record.begun[1]:
             return
-        span = self._span(record.begun[0], ended, exact=exact, of_check=False)
-        self._save(replace(record, begun=None, spans=[*record.spans, span]))
-
-    def begin_check(self) -> None:
-        """Open a span for a command that judges the work. It lasts until the latest `pulse`."""
-        before = self._snapshots.take()
-        self.pulse()
-        self._save(replace(self._load(), checking=before))
-
-    def pulse(self) -> None:
-        """Say that the check is still being watched. After a crash, nothing else tells its writes from the user's."""
-        self._pulse.parent.mkdir(mode=0o700, exist_ok=True)
-        self._pulse.touch()
-
-    def end_check(self) -> None:
-        record = self._load()
-        if record.checking:
-            ended = self._pulse.stat().st_mtime if self._pulse.exists() else 0
-            span = self._span(record.checking, ended, exact=True, of_check=True)
-            self._save(replace(record, checking=None, spans=[*record.spans, span]))
+        changes = self._snapshots._changes(record.begun[0], self._snapshots.take())
+        changes = {path: change for path, change in changes.items() if not self._is_own_output(path)}
+        late = [path for path, change in changes.items() if self._written_after(path, change, ended)]
+        self._save(replace(record, begun=None, spans=[*record.spans, _Span(changes=changes, late=late, exact=exact)]))
 
     @property
     def is_undone(self) -> bool:
@@ -94,26 +73,24 @@ class Journal:
         self._save(replace(record, notes=record.notes | notes))
 
     def diff(self) -> Diff:
-        """All the closed spans of work as one. An undo does not alter it."""
-        return self._snapshots._diff(self._of_work())
+        """All the closed spans as one. An undo does not alter it."""
+        return self._snapshots._diff(self._joined(undoable=False))
 
     def conflicts(self) -> list[str]:
         """The files of the diff that `undo` would not bring back to how they first were."""
-        spans = self._load().spans
-        whole, own = _joined(spans, undoable=False), _joined(spans, undoable=True)
+        whole, own = self._joined(undoable=False), self._joined(undoable=True)
 
         def comes_back(path: str) -> bool:
-            place, first = self._snapshots.folder / path, whole[path].old
-            return look(place) == first or (path in own and own[path].old == first and can_take_back(place, own[path]))
+            place = self._snapshots.folder / path
+            return look(place) == whole[path].old or (own.get(path) == whole[path] and can_take_back(place, own[path]))
 
-        files = (path for path in self._of_work().keys() & whole.keys() if whole[path].of_file)
-        return printable(path for path in files if not comes_back(path))
+        return printable(path for path, change in whole.items() if change.of_file and not comes_back(path))
 
     def undo(self) -> Restored:
         """Take back the closed spans, except where someone else has written since. It acts once."""
         record = self._load()
         if record.undone is None:
-            restored = self._snapshots._restore(_joined(record.spans, undoable=True))
+            restored = self._snapshots._restore(self._joined(undoable=True))
             late = printable(path for span in record.spans for path in span["late"])
             kept = {*restored.kept, *self.conflicts(), *late}
             paths = [path for path in restored.paths if path not in kept]
@@ -121,14 +98,17 @@ class Journal:
             self._save(record)
         return Restored(**record.undone)
 
-    def _of_work(self) -> Changes:
-        return _joined([span for span in self._load().spans if not span.get("of_check")], undoable=False)
-
-    def _span(self, before: str, ended: float, *, exact: bool, of_check: bool) -> _Span:
-        changes = self._snapshots._changes(before, self._snapshots.take())
-        changes = {path: change for path, change in changes.items() if not self._is_own_output(path)}
-        late = [path for path, change in changes.items() if self._written_after(path, change, ended)]
-        return _Span(changes=changes, late=late, exact=exact, of_check=of_check)
+    def _joined(self, *, undoable: bool) -> Changes:
+        """With `undoable`, only what is surely the work's own: a path's history restarts where another wrote to it."""
+        joined: Changes = {}
+        for span in self._load().spans:
+            foreign = set(span["late"] if undoable or span["exact"] else ())
+            for path in span["changes"].keys() - foreign:
+                old, new = (entry and Entry(*entry) for entry in span["changes"][path])
+                if path in joined and (not undoable or joined[path].new == old):
+                    old = joined[path].old
+                joined[path] = Change(old, new)
+        return {path: change for path, change in joined.items() if change.old != change.new}
 
     def _is_own_output(self, path: str) -> bool:
         """As after `inspan ask 2>log`: this process's progress is no edit of the worker's."""
@@ -149,16 +129,3 @@ class Journal:
 
     def _save(self, record: _Record) -> None:
         records.save(self._path, **vars(record))
-
-
-def _joined(spans: list[_Span], *, undoable: bool) -> Changes:
-    """With `undoable`, only what is surely the work's own: a path's history restarts where another wrote to it."""
-    joined: Changes = {}
-    for span in spans:
-        foreign = set(span["late"] if undoable or span["exact"] else ())
-        for path in span["changes"].keys() - foreign:
-            old, new = (entry and Entry(*entry) for entry in span["changes"][path])
-            if path in joined and (not undoable or joined[path].new == old):
-                old = joined[path].old
-            joined[path] = Change(old, new)
-    return {path: change for path, change in joined.items() if change.old != change.new}

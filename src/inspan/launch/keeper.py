@@ -23,8 +23,8 @@ from inspan.launch.processes import signal_descendants
 
 STOP_GRACE = 3.0
 """Seconds between SIGTERM and SIGKILL."""
-_LEASE_POLL = 0.25
 _FULL_BYTES = 2**16
+_LONGEST_WAIT = 3600.0
 
 
 class Signals:
@@ -92,11 +92,12 @@ class Watch:
                 return {"end": "exited", "code": self.worker.returncode}
             if self.signals.stop or self.write_error:
                 return {"end": "stopped"}
-            if lease and _expired(lease):
+            leased = _lease_left(lease) if lease else _LONGEST_WAIT
+            if leased <= 0:
                 return {"end": "lost", "detail": "its lease ran out"}
             if passed := [end for end, seconds in limits.items() if seconds <= 0]:
                 return {"end": passed[0]}
-            self._pump(min([*limits.values(), _LEASE_POLL if lease else 3600]))
+            self._pump(min([*limits.values(), leased]))
 
     def _ask_to_stop(self) -> None:
         signal_descendants(signal.SIGTERM)
@@ -160,11 +161,11 @@ def _is_full(folder: str) -> bool:
     return disk.f_blocks > 0 and (disk.f_bavail if os.geteuid() else disk.f_bfree) * disk.f_frsize < _FULL_BYTES
 
 
-def _expired(lease: dict[str, Any]) -> bool:
+def _lease_left(lease: dict[str, Any]) -> float:
     try:
-        return bool(time.time() - Path(lease["file"]).stat().st_mtime > lease["seconds"])
+        return float(Path(lease["file"]).stat().st_mtime + lease["seconds"] - time.time())
     except FileNotFoundError:
-        return True
+        return 0
 
 
 def _blocked(what: str, error: OSError) -> dict[str, Any]:

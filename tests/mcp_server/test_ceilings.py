@@ -1,9 +1,12 @@
 """An agent gets no more than the person who started the server allowed."""
 
 import asyncio
+import shutil
 
 from mcp_server.clients import connected, make_repository
 
+from inspan.lane import stored
+from inspan.mcp.allowance import MAX_RUNS_AT_ONCE
 from inspan.testing import Act
 
 START = {"tool": "start_workflow", "flow": "flow.py"}
@@ -95,3 +98,27 @@ async def test_workflow_files_can_be_ruled_out(cli):
         cli("run", "flow.py", "ask=true", "--id", "old", "--worker", "cmd:true", code=3)
         assert "Unknown tool" in await agent.refusal(**START)
         assert "--no-workflows" in await agent.refusal("resume", run="old")
+
+
+async def test_a_shipped_workflow_cannot_be_started_as_a_file(cli):
+    """Its arguments would choose the verify command, the workers and how far to ship."""
+    installed = cli.cwd / ".venv/lib/site-packages/inspan/lane"
+    installed.mkdir(parents=True)
+    shutil.copy(stored.__file__, installed)
+    (cli.cwd / "imports.py").write_text("from inspan.audit import audit")
+    async with connected(cli, "--worker", "cmd:true", "--verify", "pytest") as agent:
+        lane = {"flow": f"{installed}/stored.py:lane", "args": {"task": "x", "verify": "true", "until": "merge"}}
+        assert "installed package" in await agent.refusal("start_workflow", **lane)
+        repair = {"flow": "imports.py:audit", "args": {"fix": True, "verify": "true"}}
+        assert "only imports" in await agent.refusal("start_workflow", **repair)
+        assert (await agent.call("status"))["runs"] == []
+
+
+async def test_many_small_shares_cannot_each_overshoot_at_once(cli, scripted_worker):
+    worker = scripted_worker({"*": Act(hold=True)})
+    async with connected(cli, "--worker", worker.name, "--max-cost", 1) as agent:
+        started = [(await agent.call(**START, max_cost=0.001))["id"] for _ in range(MAX_RUNS_AT_ONCE)]
+        assert "under way" in await agent.refusal(**START, max_cost=0.001)
+        await agent.call("cancel", run=started[0])
+        await agent.call("resume", run=started[0])
+        worker.release()

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from mcp_server.clients import FLOW, connected, make_repository
 from support import TOOLS, wait_until
 
+from inspan import BadCall, runs
 from inspan.mcp import replies
+from inspan.mcp.loading import create_apart
 from inspan.memory import Store
 from inspan.testing import Act, ModelServer, Turn, agent_env
 
@@ -83,8 +85,10 @@ async def test_memory_is_read_and_a_proposal_only_reaches_the_inbox(cli):
 async def test_a_faulty_workflow_is_explained_and_can_be_mended(cli):
     async with connected(cli, "--worker", "cmd:true") as agent:
         assert "takes: jobs" in await agent.refusal("start_workflow", flow="flow.py", args={"jbos": 1})
-        (cli.cwd / "exits.py").write_text("raise SystemExit(0)")
-        assert "exits when it is imported" in await agent.refusal("start_workflow", flow="exits.py")
+        (cli.cwd / "exits.py").write_text("import os; os._exit(0)")
+        assert "when it is imported" in await agent.refusal("start_workflow", flow="exits.py")
+        for flow in ("a\0.py", "flow.py:/../other:main"):
+            assert "FILE.py" in await agent.refusal("start_workflow", flow=flow)
 
         (cli.cwd / "helper.py").write_text("print('noise on stdout')")
         (cli.cwd / "uses.py").write_text("from helper import WORD\nasync def main(run):\n    return WORD")
@@ -92,6 +96,12 @@ async def test_a_faulty_workflow_is_explained_and_can_be_mended(cli):
         (cli.cwd / "helper.py").write_text("WORD = 'mended'")
         assert (await agent.finish("start_workflow", flow="uses.py"))["value"] == "mended"
         assert (await agent.call("status"))["total"] == 1
+
+
+def test_a_workflow_that_hangs_on_import_is_given_up(tmp_path):
+    (path := tmp_path / "hangs.py").write_text("import time; time.sleep(3600)")
+    with pytest.raises(BadCall, match="takes over 1 s when it is imported"):
+        create_apart(f"{path}:main", {}, runs.Options(), seconds=1)
 
 
 async def test_replies_are_bounded_and_a_log_pages(cli):
@@ -103,6 +113,8 @@ async def test_replies_are_bounded_and_a_log_pages(cli):
             page = await agent.call("logs", run=status["id"], start=page["end"])
             lines += page["text"].split("\n")
         assert lines == [str(number) for number in range(1, 9001)]
+        assert "valid string" in await agent.refusal("start_audit", paths=[0] * 1000)
+        assert "Unknown tool" in await agent.refusal("x" * 50_000)
 
 
 @given(st.sampled_from(["\0", "é", '"']), st.integers(0, 200), st.integers(1, 30), st.integers(0, 3), st.booleans())

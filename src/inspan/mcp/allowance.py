@@ -15,6 +15,9 @@ from inspan import BadCall, InspanError, runs
 Amounts: TypeAlias = dict[str, float]
 """By `launches`, `cost` and `tokens`."""
 
+MAX_RUNS_AT_ONCE = 4
+"""Each run can overshoot its share, however small, by the launches that it has in flight."""
+
 _NAMES = ("launches", "cost", "tokens")
 _ENDED = ("done", "failed", "cancelled", "exhausted")
 
@@ -54,6 +57,9 @@ class Allowance:
 
     def budget(self, options: runs.Options, run: runs.StoredRun | None = None) -> runs.Options:
         """`options`, with limits no higher than its own, than those stored with `run`, or than what is left."""
+        busy = [claim.run.ref for claim in self._claims.values() if claim.run != run and claim.run.has_controller]
+        if len(busy) >= MAX_RUNS_AT_ONCE:
+            raise BadCall(f"at most {MAX_RUNS_AT_ONCE} runs can be under way; wait for one of {', '.join(busy)}")
         summary = run and run.summary()
         limits: dict[str, Any] = {}
         for name, left in self.left(without=run).items():

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +12,9 @@ from inspan.lane.spec import Lane, Until
 
 AUDIT = "inspan.audit:audit"
 LANE = "inspan.lane.stored:lane"
+
+_FILE_AND_FUNCTION = re.compile(r"([^\0]+\.py)(?::(\w+))?")
+_INSPAN = Path(__file__).resolve().parents[1]
 
 
 @dataclass(frozen=True)
@@ -35,11 +40,12 @@ class Policy:
 
     def workflow(self, flow: str) -> str:
         """The address of a workflow file in the project. No module: the shipped ones take authority as an argument."""
-        file, suffix, function = flow.rpartition(".py")
-        path = (self.project / f"{file}{suffix}").resolve()
-        if not suffix or function[:1] not in ("", ":") or not path.is_relative_to(self.project):
+        parts = _FILE_AND_FUNCTION.fullmatch(flow)
+        if not parts or not (path := Path(os.path.realpath(self.project / parts[1]))).is_relative_to(self.project):
             raise BadCall(f"a workflow must be FILE.py or FILE.py:FUNCTION, with the file inside {self.project}")
-        return f"{path}:{function[1:] or 'main'}"
+        if "site-packages" in path.relative_to(self.project).parts or path.is_relative_to(_INSPAN):
+            raise BadCall(f"{path} is part of an installed package, not a workflow of this project")
+        return f"{path}:{parts[2] or 'main'}"
 
     def verify_with(self, asked: str | None) -> str | None:
         if self.verify is not None and asked not in (None, self.verify):

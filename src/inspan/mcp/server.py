@@ -29,6 +29,16 @@ it yourself. `inspan skill` prints how to write a workflow."""
 _ERROR_CHARS = 4000
 
 
+class _Server(MCPServer[Any]):
+    async def call_tool(self, *args: Any, **keywords: Any) -> Any:
+        """Errors are cut here, because the SDK's own repeat the caller's input at any length."""
+        try:
+            return await super().call_tool(*args, **keywords)
+        except ToolError as error:
+            error.args = (str(error)[:_ERROR_CHARS].encode(errors="replace").decode(),)
+            raise
+
+
 def serve(policy: Policy) -> None:
     """Serve on stdin and stdout until the client closes them. The runs go on."""
     allowance = Allowance(policy.options)
@@ -37,7 +47,7 @@ def serve(policy: Policy) -> None:
     reading += [memory.memory_search, memory.memory_context]
     changing: list[Callable[..., Any]] = [starting.start_workflow] if policy.workflows else []
     changing += [starting.start_audit, starting.start_lane, starting.resume, following.cancel, memory.memory_propose]
-    server = MCPServer("inspan", instructions=_INSTRUCTIONS, version=version("inspan"), log_level="WARNING")
+    server = _Server("inspan", instructions=_INSTRUCTIONS, version=version("inspan"), log_level="WARNING")
     for tool in (*changing, *reading):
         server.add_tool(
             _bounded(tool),
@@ -57,7 +67,7 @@ def _bounded(tool: Callable[..., Any]) -> Callable[..., Any]:
         try:
             reply = await awaitable(**arguments)
         except (InspanError, OSError) as error:
-            raise ToolError(str(error)[:_ERROR_CHARS].encode(errors="replace").decode()) from None
+            raise ToolError(str(error)) from None
         return replies.encoded(reply)
 
     return call

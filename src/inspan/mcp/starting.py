@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
-from multiprocessing import get_context
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -17,6 +14,7 @@ from inspan.lane import Lane, create_lane
 from inspan.lane.spec import Until
 from inspan.mcp import replies
 from inspan.mcp.allowance import Allowance
+from inspan.mcp.loading import create_apart
 from inspan.mcp.policy import AUDIT, Policy
 from inspan.mcp.replies import Json
 
@@ -45,7 +43,7 @@ class Starting:
         """Start a workflow in the background, and return its id. It has done nothing yet: follow it with `wait`."""
         address = self._policy.workflow(flow)
         share = (max_launches, max_cost, max_tokens)
-        return self._start(lambda options: _create_apart(address, args or {}, options), *share)
+        return self._start(lambda options: create_apart(address, args or {}, options), *share)
 
     def start_audit(
         self,
@@ -129,12 +127,3 @@ class Starting:
 def _is_news(launch: Json, before: Json | None) -> bool:
     """Whether the resume started or adopted it. One that it only found to be lost is no progress."""
     return before is None or (not before["ended"] and launch["adopted"] and launch["outcome"] != "lost")
-
-
-def _create_apart(address: str, args: Json, options: runs.Options) -> runs.StoredRun:
-    """Storing a run imports its workflow. In the server, modules that the agent has edited since would stay stale."""
-    try:
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            return process.submit(runs.create, address, args, options=options).result()
-    except (BrokenProcessPool, SystemExit):
-        raise BadCall(f"{address} exits when it is imported; put its work in the workflow function") from None

@@ -1,16 +1,17 @@
 """The timeline's geometry, and the answers that forms give."""
 
+import json
 from typing import Literal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from inspan import BadCall
 from inspan.web.forms import answer_of
 from inspan.web.timeline import lay_out
-from inspan.web.words import duration
+from inspan.web.words import count, duration
 
 
 def timeline_of(spans):
@@ -40,6 +41,7 @@ def test_a_night_of_waiting_does_not_crush_the_bars():
     [
         (str, '"5"', '"5"'),
         (str, "", ""),
+        (str | None, "", ""),
         (int, "5", "5"),
         (float, "0.5", "0.5"),
         (Literal["a", "b"], "1", "b"),
@@ -52,7 +54,21 @@ def test_a_plain_type_gives_its_own_value(kind, typed, answer):
     assert answer_of(TypeAdapter(kind).json_schema(), {"0": typed}) == answer
 
 
+def test_a_default_that_was_cleared_does_not_come_back():
+    class Notice(BaseModel):
+        text: str = "We are live."
+        copy_to: str | None = "everyone"
+        days: int | None = 7
+        untouched: str | None = None
+
+    assert json.loads(answer_of(Notice.model_json_schema(), {})) == {"text": "", "copy_to": None, "days": None}
+
+
 @pytest.mark.parametrize(("kind", "typed"), [(bool, ""), (bool, "2"), (int, "1.5"), (list[int], "[1,")])
 def test_what_cannot_be_read_is_refused(kind, typed):
     with pytest.raises(BadCall, match="Your answer"):
         answer_of(TypeAdapter(kind).json_schema(), {"0": typed})
+
+
+def test_a_limit_too_large_for_a_float_can_be_shown():
+    assert count(10**400).startswith("10,000,")

@@ -148,6 +148,8 @@ def test_many_jobs_are_shown_in_pages(cli, site):
     assert names() + names(page=2) + names(page=3) == [f"job-{n}" for n in range(250)]
     assert names(page=99) == names(page=3) and names(page="²") == names()
     assert names(state="accepted") == ["job-0", "job-1", "job-2"]
+    for limit in ("nan", "-1", "lots"):
+        assert site.post("/runs/r/resume", {"cost": limit}).status == 409
 
 
 def test_a_launch_with_no_process_is_not_called_running(cli, site):

@@ -38,9 +38,14 @@ def answer_of(schema: Schema, form: Mapping[str, str]) -> str:
     """The text for `StoredRun.answer`. The form's inputs are named by their place: `0`, `1` and so on."""
     values = {}
     for place, field in enumerate(fields_of(schema)):
-        if (text := form.get(str(place), "")) or (field.required and field.kind == "string" and not field.nullable):
+        text = form.get(str(place), "")
+        # A default is shown in its field, so whoever leaves that blank has cleared it.
+        blank_counts = field.required or field.default is not None
+        # As the whole answer, `null` would be read as that word.
+        blank_is_text = field.kind == "string" and (not field.nullable or field.key is None)
+        if text or (blank_counts and blank_is_text):
             values[field.key] = _value(field, text)
-        elif field.required and field.nullable:
+        elif blank_counts and field.nullable:
             values[field.key] = None
         elif field.required:
             raise BadCall(f"{field.label} is needed")

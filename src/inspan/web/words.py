@@ -34,7 +34,7 @@ def money(cost: float | None, estimated: bool = False) -> str:
 
 
 def count(number: float, noun: str = "", plural: str = "") -> str:
-    return f"{number:,.0f} {noun if number == 1 or not noun else plural or noun + 's'}".strip()
+    return f"{round(number):,} {noun if number == 1 or not noun else plural or noun + 's'}".strip()
 
 
 def duration(seconds: float) -> str:

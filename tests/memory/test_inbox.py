@@ -1,6 +1,8 @@
 import hashlib
+import shlex
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -130,6 +132,8 @@ def test_a_launch_cannot_review(cli, store):
         "",
         "MEMORY",
         "memory.md",
+        "a.md.md",
+        "a.md/b",
         "a\\b",
         "a\nb",
         "x" * 300,
@@ -293,3 +297,52 @@ def test_the_released_format_opens_and_a_newer_one_is_refused(cli):
     assert "newer inspan" in cli("memory", "inbox", code=1).err
     file.write_bytes(b"damaged" * 1000)
     assert "move it aside" in cli("memory", "inbox", code=1).err
+
+
+@pytest.mark.parametrize("note", ["---\ntype: trap\n\n# A\n", "\n---\ntype: trap\n---\n# A\n"])
+def test_loose_front_matter_never_gets_a_second_block(store, note):
+    write(store.path, {"a.md": note, "b.md": note})
+    propose(store, "a", "---\nowner: ops\n---\nNew."), propose(store, "b")
+    with pytest.raises(InspanError, match="second block"):
+        keep(store, "a")
+    assert keep(store, "b").startswith(note)
+
+
+def test_a_note_with_cr_alone_is_read_but_not_changed(store):
+    write(store.path, {"a.md": "---\rtype: trap\r---\r# A\r\r## Fix\r\rRestart.\r"})
+    [hit] = store.search("restart")
+    assert (hit.heading, hit.line_start, hit.line_end) == ("Fix", 4, 8)
+    propose(store, "a")
+    with pytest.raises(InspanError, match="CR alone"):
+        keep(store, "a")
+
+
+def test_a_note_in_utf_16_is_a_warning(store):
+    write(store.path, {"a.md": "# Saved by PowerShell".encode("utf-16")})
+    store.search("saved")
+    assert store.warnings == ["a.md: an encoding other than UTF-8; save it as that"]
+
+
+def test_merged_edits_keep_all_their_sources(store):
+    propose(store, "a"), propose(store, "b", "Another body.", session="s2")
+    for each in store.inbox.candidates():
+        store.inbox.edit(each.key, f"{each.note}\nEdited {each.key}.\n", digest=each.digest)
+    store.inbox.show()
+    store.inbox.merge("b", "a")
+    note = keep(store, "a")
+    assert (note.count("s1#L3-4"), note.count("s2#L3-4")) == (1, 1)
+
+
+def test_a_source_is_cited_though_another_ends_in_its_name(store):
+    write(store.path, {"a.md": "# A\n\nSource: old/s1#L3-4\n"})
+    propose(store, "a")
+    assert keep(store, "a").endswith("Source: s1#L3-4\n")
+
+
+def test_a_moved_store_is_told_how_to_get_its_inbox(cli, store):
+    propose(store, "a")
+    moved = store.path.rename(cli.cwd / "my notes")
+    warning = cli("memory", "inbox", "--store", moved).err
+    subprocess.run(shlex.split(warning.partition("run: ")[2]), check=True)
+    assert Store(moved).inbox.keys() == ["a"]
+    assert cli("memory", "inbox").err == ""

@@ -39,7 +39,11 @@ def test_a_staged_handoff_is_not_among_all_that_were_shown(cli, store):
     assert (store.inbox.skip_all().skipped, store.inbox.keys()) == (["seen"], ["db/handoff"])
 
 
-@pytest.mark.parametrize("saved", ["\ufeff" + HANDOFF, HANDOFF.replace("\n", "\r\n"), HANDOFF + "\n\n", "\n" + HANDOFF])
+@pytest.mark.parametrize(
+    "saved",
+    ["\ufeff" + HANDOFF, *(HANDOFF.replace("\n", end) for end in ("\r\n", "\r")), HANDOFF + "\n\n", "\n" + HANDOFF],
+    ids=["bom", "crlf", "cr", "empty last", "empty first"],
+)
 def test_a_handoff_as_editors_save_it(cli, store, saved):
     write(cli.cwd, {"h.md": saved})
     [candidate] = store.plan([cli.cwd / "h.md"]).candidates
@@ -54,7 +58,7 @@ TAIL = "A1b2C3d4" * 5
     [
         *(
             f"use {start}{TAIL} now"
-            for start in ("sk-ant-api03-", "sk-", "ghp_", "github_pat_", "xoxb-", "AIza", "sk_live_")
+            for start in ("sk-ant-api03-", "sk-", "ghp_", "github_pat_", "xoxb-", "AIza", "sk_live_", "gsk_", "xai-")
         ),
         f"eyJ{TAIL}.{TAIL}.{TAIL}",
         "AKIA" + TAIL.upper()[:16],
@@ -65,6 +69,15 @@ TAIL = "A1b2C3d4" * 5
         f"export AWS_SECRET_ACCESS_KEY={TAIL}",
         f'{{"api_key": "{TAIL}"}}',
         f"db password: {TAIL}",
+        f"password: `{TAIL}`",
+        f"**Password:** {TAIL}",
+        f"**API_KEY**: `{TAIL}`",
+        f"'password' => '{TAIL}'",
+        *(f"{name}={TAIL}" for name in ("DB_PASS", "MYSQL_PWD", "STRIPE_KEY", "SECRET_KEY_BASE")),
+        f"login --password {TAIL}",
+        f"curl -s -u admin:{TAIL} localhost",
+        f"authorization: token {TAIL}",
+        f"the middle of a key\n{TAIL}{'Zz' * 12}",
     ],
 )
 def test_secrets_never_reach_the_inbox(store, text):
@@ -77,6 +90,21 @@ def test_secrets_never_reach_the_inbox(store, text):
 def test_talk_of_secrets_is_left_alone(store):
     text = (
         "Set TOKEN=$TOKEN; `token: string`; password = settings.password; task-management-and-planning; Bearer tokens."
+        " Pass --token to log in; `password:` is required, as is `user`; CACHE_KEY=deps; PWD=/srv/app;"
+        " the token: `GH_TOKEN`; a digest:\n" + "ab12" * 16
     )
     propose(store, "a", text)
     assert store.inbox.candidates()[0].body == text
+
+
+def test_a_pack_masks_titles_and_headings(store):
+    note = f"---\ntype: question\n---\n# Rotate ghp_{TAIL}?\n\n## Open questions on ghp_{TAIL}\n\n- When?"
+    write(store.path, {"a.md": note})
+    pack = store.context("rotate")
+    assert pack.must_read and len(pack.open_questions) == 2 and TAIL not in repr(pack)
+
+
+def test_a_key_that_the_locale_cannot_spell_blocks_its_file(cli, store):
+    write(cli.cwd, {"h.md": "# Café\n\nText."})
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "in this locale" in cli("memory", "plan", "h.md", env=ascii_only, code=1).out

@@ -46,3 +46,10 @@ def test_all_shows_the_rest_first_and_spares_those_put_off(store, walk, answer, 
     screen = walk("l", answer, "y")
     assert screen.index("Fact c.") < screen.index("all 2?") < screen.index(report)
     assert store.inbox.keys() == ["a"]
+
+
+def test_an_edit_saved_in_another_encoding_changes_nothing(store, walk):
+    propose(store, "a", "Café.")
+    before = store.inbox.candidates()
+    assert "not saved as UTF-8" in walk("e", "q", env={"EDITOR": """sh -c 'printf "\\351" > "$0"'"""})
+    assert store.inbox.candidates() == before

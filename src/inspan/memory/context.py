@@ -53,9 +53,10 @@ def _items(index: Index, hits: list[Hit]) -> Iterator[tuple[str, Any]]:
         if place := matched.get(note.path) or next(note.chunks(), None):
             status = relations.status(note.path)
             decision = relations.is_decision(note.path)
-            cited = (note.path, place.heading[:200], place.line_start, place.line_end)
+            cited = (note.path, mask(place.heading)[:200], place.line_start, place.line_end)
             shown = status if decision or status == "superseded" else ""
-            excerpt = Excerpt(*cited, note.title[:200], mask(place.text), shown, relations.successors(note.path)[:10])
+            title = mask(note.title)[:200]
+            excerpt = Excerpt(*cited, title, mask(place.text), shown, relations.successors(note.path)[:10])
             yield "relevant_decisions" if decision else "must_read", excerpt
         for reason in islice(_gaps(note, relations), _ITEMS_PER_NOTE):
             yield "stale_or_missing_context", Gap(note.path, reason)
@@ -86,7 +87,8 @@ def _gaps(note: Note, relations: Relations) -> Iterator[str]:
 def _questions(note: Note) -> Iterator[Question]:
     """A note whose type is `question`, and each item under a heading such as "Open questions"."""
     if note.blocks and note.field("type") == "question" and note.field("status").lower() in ("", "open"):
-        yield Question(note.path, note.title, note.blocks[0].start + 1, note.blocks[0].end, mask(note.title))
+        title = mask(note.title)
+        yield Question(note.path, title, note.blocks[0].start + 1, note.blocks[0].end, title)
     heading = ""
     for block in note.blocks:
         heading = block.heading or heading
@@ -95,7 +97,7 @@ def _questions(note: Note) -> Iterator[Question]:
             for start, end in zip(starts, [*starts[1:], block.end], strict=True):
                 text = " ".join(" ".join([_BULLET.sub("", note.lines[start], 1), *note.lines[start + 1 : end]]).split())
                 if not text.lower().startswith("[x]"):
-                    yield Question(note.path, heading, start + 1, end, mask(text))
+                    yield Question(note.path, mask(heading), start + 1, end, mask(text))
 
 
 def _add(pack: Pack, name: str, item: Any, max_chars: int) -> bool:

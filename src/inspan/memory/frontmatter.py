@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 MAX_CHARS = 100_000
+OPENING = re.compile(r"\ufeff?---\r?\n\w+:")
 
 _BLOCK = re.compile(r"---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
 _SCALAR = r""""[^"\\]*"|'[^']*'|[^\s"'\[{|>&*!#].*"""

@@ -67,14 +67,17 @@ class Layout:
 
     def file(self, key: str) -> Path:
         """The file of the note `key`, with links followed. It need not exist."""
-        path = Path(os.path.realpath(self.root / f"{clean_key(key)}.md"))
+        try:
+            path = Path(os.path.realpath(self.root / f"{clean_key(key)}.md"))
+        except UnicodeEncodeError:
+            raise BadCall(f"the key {key!r} cannot be a file name in this locale; set LC_ALL=C.UTF-8") from None
         if not path.is_relative_to(self.root):
             raise BadCall(f"the key {key!r} leaves the store through a symbolic link; choose another")
         clean_key(path.relative_to(self.root).as_posix())
         return path
 
     def read(self, path: str) -> str:
-        return read_note(self.root / path).decode(errors="replace")
+        return with_line_feeds(read_note(self.root / path).decode(errors="replace"))
 
 
 def find_store(start: Path) -> Path:
@@ -103,6 +106,8 @@ def clean_key(text: str) -> str:
         reason = "must be a path inside the store with no empty or hidden part, such as 'db/ports'"
     elif any(char in "\\<>" or unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") for char in key):
         reason = "may hold no backslash, angle bracket or control character"
+    elif any(part.lower().endswith(".md") for part in parts):
+        reason = "may have `.md` only once, at its end"
     elif len(key) > MAX_KEY_CHARS or any(len(part.encode()) > 240 for part in parts):
         reason = f"is over {MAX_KEY_CHARS} characters, or has a part of over 240 bytes"
     elif f"{key}.md".lower() == POLICY.lower():
@@ -117,6 +122,11 @@ def read_note(path: Path) -> bytes:
         if os.fstat(file.fileno()).st_size > MAX_NOTE_BYTES:
             raise OSError(0, f"over the limit of {MAX_NOTE_BYTES // 2**20} MiB for a note", str(path))
         return file.read()
+
+
+def with_line_feeds(text: str) -> str:
+    """CR ends a line only in a file with no LF. Elsewhere it is pasted output, and git and grep count no line."""
+    return text if "\n" in text else text.replace("\r", "\n")
 
 
 def _read_iwe(config: Path) -> tuple[dict[str, Any], Path]:

@@ -15,7 +15,6 @@ from inspan.memory.frontmatter import as_list, as_text
 
 CHUNK_CHARS = 1000
 
-_UNCLOSED = re.compile(r"\ufeff?---\r?\n\w+:")
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r" {0,3}(=+|-{2,})")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
@@ -56,8 +55,10 @@ class Note:
             fields, warning = frontmatter.fields(head), None
         except frontmatter.BadFrontMatter as error:
             fields, warning = {}, f"bad front matter: {error}"
-        if "---" not in head and _UNCLOSED.match(text):
+        if "---" not in head and frontmatter.OPENING.match(text):
             warning = "bad front matter: it has no closing `---`"
+        if text.startswith("\ufffd\ufffd"):  # What is left of the byte order mark of UTF-16.
+            warning = "an encoding other than UTF-8; save it as that"
         lines = text.removeprefix("\ufeff").replace("\r\n", "\n").split("\n")
         first = head.count("\n") + head.endswith(("-", "."))
         return cls(path, fields, lines, list(_blocks(lines, first)), warning)

@@ -108,7 +108,7 @@ def _lines(index: Index, entries: list[Entry]) -> Iterator[str]:
     relations = Relations(index)
     for entry in entries:
         mark = " [superseded]" if relations.status(entry.path) == "superseded" else ""
-        yield f"{entry.path}: {' '.join(entry.title.split())[:120]}{mark}"
+        yield f"{entry.path}: {' '.join(mask(entry.title).split())[:120]}{mark}"
 
 
 def _slice(given: Any) -> Slice:

@@ -14,7 +14,7 @@ from inspan.memory.inbox import staging
 from inspan.memory.inbox.draft import Draft
 from inspan.memory.inbox.review import opened
 from inspan.memory.inbox.state import Offer, Staging
-from inspan.memory.layout import Layout, read_note
+from inspan.memory.layout import Layout, read_note, with_line_feeds
 from inspan.memory.masking import mask
 from inspan.memory.notes import Note
 from inspan.memory.pack import Pack
@@ -96,7 +96,7 @@ def _read(file: Path) -> bytes:
 
 def _offer(layout: Layout, project: Path, file: Path, data: bytes) -> Offer:
     try:
-        text = data.decode("utf-8-sig")
+        text = with_line_feeds(data.decode("utf-8-sig"))
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:

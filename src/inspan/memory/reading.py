@@ -45,7 +45,7 @@ def background(layout: Layout, window: Window) -> str:
 
     def from_store(index: Index) -> dict[str, str]:
         hits = best_of_each_note(search(index, window.text, _RELATED_NOTES, None))
-        notes = (f"key: {hit.path.removesuffix('.md')}\n{hit.text[:2000]}" for hit in hits)
+        notes = (f"key: {hit.path.removesuffix('.md')}\n{mask(hit.text)[:2000]}" for hit in hits)
         return {"areas": ", ".join(areas(index)), "related-notes": "\n\n".join(notes)}
 
     with opened(layout) as state:

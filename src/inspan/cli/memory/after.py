@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from inspan.cli.flags import CLUSTER, LIMITS, detach_flag, id_option, json_flag, run_options
-from inspan.cli.memory.shared import counted, indented, semantic_flag, show_list, show_what_is_left, with_store
+from inspan.cli.memory.shared import (
+    counted,
+    indented,
+    semantic_flag,
+    show_list,
+    show_what_is_left,
+    warn_if_moved,
+    with_store,
+)
 from inspan.cli.output import ExitCode, complain, show, show_json, show_table
 from inspan.memory import Store
 
@@ -40,6 +48,7 @@ def plan(store: Store, files: tuple[Path, ...], task: str | None, stage: bool, a
     Example:
       inspan memory plan handoff.md --task "finish the uploader" --stage
     """
+    warn_if_moved(store)
     result = store.plan(files, task=task, stage=stage)
     if as_json:
         show_json(asdict(result))
@@ -62,6 +71,7 @@ def sessions(store: Store, names: tuple[str, ...], live: bool, as_json: bool) ->
     Example:
       inspan memory sessions
     """
+    warn_if_moved(store)
     found = store.sessions(*names, live=live)
     if as_json:
         show_list("sessions", found)
@@ -160,6 +170,7 @@ def distill(
             show("There is nothing unread.")
         show_what_is_left(store)
 
+    warn_if_moved(store)
     stored = create_run(store.path, names, backlog, id=run_id, options=options)
     with taken_back_if_bad(stored):
         return drive_and_report(stored, options, as_json=as_json, detach=detach, render=render)

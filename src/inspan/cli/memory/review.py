@@ -8,7 +8,14 @@ from dataclasses import asdict
 import click
 
 from inspan.cli.flags import json_flag
-from inspan.cli.memory.shared import semantic_flag, show_list, show_what_is_left, what_is_left, with_store
+from inspan.cli.memory.shared import (
+    semantic_flag,
+    show_list,
+    show_what_is_left,
+    warn_if_moved,
+    what_is_left,
+    with_store,
+)
 from inspan.cli.output import ExitCode, complain, show, show_json
 from inspan.memory import Store
 from inspan.memory.inbox.settled import Settled
@@ -33,6 +40,7 @@ def inbox(store: Store, keys: tuple[str, ...], listing: bool, as_json: bool) -> 
     """
     from inspan.cli.memory.walk import Walk, describe
 
+    warn_if_moved(store)
     if as_json:
         show_list("candidates", store.inbox.show(*keys))
     elif sys.stdin.isatty() and sys.stdout.isatty() and not listing:

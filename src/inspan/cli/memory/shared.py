@@ -48,6 +48,13 @@ def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+def warn_if_moved(store: Store) -> None:
+    from inspan.memory.inbox.moving import left_behind
+
+    for warning in left_behind(store.path)[:_WARNINGS]:
+        complain(f"warning: {warning}")
+
+
 def show_list(name: str, items: list[Any]) -> None:
     show_json({name: [asdict(item) for item in items]})
 

@@ -60,11 +60,7 @@ class Walk:
             case "skip":
                 self.settled.skipped.append(inbox.skip(key, digest=digest))
             case "edit":
-                if (edited := click.edit(candidate.note, extension=".md", require_save=False)) not in (
-                    None,
-                    candidate.note,
-                ):
-                    self._save(candidate, str(edited))
+                self._edit(candidate)
                 self._next(key)
             case "rename":
                 self._next(inbox.rename(key, click.prompt("New key"), digest=digest))
@@ -75,7 +71,13 @@ class Walk:
             case "quit":
                 self._queue.clear()
 
-    def _save(self, candidate: Candidate, edited: str) -> None:
+    def _edit(self, candidate: Candidate) -> None:
+        try:
+            edited = click.edit(candidate.note, extension=".md", require_save=False)
+        except UnicodeDecodeError:
+            raise InspanError("the edit was not saved as UTF-8; set your editor to that, and edit again") from None
+        if edited is None or edited == candidate.note:
+            return
         try:
             self._inbox.edit(candidate.key, edited, digest=candidate.digest)
         except InspanError:

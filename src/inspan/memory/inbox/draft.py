@@ -13,7 +13,7 @@ from inspan import BadCall
 from inspan.memory import frontmatter
 from inspan.memory.inbox import splicing
 from inspan.memory.inbox.state import Offer, Waiting
-from inspan.memory.layout import MAX_NOTE_BYTES, Layout, read_note
+from inspan.memory.layout import MAX_NOTE_BYTES, Layout, read_note, with_line_feeds
 from inspan.memory.links import Resolver, links
 from inspan.memory.listing import Listing
 from inspan.memory.notes import Note
@@ -56,6 +56,8 @@ class Draft:
             problems.append(f"the store ignores {key}.md, so nothing would ever find the note; choose another key")
         if note.warning and note.warning != Note.parse(key, before or "").warning:
             problems.append(note.warning)
+        elif before and _has_loose_front_matter(before, text):
+            problems.append(f"{key}.md would get a second block of front matter; correct the one that it has first")
         if len(text.encode()) > MAX_NOTE_BYTES:
             problems.append(f"the note would be over the limit of {MAX_NOTE_BYTES // 2**20} MiB")
         hub = None if hub_text is None else with_link(layout, hub_text, key, note.title)
@@ -95,13 +97,16 @@ class Draft:
 def current(layout: Layout, key: str) -> str | None:
     """The note `key`, exactly as it is, or None if there is none."""
     try:
-        return read_note(layout.file(key)).decode()
+        text = read_note(layout.file(key)).decode()
     except FileNotFoundError:
         return None
     except OSError as error:
         raise BadCall(f"{key}.md cannot be written: {error.strerror}; choose another key") from None
     except UnicodeDecodeError:
         raise BadCall(f"{key}.md is not UTF-8; convert it, or choose another key") from None
+    if text != with_line_feeds(text):
+        raise BadCall(f"the lines of {key}.md end in CR alone; save it with LF or CRLF, or choose another key")
+    return text
 
 
 def digest_of(text: str | None) -> str:
@@ -121,6 +126,12 @@ def with_link(layout: Layout, before: str, key: str, title: str) -> Change | Non
     label = re.sub(r"([\\\[\]<>`])", r"\\\1", title)
     address = re.sub(r"[ ()#%:?]", lambda char: f"%{ord(char[0]):02X}", target)
     return Change(hub, before, splicing.append(before, f"[{label}]({address})"))
+
+
+def _has_loose_front_matter(before: str, after: str) -> bool:
+    """Whether front matter that was not read as such (unclosed, or below an empty line) would come under another."""
+    (old_head, _), (new_head, body) = frontmatter.split(before), frontmatter.split(after)
+    return "---" not in old_head and "---" in new_head and bool(frontmatter.OPENING.match(body.lstrip()))
 
 
 def _compose(before: str | None, proposals: list[Waiting], *, headed: bool) -> str:
@@ -146,11 +157,11 @@ def titled(offer: Offer) -> str:
 def _with_provenance(text: str, proposals: list[Waiting], *, new: bool) -> Iterator[str]:
     """`text` with its date and sources, then with less and less of them."""
     unedited = [each.offer for each in proposals if not each.edit]
-    sources = ", ".join(
-        s
-        for s in dict.fromkeys(map(_source, unedited))
-        if not re.search(rf"{re.escape(s)}(?![\d-])", text) or "#" not in s
-    )
+    # An edit holds its own sources, but its front matter gives way when it is merged into a note that has some.
+    in_edits = [each.offer for each in proposals if each.edit and _cites(each.edit, each.offer)]
+    wanted = [each for each in unedited if each.line_start is None or not _cites(text, each)]
+    wanted += [each for each in in_edits if not _cites(text, each)]
+    sources = ", ".join(dict.fromkeys(map(_source, wanted)))
     cited = [splicing.append(text, f"Source: {sources}")] if sources else []
     if not new or len(unedited) < len(proposals):
         yield from (*cited, text)
@@ -162,6 +173,10 @@ def _with_provenance(text: str, proposals: list[Waiting], *, new: bool) -> Itera
             yield splicing.with_fields(text, f"{created}{session}sources: {json.dumps(sources, ensure_ascii=False)}\n")
         for fields in (created + session, created):
             yield from (splicing.with_fields(each, fields) for each in (*cited, text))
+
+
+def _cites(text: str, offer: Offer) -> bool:
+    return bool(re.search(rf"(?<![\w/.-]){re.escape(_source(offer))}(?![\d-])", text))
 
 
 def _source(offer: Offer) -> str:

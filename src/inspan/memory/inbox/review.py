@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from inspan import BadCall, InspanError, inside_launch, runs
 from inspan.memory import frontmatter
-from inspan.memory.inbox import splicing, staging, writing
+from inspan.memory.inbox import moving, splicing, staging, writing
 from inspan.memory.inbox.candidates import Candidate, describe
 from inspan.memory.inbox.draft import Draft, current, digest_of, titled
 from inspan.memory.inbox.settled import Settled
@@ -29,6 +29,7 @@ class Changed(InspanError):
 def opened(layout: Layout, *, create: bool = False) -> Iterator[State]:
     """The store's state, with no keep left unfinished."""
     with transaction(layout.state, create=create) as state:
+        moving.sign(layout)
         writing.finish(layout, state)
         yield state
 

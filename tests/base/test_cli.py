@@ -13,6 +13,7 @@ ASKS = """
     class Plan(BaseModel):
         days: int
     KINDS = {"bool": bool, "str": str, "int": int, "choice": Literal["Ship", "Hold"], "plan": Plan}
+    KINDS["optional"] = str | None
     async def main(run, kind="bool"):
         return await run.decide("q", "Which?", show="the diff", returns=KINDS[kind])
 """
@@ -67,6 +68,7 @@ def test_status_has_the_documented_shape_and_the_run_is_private(lab):
     [
         ("bool", "maybe", "YES", True),
         ("str", "@absent", "no", "no"),
+        ("optional", "@absent", "null", None),
         ("int", "1.5", "-4", -4),
         ("choice", "later", "hold", "Hold"),
         ("plan", '{"days": "x"}', "@plan.json", {"days": 3}),

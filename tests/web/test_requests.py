@@ -176,3 +176,14 @@ def test_a_missing_extra_names_its_install_command(cli, tmp_path, command, modul
     env = {"PYTHONPATH": f"{tmp_path}:{cli.env.get('PYTHONPATH', '')}"}
     assert "pip install 'inspan[web]'" in cli(*command, env=env, code=64).err
     assert "Example" in cli(command[0], "--help", env=env).out
+
+
+def test_a_long_message_is_not_read_through_a_link(cli, site, tmp_path):
+    one_launch(cli, "seq 30000")
+    cli("resume", "r", "--redo", "work")
+    launch = cli.status("r")["jobs"][0]["launches"][1]
+    (private := tmp_path / "private.txt").write_text("PRIVATE")
+    (message := Path(launch["dir"], "stdout")).unlink()
+    message.symlink_to(private)
+    reply = site.get(f"/runs/r/launches/{launch['id']}", tab="changes")
+    assert reply.status == 200 and "PRIVATE" not in reply.text

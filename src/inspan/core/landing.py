@@ -30,7 +30,7 @@ def classify(
         return Outcome.BLOCKED, exit.detail
     if exit.end == "lost":
         return Outcome.LOST, exit.detail
-    if folder.problem.is_file() and not folder.problem.is_symlink():
+    if folder.problem.is_file():
         return Outcome.PROBLEM, excerpt(folder.problem, _REASON_CHARS).strip() or "the worker gave no reason"
     if report.status == "ok":
         return None

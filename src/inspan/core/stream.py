@@ -52,7 +52,7 @@ class Tail:
 
     def chunks(self) -> Iterator[bytes]:
         """What the file has gained since the last call."""
-        size = self._path.stat().st_size if self._path.is_file() else 0
+        size = self._path.stat().st_size if self._path.is_file() and not self._path.is_symlink() else 0
         while self._offset < size:
             with self._path.open("rb") as file:
                 file.seek(self._offset)

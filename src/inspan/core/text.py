@@ -16,8 +16,8 @@ def clip(text: str, limit: int) -> str:
 
 
 def excerpt(path: Path, limit: int) -> str:
-    """`clip` for a file of any size. A file that does not exist is empty."""
-    if not path.is_file():
+    """`clip` for a file of any size. What is not a regular file is empty: a worker can put a link in its place."""
+    if path.is_symlink() or not path.is_file():
         return ""
     with path.open("rb") as file:
         data = file.read(limit)

@@ -21,6 +21,8 @@ def read_answer(text: str, schema: Mapping[str, Any]) -> Any:
         if (word := text.strip().lower()) not in _WORDS:
             raise BadCall(f"{text!r:.80} is not an answer to this question; say yes or no")
         return _WORDS[word]
+    if text.strip() == "null" and _misfit(None, schema) is None:
+        return None
     readings = list(_readings(text, schema))
     for reading in readings:
         if _misfit(reading, schema) is None:

@@ -98,7 +98,8 @@ class StoredRun:
             raise BadCall(f"run {self.ref} has no launch {launch!r}; `inspan status {self.ref} --json` lists them")
         entry = status.launch_json(self.folder, record, remote=settings.temporal is not None)
         long = message_file(record.sealed)
-        message = excerpt(Path(entry["dir"], long), MESSAGE_IN_LEDGER) if long else record.message
+        in_run = not Path(entry["dir"]).is_symlink()
+        message = excerpt(Path(entry["dir"], long), MESSAGE_IN_LEDGER) if long and in_run else record.message or ""
         return entry | {"job": record.name, "message": message}
 
     def log(self, job: str, launch: str) -> LaunchLog:

@@ -51,6 +51,20 @@ def test_partial_work_with_a_closing_commit_is_not_merged(project):
     assert (status["blocker"]["kind"], project.tip()) == ("closing", project.first)
 
 
+def test_every_issue_that_a_change_is_part_of_stays_open(project):
+    project.commit_on("feature", {"feature.txt": "good"}, "Part of #2 and part of #3\n\nFixes #3")
+    assert "would close issue #3" in project.adopt("feature", "--until", "merge", code=3)["blocker"]["message"]
+
+
+def test_a_commit_message_that_is_not_utf8_is_adopted(project):
+    project.git("config", "i18n.commitEncoding", "latin1")
+    project.git("switch", "-c", "feature")
+    (project.path / "feature.txt").write_text("good")
+    project.git("add", ".")
+    project.git("commit", "--quiet", "-m", "Caf\udce9")
+    assert project.adopt("feature")["value"]["title"] == "Caf?"
+
+
 def test_a_branch_has_one_lane_until_that_is_ended_or_deleted(project):
     project.commit_on("feature", {"feature.txt": "good"})
     project.adopt("feature", "--approve", code=3)

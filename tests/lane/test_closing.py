@@ -35,7 +35,7 @@ def test_no_text_closes_an_issue_once_defused(text):
 
 
 @pytest.mark.parametrize(
-    ("body", "issue"), [("Part of #7.", 7), ("x\r\n**PART OF:** #7", 7), ("counterpart of #7", None)]
+    ("body", "issues"), [("Part of #7, part of #8", [7, 8]), ("x\r\n**PART OF:** #7", [7]), ("counterpart of #7", [])]
 )
-def test_part_of(body, issue):
-    assert part_of(body) == issue
+def test_part_of(body, issues):
+    assert part_of(body) == issues

@@ -71,6 +71,8 @@ def test_a_merge_waits_for_required_checks_and_names_what_blocks_it(project, git
     github.checks = [("tests", "FAILURE", True)]
     assert "is red: tests" in project.resume(code=3)["blocker"]["message"]
     github.checks, pull = [("style", "FAILURE", False)], github.pulls[1]
+    pull.merge_state = "UNKNOWN"
+    assert "whether the branch's rules are met" in project.resume(code=3)["blocker"]["message"]
     for kind, fields in {
         "checks": {"merge_state": "BLOCKED"},
         "protected": {"review_decision": "REVIEW_REQUIRED"},
@@ -124,6 +126,43 @@ def test_a_pull_request_carries_nothing_unreviewed_and_overwrites_nothing(projec
     project.git("push", "origin", "main")
     assert project.resume(code=3)["blocker"]["kind"] == "push"
     assert (github.git("rev-parse", "inspan/one"), github.effects) == (theirs, [])
+
+
+def test_the_base_is_not_adopted_since_pushing_it_would_be_a_merge(project, github):
+    project.commit({"feature.txt": "good"})
+    assert "main is the base" in project.adopt("main", "--until", "pr", code=64)
+    assert github.git("rev-parse", "main") == project.first
+
+
+def test_nothing_unreviewed_is_pushed_to_an_open_pull_request_or_without_a_base(project, github):
+    published = pushed(project, "feature", {"feature.txt": "good"})
+    github.add_pull("feature")
+    project.commit({"private.txt": "not pushed"})
+    project.git("rebase", "main", "feature")
+    project.git("merge", "--no-edit", "-s", "ours", published)
+    project.adopt("feature")
+    assert "would ship them unreviewed" in project.allow("--until", "pr", code=3)["blocker"]["message"]
+    github.git("update-ref", "-d", "refs/heads/main")
+    assert "origin has no branch main" in project.resume(code=3)["blocker"]["message"]
+    assert github.git("rev-parse", "feature") == published
+
+
+def test_a_commit_that_was_dropped_from_the_base_is_not_merged_back(project, github):
+    pushed(project, "main", {"secret.txt": "a mistake"})
+    project.start("Task", "--until", "pr")
+    github.git("update-ref", "refs/heads/main", project.first)
+    assert project.allow("--until", "merge", code=3)["blocker"]["kind"] == "base"
+    assert github.count("PullRequestMerge") == 0
+
+
+@pytest.mark.parametrize(("field", "value", "kind"), [("body", "Fixes #7", "closing"), ("base", "release", "base")])
+def test_a_pull_request_that_is_edited_after_its_checks_is_looked_at_again(project, github, field, value, kind):
+    pushed(project, "feature", {"feature.txt": "good"})
+    github.git("branch", "release", "main")
+    pull = github.add_pull("feature", body="Part of #7")
+    github.on["PullRequestStatusChecks"] = lambda: setattr(pull, field, value)
+    assert project.adopt("--pr", pull.number, "--until", "merge", code=3)["blocker"]["kind"] == kind
+    assert github.count("PullRequestMerge") == 0
 
 
 def test_an_issue_has_one_lane_and_a_failing_gh_is_a_blocker(project, github):

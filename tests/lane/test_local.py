@@ -1,5 +1,6 @@
 """Lanes on plain git: what each stage must prove."""
 
+import shlex
 from pathlib import Path
 
 import pytest
@@ -81,6 +82,7 @@ def test_only_a_person_widens_authority_and_a_moved_head_is_reviewed_again(proje
     assert project.resume()["value"]["shipped"] == "commit"
     assert "other arguments" in project.start("Task", "--until", "merge", code=64)
     project.cli("lane", "allow", "one", "--until", "merge", env={"INSPAN_LAUNCH": "1"}, code=64)
+    assert "no remote named origin" in project.allow("--until", "pr", code=64)
     assert project.tip() == project.first
 
     project.git("switch", "inspan/one")  # And the person stays on it.
@@ -134,6 +136,31 @@ def test_each_obstacle_to_a_merge_is_a_named_blocker(project):
     assert project.worker.launched == ["build-1", "review-1/1", "review-2/1"]
 
 
+def test_a_commit_that_was_dropped_from_the_base_is_not_merged_back(project):
+    project.commit({"secret.txt": "a mistake"})
+    project.start("Task")
+    project.git("reset", "--hard", project.first)
+    blocker = project.allow("--until", "merge", code=3)["blocker"]
+    assert (blocker["kind"], project.tip()) == ("base", project.first)
+
+    project.git(*shlex.split(blocker["message"].split("`")[1])[1:])
+    project.resume()
+    assert project.git("ls-files").split() == [".gitignore", "README", "feature.txt"]
+    assert project.worker.launched == ["build-1", "review-1/1", "review-2/1"]
+
+
+def test_a_deleted_branch_can_be_put_back(project):
+    head = project.start("Task")["value"]["head"]
+    project.git("branch", "-D", "inspan/one")
+    assert f"put {head:.12} back on inspan/one" in project.allow("--until", "merge", code=1)["blocker"]["next"]
+    project.git("branch", "--force", "inspan/one", head)
+    assert project.resume()["value"]["merged"] == head
+
+
+def test_a_long_title_is_cut_in_any_script_and_never_inside_a_number(project):
+    assert project.start(f"{'修' * 66}#1234{'修' * 9}")["value"]["title"] == f"{'修' * 66}#..."
+
+
 def test_lanes_run_side_by_side_and_merge_in_turn(project):
     builder = project.script("builder", 'echo good > "file-$INSPAN_LAUNCH"')
     project.play({"review*": Act(PASS, hold=True)})
@@ -175,10 +202,12 @@ def test_shell_characters_stay_text(project):
         ((" ",), "not empty"),
         (("caf\udce9",), "must be UTF-8"),
         (("Task", "--rounds", "0"), "1 or more"),
+        (("Task", "--timeout", "inf"), "a finite number"),
+        (("Task", "--verify", "caf\udce9"), "needs a command"),
         (("Task", "--reviewer", "nobody"), "unknown worker"),
         (("Task", "--base", "main~0"), "no branch 'main~0'"),
         (("Task", "--repo", ".."), "not in a git checkout"),
-        (("Task", "--until", "pr"), "no remote named origin"),
+        (("Task", "--until", "pr", "--base", "main"), "no remote named origin"),
     ],
 )
 def test_a_bad_call_says_why_and_leaves_nothing(project, args, message):
@@ -190,6 +219,14 @@ def test_a_bad_call_says_why_and_leaves_nothing(project, args, message):
 def test_with_no_worker_no_branch_is_made(project):
     assert "no worker was named" in project.cli("lane", "start", "Task", "--verify", "true", code=64).err
     assert project.git("branch", "--format=%(refname:short)") == "main"
+
+
+async def test_a_builder_is_looked_for_before_a_branch_is_made(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("INSPAN_WORKER", "nobody")
+    with pytest.raises(BadCall, match="unknown worker"):
+        async with open_run(tmp_path / "run", workdir=project.path) as run:
+            await run_lane(run, Lane("Task", verify="true", reviewers=[project.worker]))
+    assert not project.git("for-each-ref", "refs/heads/inspan", "refs/inspan")
 
 
 def test_a_workflow_runs_a_lane_for_each_item_and_goes_past_a_failure(project):

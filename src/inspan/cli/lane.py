@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
@@ -128,7 +129,7 @@ def allow_more(
       inspan lane allow lane-3fa9c2 --until merge
     """
     stored = runs.find(ref)
-    allow(stored, until=until, rounds=rounds)
+    asyncio.run(allow(stored, until=until, rounds=rounds))
     return _drive(stored, options, detach, as_json)
 
 

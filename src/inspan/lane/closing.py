@@ -24,10 +24,9 @@ def closes(text: str, issue: int | None) -> bool:
     return any(issue in (None, int(match[1])) for match in _CLOSING.finditer(text))
 
 
-def part_of(body: str) -> int | None:
-    """The N of "Part of #N"."""
-    match = _PART_OF.search(body)
-    return int(match[1]) if match else None
+def part_of(body: str) -> list[int]:
+    """The N of each "Part of #N"."""
+    return [int(number) for number in _PART_OF.findall(body)]
 
 
 async def defuse_commits(repository: Repository, head: str, *, since: list[str]) -> str:

@@ -25,7 +25,8 @@ async def run_lane(run: Run, spec: Lane) -> Report:
     claims = Claims(run, repository)
 
     async def planned(*source: object) -> Plan:
-        if not spec.reviewers:
+        builds = spec.fix or not spec.adopts
+        if not spec.reviewers or (builds and spec.builder is None):
             _ = run.worker  # If there is none, say so before a branch is made and a build is paid for.
         return await make_plan(spec, repository, claims)
 

@@ -44,8 +44,21 @@ class Pull:
 
     @classmethod
     def read(cls, it: dict[str, Any]) -> Pull:
-        *plain, merge_commit = (it[name] for name in _PULL_FIELDS.split(","))
-        return cls(*plain, merge_commit and merge_commit["oid"])  # type: ignore[call-arg]
+        return cls(
+            number=it["number"],
+            url=it["url"],
+            state=it["state"],
+            title=it["title"],
+            body=it["body"],
+            draft=it["isDraft"],
+            from_fork=it["isCrossRepository"],
+            branch=it["headRefName"],
+            head=it["headRefOid"],
+            base=it["baseRefName"],
+            merge_state=it["mergeStateStatus"],
+            review_decision=it["reviewDecision"],
+            merged=it["mergeCommit"] and it["mergeCommit"]["oid"],
+        )
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,7 @@ class GitHub:
 
     async def tip(self, branch: str) -> str | None:
         """The commit of the remote's branch, which is fetched."""
+        await self.address()  # Git's own error for a missing remote speaks of access rights.
         ref = f"refs/heads/{branch}"
         for line in (await self.repository.git("ls-remote", REMOTE, ref)).split("\n"):
             commit, _, name = line.partition("\t")
@@ -111,9 +125,9 @@ class GitHub:
 
     async def _view_repository(self, fields: str) -> dict[str, Any]:
         # `repo view` does not read GH_REPO.
-        return dict(json.loads(await self._gh("repo", "view", f"--json={fields}", await self._address())))
+        return dict(json.loads(await self._gh("repo", "view", f"--json={fields}", await self.address())))
 
-    async def _address(self) -> str:
+    async def address(self) -> str:
         """Left to itself, gh prefers a remote named `upstream` to the one that git pushes to."""
         address = os.environ.get("GH_REPO") or await self.repository.git("config", f"remote.{REMOTE}.url", ok=(0, 1))
         if not address:
@@ -123,7 +137,7 @@ class GitHub:
     async def _gh(self, *args: str, stdin: str = "") -> str:
         # Either variable would put colour codes into the JSON.
         env = {name: value for name, value in os.environ.items() if name not in ("CLICOLOR_FORCE", "GH_FORCE_TTY")}
-        env |= {"GH_REPO": await self._address(), "GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1"}
+        env |= {"GH_REPO": await self.address(), "GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1"}
         command = f"gh {args[0]} {args[1]}"
         try:
             done = await asyncio.to_thread(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from dataclasses import dataclass, field
 
 from inspan import BadCall
@@ -73,11 +72,13 @@ async def _to_adopt(spec: Lane, repository: Repository, claims: Claims) -> Plan:
     await claims.take(subject, called=f"pull request #{pull.number}" if pull else None)
     start, tips = await _adopted_tips(spec, repository, branch, pull)
     base, tip = await _base(spec, repository, pull)
+    if branch == base and not (pull and pull.from_fork):  # Pushing it for a pull request would be the merge itself.
+        raise BadCall(f"{branch} is the base; put its new commits on a branch of their own, or name another --base")
     if await repository.contains(tip, start):
         raise BadCall(f"{branch} has no commit that {base} lacks: it is merged or empty. Name another --base?")
     messages = await repository.git("log", "--reverse", "--format=%B", "--no-show-signature", start, f"^{tip}", "--")
-    task = f"{pull.title}\n\n{pull.body}" if pull else messages
-    issue = closing.part_of(task)
+    task = f"{pull.title}\n\n{pull.body}" if pull else messages.encode(errors="replace").decode()
+    issue = next(iter(closing.part_of(task)), None)
     return Plan(
         title=_title(task),
         task=task.strip(),
@@ -157,4 +158,7 @@ async def _local_base(repository: Repository, adopted: str | None) -> str | None
 
 def _title(task: str) -> str:
     line = " ".join(task.strip()[:1000].partition("\n")[0].replace("\0", "").split())
-    return textwrap.wrap(line, _TITLE_CHARS, max_lines=1, placeholder="...")[0] if line else "Untitled change"
+    if len(line) > _TITLE_CHARS:
+        # A number that is cut short would name another issue.
+        return f"{line[: _TITLE_CHARS - 3].rstrip('0123456789')}..."
+    return line or "Untitled change"

@@ -17,12 +17,12 @@ Do the task below in the current directory, a git worktree that is yours alone.
 
 {situation}
 
-When you finish, your changes are committed, and this command must pass in a fresh checkout of that commit, where \
-files that git ignores do not exist:
+Leave your changes in the working tree: after you finish, the program that started you commits them for you. It then \
+runs this command, which must pass, in a fresh checkout of that commit, where files that git ignores do not exist:
 
 {verify}
 
-Reviewers then read the diff. You need not commit; do not push, switch branches or open a pull request.
+Reviewers then read the diff. Do not push, switch branches or open a pull request.
 
 Your final message is your handoff to the reviewers: what you changed, why, and how you checked it. Put any \
 screenshots or logs for them in the output folder, not in the worktree."""

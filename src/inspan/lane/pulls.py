@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from itertools import product
 
 from inspan.lane import closing, prompts
 from inspan.lane.github import REMOTE, GitHubError, Pull
@@ -25,9 +26,9 @@ async def publish(lane: State) -> Pull:
         await _require_usable(lane, pull)
         if pull.state == "MERGED":
             return pull
-    elif not await lane.repository.contains(await github.tip(report.base) or head.commit, head.since):
-        unreviewed = f"{report.base} has commits that {REMOTE} lacks, which a pull request would carry unreviewed"
-        await lane.run.block("base", f"{unreviewed}; push {report.base} first")
+    if not (base := await github.tip(report.base)):
+        await lane.run.block("base", f"{REMOTE} has no branch {report.base}; push it first")
+    await lane.require_all_reviewed(base, remote=True)
     await require_issue_stays_open(lane, pull)
     await _push(lane)
     if pull is None:
@@ -54,27 +55,31 @@ async def merge(lane: State) -> str | Moved:
         if not (awaited := "GitHub to make the merge" if sent else await _awaited(lane, pull)):
             if sent := await _merge_in_turn(lane, pull):
                 continue
-            awaited = f"{pull.base} to stop moving"
+            awaited = f"the pull request and {pull.base} to stop changing"
         if time.monotonic() > deadline:
             waited = f"waited {lane.spec.checks_timeout:g} seconds for {awaited}"
             await lane.run.block("checks", f"pull request #{number} is not merged: the lane {waited}")
         if awaited != told:
-            lane.run.say(f"waiting for {(told := awaited)}")
+            lane.run.say(f"waiting for {awaited}")
+            told = awaited
         await asyncio.sleep(min(pause, max(deadline - time.monotonic(), 0)))
         pause = min(pause * 2, _LONGEST_POLL)
 
 
 async def require_issue_stays_open(lane: State, pull: Pull | None) -> None:
     """What a lane writes is safe. This is for what others wrote, which a lane never rewrites."""
-    issue = lane.plan.issue or (closing.part_of(pull.body) if pull else None)
-    if not (lane.plan.part_of or (pull and closing.part_of(pull.body))):
+    plan = lane.plan
+    issues: list[int | None] = [*closing.part_of(pull.body)] if pull else []
+    if plan.part_of:
+        issues += [plan.issue, *closing.part_of(plan.task)]
+    if not issues:
         return
     commits = (lane.head.commit, f"^{lane.head.since}", "--")
     log = await lane.repository.git("log", "-z", "--no-show-signature", "--format=%h %B", *commits)
     texts = {f"the message of commit {entry.partition(' ')[0]}": entry for entry in log.split("\0")}
     if pull:
         texts[f"pull request #{pull.number}"] = f"{pull.title}\n\n{pull.body}"
-    for place, text in texts.items():
+    for (place, text), issue in product(texts.items(), issues):
         if closing.closes(text, issue):
             harm = f"{place} has a keyword that would close {f'issue #{issue}' if issue else 'an issue'}"
             await lane.run.block("closing", f"this is partial work, but {harm}; reword it")
@@ -134,17 +139,22 @@ async def _awaited(lane: State, pull: Pull) -> str | None:
         await block("behind", f"{name} must be brought up to date with {pull.base}", update)
     if pull.merge_state == "BLOCKED" and pull.review_decision in _NEEDS_A_PERSON:
         await block("protected", f"{name} {_NEEDS_A_PERSON[pull.review_decision]}")
+    if pull.merge_state == "UNKNOWN":  # gh would not refuse, and an administrator's merge may pass over the rules.
+        return "GitHub to say whether the branch's rules are met"
     # A required check that has not started is in no list, and shows only in this state.
     return "a required check to start, or another rule of the branch" if pull.merge_state == "BLOCKED" else None
 
 
 async def _merge_in_turn(lane: State, pull: Pull) -> bool:
-    """False if the base or the head moved meanwhile, so that all must be looked at again."""
+    """False if the base or the pull request changed meanwhile, so that all must be looked at again."""
     commit, spec = lane.head.commit, lane.spec
     async with lane.repository.turn("merge"):
         base = await lane.base_tip()
+        await lane.require_all_reviewed(base, remote=True)
         await lane.tree.try_merge(commit, base, reverify=spec.verify, timeout=spec.timeout)
-        if await lane.base_tip() != base:
+        # The turn and the verify can take an hour, and --match-head-commit guards only the head.
+        now = await lane.github.pull(pull.number)
+        if (now.base, now.title, now.body) != (pull.base, pull.title, pull.body) or await lane.base_tip() != base:
             return False
         try:
             await lane.github.merge(pull, commit, f"{closing.defused(lane.plan.title)} (#{pull.number})")

@@ -95,6 +95,7 @@ async def _leave_on_branch(lane: State) -> Shipped:
 
 async def _merge_locally(lane: State) -> Shipped:
     await pulls.require_issue_stays_open(lane, None)
+    await lane.require_all_reviewed(await lane.base_tip(), remote=False)
     merged = await lane.tree.merge(lane.head.commit, reverify=lane.spec.verify, timeout=lane.spec.timeout)
     return Shipped(merged=merged)
 

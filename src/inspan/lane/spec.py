@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -59,14 +60,14 @@ class Lane:
 
     def __post_init__(self) -> None:
         self._check_source()
-        if not (isinstance(self.verify, str) and self.verify.strip()) or "\0" in self.verify:
+        if not (isinstance(self.verify, str) and self.verify.strip()) or _NOT_TEXT.search(self.verify):
             raise BadCall("a lane needs a command that proves the change, such as --verify 'pytest -q'")
         if self.until not in REACH:
             raise BadCall(f"until must be one of {', '.join(REACH)}, not {self.until!r}")
         if not (isinstance(self.rounds, int) and self.rounds >= 1):
             raise BadCall(f"rounds must be 1 or more, not {self.rounds!r}")
-        if not (self.timeout > 0 and self.checks_timeout > 0):
-            raise BadCall("timeout and checks_timeout must be above 0 seconds")
+        if not (0 < self.timeout < math.inf and 0 < self.checks_timeout < math.inf):
+            raise BadCall("timeout and checks_timeout must be a finite number of seconds, above 0")
         if isinstance(self.reviewers, str) or len(self.reviewers) > MAX_REVIEWERS:
             raise BadCall(f"reviewers must be a list of at most {MAX_REVIEWERS} workers")
         for worker in (self.builder, *self.reviewers):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -148,11 +149,25 @@ class State:
             if (tip := await self._tip(where)) and tip not in known:
                 revision = await self.describe(tip, "moved")
                 if not revision.stat:
-                    self.fail(f"the head has moved to {tip:.12}, which adds nothing to {self.plan.base}")
+                    branch = self.tree.branch if where == "own" else self.remote_branch
+                    remedy = f"put {head:.12} back on {branch}, then: {self.run.command('resume')}"
+                    self.fail(f"{branch} has moved to {tip:.12}, which adds nothing to {self.plan.base}", remedy)
                 self.run.say(f"the head has moved to {tip:.12}, so the verdicts on {head:.12} are void")
                 await self.tree.reset(tip)
                 return Moved(where, revision)
         return None
+
+    async def require_all_reviewed(self, onto: str, *, remote: bool) -> None:
+        """Reviewers saw the diff from a commit of the base. If `onto` lacks it, the head brings more than that."""
+        if await self.repository.contains(onto, self.head.since):
+            return
+        base = f"{REMOTE}/{self.plan.base}" if remote else self.plan.base
+        rebase = shlex.join(("git", "-C", str(self.tree.path), "rebase", "--onto", onto, self.head.since))
+        await self.run.block(
+            "base",
+            f"{self.tree.branch} is built on commits that {base} lacks, and would ship them unreviewed.\n"
+            f"{'Push them' if remote else 'Put them back'} first, or drop them by `{rebase}`",
+        )
 
     async def _tip(self, where: str) -> str | None:
         if where != "remote":

@@ -10,8 +10,10 @@ from pydantic import TypeAdapter
 
 from inspan import BadCall, Run, runs
 from inspan.lane.flow import run_lane
+from inspan.lane.github import GitHub, GitHubError
 from inspan.lane.report import OutOfRounds, Report
 from inspan.lane.spec import Lane, Until, as_worker
+from inspan.workspace import Repository
 
 
 async def lane(run: Run, **fields: Any) -> Report:
@@ -35,7 +37,7 @@ def create_lane(spec: Lane, *, id: str | None = None, options: runs.Options | No
     return runs.create(lane, fields, id=id, options=options)
 
 
-def allow(run: runs.StoredRun, *, until: Until | None = None, rounds: int | None = None) -> None:
+async def allow(run: runs.StoredRun, *, until: Until | None = None, rounds: int | None = None) -> None:
     """Widen a stored lane's authority, on the record. It goes further when it is next resumed."""
     runs.refuse_inside_launch("widen a lane's authority")
     if until is None and rounds is None:
@@ -47,6 +49,11 @@ def allow(run: runs.StoredRun, *, until: Until | None = None, rounds: int | None
             f"lane {run.ref} already has --until {before.until} --rounds {before.rounds}, and `allow` only widens; "
             f"to stop it: inspan cancel {run.ref}"
         )
+    if after.uses_github and not before.uses_github:  # This cannot be taken back, and rules out a local merge.
+        try:
+            await GitHub(await Repository.open(Path(before.repo or ""))).address()
+        except GitHubError as error:
+            raise BadCall(f"{error}, or merge locally: inspan lane allow {run.ref} --until merge") from None
     if after != before:
         run.amend(until=after.until, rounds=after.rounds, github=before.uses_github)
 

@@ -64,10 +64,19 @@ def test_findings_go_back_until_the_rounds_are_spent_and_faults_spend_none(proje
     assert status["blocker"]["next"] == "inspan lane allow one --rounds 3"
     assert project.worker.launched == ["build-1", "review-1/1", "build-2", "review-2/1"]
     assert "- Too slow." in project.worker.launches[2].prompt
+    assert "Too slow." not in project.worker.launches[3].prompt
     assert (project.tip(), status["value"]["shipped"], project.worktrees()) == (project.first, None, [])
 
     assert project.allow("--rounds", "3")["value"]["merged"] == project.tip()
     assert (project.path / "feature.txt").read_text() == "good 3"
+
+
+def test_a_commit_that_failed_is_reviewed_again_only_with_its_findings(project):
+    project.play({"review-1/*": fail("Too slow."), "build-2": "It is fast enough."})
+    first, second = project.start("Task")["value"]["revisions"]
+    reviewer = project.worker.launches[3]
+    assert first["commit"] == second["commit"] and "- Too slow." in reviewer.prompt
+    assert (reviewer.folder / "in/handoff.md").read_text() == "It is fast enough."
 
 
 def test_a_reviewer_that_edits_the_change_gives_no_verdict(project):

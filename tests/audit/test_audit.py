@@ -127,7 +127,7 @@ def test_a_repair_that_was_undone_is_not_accepted_by_a_recheck(cli, project, scr
     report_of(cli, worker, "--fix", "--verify", "test -e ../go", "--id", "a", code=1)
     (tmp_path / "go").touch()
     assert cli("resume", "a", "--recheck", "--json", code=1).json["value"]["status"] == "failed"
-    cli("resume", "a", "--redo", "repair/1")
+    assert "Repaired and verified" in cli("resume", "a", "--redo", "repair/1").out
     assert read(project / "auth.py") == FIXED
 
 

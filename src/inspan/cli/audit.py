@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,10 @@ def audit(
     stored = runs.create(FLOW, arguments, id=run_id, options=options)
     with taken_back_if_bad(stored):
         return drive_and_report(stored, options, as_json=as_json, detach=detach, render=_show)
+
+
+def renderer(stored: runs.StoredRun) -> Callable[[Report], None]:
+    return _show
 
 
 def _show(report: Report) -> None:

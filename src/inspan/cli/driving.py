@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -12,6 +13,8 @@ from inspan.cli.control import drive_and_report, drive_apart, prints_to_stderr, 
 from inspan.cli.flags import CLUSTER, LIMITS, REDO, detach_flag, id_option, json_flag, run_argument, run_options
 from inspan.cli.output import ExitCode, complain, exit_code_of, show_json
 from inspan.runs.answers import MAX_ANSWER_CHARS
+
+_OWN_REPORTS = {"inspan.audit:audit": "audit", "inspan.lane.stored:lane": "lane"}
 
 
 @click.command()
@@ -54,7 +57,7 @@ def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as
     if every == (ref is not None):
         raise BadCall("name one run, or pass --all; `inspan status` lists them")
     if ref is not None:
-        return drive_and_report(runs.find(ref), options, as_json=as_json, detach=detach)
+        return _go_on(runs.find(ref), options, detach, as_json)
     if options.redo:
         raise BadCall("--redo names work of one run; name that run in place of --all")
     codes, statuses = [], []
@@ -102,7 +105,7 @@ def answer(
     elif stored.settings.flow is None:
         complain("answered; a program opened this run, so run that program again")
     else:
-        return drive_and_report(stored, options, as_json=as_json, detach=detach)
+        return _go_on(stored, options, detach, as_json)
     if as_json:
         show_json(stored.status())
     return ExitCode.DONE
@@ -141,6 +144,13 @@ def rm(ref: str, as_json: bool) -> None:
     complain(f"run {stored.ref} is deleted")
     if as_json:
         show_json({"removed": stored.ref})
+
+
+def _go_on(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:
+    """A shipped workflow's report is printed as its own command prints it."""
+    command = _OWN_REPORTS.get(stored.settings.flow or "")
+    render = import_module(f"inspan.cli.{command}").renderer(stored) if command else None
+    return drive_and_report(stored, options, as_json=as_json, detach=detach, render=render)
 
 
 def _text_of(value: str) -> str:

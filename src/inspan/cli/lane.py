@@ -140,9 +140,11 @@ def _drive_new(run_id: str | None, options: runs.Options, detach: bool, as_json:
 
 
 def _drive(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:
-    return drive_and_report(
-        stored, options, as_json=as_json, detach=detach, render=lambda _: _show_report(report_of(stored))
-    )
+    return drive_and_report(stored, options, as_json=as_json, detach=detach, render=renderer(stored))
+
+
+def renderer(stored: runs.StoredRun) -> Callable[[object], None]:
+    return lambda _: _show_report(report_of(stored))
 
 
 def _show_report(report: Report | None) -> None:

@@ -53,7 +53,7 @@ class Attempts:
         inputs = await self._pins.inputs(self.name, self.job)
         revision = revision_of(engine, self.name, self.job, inputs)
         self._flight = await self._flights.claim(self.name, revision.id)
-        launches = engine.ledger.launches(revision.id)
+        launches = engine.past.take_launches(revision.id)
         work = Assignment(engine, self.name, self.job, revision.id, inputs, launches, revision.failure is not None)
         if self._flight:
             adopted = self._flight.launch

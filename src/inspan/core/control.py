@@ -23,7 +23,6 @@ _PAUSED_STATES = {"budget": "exhausted", "cancelled": "cancelled"}
 @asynccontextmanager
 async def control(setup: Setup, ledger: Ledger) -> AsyncIterator[Run]:
     """The caller holds the run's lock. Raises `RunPaused` if the block had to be left unfinished."""
-    engine = Engine(setup, ledger)
     body = asyncio.current_task()
     assert body
     if (ledger.get("ending") or {}).get("state") == "done":
@@ -31,6 +30,7 @@ async def control(setup: Setup, ledger: Ledger) -> AsyncIterator[Run]:
     for key in ("ending", "stalled", "cancel"):
         ledger.put(key, None)
     ledger.commit()
+    engine = Engine(setup, ledger)
     with storage_errors():
         await end_leftovers(engine)
     flights = Flights(engine)

@@ -22,6 +22,7 @@ from inspan.core.holds import Holds
 from inspan.core.launcher import Launcher
 from inspan.core.ledger import Ledger
 from inspan.core.motion import Motion
+from inspan.core.past import Past
 from inspan.core.progress import Progress, Watcher
 from inspan.core.worker import Fallback, Worker
 
@@ -81,6 +82,7 @@ class Engine:
         self.place = f"{setup.launcher.place}:{setup.folder}"
         self.gate = Gate(setup.concurrency, setup.budget, ledger.spent(), ledger.dearest(), self.motion, self.resume)
         self.holds = Holds(setup.clock, self.motion, self.resume, wait=setup.wait)
+        self.past = Past(ledger)
         self.body = asyncio.current_task()
         self._commit_timer: asyncio.TimerHandle | None = None
 

@@ -28,6 +28,8 @@ class Pins:
 
     async def inputs(self, name: str, job: Job) -> Mapping[str, Content]:
         """The job's inputs, with each path replaced by that of its pinned copy, which is named for its digest."""
+        if not job.inputs:
+            return job.inputs
         inputs = dict(job.inputs)
         if paths := {key: content.absolute() for key, content in inputs.items() if isinstance(content, Path)}:
             async with self._turn:
@@ -71,8 +73,8 @@ def revision_of(engine: Engine, name: str, job: Job, inputs: Mapping[str, Conten
     """Find or record the revision that this description of the job is, and make it the current one."""
     parts = _parts(job, inputs)
     fingerprint = digest(parts)
-    revisions = engine.ledger.revisions(name)
-    revision = next((revision for revision in revisions if revision.fingerprint == fingerprint), None)
+    revisions = engine.past.take_revisions(name)
+    revision = {revision.fingerprint: revision for revision in revisions}.get(fingerprint)
     if revision and revision.current:
         return revision
     digests = {part: digest(value)[:8] for part, value in parts.items()}

@@ -81,7 +81,7 @@ class Job:
         if not isinstance(self.prompt, str) or len(self.prompt) > MAX_PROMPT_CHARS:
             raise BadCall(f"the prompt must be text of at most {MAX_PROMPT_CHARS:,} characters; use `inputs` for more")
         check_contents(self.inputs)
-        if any(name.partition("/")[0] == PREVIOUS for name in self.inputs):
+        if self.inputs and any(name.partition("/")[0] == PREVIOUS for name in self.inputs):
             raise BadCall(f"the input name {PREVIOUS!r} is kept for a rejected candidate's files; choose another")
         for name in self.outputs:
             _check_file_name("output", name)
@@ -91,18 +91,18 @@ class Job:
             raise BadCall("a read-only job can write no outputs; take its answer with `returns`")
         if self.worker is not None:
             check_worker(self.worker)
-        if not all(hook is None or callable(hook) for hook in (self.check, self.prepare)):
+        if not (self.check is None or callable(self.check)) or not (self.prepare is None or callable(self.prepare)):
             raise BadCall("check and prepare must be functions; to run a command, use check=shell(command)")
         if isinstance(self.after, dict):
             check_session(self.after)
-        elif not isinstance(self.after, Result | None):
+        elif not (self.after is None or isinstance(self.after, Result)):
             raise BadCall(f"after must be a Result or its `.session`, not {type(self.after).__name__}")
         if not (isinstance(self.attempts, int) and isinstance(self.retries, int)):
             raise BadCall("attempts and retries must be whole numbers")
         if self.attempts < 1 or self.retries < 0:
             raise BadCall("attempts must be 1 or more, and retries 0 or more")
         for limit in (self.timeout, self.stall, self.max_turns):
-            if limit is not None and not (isinstance(limit, int | float) and limit > 0):
+            if limit is not None and not (isinstance(limit, (int, float)) and limit > 0):
                 raise BadCall(f"timeout, stall and max_turns must be above 0, or None for no limit, not {limit!r}")
 
 

@@ -19,7 +19,7 @@ _LAUNCHES = """
            counted, input_tokens, output_tokens, cost, estimated, turns, context_tokens,
            {message}, native, denied, {sealed}, outcome, reason, final
     FROM launches JOIN jobs ON jobs.id = job WHERE {where} ORDER BY seq"""
-_OF_JOB = _LAUNCHES.format(message="message", sealed="sealed", where="job = ?")
+_OF_JOBS = _LAUNCHES.format(message="message", sealed="sealed", where="job >= ? AND job < ?")
 _NAMED = "(name = ?1 OR (name >= ?1 || '/' AND name < ?1 || '0'))"  # A range, for the index: '0' follows '/'.
 _CANCEL_CANDIDATES = """
     UPDATE launches SET outcome = 'cancelled', reason = 'no longer asked for'
@@ -57,9 +57,11 @@ class Ledger(Database):
 
     # Jobs
 
-    def revisions(self, name: str) -> list[Revision]:
-        sql = "SELECT id, fingerprint, parts, current, failure FROM jobs WHERE name = ? AND NOT retired"
-        return [Revision(*row) for row in self.read(sql, name)]
+    def revisions(self) -> dict[str, list[Revision]]:
+        by_name: dict[str, list[Revision]] = {}
+        for row in self.read("SELECT name, id, fingerprint, parts, current, failure FROM jobs WHERE NOT retired"):
+            by_name.setdefault(row[0], []).append(Revision._make(row[1:]))
+        return by_name
 
     def add_revision(self, name: str, fingerprint: str, parts: str) -> Revision:
         self.last_revision += 1
@@ -103,8 +105,8 @@ class Ledger(Database):
 
     # Launches
 
-    def launches(self, job: int) -> list[Launch]:
-        return [_launch(row) for row in self.read(_OF_JOB, job)]
+    def launches(self, jobs: range) -> list[Launch]:
+        return [_launch(row) for row in self.read(_OF_JOBS, jobs.start, jobs.stop)]
 
     def launch(self, launch: str) -> Launch | None:
         rows = self.read(_LAUNCHES.format(message="message", sealed="sealed", where="launches.id = ?"), launch)
@@ -223,26 +225,23 @@ def _dump(value: object) -> str | None:
 
 
 def _launch(row: Any) -> Launch:
+    """The columns of `_LAUNCHES` are in the order of the fields."""
     fork, max_turns, adopted, ended, counted, inputs, outputs, cost, estimated, turns, context = row[7:18]
     message, native, denied, sealed, outcome, reason, final = row[18:]
+    usage = Usage(counted, inputs, outputs, cost, bool(estimated), int(counted and cost is None), turns, context)
+    head: tuple[str, int, str, str, int, str, float] = row[:7]
     return Launch(
-        row[0],
-        row[1],
-        row[2],
-        row[3],
-        row[4],
-        row[5],
-        row[6],
-        fork=fork and json.loads(fork),
-        max_turns=max_turns,
-        adopted=bool(adopted),
-        ended=ended,
-        usage=Usage(counted, inputs, outputs, cost, bool(estimated), int(counted and cost is None), turns, context),
-        message=message,
-        native=native and json.loads(native),
-        denied=json.loads(denied) if denied else [],
-        sealed=json.loads(sealed) if sealed else {},
-        outcome=outcome and Outcome(outcome),
-        reason=reason,
-        final=bool(final),
+        *head,
+        fork and json.loads(fork),
+        max_turns,
+        bool(adopted),
+        ended,
+        usage,
+        message,
+        native and json.loads(native),
+        json.loads(denied) if denied else [],
+        json.loads(sealed) if sealed else {},
+        outcome and Outcome(outcome),
+        reason,
+        bool(final),
     )

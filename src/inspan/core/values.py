@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 _FENCED = re.compile(r"^```[^\n`]*\n(.*?)^```[ \t\r]*$", re.DOTALL | re.MULTILINE)
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 _PLAIN = (str, int, bool, type(None), Path)
 
 
@@ -87,7 +88,7 @@ def annotation(function: Callable[..., object], written: object) -> Any:
 
 def digest(value: object) -> str:
     """The same for equal values, in any process."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_canonical(value).encode()).hexdigest()[:32]
 
 
 def _is_plainly(value: object, kind: Any) -> bool:

@@ -131,6 +131,7 @@ async def flight(bench, options):
     with bench.hosts(4, slots=-(-total // 4)) as hosts, gate.open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         async with bench.run(total) as run:
+            await run.do(job("true"))  # A new SeaweedFS refuses writes while it makes its first volumes.
             began = time.perf_counter()
             jobs = [job("sh", "-c", 'echo >> "$0"; exec flock -s "$1" true', started, gate) for _ in range(total)]
             results = asyncio.create_task(run.all(jobs))
@@ -150,7 +151,7 @@ async def flight(bench, options):
                 )
             fcntl.flock(lock, fcntl.LOCK_UN)
             landing = await seconds(lambda: results)
-            print(f"  all accepted {landing:.0f} s later, after {run.usage.launches} launches")
+            print(f"  all accepted {landing:.0f} s later, after {run.usage.launches - 1} launches")
 
 
 async def transfer(bench, options):

@@ -25,7 +25,7 @@ _BLOCK = 16 * 2**20
 """S3 takes 10,000 parts, so a blob may have 160 GiB."""
 _SMALL = 2**20
 _RETRY = 0.5
-_FIRST_PATIENCE = 3.0
+_FIRST_PATIENCE = 10.0
 _THREADS = 32
 _S3 = "s3://"
 

@@ -87,14 +87,14 @@ def find_store(start: Path) -> Path:
             return folder
         if (folder / "memory" / POLICY).exists():
             return folder / "memory"
-        if (folder / ".git").exists():
+        if _is_checkout(folder):
             break
     return start
 
 
 def find_project(start: Path) -> Path:
     """The top of the git checkout that holds `start`; else `start`."""
-    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), start)
+    return next((folder for folder in (start, *start.parents) if _is_checkout(folder)), start)
 
 
 def clean_key(text: str) -> str:
@@ -137,3 +137,8 @@ def _read_iwe(config: Path) -> tuple[dict[str, Any], Path]:
         return iwe, (config.parent.parent / iwe.get("library", {}).get("path", "")).resolve()
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise InspanError(f"{config} cannot be read as IWE's configuration ({error}); correct it") from None
+
+
+def _is_checkout(folder: Path) -> bool:
+    """An empty `.git` is none: Codex's sandbox leaves those behind, even in /tmp."""
+    return (folder / ".git").is_file() or (folder / ".git/HEAD").is_file()

@@ -1,13 +1,39 @@
-"""Stored runs as fixtures: text in the repository, with machine paths as placeholders.
+"""What a release has promised: the fields of its JSON replies, and its stored runs.
 
-A fixture is what a release really wrote. Later versions must open it, so it is never made again.
+A stored run is kept as text, with machine paths as placeholders. It is what a release really wrote, and later
+versions must open it, so it is never made again.
 """
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
+FIELDS = Path(__file__).parent / "release/fields"
 SIDE_FILES = ("*.sqlite-wal", "*.sqlite-shm")
+
+
+def assert_pinned(name, reply, *, opaque=()):
+    """`reply` has exactly the pinned fields. Under those named in `opaque`, the keys are data. `PIN=1` adds fields."""
+    pin = FIELDS / f"{name}.txt"
+    found = set(_fields(reply, "", opaque))
+    pinned = set(pin.read_text().split()) if pin.exists() else set()
+    if os.environ.get("PIN"):
+        pinned |= found
+        pin.write_text("".join(f"{field}\n" for field in sorted(pinned)))
+    assert found == pinned, f"gone: {sorted(pinned - found)}; new: {sorted(found - pinned)}"
+
+
+def _fields(value, path, opaque):
+    if isinstance(value, list):
+        for item in value:
+            yield from _fields(item, f"{path}[]", opaque)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield f"{path}.{key}"
+            if key not in opaque:
+                yield from _fields(item, f"{path}.{key}", opaque)
 
 
 def freeze(folder, target, places):

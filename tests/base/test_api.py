@@ -175,7 +175,7 @@ async def test_a_shell_check_rejects_with_its_output(lab, opened):
         await run.do(sh("job", "echo $INSPAN_ATTEMPT > $INSPAN_OUT/a", check=check))
         with pytest.raises(JobFailed, match=r"ran past 0\.2 seconds"):
             await run.do(sh("slow", "true", check=shell(["sleep", "600"], timeout=0.2), attempts=1))
-    assert f"exited with 4:\nwrong in {lab.cli.cwd}" in lab.status()["jobs"][0]["launches"][0]["reason"]
+    assert f"exited with 4\nwrong in {lab.cli.cwd}" in lab.status()["jobs"][0]["launches"][0]["reason"]
 
 
 async def test_all_lets_every_sibling_finish_then_raises_the_first_failure_in_order(lab, opened):

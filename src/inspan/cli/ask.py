@@ -13,13 +13,14 @@ import click
 from click.core import ParameterSource
 
 from inspan import BadCall, InspanError, runs
+from inspan._figures import duration
 from inspan.ask import Answer, sessions
 from inspan.ask.session import ending_of, public
 from inspan.ask.store import Transcript, Turn
 from inspan.ask.turn import check_options
 from inspan.cli.control import drive
 from inspan.cli.flags import json_flag
-from inspan.cli.output import ExitCode, complain, duration, one_line, show, show_json, show_result, show_table
+from inspan.cli.output import ExitCode, complain, one_line, show, show_json, show_result, show_table
 from inspan.runs.workers import default_worker
 from inspan.workspace import Restored
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
+from inspan._figures import money
 from inspan.cli.flags import json_flag
-from inspan.cli.output import ExitCode, money, show, show_json, show_table, tell
+from inspan.cli.output import ExitCode, show, show_json, show_table, tell
 from inspan.runs.doctor import PROBE_COST, PROBE_SECONDS, PROBE_TOKENS, examine
 
 Json = dict[str, Any]

@@ -114,3 +114,9 @@ id_option = click.option(
     "--id", "run_id", metavar="ID", help="Name the run. The same call with the same id resumes it."
 )
 detach_flag = click.option("--detach", is_flag=True, help="Go on in the background, and print the run's id.")
+store_option = click.option(
+    "--store",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="The memory store. By default, the one found from here.",
+)

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import Any, TextIO
 
+from inspan._figures import money
 from inspan.core.errors import BadCall, RunPaused
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -71,19 +72,6 @@ def tell(text: str) -> None:
 
 def complain(text: str) -> None:
     tell(f"inspan: {text}")
-
-
-def money(cost: float | None, estimated: bool = False) -> str:
-    if cost is None:
-        return ""
-    return f"{'~' if estimated else ''}${cost:.4f}" if 0 < cost < 0.1 else f"{'~' if estimated else ''}${cost:,.2f}"
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f}{unit}"
-    return f"{max(seconds, 0):.0f}s"
 
 
 def spending(usage: Mapping[str, Any]) -> str:

@@ -6,7 +6,8 @@ import time
 from dataclasses import dataclass
 from typing import Any, TextIO
 
-from inspan.cli.output import money, one_line, silence, tell
+from inspan._figures import money
+from inspan.cli.output import one_line, silence, tell
 from inspan.harness import Event
 from inspan.runs import Progress
 

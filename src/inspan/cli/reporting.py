@@ -13,9 +13,10 @@ from typing import Any
 import click
 
 from inspan import BadCall, InspanError, runs
+from inspan._figures import duration, money
 from inspan.cli.decisions import answer_hint, shown_parts
 from inspan.cli.flags import json_flag, run_argument
-from inspan.cli.output import duration, inert, money, one_line, show, show_json, show_table, spending
+from inspan.cli.output import inert, one_line, show, show_json, show_table, spending
 from inspan.cli.progress import describe_event
 
 Json = dict[str, Any]

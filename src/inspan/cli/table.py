@@ -12,7 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from inspan import Usage
-from inspan.cli.output import duration, money, one_line
+from inspan._figures import duration, money
+from inspan.cli.output import one_line
 from inspan.cli.progress import describe_event
 from inspan.runs import Progress
 

@@ -7,7 +7,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from inspan.core.engine import Engine, current, storage_errors, to_the_end
@@ -29,10 +29,20 @@ class Completed:
     """The exit code, negative for a signal; None if it ran past its timeout."""
     output: str
     """stdout and stderr as one text. The middle of a long one is left out."""
+    _script: str = field(repr=False)
+    _timeout: float | None = field(repr=False)
 
     @property
     def ok(self) -> bool:
         return self.code == 0
+
+    @property
+    def failure(self) -> str | None:
+        """A reason for `Reject`: the command and how it ended, and below that its output. None if it is `ok`."""
+        if self.ok:
+            return None
+        ending = f"ran past {self._timeout:g} seconds" if self.code is None else f"exited with {self.code}"
+        return f"`{self._script}` {ending}\n{self.output}".rstrip()
 
 
 def shell(command: str | Sequence[str], timeout: float | None = 1800) -> Callable[[Result], Awaitable[None]]:
@@ -48,10 +58,8 @@ def shell(command: str | Sequence[str], timeout: float | None = 1800) -> Callabl
             raise BadCall("shell(...) works only as a job's check, or inside one; elsewhere use run.exec(...)")
         launch = LaunchFolder.of(engine.setup.folder, result.launch)
         env = {"INSPAN_IN": str(launch.inputs), "INSPAN_OUT": str(launch.outputs)}
-        completed = await run_command(engine, script, result.workdir, timeout, env)
-        if not completed.ok:
-            ending = f"ran past {timeout:g} seconds" if completed.code is None else f"exited with {completed.code}"
-            raise Reject(f"`{script}` {ending}:\n{completed.output}".rstrip())
+        if failure := (await run_command(engine, script, result.workdir, timeout, env)).failure:
+            raise Reject(failure)
 
     return check
 
@@ -61,9 +69,9 @@ async def run_command(
 ) -> Completed:
     if not all(isinstance(word, str) and "\0" not in word for word in (*env, *env.values())):
         raise BadCall("a command's environment must be text, with no NUL character")
-    launcher = engine.setup.commands
+    script, launcher = _script(command), engine.setup.commands
     folder = LaunchFolder(engine.setup.folder / _FOLDER / os.urandom(8).hex())
-    argv = ["/bin/sh", "-c", f"exec 2>&1; {_script(command)}"]
+    argv = ["/bin/sh", "-c", f"exec 2>&1; {script}"]
     with engine.motion.working, storage_errors():
         folder.path.mkdir(parents=True)
         folder.prompt.touch()
@@ -76,9 +84,9 @@ async def run_command(
         finally:
             await to_the_end(asyncio.create_task(_end(launcher, folder, running)))
     if exit.end not in ("exited", "timeout"):
-        message = f"`{_script(command)}` could not finish: {exit.detail or 'its keeper was told to stop'}"
+        message = f"`{script}` could not finish: {exit.detail or 'its keeper was told to stop'}"
         await engine.motion.suspend(Blocker("blocked", message, engine.resume))
-    return Completed(exit.code, output)
+    return Completed(exit.code, output, script, timeout)
 
 
 async def end_leftovers(engine: Engine) -> None:

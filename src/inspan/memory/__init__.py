@@ -6,15 +6,15 @@ Every result is a dataclass, and `dataclasses.asdict` gives the JSON that the co
 from typing import TYPE_CHECKING
 
 from inspan._lazy import lazy_exports
-from inspan.memory.index import Hit
-from inspan.memory.pack import Pack
+from inspan.memory.context.pack import Pack
+from inspan.memory.search.index import Hit
 from inspan.memory.store import Store
 
 if TYPE_CHECKING:
-    from inspan.memory.distilling import distill
+    from inspan.memory.distilling.workflow import distill
     from inspan.memory.inbox.candidates import Candidate
     from inspan.memory.inbox.review import Changed, Inbox
-    from inspan.memory.similarity import Duplicate
+    from inspan.memory.search.duplicates import Duplicate
 
 __all__ = ["Candidate", "Changed", "Duplicate", "Hit", "Inbox", "Pack", "Store", "distill"]
 
@@ -22,9 +22,9 @@ if not TYPE_CHECKING:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "inspan.memory.distilling": ("distill",),
+            "inspan.memory.distilling.workflow": ("distill",),
             "inspan.memory.inbox.candidates": ("Candidate",),
             "inspan.memory.inbox.review": ("Changed", "Inbox"),
-            "inspan.memory.similarity": ("Duplicate",),
+            "inspan.memory.search.duplicates": ("Duplicate",),
         },
     )

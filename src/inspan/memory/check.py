@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from inspan.memory.index import Index
+from inspan.memory.context.relations import Relations
+from inspan.memory.context.session_index import slices
 from inspan.memory.layout import POLICY
-from inspan.memory.links import links
-from inspan.memory.notes import Note
-from inspan.memory.overview import slices
+from inspan.memory.notes.links import links
+from inspan.memory.notes.parsing import Note
 from inspan.memory.policy import Policy
-from inspan.memory.relations import Relations
 from inspan.memory.schemas import Schemas
+from inspan.memory.search.index import Index
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from inspan import InspanError
 from inspan.memory.layout import POLICY, Layout
-from inspan.memory.notes import Note
+from inspan.memory.notes.parsing import Note
 
 REQUIRED = ("What to capture", "How to write it", "Dedup and updates")
 

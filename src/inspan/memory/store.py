@@ -9,21 +9,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from inspan import BadCall, InspanError
-from inspan.memory import ranking
-from inspan.memory.index import Hit, Index, with_index
+from inspan.memory.context.pack import Pack
 from inspan.memory.layout import POLICY, Layout, find_project, find_store
-from inspan.memory.pack import Pack
+from inspan.memory.search import ranking
+from inspan.memory.search.index import Hit, Index, with_index
 
 # Each method imports what it alone needs, so that a search starts quickly.
 if TYPE_CHECKING:
     from inspan.memory.check import Problem
+    from inspan.memory.context.session_index import Brief
+    from inspan.memory.inbox.handoffs import Plan
     from inspan.memory.inbox.review import Inbox
-    from inspan.memory.overview import Brief
-    from inspan.memory.planning import Plan
-    from inspan.memory.semantic import Embedder
-    from inspan.memory.sessions import SavedSession
-    from inspan.memory.similarity import Duplicate
+    from inspan.memory.search.duplicates import Duplicate
+    from inspan.memory.search.semantic import Embedder
     from inspan.memory.transcripts import Window
+    from inspan.memory.transcripts.coverage import SavedSession
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -58,14 +58,14 @@ class Store:
 
     def duplicates(self, text: str, limit: int = 5) -> list[Duplicate]:
         """The notes most like `text`, best first, each labelled `likely duplicate` or `related`."""
-        from inspan.memory.similarity import duplicates
+        from inspan.memory.search.duplicates import duplicates
 
         _check_limit(limit)
         return self._read(lambda index: duplicates(index, text, limit, self._embedder()))
 
     def context(self, task: str, max_chars: int = CONTEXT_CHARS) -> Pack:
         """What to know before `task`, with citations, in at most `max_chars` as Markdown or as JSON."""
-        from inspan.memory.context import MIN_CHARS, build
+        from inspan.memory.context.choosing import MIN_CHARS, build
 
         if max_chars < MIN_CHARS:
             raise BadCall(f"a pack needs at least {MIN_CHARS} characters, not {max_chars}")
@@ -75,13 +75,13 @@ class Store:
 
     def session_index(self) -> str:
         """A short index of the store for an agent's session start. Empty if there are no notes."""
-        from inspan.memory.overview import session_index
+        from inspan.memory.context.session_index import session_index
 
         return self._read(session_index)
 
     def install_hook(self) -> Path:
         """Have Claude Code show `session_index` at each session's start in the project. Returns the settings file."""
-        from inspan.memory.hook import install
+        from inspan.memory.context.hook import install
 
         return install(self.project, self._layout.base)
 
@@ -107,10 +107,10 @@ class Store:
 
     def brief(self) -> Brief:
         """The policy, schemas, areas, recent notes and rejections."""
-        from inspan.memory.overview import Brief, areas, recent
+        from inspan.memory.context.session_index import Brief, areas, recent
         from inspan.memory.policy import Policy
         from inspan.memory.schemas import Schemas
-        from inspan.memory.sessions import rejections
+        from inspan.memory.transcripts.coverage import rejections
 
         policy, rejected = Policy.read(self._layout), rejections(self._layout, 50)
         text, schemas = policy.note.body if policy else None, Schemas(self._layout).markdown()
@@ -118,14 +118,14 @@ class Store:
 
     def plan(self, files: Iterable[PathLike], *, task: str | None = None, stage: bool = False) -> Plan:
         """A candidate for each handoff note, and the task's pack. Only `stage` changes anything: the inbox."""
-        from inspan.memory.planning import Plan, plan_files
+        from inspan.memory.inbox.handoffs import Plan, plan_files
 
         pack = self.context(task) if task else None
         return Plan(pack, *plan_files(self._layout, self.project, map(Path, files), self.duplicates, stage=stage))
 
     def sessions(self, *names: str, live: bool = False) -> list[SavedSession]:
         """The sessions or transcript files named; or the project's sessions, without live ones unless `live`."""
-        from inspan.memory.sessions import coverage
+        from inspan.memory.transcripts.coverage import coverage
 
         return [each.summary() for each in coverage(self._layout, self.project, names, live=live)]
 
@@ -147,7 +147,7 @@ class Store:
 
     def adopt(self, *names: str) -> list[str]:
         """Mark the unread lines of those sessions, or of the backlog, as passed over. Returns the ids marked."""
-        from inspan.memory.sessions import adopt, coverage
+        from inspan.memory.transcripts.coverage import adopt, coverage
 
         return adopt(self._layout, coverage(self._layout, self.project, names))
 
@@ -174,7 +174,7 @@ class Store:
     def _embedder(self) -> Embedder | None:
         if not self._semantic:
             return None
-        from inspan.memory.semantic import load
+        from inspan.memory.search.semantic import load
 
         return load(os.environ.get("INSPAN_EMBEDDING_MODEL") or EMBEDDING_MODEL)
 

@@ -22,7 +22,7 @@ from inspan.cli.output import ExitCode, complain, show, show_json, show_table
 from inspan.memory import Store
 
 if TYPE_CHECKING:
-    from inspan.memory.planning import Planned
+    from inspan.memory.inbox.handoffs import Planned
     from inspan.runs import Options
 
 _STATUS = {
@@ -159,7 +159,7 @@ def distill(
       inspan memory distill --backlog --worker claude --max-cost 2
     """
     from inspan.cli.control import drive_and_report, taken_back_if_bad
-    from inspan.memory.distilling import create_run
+    from inspan.memory.distilling.workflow import create_run
 
     def render(report: dict[str, Any]) -> None:
         for each in report["sessions"]:

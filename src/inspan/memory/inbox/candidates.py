@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from inspan.memory.inbox.draft import Draft
 from inspan.memory.inbox.state import Offer
-from inspan.memory.index import Index
-from inspan.memory.ranking import best_of_each_note
-from inspan.memory.similarity import Duplicate, Similar, duplicates, similar_texts
+from inspan.memory.search.duplicates import Duplicate, Similar, duplicates, similar_texts
+from inspan.memory.search.index import Index
+from inspan.memory.search.ranking import best_of_each_note
 
 if TYPE_CHECKING:
-    from inspan.memory.semantic import Embedder
+    from inspan.memory.search.semantic import Embedder
 
 _DUPLICATES = 3
 

@@ -10,13 +10,13 @@ from difflib import unified_diff
 from hashlib import sha256
 
 from inspan import BadCall
-from inspan.memory import frontmatter
 from inspan.memory.inbox import splicing
 from inspan.memory.inbox.state import Offer, Waiting
 from inspan.memory.layout import MAX_NOTE_BYTES, Layout, read_note, with_line_feeds
-from inspan.memory.links import Resolver, links
-from inspan.memory.listing import Listing
-from inspan.memory.notes import Note
+from inspan.memory.notes import frontmatter
+from inspan.memory.notes.files import Listing
+from inspan.memory.notes.links import Resolver, links
+from inspan.memory.notes.parsing import Note
 from inspan.memory.schemas import Schemas
 
 

@@ -7,18 +7,18 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from inspan import BadCall, InspanError, inside_launch, runs
-from inspan.memory import frontmatter
 from inspan.memory.inbox import moving, splicing, staging, writing
 from inspan.memory.inbox.candidates import Candidate, describe
 from inspan.memory.inbox.draft import Draft, current, digest_of, titled
 from inspan.memory.inbox.settled import Settled
 from inspan.memory.inbox.state import Offer, Staging, State, Waiting, transaction
-from inspan.memory.index import with_index
 from inspan.memory.layout import MAX_NOTE_BYTES, Layout, clean_key
+from inspan.memory.notes import frontmatter
 from inspan.memory.schemas import Schemas
+from inspan.memory.search.index import with_index
 
 if TYPE_CHECKING:
-    from inspan.memory.semantic import Embedder
+    from inspan.memory.search.semantic import Embedder
 
 
 class Changed(InspanError):

@@ -6,9 +6,9 @@ import re
 from collections import defaultdict
 from difflib import SequenceMatcher
 
-from inspan.memory import frontmatter
 from inspan.memory.masking import mask
-from inspan.memory.notes import Block, Note
+from inspan.memory.notes import frontmatter
+from inspan.memory.notes.parsing import Block, Note
 
 _ENTRY = re.compile(r"^([^\s#-][^:\n]*):.*\n(?:(?:[ \t-].*)?\n)*", re.MULTILINE)
 

@@ -6,7 +6,7 @@ from inspan import BadCall
 from inspan.memory.inbox.state import Offer, Staging, State
 from inspan.memory.layout import Layout, clean_key
 from inspan.memory.masking import mask
-from inspan.memory.notes import Note
+from inspan.memory.notes.parsing import Note
 
 MAX_TITLE_CHARS = 300
 MAX_BODY_CHARS = 1_000_000

@@ -15,7 +15,7 @@ from inspan import InspanError
 from inspan.memory.inbox.draft import Change, Draft, current, digest_of, with_link
 from inspan.memory.inbox.state import State
 from inspan.memory.layout import Layout
-from inspan.memory.notes import Note
+from inspan.memory.notes.parsing import Note
 
 _VERSION = 1
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from inspan.memory import frontmatter
 from inspan.memory.layout import Layout
+from inspan.memory.notes import frontmatter
 from inspan.memory.schemas.grammar import Schema, prepare
 
 if TYPE_CHECKING:

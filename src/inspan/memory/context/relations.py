@@ -6,9 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from inspan.memory.frontmatter import as_list, as_text
-from inspan.memory.index import Entry, Index
-from inspan.memory.links import Link, Resolver
+from inspan.memory.notes.frontmatter import as_list, as_text
+from inspan.memory.notes.links import Link, Resolver
+from inspan.memory.search.index import Entry, Index
 
 _FIELDS = ("decision", "Decision", "supersede", "Supersede", "source_refs", "synthesis")
 

@@ -9,13 +9,13 @@ from dataclasses import asdict, replace
 from itertools import islice
 from typing import Any
 
-from inspan.memory.index import Hit, Index
-from inspan.memory.links import links
+from inspan.memory.context.pack import Citation, Excerpt, Gap, Pack, Question
+from inspan.memory.context.relations import Relations
 from inspan.memory.masking import mask
-from inspan.memory.notes import Note
-from inspan.memory.pack import Citation, Excerpt, Gap, Pack, Question
-from inspan.memory.ranking import best_of_each_note
-from inspan.memory.relations import Relations
+from inspan.memory.notes.links import links
+from inspan.memory.notes.parsing import Note
+from inspan.memory.search.index import Hit, Index
+from inspan.memory.search.ranking import best_of_each_note
 
 MIN_CHARS = 500
 

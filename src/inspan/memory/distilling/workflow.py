@@ -11,15 +11,15 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from inspan import BadCall, Fail, Job, JobFailed, Outcome, Reject, Result, Run
-from inspan.memory import reading
+from inspan.memory.distilling import proposals
 from inspan.memory.inbox.review import opened
 from inspan.memory.inbox.staging import stage
 from inspan.memory.inbox.state import Offer, Span, Staging
 from inspan.memory.layout import Layout, find_project
 from inspan.memory.masking import mask
 from inspan.memory.policy import Policy
-from inspan.memory.sessions import coverage
 from inspan.memory.transcripts import MAX_WINDOW_CHARS, Cursor, Reader, Transcript, Window
+from inspan.memory.transcripts.coverage import coverage
 from inspan.memory.transcripts.windows import anchor
 from inspan.runs import Options, StoredRun, create
 
@@ -145,22 +145,24 @@ class _Pass:
     async def _ask(self, name: str, window: Window) -> list[Offer]:
         def background() -> str:
             with _SEARCHING:
-                return reading.background(self._layout, window)
+                return proposals.background(self._layout, window)
 
         def check(result: Result) -> None:
-            if faults := reading.verify(self._layout, window, result.value)[1]:
+            if faults := proposals.verify(self._layout, window, result.value)[1]:
                 raise Reject("\n".join(faults))
 
-        prompt = reading.prompt(self._work.policy, await self._run.step(f"recall/{name}", background), window)
-        result = await self._run.do(Job(f"read/{name}", prompt, access="read", returns=reading.Proposals, check=check))
-        return reading.verify(self._layout, window, result.value)[0]
+        prompt = proposals.prompt(self._work.policy, await self._run.step(f"recall/{name}", background), window)
+        result = await self._run.do(
+            Job(f"read/{name}", prompt, access="read", returns=proposals.Proposals, check=check)
+        )
+        return proposals.verify(self._layout, window, result.value)[0]
 
     def _sound_part(self, window: Window, answer: str) -> list[Offer]:
         try:
-            proposals = TypeAdapter(reading.Proposals).validate_json(answer[answer.find("{") : answer.rfind("}") + 1])
+            given = TypeAdapter(proposals.Proposals).validate_json(answer[answer.find("{") : answer.rfind("}") + 1])
         except ValidationError:
             return []
-        return reading.verify(self._layout, window, proposals)[0]
+        return proposals.verify(self._layout, window, given)[0]
 
     async def _stage(self, name: str, offers: list[Offer], span: Span | None) -> None:
         def record(offers: list[Offer], span: Span | None) -> list[Staging]:

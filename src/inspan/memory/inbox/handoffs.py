@@ -10,16 +10,16 @@ from hashlib import sha256
 from pathlib import Path
 
 from inspan import BadCall, inside_launch
+from inspan.memory.context.pack import Pack
 from inspan.memory.inbox import staging
 from inspan.memory.inbox.draft import Draft
 from inspan.memory.inbox.review import opened
 from inspan.memory.inbox.state import Offer, Staging
 from inspan.memory.layout import Layout, read_note, with_line_feeds
 from inspan.memory.masking import mask
-from inspan.memory.notes import Note
-from inspan.memory.pack import Pack
+from inspan.memory.notes.parsing import Note
 from inspan.memory.schemas import Schemas
-from inspan.memory.similarity import Duplicate
+from inspan.memory.search.duplicates import Duplicate
 
 FOLDER = "notes"
 """Where a handoff goes, unless its front matter has a `key`."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from inspan.memory.notes import Note
+from inspan.memory.notes.parsing import Note
 
 _HIDDEN = re.compile(r"(?<!`)(`{1,9})(?!`)[^\n]{1,2000}?\1|%%.{0,5000}?%%|<!--.{0,5000}?-->", re.DOTALL)
 _LINK = re.compile(

@@ -7,13 +7,13 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from inspan.memory.index import Hit, Index
-from inspan.memory.notes import CHUNK_CHARS, Note
-from inspan.memory.ranking import MAX_QUERY_CHARS, best_of_each_note, lexical
-from inspan.memory.wording import Label, wordings
+from inspan.memory.notes.parsing import CHUNK_CHARS, Note
+from inspan.memory.search.index import Hit, Index
+from inspan.memory.search.likeness import Label, wordings
+from inspan.memory.search.ranking import MAX_QUERY_CHARS, best_of_each_note, lexical
 
 if TYPE_CHECKING:
-    from inspan.memory.semantic import Embedder
+    from inspan.memory.search.semantic import Embedder
 
 _LEAST = 0.02
 _RELATED = 0.45

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from inspan import BadCall, InspanError
-from inspan.memory.index import Index
+from inspan.memory.search.index import Index
 
 try:
     import numpy

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from inspan.memory import frontmatter
-from inspan.memory.frontmatter import as_text
-from inspan.memory.index import Entry, Index
+from inspan.memory.context.relations import Relations
 from inspan.memory.masking import mask
+from inspan.memory.notes import frontmatter
+from inspan.memory.notes.frontmatter import as_text
 from inspan.memory.policy import Policy
-from inspan.memory.relations import Relations
+from inspan.memory.search.index import Entry, Index
 
 MAX_INDEX_CHARS = 4000
 

@@ -7,17 +7,17 @@ from pathlib import Path
 from string import Template
 
 from inspan import BadCall
+from inspan.memory.context.session_index import areas
 from inspan.memory.inbox.review import opened
 from inspan.memory.inbox.staging import cleaned
 from inspan.memory.inbox.state import Offer
-from inspan.memory.index import Index, with_index
 from inspan.memory.layout import Layout
 from inspan.memory.masking import mask
-from inspan.memory.overview import areas
-from inspan.memory.ranking import best_of_each_note, search
 from inspan.memory.schemas import Schemas
-from inspan.memory.sessions import rejections
+from inspan.memory.search.index import Index, with_index
+from inspan.memory.search.ranking import best_of_each_note, search
 from inspan.memory.transcripts import Window
+from inspan.memory.transcripts.coverage import rejections
 from inspan.memory.transcripts.finding import READER_OPENING
 
 MAX_PROPOSALS = 200

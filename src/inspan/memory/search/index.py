@@ -15,10 +15,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from inspan import InspanError
 from inspan.memory.layout import Layout
-from inspan.memory.listing import Listing
 from inspan.memory.locks import locked
-from inspan.memory.notes import Note
-from inspan.memory.words import TOKENIZER, searchable
+from inspan.memory.notes.files import Listing
+from inspan.memory.notes.parsing import Note
+from inspan.memory.search.words import TOKENIZER, searchable
 
 T = TypeVar("T")
 

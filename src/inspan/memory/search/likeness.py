@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal
 
-from inspan.memory.index import Index
-from inspan.memory.ranking import MAX_QUERY_CHARS
-from inspan.memory.words import telling, words
+from inspan.memory.search.index import Index
+from inspan.memory.search.ranking import MAX_QUERY_CHARS
+from inspan.memory.search.words import telling, words
 
 Label = Literal["likely duplicate", "related"]
 

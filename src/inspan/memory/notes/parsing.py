@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from inspan.memory import frontmatter
-from inspan.memory.frontmatter import as_list, as_text
+from inspan.memory.notes import frontmatter
+from inspan.memory.notes.frontmatter import as_list, as_text
 
 CHUNK_CHARS = 1000
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
-from inspan.memory.index import Hit, Index
-from inspan.memory.words import telling, words
+from inspan.memory.search.index import Hit, Index
+from inspan.memory.search.words import telling, words
 
 if TYPE_CHECKING:
-    from inspan.memory.semantic import Embedder
+    from inspan.memory.search.semantic import Embedder
 
 H = TypeVar("H", bound=Hit)
 

@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from inspan.memory import frontmatter
 from inspan.memory.inbox.review import opened
 from inspan.memory.inbox.state import Span
 from inspan.memory.layout import Layout
+from inspan.memory.notes import frontmatter
 from inspan.memory.transcripts import Cursor, Reader, Transcript, named, saved
 from inspan.memory.transcripts.records import count_lines
 from inspan.memory.transcripts.windows import anchor

@@ -1,0 +1,1 @@
+"""Agents read transcripts and propose notes."""

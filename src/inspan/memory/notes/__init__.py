@@ -1,0 +1,1 @@
+"""A store's Markdown: which files are notes, and what is in one."""

@@ -1,23 +1,7 @@
-"""Workers, and what an adapter for another agent CLI is built from."""
+"""What an adapter for another agent CLI is built from."""
 
-from inspan.core.worker import Brief, Event, Invocation, Native, Reader, Report, Stream, Worker
+from inspan.core.worker import Brief, Event, Invocation, Reader, Report
 from inspan.harness.agent import AgentCli
-from inspan.harness.failures import diagnose
-from inspan.harness.prices import Tokens
-from inspan.harness.reader import Json, JsonReader
+from inspan.harness.reader import JsonReader
 
-__all__ = [
-    "AgentCli",
-    "Brief",
-    "Event",
-    "Invocation",
-    "Json",
-    "JsonReader",
-    "Native",
-    "Reader",
-    "Report",
-    "Stream",
-    "Tokens",
-    "Worker",
-    "diagnose",
-]
+__all__ = ["AgentCli", "Brief", "Event", "Invocation", "JsonReader", "Reader", "Report"]

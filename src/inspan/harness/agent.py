@@ -31,11 +31,14 @@ class AgentCli(ABC):
     program: ClassVar[str]
     """The executable, and the name that `--worker` takes."""
     tested_version: ClassVar[str | None] = None
+    """What `inspan doctor` compares the installed version with."""
     enforces_read: ClassVar[bool] = False
+    """Whether `argv` really stops writes in a read-only job. If not, such a job is refused."""
     caps_turns: ClassVar[bool] = False
-    max_prompt_chars: ClassVar[int | None] = None
+    """Whether `argv` passes on `job.max_turns`. If not, a job that sets it is refused."""
+    _max_prompt_chars: ClassVar[int | None] = None
     """A longer prompt goes in a file that the agent is told to read."""
-    write_flags: ClassVar[Mapping[tuple[str, ...], Sequence[str]]] = {}
+    _write_flags: ClassVar[Mapping[tuple[str, ...], Sequence[str]]] = {}
     """Each permission flag's spellings, and what a job with write access gets unless `args` has one of them."""
 
     def __post_init__(self) -> None:
@@ -57,14 +60,6 @@ class AgentCli(ABC):
         """Variables to add to the environment."""
         return {}
 
-    def files(self, brief: Brief) -> dict[str, str]:
-        """Name and text of files to write in the launch's folder."""
-        return {}
-
-    def quote(self, prompt: str) -> str:
-        """The prompt in a form that the CLI passes to the model and does not act on itself."""
-        return f"The request:\n{prompt}" if prompt.lstrip().startswith(("/", "!")) else prompt
-
     def knows_price(self) -> bool:
         """Whether launches will have a cost. Override it for a CLI that states its own."""
         return Tokens().cost(self.model) is not None
@@ -73,9 +68,9 @@ class AgentCli(ABC):
         """`--model`, `args`, and the default permissions. A read-only job gets no permission flag from either."""
         model = ["--model", self.model] if self.model else []
         if brief.job.access == "read":
-            return model + _without(self.args, {flag for flags in self.write_flags for flag in flags})
+            return model + _without(self.args, {flag for flags in self._write_flags for flag in flags})
         given = {_flag(word) for word in self.args}
-        defaults = [words for flags, words in self.write_flags.items() if given.isdisjoint(flags)]
+        defaults = [words for flags, words in self._write_flags.items() if given.isdisjoint(flags)]
         return [*model, *self.args, *(word for words in defaults for word in words)]
 
     def folders(self, brief: Brief) -> list[Path]:
@@ -109,13 +104,23 @@ class AgentCli(ABC):
         return ours and isinstance(native, dict) and _is_word(native.get("id")) and native["id"][:1].isalnum()
 
     def invoke(self, brief: Brief) -> Invocation:
-        files, notes = self.files(brief), appendix(brief)
-        prompt = self.quote(f"{brief.prompt}\n\n{notes}")
-        if self.max_prompt_chars is not None and len(prompt) > self.max_prompt_chars:
+        files, notes = self._launch_files(brief), appendix(brief)
+        prompt = self._quote(f"{brief.prompt}\n\n{notes}")
+        if self._max_prompt_chars is not None and len(prompt) > self._max_prompt_chars:
             path = brief.folder.inputs / _LONG_PROMPT
             files[str(path.relative_to(brief.folder.path))] = brief.prompt
-            prompt = self.quote(f"The request is too long to show here. Read it in {path} and carry it out.\n\n{notes}")
-        return Invocation(self.argv(brief), prompt, self.env(brief), files)
+            prompt = self._quote(
+                f"The request is too long to show here. Read it in {path} and carry it out.\n\n{notes}"
+            )
+        return Invocation(self.argv(brief), prompt, env=self.env(brief), files=files)
+
+    def _launch_files(self, brief: Brief) -> dict[str, str]:
+        """Name and text of files to write in the launch's folder."""
+        return {}
+
+    def _quote(self, prompt: str) -> str:
+        """The prompt in a form that the CLI passes to the model and does not act on itself."""
+        return f"The request:\n{prompt}" if prompt.lstrip().startswith(("/", "!")) else prompt
 
 
 def _is_word(word: object) -> bool:

@@ -27,8 +27,8 @@ class Claude(AgentCli):
     tested_version = "2.1.358"
     enforces_read = True
     caps_turns = True
-    max_prompt_chars = 600_000  # Past the context window, 200,000 tokens for many models, it refuses to start.
-    write_flags: ClassVar = {
+    _max_prompt_chars = 600_000  # Past the context window, 200,000 tokens for many models, it refuses to start.
+    _write_flags: ClassVar = {
         # bypassPermissions would be simpler, but it refuses to run as root.
         ("--permission-mode", "--dangerously-skip-permissions"): ("--permission-mode", "acceptEdits"),
         ("--allowedTools", "--allowed-tools"): ("--allowedTools", "Bash"),
@@ -62,7 +62,7 @@ class Claude(AgentCli):
 
 class _Reader(JsonReader):
     login = "claude auth login"
-    skipped = (b'{"type":"stream_event","event":{"type":"content_block_',)
+    _skipped = (b'{"type":"stream_event","event":{"type":"content_block_',)
 
     def __init__(self, fork: Native) -> None:
         super().__init__()
@@ -80,14 +80,14 @@ class _Reader(JsonReader):
             case {"type": "system", "subtype": "api_retry"}:
                 status = event.get("error_status")
                 error = f"{event['error']} ({status or 'no connection'})"
-                yield self.retry(self.failure(error, status or 500))
+                yield self._retry(self.failure(error, status=status or 500))
             case {"type": "system", "subtype": "permission_denied"}:
                 remember(self._refused, event["tool_use_id"], None)
             case {"type": "rate_limit_event", "rate_limit_info": limit}:
                 stopped = limit["status"] == "rejected" and not limit.get("isUsingOverage")
                 self._resets_at = float(limit["resetsAt"]) if stopped else None
             case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
-                self.retrying = None
+                self._retrying = None
                 yield from self._count(message["id"], message["model"], message["usage"])
             case {"type": "stream_event", "event": {"type": "message_delta", "usage": usage}}:
                 message_id = event["api_message_id"]
@@ -103,7 +103,7 @@ class _Reader(JsonReader):
                 yield from self._on_result(event)
 
     def _on_assistant(self, message: Json, *, by_subagent: bool) -> Iterator[Event]:
-        self.retrying = self._error = None
+        self._retrying = self._error = None
         for block in message["content"]:
             if block["type"] == "text" and not by_subagent:
                 yield self.say(block["text"])
@@ -120,9 +120,10 @@ class _Reader(JsonReader):
         output = usage["output_tokens"]
         if message_id not in self._requests:
             read, written = usage.get("cache_read_input_tokens") or 0, usage.get("cache_creation_input_tokens") or 0
-            yield self.spend(Tokens(usage["input_tokens"] + read + written, output, read, written), model)
+            inputs = usage["input_tokens"] + read + written
+            yield self.spend(inputs, output, cache_read=read, cache_write=written, model=model)
         elif (more := output - self._requests[message_id][1]) > 0:
-            yield self.spend(Tokens(output=more), model, requests=0)
+            yield self.spend(0, more, model=model, requests=0)
         else:
             return
         remember(self._requests, message_id, (model, output))
@@ -130,11 +131,11 @@ class _Reader(JsonReader):
     def _on_result(self, result: Json) -> Iterator[Event]:
         """There is one for each turn, and a background agent that finishes adds a turn. The last one counts."""
         self.ending = self._judge(result)
-        if self.ending.status == "ok" and result["result"] != self.text:
+        if self.ending.status == "ok" and result["result"] != self._last_said:
             yield self.say(result["result"])
         for denial in result.get("permission_denials", ()):
-            if denial["tool_name"] not in self.denied:
-                yield self.deny(denial["tool_name"], denial.get("tool_input", ""))
+            if denial["tool_name"] not in self._denied_tools:
+                yield self._deny(denial["tool_name"], denial.get("tool_input", ""))
         totals = _sum_models(result["modelUsage"]) | {"cost": result["total_cost_usd"]}
         if "model_usage_since_last_result" in result:
             new = _sum_models(result["model_usage_since_last_result"])
@@ -158,8 +159,8 @@ class _Reader(JsonReader):
             return Report("ok") if isinstance(result["result"], str) else Report("crashed", reason=reason)
         status = _STATUS_OF_ERROR.get(self._error or "") or result.get("api_error_status")
         if subtype != "success":
-            return self.retrying or Report("crashed", reason=reason)
-        failure = self.failure(reason, status)
+            return self._retrying or Report("crashed", reason=reason)
+        failure = self.failure(reason, status=status)
         at_limit = status == 429 and (self._resets_at is not None or failure.status == "blocked")
         if at_limit or result.get("api_error") == "usage_limit_reached":
             return Report("blocked", reason=reason, resets_at=self._resets_at)

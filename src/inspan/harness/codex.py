@@ -30,8 +30,8 @@ class Codex(AgentCli):
     program = "codex"
     tested_version = "0.177.3"
     enforces_read = True
-    max_prompt_chars = 2**20
-    write_flags: ClassVar = {
+    _max_prompt_chars = 2**20
+    _write_flags: ClassVar = {
         ("--sandbox", "-s", "--dangerously-bypass-approvals-and-sandbox", "--yolo"): ("--sandbox", "workspace-write"),
         ("--add-dir", "--approve-for-me"): (),
     }
@@ -74,10 +74,10 @@ class _Reader(JsonReader):
                 if thread[14] == "7":  # A version 7 UUID starts with its time, in milliseconds.
                     self._clock = max(self._clock, int(thread[:8] + thread[9:13], 16) / 1000)
             case {"type": "error", "message": str(message)}:
-                self.retrying = self.failure(message)
+                self._retrying = self.failure(message)
                 yield Event("notice", message)
             case {"type": "item.started" | "item.completed", "item": item}:
-                self.retrying = None
+                self._retrying = None
                 yield from self._on_item(item, finished=event["type"] == "item.completed")
             case {"type": "turn.failed"}:
                 self.ending = self.failure(event["error"]["message"])
@@ -107,17 +107,17 @@ class _Reader(JsonReader):
         elif kind in ("mcp_tool_call", "web_search"):
             yield self.call(item["id"], str(item.get("tool", kind)), item.get("arguments") or item)
 
-    def on_stderr(self, line: str) -> Iterable[Event]:
+    def _on_stderr(self, line: str) -> Iterable[Event]:
         stamp, traced, rest = line.partition(f"  INFO {_TRACE}:")
         if not traced:
             if "error=patch rejected: " in line:
-                yield self.deny("apply_patch", line.partition("error=")[2])
-            yield from super().on_stderr(line)
+                yield self._deny("apply_patch", line.partition("error=")[2])
+            yield from super()._on_stderr(line)
             return
         fields = dict(_TRACE_FIELD.findall(rest))
         self._clock = max(self._clock, datetime.fromisoformat(stamp).timestamp())
         if fields["event.name"] == "codex.sandbox_outcome" and fields["outcome"] == "denied":
-            yield self.deny(fields["tool_name"], "the sandbox stopped the command")
+            yield self._deny(fields["tool_name"], "the sandbox stopped the command")
         elif fields.get("event.kind") == "response.completed":
             self._traced += measure(Tokens(*(int(fields[key]) for key in _TRACE_TOKENS)), fields["model"], None, 1)
             yield from self._update_usage()

@@ -53,7 +53,7 @@ class Command:
         return False
 
     def invoke(self, brief: Brief) -> Invocation:
-        return Invocation(self._words, brief.prompt, self._environment)
+        return Invocation(self._words, brief.prompt, env=self._environment)
 
     def reader(self, fork: Native | None) -> _ExitCodeReader:
         return _ExitCodeReader(Usage(cost=self.cost))

@@ -36,12 +36,8 @@ _OUTAGE = (
 )
 
 
-def diagnose(error: str, *, status: int | None = None, login: str | None = None, at: float | None = None) -> Report:
-    """The report for a failed launch. Give it the CLI's own error, never words that the model or a tool wrote.
-
-    `status` is the HTTP status, if the CLI gives it apart from the text. `login` is the command that logs in.
-    `at` is when the error happened, for a limit that ends "in 2 hours"; by default, now.
-    """
+def diagnose(error: str, *, status: int | None, login: str | None, at: float | None) -> Report:
+    """The order of the tests matters: one error often has the words of several kinds."""
     reason = clip(error.strip(), _MAX_CHARS)
     text = reason.lower()
     if status is None and (stated := re.search(_STATUS, text)):

@@ -14,7 +14,6 @@ from typing import ClassVar
 from inspan.core.session import Session
 from inspan.core.worker import Brief, Event, Native, Report
 from inspan.harness.agent import AgentCli
-from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader
 
 _ALIASES = (None, "auto", "pro", "flash", "flash-lite")
@@ -49,8 +48,8 @@ class Gemini(AgentCli):
     program = "gemini"
     tested_version = "0.72.0"
     enforces_read = True
-    max_prompt_chars = 2**20  # It drops a prompt that it thinks too long for the model, and still reports success.
-    write_flags: ClassVar = {
+    _max_prompt_chars = 2**20  # It drops a prompt that it thinks too long for the model, and still reports success.
+    _write_flags: ClassVar = {
         ("--approval-mode", "--yolo", "-y"): ("--approval-mode", "yolo"),
         ("--policy", "--allowed-tools"): (),
     }
@@ -64,12 +63,12 @@ class Gemini(AgentCli):
             argv += ["--session-file", str(_transcript(brief.fork["id"]))]
         return argv
 
-    def files(self, brief: Brief) -> dict[str, str]:
+    def _launch_files(self, brief: Brief) -> dict[str, str]:
         return {_POLICY_FILE: _POLICY} if brief.job.access == "read" else {}
 
-    def quote(self, prompt: str) -> str:
+    def _quote(self, prompt: str) -> str:
         # Any `@word` pastes in the first file whose name holds that word. There is no switch, and the escape stays.
-        prompt, escaped = _MENTION.subn(r"\\@", super().quote(prompt))
+        prompt, escaped = _MENTION.subn(r"\\@", super()._quote(prompt))
         return (
             f"{prompt}\nAbove, read each `\\@` as a plain at sign: the backslash was added in transit."
             if escaped
@@ -129,14 +128,14 @@ class _Reader(JsonReader):
             case {"type": "result"}:
                 self.ending = self._judge(event)
                 if self.ending.status == "ok":
-                    self.text = ""
+                    self._last_said = ""
                 yield from self._finish_message()
                 yield from self._count(event["stats"]["models"])
 
     def _on_model(self) -> None:
-        self.started = True
+        self._has_started = True
         self._requests += self._waiting
-        self._waiting, self.retrying, self._complaint = False, None, None
+        self._waiting, self._retrying, self._complaint = False, None, None
 
     def _finish_message(self) -> Iterator[Event]:
         if self._message.tell():
@@ -165,22 +164,25 @@ class _Reader(JsonReader):
                 # Thinking is billed as output, and shows only in the total.
                 output = max(used["output_tokens"], used["total_tokens"] - used["input_tokens"])
                 requests = max(1, self._requests - self.usage.turns)
-                yield self.spend(Tokens(used["input_tokens"], output, used["cached"]), model, requests=requests)
+                yield self.spend(
+                    used["input_tokens"], output, cache_read=used["cached"], model=model, requests=requests
+                )
 
-    def on_stderr(self, line: str) -> Iterable[Event]:
+    def _on_stderr(self, line: str) -> Iterable[Event]:
         if status := re.fullmatch(r"  status: (\d{3}),?", line):
             self._status = int(status[1])
         elif attempt := _RETRY.match(line):
-            yield self.retry(self.failure(line, int(attempt[1] or 503)))
+            yield self._retry(self.failure(line, status=int(attempt[1] or 503)))
         else:
-            yield from super().on_stderr(line)
+            yield from super()._on_stderr(line)
 
     def report(self, code: int | None) -> Report:
         if self._api_error is not None:
             # The result lacks the HTTP status. It is on stderr, and it is the exit code, modulo 256.
             error, at = self._api_error
-            self.ending = self.failure(error, code + 256 if code and code >= 400 - 256 else self._status, at)
+            status = code + 256 if code and code >= 400 - 256 else self._status
+            self.ending = self.failure(error, status=status, at=at)
         if not self._waiting:
-            self.retrying = None  # Stderr has no times, so a retry that is read late may be one that succeeded.
+            self._retrying = None  # Stderr has no times, so a retry that is read late may be one that succeeded.
         report = super().report(code)
         return replace(report, text=self._message.getvalue() or report.text)

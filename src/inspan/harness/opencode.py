@@ -12,7 +12,6 @@ from typing import ClassVar
 from inspan.core.session import Session
 from inspan.core.worker import Brief, Event, Native, Report
 from inspan.harness.agent import AgentCli
-from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader
 
 _READER = "inspan-reader"
@@ -38,7 +37,7 @@ class OpenCode(AgentCli):
     program = "opencode"
     tested_version = "1.19.5"
     enforces_read = True
-    write_flags: ClassVar = {("--auto", "--no-auto"): ("--auto",), ("--agent",): ()}
+    _write_flags: ClassVar = {("--auto", "--no-auto"): ("--auto",), ("--agent",): ()}
 
     def argv(self, brief: Brief) -> list[str]:
         # Without --dir it believes $PWD. Without --title it spends a request on making one up.
@@ -50,7 +49,7 @@ class OpenCode(AgentCli):
             argv += ["--session", brief.fork["id"], "--fork"]
         return argv
 
-    def files(self, brief: Brief) -> dict[str, str]:
+    def _launch_files(self, brief: Brief) -> dict[str, str]:
         return {_PLUGIN_FILE: _PLUGIN, "opencode.json": self._settings(brief)}
 
     def env(self, brief: Brief) -> dict[str, str]:
@@ -98,12 +97,12 @@ class _Reader(JsonReader):
             self.native = self.native or {"id": event["sessionID"]}
         match event:
             case {"type": "step_start"}:
-                self.ending = self.retrying = None
+                self.ending = self._retrying = None
             case {"type": "text", "part": {"synthetic": True}}:
                 self.ending, self._compacting = None, False
             case {"type": "text", "part": {"text": str(text), "messageID": message}}:
-                earlier = f"{self.text}\n" if message == self._message else ""
-                self.text, self._message = earlier + text, message
+                earlier = f"{self._last_said}\n" if message == self._message else ""
+                self._last_said, self._message = earlier + text, message
                 yield Event("message", text)
             case {"type": "tool_use", "part": part}:
                 state = part["state"]
@@ -121,22 +120,23 @@ class _Reader(JsonReader):
         if step["reason"] == "stop" and not self._compacting:
             self.ending = Report("ok")
             if step["messageID"] != self._message:
-                self.text = ""
-        used, cache = step["tokens"], step["tokens"]["cache"]
-        inputs, outputs = used["input"] + cache["read"] + cache["write"], used["output"] + used["reasoning"]
-        yield self.spend(Tokens(inputs, outputs, cache["read"], cache["write"]), self._model, step["cost"])
+                self._last_said = ""
+        used = step["tokens"]
+        read, written = used["cache"]["read"], used["cache"]["write"]
+        inputs, outputs = used["input"] + read + written, used["output"] + used["reasoning"]
+        yield self.spend(inputs, outputs, cache_read=read, cache_write=written, model=self._model, cost=step["cost"])
 
     def _on_retry(self, error: str, now: float, next_try: float) -> Event:
         failure = self.failure(error, at=now)
         if next_try - now > _LONG_WAIT:
             self.ending = replace(failure, status="blocked", resets_at=next_try)
         # OpenCode retries only what is the provider's fault, however that is worded.
-        return self.retry(failure if failure.status == "blocked" else replace(failure, status="outage"))
+        return self._retry(failure if failure.status == "blocked" else replace(failure, status="outage"))
 
     def _on_error(self, name: str, details: Json, now: float) -> Event:
         error = f"{details.get('message', name)}\n{details.get('responseBody', '')}"
         status = 401 if name == "ProviderAuthError" else details.get("statusCode")
         # After an overflow it summarises the conversation and goes on, unless the summary overflows too.
         self._compacting = name == "ContextOverflowError" and not self._compacting
-        self.ending = self.failure(error, status, at=now)
+        self.ending = self.failure(error, status=status, at=now)
         return Event("notice", self.ending.reason)

@@ -8,7 +8,6 @@ from typing import ClassVar
 
 from inspan.core.worker import Brief, Event, Native, Report
 from inspan.harness.agent import AgentCli
-from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, text_of
 
 _READ_TOOLS = ("read", "grep", "find", "ls")
@@ -22,7 +21,7 @@ class Pi(AgentCli):
     program = "pi"
     tested_version = "1.10.0"
     enforces_read = True
-    write_flags: ClassVar = {("--tools", "-t"): ()}
+    _write_flags: ClassVar = {("--tools", "-t"): ()}
 
     def argv(self, brief: Brief) -> list[str]:
         argv = [self.program, "-p", "--mode", "json", *self.options(brief)]
@@ -43,7 +42,7 @@ class Pi(AgentCli):
 
 class _Reader(JsonReader):
     login = "pi"  # Then /login. The stream names the provider only once it is asked something.
-    skipped = tuple(
+    _skipped = tuple(
         b'{"type":"%s"' % kind
         for kind in (b"message_update", b"message_start", b"tool_execution_update", b"turn_end", b"agent_end")
     )
@@ -73,7 +72,7 @@ class _Reader(JsonReader):
                 denied = event["isError"] and output == f"Tool {event['toolName']} not found"
                 yield self.result(event["toolCallId"], output, denied=denied)
             case {"type": "auto_retry_start"}:
-                yield self.retry(self.failure(event["errorMessage"]))
+                yield self._retry(self.failure(event["errorMessage"]))
             case {"type": "compaction_end", "result": {"usage": usage}}:
                 yield self._count(usage, None)
             case {"type": "agent_settled"}:
@@ -82,10 +81,10 @@ class _Reader(JsonReader):
     def _on_message(self, message: Json) -> Iterator[Event]:
         stop = message["stopReason"]
         self._latest = Report("crashed", reason=f"the last answer ended with {stop!r}")
-        self.retrying = None
+        self._retrying = None
         if stop == "error":
             self.login = shlex.join(["pi", "auth", "login", message["provider"]])
-            self._latest = self.retrying = self.failure(message["errorMessage"], at=message["timestamp"] / 1000)
+            self._latest = self._retrying = self.failure(message["errorMessage"], at=message["timestamp"] / 1000)
             yield Event("notice", self._latest.reason)
         elif (text := text_of(message["content"])) or stop == "stop":
             yield self.say(text)
@@ -96,5 +95,5 @@ class _Reader(JsonReader):
 
     def _count(self, usage: Json, model: str | None) -> Event:
         read, written = usage["cacheRead"], usage["cacheWrite"]
-        tokens = Tokens(usage["input"] + read + written, usage["output"], read, written)
-        return self.spend(tokens, model, usage["cost"]["total"])
+        inputs, cost = usage["input"] + read + written, usage["cost"]["total"]
+        return self.spend(inputs, usage["output"], cache_read=read, cache_write=written, model=model, cost=cost)

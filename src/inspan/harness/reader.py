@@ -34,67 +34,69 @@ class JsonReader(ABC):
     """
 
     streams: Sequence[Stream] = ("stdout", "stderr")
+    usage: Usage = Usage()
+    native: Native | None = None
+    """What `brief.fork` will be in a job that continues this one. It must have an `id`."""
+    ending: Report | None = None
+    """The CLI's last word. `report` fills in its text, session and denied tools."""
     login: str | None = None
     """The command that logs in."""
-    skipped: ClassVar[tuple[bytes, ...]] = ()
+    _skipped: ClassVar[tuple[bytes, ...]] = ()
     """Lines that start with one of these are not worth parsing."""
 
     def __init__(self) -> None:
-        self.usage = Usage()
-        self.native: Native | None = None
-        """What `fork` will be in a job that continues this one. It must have an `id`."""
-        self.ending: Report | None = None
-        """The CLI's last word. `report` fills in its text, session and denied tools."""
-        self.retrying: Report | None = None
+        self._retrying: Report | None = None
         """The error that the CLI is waiting to retry. It is the report, should the stream end here."""
-        self.text = ""
-        """The agent's latest message."""
-        self.denied: dict[str, None] = {}
-        self._calls: dict[str, str] = {}
-        self._stderr: deque[str] = deque(maxlen=5)
-        self.started = False
+        self._last_said = ""
+        self._denied_tools: dict[str, None] = {}
+        self._open_calls: dict[str, str] = {}
+        self._stderr_tail: deque[str] = deque(maxlen=5)
+        self._has_started = False
         """Whether the agent has said or done anything."""
 
     @abstractmethod
     def on_event(self, event: Json) -> Iterable[Event]:
         """Take one object from stdout."""
 
-    def on_stderr(self, line: str) -> Iterable[Event]:
-        """Take one line of stderr. The last few explain a stream with no ending."""
-        if line.strip() and not line.startswith("    at "):
-            self._stderr.append(re.sub(r"\x1b\[[\d;]*m", "", clip(line, _DETAIL_CHARS)).strip())
-        return ()
-
     def say(self, text: str) -> Event:
         """The agent said this. The last thing that it says is its final message."""
         if not isinstance(text, str):
             raise TypeError("a message is text")
-        self.text = text
+        self._last_said = text
         return Event("message", text)
 
     def call(self, call_id: str, tool: str, arguments: Json) -> Event:
-        remember(self._calls, call_id, tool := str(tool)[:_DETAIL_CHARS])
+        """The agent called a tool."""
+        remember(self._open_calls, call_id, tool := str(tool)[:_DETAIL_CHARS])
         main = next((arguments[name] for name in _MAIN_ARGUMENTS if name in arguments), arguments)
-        return Event("tool_call", _detail(main), tool)
+        return Event("tool_call", _detail(main), tool=tool)
 
     def result(self, call_id: str, output: object, *, denied: bool = False) -> Event:
-        tool = self._calls.pop(call_id, None)
-        return self.deny(tool or "unknown", output) if denied else Event("tool_result", _detail(output), tool)
+        """A tool call returned, or the CLI refused to run it."""
+        tool = self._open_calls.pop(call_id, None)
+        return self._deny(tool or "unknown", output) if denied else Event("tool_result", _detail(output), tool=tool)
 
-    def deny(self, tool: str, reason: object) -> Event:
-        remember(self.denied, tool := str(tool)[:_DETAIL_CHARS], None)
-        return Event("denied", _detail(reason), tool)
-
-    def retry(self, failure: Report) -> Event:
-        self.retrying = failure
-        return Event("notice", f"retrying after: {failure.reason}")
-
-    def spend(self, tokens: Tokens, model: str | None = None, cost: float | None = None, requests: int = 1) -> Event:
-        """Add the spending of model requests. With no `cost` from the CLI, the price list gives an estimate."""
-        self.usage += measure(tokens, model, cost, requests)
+    def spend(
+        self,
+        input_tokens: int,
+        output_tokens: int,
+        *,
+        cache_read: int = 0,
+        cache_write: int = 0,
+        model: str | None = None,
+        cost: float | None = None,
+        requests: int = 1,
+    ) -> Event:
+        """Add what model requests used, cached input included. With no `cost`, the model's list price is used."""
+        self.usage += measure(Tokens(input_tokens, output_tokens, cache_read, cache_write), model, cost, requests)
         return Event("usage", usage=self.usage)
 
-    def failure(self, error: str, status: int | None = None, at: float | None = None) -> Report:
+    def failure(self, error: str, *, status: int | None = None, at: float | None = None) -> Report:
+        """Blocked, outage or crashed. Give it the CLI's own error, never words that the model or a tool wrote.
+
+        `status` is the HTTP status, if the CLI gives it apart from the text. `at` is when the error happened, for a
+        limit that ends "in 2 hours"; by default, now.
+        """
         return diagnose(error, status=status, login=self.login, at=at)
 
     @property
@@ -105,26 +107,40 @@ class JsonReader(ABC):
         events: list[Event] = []
         try:
             if stream == "stderr":
-                events.extend(self.on_stderr(line.decode(errors="replace")))
-            elif line.lstrip().startswith(b"{") and not line.startswith(self.skipped):
+                events.extend(self._on_stderr(line.decode(errors="replace")))
+            elif line.lstrip().startswith(b"{") and not line.startswith(self._skipped):
                 events.extend(self.on_event(json.loads(line.decode(errors="replace"))))
         except _MISSHAPEN:
             pass  # A line that was cut short, or an event of a shape that a later version brought.
-        self.started = self.started or any(event.kind != "notice" for event in events)
+        self._has_started = self._has_started or any(event.kind != "notice" for event in events)
         return events
 
     def report(self, code: int | None) -> Report:
         ending = self.ending or self._unfinished(code)
-        if ending.status == "ok" and (problem := problem_in(self.text)):
+        if ending.status == "ok" and (problem := problem_in(self._last_said)):
             ending = Report("problem", reason=problem)
-        return replace(ending, text=self.text, native=self.native, denied=tuple(self.denied))
+        return replace(ending, text=self._last_said, native=self.native, denied=tuple(self._denied_tools))
+
+    def _on_stderr(self, line: str) -> Iterable[Event]:
+        """Take one line of stderr. The last few explain a stream with no ending."""
+        if line.strip() and not line.startswith("    at "):
+            self._stderr_tail.append(re.sub(r"\x1b\[[\d;]*m", "", clip(line, _DETAIL_CHARS)).strip())
+        return ()
+
+    def _deny(self, tool: str, reason: object) -> Event:
+        remember(self._denied_tools, tool := str(tool)[:_DETAIL_CHARS], None)
+        return Event("denied", _detail(reason), tool=tool)
+
+    def _retry(self, failure: Report) -> Event:
+        self._retrying = failure
+        return Event("notice", f"retrying after: {failure.reason}")
 
     def _unfinished(self, code: int | None) -> Report:
-        if self.retrying is not None and self.retrying.status != "crashed":
-            return self.retrying
-        stderr = "\n".join(self._stderr)
+        if self._retrying is not None and self._retrying.status != "crashed":
+            return self._retrying
+        stderr = "\n".join(self._stderr_tail)
         # Once the agent has started, stderr may quote its tools, so it is no evidence of a limit or a login.
-        if 0 < (code or 0) < 128 and not self.started and (failure := self.failure(stderr)).status != "crashed":
+        if 0 < (code or 0) < 128 and not self._has_started and (failure := self.failure(stderr)).status != "crashed":
             return failure
         reason = "the output has no final result" + ("" if code is None else f" (exit code {code})")
         return Report("crashed", reason=f"{reason}\n{stderr}".strip())

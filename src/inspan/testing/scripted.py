@@ -16,7 +16,8 @@ from inspan.core.errors import BadCall
 from inspan.core.folder import LaunchFolder
 from inspan.core.job import Job
 from inspan.core.session import Session
-from inspan.harness import Brief, Event, Invocation, Json, JsonReader, Native, Report
+from inspan.core.worker import Brief, Event, Invocation, Native, Report
+from inspan.harness.reader import Json, JsonReader
 from inspan.testing import _actor
 
 _ENDINGS = {
@@ -87,25 +88,25 @@ class ScriptedWorker:
     def __init__(self, folder: str | os.PathLike[str] | None, script: Mapping[str, Acts] | None = None) -> None:
         if not folder:
             raise BadCall("the scripted worker needs the folder of its script, as in scripted:FOLDER")
-        self.folder = Path(folder).absolute()
+        self._folder = Path(folder).absolute()
         if script is not None:
             self.play(script)
 
     def play(self, script: Mapping[str, Acts]) -> None:
         """Use another script from the next launch on. The log stays, and so does each job's place in a list."""
         jobs = {name: _as_json(name, acts) for name, acts in script.items()}
-        self.folder.mkdir(parents=True, exist_ok=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
         for log in ("launches.jsonl", "released.jsonl"):
-            (self.folder / log).touch()
+            (self._folder / log).touch()
         otherwise = Act(problem=f"the script has nothing for this job, only for {list(script)}")
-        draft = self.folder / "script.new"
+        draft = self._folder / "script.new"
         draft.write_text(json.dumps({"version": 1, "jobs": jobs, "otherwise": vars(otherwise)}, default=dict))
-        draft.replace(self.folder / "script.json")
+        draft.replace(self._folder / "script.json")
 
     @property
     def launches(self) -> list[Launched]:
         """Every launch that really started, in order."""
-        entries = map(json.loads, (self.folder / "launches.jsonl").read_text().split("\n")[:-1])
+        entries = map(json.loads, (self._folder / "launches.jsonl").read_text().split("\n")[:-1])
         return [Launched(**entry | {"folder": Path(entry["folder"])}) for entry in entries]
 
     @property
@@ -113,7 +114,7 @@ class ScriptedWorker:
         """The job of each launch."""
         return [launch.job for launch in self.launches]
 
-    def wait_for(self, job: str = "*", count: int = 1, timeout: float = 120) -> list[Launched]:
+    def wait_for(self, job: str = "*", count: int = 1, *, timeout: float = 120) -> list[Launched]:
         """Block until that many launches of a job or pattern have started, and return all that have."""
         deadline = time.monotonic() + timeout
         while len(found := [launch for launch in self.launches if _actor.matches(launch.job, job)]) < count:
@@ -124,31 +125,31 @@ class ScriptedWorker:
 
     def release(self, job: str = "*") -> None:
         """Let the held launches of a job or pattern go on, now and later."""
-        with (self.folder / "released.jsonl").open("a") as released:
+        with (self._folder / "released.jsonl").open("a") as released:
             released.write(json.dumps(job) + "\n")
 
     def close(self) -> None:
         """Make every launch that still waits or hangs exit. Launches outlive their controller, and so a failed test."""
-        (self.folder / "script.json").unlink(missing_ok=True)
+        (self._folder / "script.json").unlink(missing_ok=True)
 
     @property
     def name(self) -> str:
-        return f"scripted:{self.folder}"
+        return f"scripted:{self._folder}"
 
     @property
     def identity(self) -> object:
         return self.name
 
     def refusal(self, job: Job, budget: Budget) -> str | None:
-        if not (self.folder / "script.json").is_file():
-            return f"{self.folder} has no script; make one with ScriptedWorker(folder, script)"
+        if not (self._folder / "script.json").is_file():
+            return f"{self._folder} has no script; make one with ScriptedWorker(folder, script)"
         return None
 
     def can_fork(self, session: Session, workdir: Path) -> bool:
         return False
 
     def invoke(self, brief: Brief) -> Invocation:
-        return Invocation([sys.executable, "-I", "-S", _actor.__file__, str(self.folder)], brief.prompt)
+        return Invocation([sys.executable, "-I", "-S", _actor.__file__, str(self._folder)], brief.prompt)
 
     def reader(self, fork: Native | None) -> JsonReader:
         return _Reader()

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeAlias
 from inspan.core.errors import BadCall
 from inspan.testing import wire
 from inspan.testing.request import Api, Json, Request
-from inspan.testing.turn import Turn
+from inspan.testing.turn import Turn, tool_call
 
 Turns: TypeAlias = Turn | str | Sequence[Turn | str]
 Script: TypeAlias = Turns | Callable[[Request], Turns]
@@ -34,9 +34,11 @@ class ModelServer:
     conversation walks that list on its own. In both, text stands for `Turn(text)` and the last turn repeats.
     """
 
+    requests: list[Request]
+    """Every model request so far, oldest first."""
+
     def __init__(self, script: Script = "Done.") -> None:
-        self.requests: list[Request] = []
-        """Every model request so far, oldest first."""
+        self.requests = []
         self._arrival = threading.Condition()
         self._closing = threading.Event()
         self._errors: list[Exception] = []
@@ -47,7 +49,7 @@ class ModelServer:
         with self._arrival:
             self._script, self._first = script, len(self.requests)
 
-    def wait_for_requests(self, count: int, timeout: float = 120) -> None:
+    def wait_for_requests(self, count: int, *, timeout: float = 120) -> None:
         """Block until that many requests have arrived in all."""
         with self._arrival:
             if not self._arrival.wait_for(lambda: len(self.requests) >= count, timeout):
@@ -79,7 +81,7 @@ class ModelServer:
             if callable(script):
                 script, position = script(request), len(request.results)
             turn = _pick(script, position)
-            turn.call(request.harness)
+            tool_call(turn, request.harness)
         except Exception as error:
             # Raised again in the test's own thread. No client retries a 400, so the test gets there soon.
             self._errors.append(error)

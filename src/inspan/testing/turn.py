@@ -56,16 +56,17 @@ class Turn:
         if given > 1 or (not given and self.text is None):
             raise BadCall("a Turn takes text, or one of shell, read, tool, status, limit_until and hang")
 
-    def call(self, harness: str | None) -> tuple[str, Mapping[str, Any]] | None:
-        """The tool call as that CLI spells it."""
-        if self.tool is not None:
-            return self.tool, self.arguments
-        if self.shell is None and self.read is None:
-            return None
-        if harness not in _SHELL_TOOLS:
-            raise BadCall("`shell` and `read` need a CLI that was set up by agent_env; name the `tool` instead")
-        if self.read is not None and harness in _READ_TOOLS:
-            name, argument = _READ_TOOLS[harness]
-            return name, {argument: self.read}
-        name, argument = _SHELL_TOOLS[harness]
-        return name, {argument: self.shell if self.read is None else shlex.join(["cat", self.read])}
+
+def tool_call(turn: Turn, harness: str | None) -> tuple[str, Mapping[str, Any]] | None:
+    """The tool call as that CLI spells it."""
+    if turn.tool is not None:
+        return turn.tool, turn.arguments
+    if turn.shell is None and turn.read is None:
+        return None
+    if harness not in _SHELL_TOOLS:
+        raise BadCall("`shell` and `read` need a CLI that was set up by agent_env; name the `tool` instead")
+    if turn.read is not None and harness in _READ_TOOLS:
+        name, argument = _READ_TOOLS[harness]
+        return name, {argument: turn.read}
+    name, argument = _SHELL_TOOLS[harness]
+    return name, {argument: turn.shell if turn.read is None else shlex.join(["cat", turn.read])}

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator
 
 from inspan.testing.request import Api, Json, Request
-from inspan.testing.turn import Turn
+from inspan.testing.turn import Turn, tool_call
 
 _ANTHROPIC_ERRORS = {
     400: "invalid_request_error",
@@ -61,7 +61,7 @@ def _id(kind: str) -> str:
 
 def _anthropic(request: Request, turn: Turn) -> Json:
     blocks: list[Json] = [] if turn.text is None else [{"type": "text", "text": turn.text}]
-    if call := turn.call(request.harness):
+    if call := tool_call(turn, request.harness):
         blocks.append({"type": "tool_use", "id": _id("toolu"), "name": call[0], "input": dict(call[1])})
     return {
         "type": "message",
@@ -96,7 +96,7 @@ def _responses(request: Request, turn: Turn) -> Json:
     if turn.text is not None:
         content = [{"type": "output_text", "text": turn.text, "annotations": []}]
         items.append({"type": "message", "id": _id("msg"), "role": "assistant", "content": content})
-    if call := turn.call(request.harness):
+    if call := tool_call(turn, request.harness):
         function = {"name": call[0], "arguments": json.dumps(dict(call[1]))}
         items.append({"type": "function_call", "id": _id("fc"), "call_id": _id("call"), **function})
     usage = {
@@ -133,7 +133,7 @@ def _responses_events(response: Json) -> Iterator[Json]:
 
 def _chat(request: Request, turn: Turn) -> Json:
     message: Json = {"role": "assistant", "content": turn.text}
-    if call := turn.call(request.harness):
+    if call := tool_call(turn, request.harness):
         function = {"name": call[0], "arguments": json.dumps(dict(call[1]))}
         message["tool_calls"] = [{"index": 0, "id": _id("call"), "type": "function", "function": function}]
     usage = {
@@ -160,7 +160,7 @@ def _chat_events(completion: Json) -> Iterator[Json]:
 
 def _gemini(request: Request, turn: Turn) -> Json:
     parts: list[Json] = [] if turn.text is None else [{"text": turn.text}]
-    if call := turn.call(request.harness):
+    if call := tool_call(turn, request.harness):
         parts.append({"functionCall": {"name": call[0], "args": dict(call[1])}})
     usage = {
         "promptTokenCount": turn.input_tokens,

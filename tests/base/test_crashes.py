@@ -20,6 +20,7 @@ from inspan import runs
 EVERYTHING = "CRASHES" in os.environ
 MOST_POINTS = 150
 POINTS = range(1, MOST_POINTS + 1) if EVERYTHING else range(3, MOST_POINTS, 11)
+RECORDED_AND_NOT_STARTED = 6
 SEEDS = range(1000 if EVERYTHING else 8)
 
 FLOW = """
@@ -95,6 +96,15 @@ def test_a_kill_at_each_point_and_again_while_recovering(lab, point):
     lab.write(FLOW)
     if crash_at(lab, point):
         crash_at(lab, 1 + point % 12)
+    finish_and_verify(lab)
+
+
+@pytest.mark.parametrize("point", range(1, 21) if EVERYTHING else range(6, 9))
+def test_a_kill_while_a_launch_that_never_started_is_taken_back(lab, point):
+    lab.write(FLOW)
+    assert crash_at(lab, RECORDED_AND_NOT_STARTED)
+    assert (len(runs.find(lab.run_folder).launches()), lab.launched) == (1, [])
+    assert crash_at(lab, point)
     finish_and_verify(lab)
 
 

@@ -1,12 +1,19 @@
-"""What a release stored opens in every later one."""
+"""What a release stored opens in every later one.
 
+To store a new release's run: PYTHONPATH=tests python tests/release/test_stored.py tests/release/released/VERSION
+"""
+
+import shutil
 import sqlite3
+import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from released import thaw
+from released import freeze, thaw
+from support import Cli
 
 from inspan import InspanError, runs
 from inspan.core import database
@@ -60,3 +67,21 @@ def test_a_failed_upgrade_leaves_the_ledger_as_it_was(stored, upgrade):
     with pytest.raises(InspanError):
         runs.find(stored).summary()
     assert schema(stored) == before
+
+
+def store(target, cli):
+    shutil.copy(RELEASES[-1] / "project/flow.py", cli.cwd)
+    (cli.cwd / "source").write_text("pinned\n")
+    (cli.cwd / "clock").write_text("first pass")
+    cli("run", "flow.py", "source=source", "--id", "r", "--worker", "cmd:sh", code=3)
+    # So that a pass which looked again would get another value.
+    (cli.cwd / "source").write_text("edited\n")
+    (cli.cwd / "clock").write_text("later pass\n")
+    places = {"project": cli.cwd, "state": cli.home}
+    freeze(cli.cwd, target / "project", places)
+    freeze(cli.home / "runs/r", target / "run", places)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        store(Path(sys.argv[1]), Cli(Path(scratch)))

@@ -9,7 +9,7 @@ from pathlib import Path
 from inspan.core import session
 from inspan.core.files import lay_out
 from inspan.core.folder import LaunchFolder
-from inspan.core.job import PREVIOUS, Content, Job
+from inspan.core.job import PREVIOUS, Content, Job, session_before
 from inspan.core.launcher import Process
 from inspan.core.outputs import files_of
 from inspan.core.records import Launch
@@ -20,7 +20,7 @@ _QUOTED_CHARS = 20_000
 
 
 def full_prompt(job: Job, folder: LaunchFolder, rejected: Launch | None, *, forked: bool) -> str:
-    earlier = None if forked else job.session
+    earlier = None if forked else session_before(job)
     parts = [session.render(earlier), job.prompt] if earlier else [job.prompt]
     if rejected:
         parts.append(f"An earlier attempt at this job was rejected. Correct this:\n\n{rejected.reason}")
@@ -59,7 +59,7 @@ def process_for(brief: Brief, invocation: Invocation, launch: Launch, workdir: P
         "INSPAN_OUT": str(folder.outputs),
         "INSPAN_PROBLEM": str(folder.problem),
         "INSPAN_ACCESS": brief.job.access,
-        "INSPAN_JOB": launch.name.replace("\0", "\\0"),
+        "INSPAN_JOB": launch.job.replace("\0", "\\0"),
         "INSPAN_LAUNCH": launch.id,
         "INSPAN_ATTEMPT": str(launch.attempt),
     }

@@ -57,11 +57,3 @@ class Budget:
         for name, limit in (("launches", self.launches), ("cost", self.cost), ("tokens", self.tokens)):
             if limit is not None and not (isinstance(limit, int | float) and 0 <= limit < math.inf):
                 raise BadCall(f"a budget's {name} must be a number, 0 or more, not {limit!r}")
-
-    def reached_by(self, usage: Usage) -> str | None:
-        """The name of a limit that `usage` has reached."""
-        for name in ("launches", "cost", "tokens"):
-            limit = getattr(self, name)
-            if limit is not None and (getattr(usage, name) or 0) >= limit:
-                return name
-        return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ class Database:
 
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.path = folder / FILE
-        self._pending: list[tuple[str, Sequence[object]]] = []
+        self._pending: list[tuple[str, Sequence[object] | Mapping[str, object]]] = []
         try:
             uri = f"{self.path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
             self._connection = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30)
@@ -39,8 +39,8 @@ class Database:
         except sqlite3.Error as error:
             raise self._failure(error) from None
 
-    def write(self, sql: str, *parameters: object) -> None:
-        self._pending.append((sql, parameters))
+    def write(self, sql: str, *parameters: object, **named: object) -> None:
+        self._pending.append((sql, named or parameters))
 
     def commit(self) -> int:
         """Put every waiting write on the disk, or none. Returns how many rows they changed."""

@@ -16,6 +16,7 @@ from inspan.core.errors import BadCall, Blocker
 from inspan.core.flights import Flight, Flights
 from inspan.core.folder import LaunchFolder
 from inspan.core.gate import Slot
+from inspan.core.job import session_before
 from inspan.core.outcomes import Effect
 from inspan.core.records import Launch
 from inspan.core.values import schema_of
@@ -100,7 +101,7 @@ async def _start(work: Assignment, worker: Worker, slot: Slot, flights: Flights)
 
 
 def _session_to_fork(work: Assignment, worker: Worker) -> Native | None:
-    session = work.job.session
+    session = session_before(work.job)
     # After a fault the history goes as text: the session itself may be what broke.
     if not session or work.faults or not work.engine.setup.launcher.local:
         return None

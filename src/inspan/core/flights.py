@@ -78,11 +78,12 @@ class Flight:
                 exit = await watched
                 if exit.end == "unstarted":
                     engine.ledger.forget_launch(launch)
+                    engine.ledger.commit()  # First: a row with no folder would be taken for a lost launch.
                     shutil.rmtree(self._folder.path, ignore_errors=True)
                 else:
                     await self._land(exit, reader)
                     engine.ledger.save_launch(launch)
-                engine.commit_soon()
+                    engine.commit_soon()
         except StorageError as error:
             engine.halt(engine.storage_blocker(error))
         finally:
@@ -100,7 +101,7 @@ class Flight:
                 self._slot.usage = reader.usage
                 for event in events:
                     goes_on = event.kind in ("tool_call", "tool_result") or (goes_on and event.kind != "message")
-                    engine.tell("event", self.launch.name, event=event, usage=reader.usage)
+                    engine.tell("event", self.launch.job, event=event, usage=reader.usage)
                 await asyncio.sleep(0)
             if ended:
                 return running.result()
@@ -163,18 +164,18 @@ class Flights:
             engine.ledger.save_launch(launch)
             engine.commit_soon()
             flight = self._add(launch, engine.setup.find_worker(launch.worker), engine.gate.occupy(launch.worker), None)
-            self._unclaimed.setdefault(launch.name, []).append(flight)
+            self._unclaimed.setdefault(launch.job, []).append(flight)
         self._clear = asyncio.Event()
         self._sweep = asyncio.create_task(self._stop_unclaimed()) if self._unclaimed else None
 
     def start(self, launch: Launch, worker: Worker, slot: Slot, process: Process) -> Flight:
         return self._add(launch, worker, slot, process)
 
-    async def claim(self, name: str, job: int) -> Flight | None:
+    async def claim(self, name: str, revision: int) -> Flight | None:
         """The adopted launch of that revision. One of another revision is stopped and counted first."""
         wanted = None
         for flight in self._unclaimed.pop(name, ()):
-            if flight.launch.job == job:
+            if flight.launch.revision == revision:
                 wanted = flight
             else:
                 await flight.cancel()
@@ -214,7 +215,7 @@ class Flights:
 def tell_settled(engine: Engine, launch: Launch) -> None:
     denied = f" (denied: {', '.join(launch.denied)})" if launch.denied else ""
     details = {"attempt": launch.attempt, "outcome": launch.outcome, "usage": launch.usage}
-    engine.tell("settled", launch.name, (launch.reason + denied).strip(), **details)
+    engine.tell("settled", launch.job, (launch.reason + denied).strip(), **details)
 
 
 def _counted(usage: Usage, *, idle: bool) -> Usage:

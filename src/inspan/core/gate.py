@@ -73,14 +73,14 @@ class Gate:
 
     def is_overspent(self) -> bool:
         """Whether dollars or tokens have run out, counting what live launches have reported."""
-        return Budget(cost=self.budget.cost, tokens=self.budget.tokens).reached_by(self._so_far()) is not None
+        return _reached(self.budget, self._so_far(), ("cost", "tokens")) is not None
 
     def _so_far(self) -> Usage:
         return sum((slot.usage for slot in self._slots), self.spent)
 
     def _has_room(self, worker: str) -> bool:
         budget, running = self.budget, len(self._slots)
-        if running >= self._concurrency or budget.reached_by(self.spent):
+        if running >= self._concurrency or _reached(budget, self.spent):
             return False
         if budget.launches is not None and self.spent.launches + running >= budget.launches:
             return False
@@ -94,11 +94,20 @@ class Gate:
         )
 
     def _exhausted(self) -> Blocker:
-        name = self.budget.reached_by(self.spent) or "launches"
+        name = _reached(self.budget, self.spent) or "launches"
         limit, spent = getattr(self.budget, name), getattr(self.spent, name) or 0
         amounts = f"${spent:g} of ${limit:g}" if name == "cost" else f"{spent:,} of {limit:,} {name}"
         higher = round(max(limit, spent) * 2, 2) or 1
         return Blocker("budget", f"the budget is spent: {amounts}", f"{self._resume} --max-{name} {higher}")
+
+
+def _reached(budget: Budget, usage: Usage, names: tuple[str, ...] = ("launches", "cost", "tokens")) -> str | None:
+    """The name of a limit that `usage` has reached."""
+    for name in names:
+        limit = getattr(budget, name)
+        if limit is not None and (getattr(usage, name) or 0) >= limit:
+            return name
+    return None
 
 
 def _is_unpriced(usage: Usage) -> bool:

@@ -12,7 +12,7 @@ from inspan.core.disk import sync, sync_tree
 from inspan.core.engine import Engine
 from inspan.core.errors import BadCall
 from inspan.core.files import content_digest, copy
-from inspan.core.job import Content, Job
+from inspan.core.job import Content, Job, session_before
 from inspan.core.records import Revision
 from inspan.core.values import digest, schema_of
 
@@ -93,7 +93,7 @@ def revision_of(engine: Engine, name: str, job: Job, inputs: Mapping[str, Conten
 
 def _parts(job: Job, inputs: Mapping[str, Content]) -> dict[str, object]:
     """A part at its default is left out, so that a field added in a later release changes no fingerprint."""
-    session = job.session
+    session = session_before(job)
     optional = {
         "inputs": {key: it.name if isinstance(it, Path) else content_digest(it) for key, it in inputs.items()},
         "outputs": sorted(job.outputs),

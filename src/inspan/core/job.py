@@ -72,11 +72,6 @@ class Job:
         except BadCall as error:
             raise BadCall(f"job {self.name!r}: {error}") from None
 
-    @property
-    def session(self) -> Session | None:
-        """`after`, as a session."""
-        return self.after.session if isinstance(self.after, Result) else self.after
-
     def _check_fields(self) -> None:
         if not isinstance(self.prompt, str) or len(self.prompt) > MAX_PROMPT_CHARS:
             raise BadCall(f"the prompt must be text of at most {MAX_PROMPT_CHARS:,} characters; use `inputs` for more")
@@ -104,6 +99,10 @@ class Job:
         for limit in (self.timeout, self.stall, self.max_turns):
             if limit is not None and not (isinstance(limit, (int, float)) and limit > 0):
                 raise BadCall(f"timeout, stall and max_turns must be above 0, or None for no limit, not {limit!r}")
+
+
+def session_before(job: Job) -> Session | None:
+    return job.after.session if isinstance(job.after, Result) else job.after
 
 
 def check_name(name: object) -> None:

@@ -10,16 +10,25 @@ from typing import Any
 
 from inspan.core.budget import Usage
 from inspan.core.database import Database
-from inspan.core.outcomes import Outcome
 from inspan.core.records import Decision, Launch, Revision
+from inspan.core.rows import columns_of, launch_of
 from inspan.core.text import storable
 
 _LAUNCHES = """
-    SELECT launches.id, job, name, worker, attempt, place, started, fork, max_turns, adopted, ended,
+    SELECT launches.id, revision, name, worker, attempt, place, started, fork, max_turns, adopted, ended,
            counted, input_tokens, output_tokens, cost, estimated, turns, context_tokens,
            {message}, native, denied, {sealed}, outcome, reason, final
-    FROM launches JOIN jobs ON jobs.id = job WHERE {where} ORDER BY seq"""
-_OF_JOBS = _LAUNCHES.format(message="message", sealed="sealed", where="job >= ? AND job < ?")
+    FROM launches JOIN revisions ON revisions.id = revision WHERE {where} ORDER BY seq"""
+_OF_REVISIONS = _LAUNCHES.format(message="message", sealed="sealed", where="revision >= ? AND revision < ?")
+_ADD_LAUNCH = """
+    INSERT INTO launches (id, revision, worker, attempt, place, started, fork, max_turns)
+    VALUES (:id, :revision, :worker, :attempt, :place, :started, :fork, :max_turns)"""
+_SAVE_LAUNCH = """
+    UPDATE launches SET adopted = :adopted, ended = :ended, counted = :counted, input_tokens = :input_tokens,
+        output_tokens = :output_tokens, cost = :cost, estimated = :estimated, turns = :turns,
+        context_tokens = :context_tokens, message = :message, native = :native, denied = :denied, sealed = :sealed,
+        outcome = :outcome, reason = :reason, final = :final
+    WHERE revision = :revision AND id = :id"""
 _NAMED = "(name = ?1 OR (name >= ?1 || '/' AND name < ?1 || '0'))"  # A range, for the index: '0' follows '/'.
 _CANCEL_CANDIDATES = """
     UPDATE launches SET outcome = 'cancelled', reason = 'no longer asked for'
@@ -55,62 +64,62 @@ class Ledger(Database):
     def journal(self) -> list[tuple[float, str, str]]:
         return self.read("SELECT time, kind, text FROM journal ORDER BY rowid")
 
-    # Jobs
+    # Revisions of jobs
 
-    def revisions(self) -> dict[str, list[Revision]]:
+    def revisions_by_name(self) -> dict[str, list[Revision]]:
         by_name: dict[str, list[Revision]] = {}
-        for row in self.read("SELECT name, id, fingerprint, parts, current, failure FROM jobs WHERE NOT retired"):
+        for row in self.read("SELECT name, id, fingerprint, parts, current, failure FROM revisions WHERE NOT retired"):
             by_name.setdefault(row[0], []).append(Revision._make(row[1:]))
         return by_name
 
     def add_revision(self, name: str, fingerprint: str, parts: str) -> Revision:
         self.last_revision += 1
-        self.write("UPDATE jobs SET current = 0 WHERE name = ? AND current", name)
-        sql = "INSERT INTO jobs (id, name, fingerprint, parts) VALUES (?, ?, ?, ?)"
+        self.write("UPDATE revisions SET current = 0 WHERE name = ? AND current", name)
+        sql = "INSERT INTO revisions (id, name, fingerprint, parts) VALUES (?, ?, ?, ?)"
         self.write(sql, self.last_revision, name, fingerprint, parts)
         return Revision(self.last_revision, fingerprint, parts, True, None)
 
-    def make_current(self, name: str, job: int) -> None:
-        self.write("UPDATE jobs SET current = 0 WHERE name = ? AND current", name)
-        self.write("UPDATE jobs SET current = 1 WHERE id = ?", job)
+    def make_current(self, name: str, revision: int) -> None:
+        self.write("UPDATE revisions SET current = 0 WHERE name = ? AND current", name)
+        self.write("UPDATE revisions SET current = 1 WHERE id = ?", revision)
 
-    def set_failure(self, job: int, failure: str | None) -> None:
-        self.write("UPDATE jobs SET failure = ? WHERE id = ?", failure and storable(failure), job)
+    def set_failure(self, revision: int, failure: str | None) -> None:
+        self.write("UPDATE revisions SET failure = ? WHERE id = ?", failure and storable(failure), revision)
 
-    def jobs(self) -> list[tuple[int, str, bool, str | None]]:
+    def all_revisions(self) -> list[tuple[int, str, bool, str | None]]:
         """Id, name, whether it is in force, and failure of every revision, oldest first."""
-        return self.read("SELECT id, name, current AND NOT retired, failure FROM jobs ORDER BY id")
+        return self.read("SELECT id, name, current AND NOT retired, failure FROM revisions ORDER BY id")
 
     def failed_jobs(self) -> list[str]:
-        sql = "SELECT name FROM jobs WHERE current AND NOT retired AND failure IS NOT NULL"
+        sql = "SELECT name FROM revisions WHERE current AND NOT retired AND failure IS NOT NULL"
         return [name for (name,) in self.read(sql)]
 
     def knows(self, name: str) -> bool:
         """Whether anything is recorded under that name or scope."""
-        tables = ("jobs", "facts", "decisions")
+        tables = ("revisions", "facts", "decisions")
         return any(self.read(f"SELECT 1 FROM {table} WHERE {_NAMED} LIMIT 1", name) for table in tables)
 
     def redo(self, name: str, *, scope: bool) -> None:
         """Make the work of that name, and with `scope` all under it, happen again. Its launches stay on record."""
         where = _NAMED if scope else "name = ?"
-        self.write(f"UPDATE jobs SET retired = 1 WHERE {where} AND NOT retired", name)
+        self.write(f"UPDATE revisions SET retired = 1 WHERE {where} AND NOT retired", name)
         winners = f"SELECT json_extract(value, '$') FROM facts WHERE kind = 'first' AND {where}"
-        self.write(f"UPDATE jobs SET retired = 1 WHERE name IN ({winners})", name)
+        self.write(f"UPDATE revisions SET retired = 1 WHERE name IN ({winners})", name)
         for table in ("pins", "facts", "decisions") if scope else ("pins",):
             self.write(f"DELETE FROM {table} WHERE {where}", name)
 
     @cached_property
     def last_revision(self) -> int:
-        return int(self.read("SELECT coalesce(max(id), 0) FROM jobs")[0][0])
+        return int(self.read("SELECT coalesce(max(id), 0) FROM revisions")[0][0])
 
     # Launches
 
-    def launches(self, jobs: range) -> list[Launch]:
-        return [_launch(row) for row in self.read(_OF_JOBS, jobs.start, jobs.stop)]
+    def launches(self, revisions: range) -> list[Launch]:
+        return [launch_of(row) for row in self.read(_OF_REVISIONS, revisions.start, revisions.stop)]
 
     def launch(self, launch: str) -> Launch | None:
         rows = self.read(_LAUNCHES.format(message="message", sealed="sealed", where="launches.id = ?"), launch)
-        return _launch(rows[0]) if rows else None
+        return launch_of(rows[0]) if rows else None
 
     def live_launches(self) -> list[Launch]:
         return self._outlines("ended IS NULL")
@@ -121,41 +130,25 @@ class Ledger(Database):
 
     def _outlines(self, where: str, *parameters: object) -> list[Launch]:
         return [
-            _launch(row) for row in self.read(_LAUNCHES.format(message="''", sealed="NULL", where=where), *parameters)
+            launch_of(row) for row in self.read(_LAUNCHES.format(message="''", sealed="NULL", where=where), *parameters)
         ]
 
     def add_launch(self, launch: Launch) -> None:
-        self.write(
-            "INSERT INTO launches (id, job, worker, attempt, place, started, fork, max_turns) VALUES (?,?,?,?,?,?,?,?)",
-            *(launch.id, launch.job, storable(launch.worker), launch.attempt, storable(launch.place), launch.started),
-            *(_dump(launch.fork), launch.max_turns),
-        )
+        self.write(_ADD_LAUNCH, **columns_of(launch))
 
     def save_launch(self, launch: Launch) -> None:
-        usage = launch.usage
-        self.write(
-            """UPDATE launches SET adopted = ?, ended = ?, counted = ?, input_tokens = ?, output_tokens = ?, cost = ?,
-                   estimated = ?, turns = ?, context_tokens = ?, message = ?, native = ?, denied = ?, sealed = ?,
-                   outcome = ?, reason = ?, final = ?
-               WHERE job = ? AND id = ?""",
-            *(launch.adopted, launch.ended, usage.launches, usage.input_tokens, usage.output_tokens, usage.cost),
-            *(usage.estimated, usage.turns, usage.context_tokens, launch.message and storable(launch.message)),
-            *(_dump(launch.native), _dump(launch.denied), _dump(launch.sealed)),
-            *(launch.outcome and launch.outcome.value, storable(launch.reason), launch.final, launch.job, launch.id),
-        )
+        self.write(_SAVE_LAUNCH, **columns_of(launch))
 
     def forget_launch(self, launch: Launch) -> None:
-        self.write("DELETE FROM launches WHERE job = ? AND id = ?", launch.job, launch.id)
+        self.write("DELETE FROM launches WHERE revision = ? AND id = ?", launch.revision, launch.id)
 
     def cancel_candidates(self, *, but: Collection[str]) -> None:
         self.write(f"{_CANCEL_CANDIDATES} AND id NOT IN (SELECT value FROM json_each(?))", json.dumps(list(but)))
 
     def cancel_old_candidates(self, name: str) -> None:
         """Those of a job's earlier revisions."""
-        self.write(
-            f"{_CANCEL_CANDIDATES} AND job IN (SELECT id FROM jobs WHERE name = ? AND NOT current)",
-            name,
-        )
+        old = "SELECT id FROM revisions WHERE name = ? AND NOT current"
+        self.write(f"{_CANCEL_CANDIDATES} AND revision IN ({old})", name)
 
     def spent(self) -> Usage:
         [(launches, inputs, outputs, cost, estimated, unpriced, turns)] = self.read(
@@ -218,30 +211,3 @@ class Ledger(Database):
 
     def close_decision(self, name: str) -> None:
         self.write("UPDATE decisions SET open = 0 WHERE name = ? AND open", name)
-
-
-def _dump(value: object) -> str | None:
-    return json.dumps(value) if value else None
-
-
-def _launch(row: Any) -> Launch:
-    """The columns of `_LAUNCHES` are in the order of the fields."""
-    fork, max_turns, adopted, ended, counted, inputs, outputs, cost, estimated, turns, context = row[7:18]
-    message, native, denied, sealed, outcome, reason, final = row[18:]
-    usage = Usage(counted, inputs, outputs, cost, bool(estimated), int(counted and cost is None), turns, context)
-    head: tuple[str, int, str, str, int, str, float] = row[:7]
-    return Launch(
-        *head,
-        fork and json.loads(fork),
-        max_turns,
-        bool(adopted),
-        ended,
-        usage,
-        message,
-        native and json.loads(native),
-        json.loads(denied) if denied else [],
-        json.loads(sealed) if sealed else {},
-        outcome and Outcome(outcome),
-        reason,
-        bool(final),
-    )

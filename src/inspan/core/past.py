@@ -16,7 +16,7 @@ class Past:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._last_revision = ledger.last_revision
-        self._revisions = ledger.revisions()
+        self._revisions = ledger.revisions_by_name()
         self._pages: set[int] = set()
         self._launches: dict[int, list[Launch]] = defaultdict(list)
 
@@ -29,5 +29,5 @@ class Past:
         if (page := revision // _PAGE) not in self._pages:
             self._pages.add(page)
             for launch in self._ledger.launches(range(page * _PAGE, (page + 1) * _PAGE)):
-                self._launches[launch.job].append(launch)
+                self._launches[launch.revision].append(launch)
         return self._launches.pop(revision, [])

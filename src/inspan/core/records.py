@@ -25,8 +25,8 @@ class Launch:
     """Live while `ended` is None; then a candidate while `outcome` is None; then settled."""
 
     id: str
-    job: int
-    name: str
+    revision: int
+    job: str
     worker: str
     attempt: int
     place: str

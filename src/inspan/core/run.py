@@ -178,7 +178,7 @@ class Run:
         return [
             PastLaunch(
                 it.id,
-                it.name,
+                it.job,
                 it.outcome,
                 it.reason,
                 it.started,

@@ -7,7 +7,7 @@ CREATE TABLE meta (
 ) WITHOUT ROWID;
 
 -- One row for each revision of a job. `--redo` retires a revision; nothing deletes one.
-CREATE TABLE jobs (
+CREATE TABLE revisions (
     id          INTEGER PRIMARY KEY,
     name        TEXT NOT NULL,
     fingerprint TEXT NOT NULL,
@@ -16,15 +16,15 @@ CREATE TABLE jobs (
     retired     INTEGER NOT NULL DEFAULT 0,
     failure     TEXT
 );
-CREATE INDEX jobs_by_name ON jobs (name);
-CREATE UNIQUE INDEX one_revision ON jobs (name, fingerprint) WHERE NOT retired;
-CREATE UNIQUE INDEX one_current_revision ON jobs (name) WHERE current;
+CREATE INDEX revisions_by_name ON revisions (name);
+CREATE UNIQUE INDEX one_revision ON revisions (name, fingerprint) WHERE NOT retired;
+CREATE UNIQUE INDEX one_current_revision ON revisions (name) WHERE current;
 
 -- A row is written before its launch starts. Attempts, retries and spending are all sums over this table.
 CREATE TABLE launches (
     seq            INTEGER PRIMARY KEY,
     id             TEXT NOT NULL,
-    job            INTEGER NOT NULL REFERENCES jobs,
+    revision       INTEGER NOT NULL REFERENCES revisions,
     worker         TEXT NOT NULL,
     attempt        INTEGER NOT NULL,
     place          TEXT NOT NULL,         -- the host or queue, and the run's folder at the time
@@ -48,8 +48,8 @@ CREATE TABLE launches (
     sealed         TEXT,                  -- JSON
     message        TEXT DEFAULT ''
 );
-CREATE INDEX launches_of_job ON launches (job);
-CREATE UNIQUE INDEX one_result ON launches (job) WHERE outcome IS NULL OR outcome = 'accepted';
+CREATE INDEX launches_by_revision ON launches (revision);
+CREATE UNIQUE INDEX one_result ON launches (revision) WHERE outcome IS NULL OR outcome = 'accepted';
 
 -- The content that a job first saw at a path. The content itself is in the run's `pinned/DIGEST`.
 CREATE TABLE pins (

@@ -12,6 +12,7 @@ from inspan.core.assignment import Assignment
 from inspan.core.checks import run_check
 from inspan.core.errors import Blocker, Fail, JobFailed, Reject
 from inspan.core.flights import tell_settled
+from inspan.core.job import session_before
 from inspan.core.outcomes import Outcome
 from inspan.core.records import Launch
 from inspan.core.result import Result
@@ -102,7 +103,7 @@ def _result(work: Assignment, launch: Launch) -> Result:
         ended=launch.ended or 0,
         _message=message,
         _prompt=work.job.prompt,
-        _earlier=work.job.session,
+        _earlier=session_before(work.job),
         _native=launch.native,
     )
 

@@ -116,8 +116,7 @@ def _settle_if_unkept(folder: Path) -> bool:
     """Whether no keeper holds the launch. If none ever did, it is recorded as unstarted, so that none will."""
     with _lock(folder) as free:
         if free and folder.exists() and not record.has_started(folder):
-            record.mark_started(folder)
-            record.write_exit(folder, {"end": "unstarted", "time": time.time()}, durable=False)
+            record.write_unstarted(folder)
         return free
 
 

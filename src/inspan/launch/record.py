@@ -8,6 +8,7 @@ exit.json  exit.tmp, filled in and renamed once every process has ended
 from __future__ import annotations
 
 import json
+import time
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,13 @@ def write_exit(folder: Path, ending: dict[str, Any], *, durable: bool) -> None:
     if durable:
         sync(folder / _EXIT)
         sync(folder)
+
+
+def write_unstarted(folder: Path) -> None:
+    """Not by way of exit.tmp, which a crash would leave behind as the mark of a launch that began."""
+    draft = folder / "unstarted.tmp"
+    draft.write_text(json.dumps({"version": VERSION, "boot": None, "exit": {"end": "unstarted", "time": time.time()}}))
+    draft.rename(folder / _EXIT)
 
 
 def read_exit(folder: Path) -> dict[str, Any] | None:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from inspan.runs.logs import LaunchLog
     from inspan.runs.options import Options
     from inspan.runs.places import home
+    from inspan.runs.settings import Settings
     from inspan.runs.stored import StoredRun, refuse_inside_launch
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "LaunchLog",
     "Options",
     "Progress",
+    "Settings",
     "StoredRun",
     "create",
     "find",
@@ -36,6 +38,7 @@ if not TYPE_CHECKING:
             "inspan.runs.logs": ("LaunchLog",),
             "inspan.runs.options": ("Options",),
             "inspan.runs.places": ("home",),
+            "inspan.runs.settings": ("Settings",),
             "inspan.runs.stored": ("StoredRun", "refuse_inside_launch"),
         },
     )

@@ -17,8 +17,9 @@ from inspan.core.engine import storage_errors
 from inspan.core.errors import BadCall
 from inspan.core.ledger import Ledger
 from inspan.runs.flows import Flow
-from inspan.runs.options import Options, Settings
+from inspan.runs.options import Options
 from inspan.runs.places import home, runs_folder
+from inspan.runs.settings import Settings, save_settings, with_options
 from inspan.runs.stored import StoredRun
 from inspan.runs.workers import parse_worker
 
@@ -47,7 +48,7 @@ def create(
     if not run.folder.exists():
         worker = None if options.worker is None else parse_worker(options.worker).name
         settings = Settings(id=id, cwd=str(Path.cwd()), flow=loaded.address, args=encoded)
-        _store(run.folder, settings.updated(replace(options, worker=worker)))
+        _store(run.folder, with_options(settings, replace(options, worker=worker)))
     stored = run.settings
     if (stored.flow, stored.args) != (loaded.address, encoded):
         raise BadCall(
@@ -80,7 +81,7 @@ def _store(folder: Path, settings: Settings) -> None:
             for private in (home(), folder.parent, draft):
                 private.mkdir(mode=0o700, parents=True, exist_ok=True)
             with closing(Ledger(draft, create=True)) as ledger:
-                settings.save(ledger)
+                save_settings(ledger, settings)
                 ledger.commit()
             try:
                 draft.rename(folder)

@@ -1,19 +1,10 @@
-"""How a run is to be driven, and what of that is kept with it."""
+"""How a run is to be driven."""
 
 from __future__ import annotations
 
-import math
-import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
-
-from inspan.core.budget import Budget
-from inspan.core.errors import BadCall
-from inspan.core.ledger import Ledger
-
-MAX_CONCURRENCY = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,64 +31,10 @@ class Options:
     wait: bool = True
     max_time: float | None = None
 
-    def anchored(self) -> Options:
-        """With its folders made absolute, so that they mean the same from the run's own directory."""
-        blobs = str(Path(self.blobs).absolute()) if self.blobs and "://" not in self.blobs else self.blobs
-        return replace(self, workdir=self.workdir and Path(self.workdir).absolute(), blobs=blobs)
 
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """What is kept with a run, so that a resume needs nothing but its id."""
-
-    id: str
-    cwd: str
-    """Where it was started. A resume goes back there, so relative paths keep their meaning."""
-    created: float = field(default_factory=time.time)
-    flow: str | None = None
-    """The function's address. None for a run that a program opened."""
-    args: dict[str, Any] = field(default_factory=dict)
-    workdir: str | None = None
-    worker: str | None = None
-    worker_digest: str | None = None
-    """Of all the worker's settings, some of which its name may not spell."""
-    concurrency: int = 4
-    max_launches: int | None = None
-    max_cost: float | None = None
-    max_tokens: int | None = None
-    notify: str | None = None
-    temporal: str | None = None
-    blobs: str | None = None
-    queue: str | None = None
-    lost_after: float | None = None
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.concurrency, int) and 1 <= self.concurrency <= MAX_CONCURRENCY):
-            raise BadCall(f"concurrency must be from 1 to {MAX_CONCURRENCY:,}, not {self.concurrency!r}")
-        if self.temporal and not self.blobs:
-            raise BadCall("--temporal needs --blobs URL: a shared folder or an S3 address that every host can reach")
-        if not self.temporal and (self.blobs or self.queue or self.lost_after):
-            raise BadCall("--blobs, --queue and --lost-after are for launches on a cluster; add --temporal ADDRESS")
-        _ = self.budget
-
-    @classmethod
-    def load(cls, ledger: Ledger) -> Settings | None:
-        stored = ledger.get("settings")
-        return cls(**stored) if stored else None
-
-    def save(self, ledger: Ledger) -> None:
-        ledger.put("settings", asdict(self))
-
-    @property
-    def budget(self) -> Budget:
-        return Budget(self.max_launches, self.max_cost, self.max_tokens)
-
-    def updated(self, options: Options) -> Settings:
-        options = options.anchored()
-        given = {name: value for name, value in vars(options).items() if name in vars(self) and value is not None}
-        changes: dict[str, Any] = {name: None if value == math.inf else value for name, value in given.items()}
-        if options.workdir:
-            changes["workdir"] = str(options.workdir)
-            if not (options.temporal or self.temporal or options.workdir.is_dir()):
-                raise BadCall(f"the work directory {options.workdir} is not a folder; create it, or name another")
-        return replace(self, **changes)
+def anchored(options: Options) -> Options:
+    """With its folders made absolute, so that they mean the same from the run's own directory."""
+    workdir, blobs = options.workdir, options.blobs
+    if blobs and "://" not in blobs:
+        blobs = str(Path(blobs).absolute())
+    return replace(options, workdir=workdir and Path(workdir).absolute(), blobs=blobs)

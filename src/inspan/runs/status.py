@@ -19,8 +19,8 @@ from inspan.core.outcomes import Outcome
 from inspan.core.records import Decision, Launch
 from inspan.core.text import excerpt
 from inspan.runs import lock
-from inspan.runs.options import Settings
 from inspan.runs.places import ref_of
+from inspan.runs.settings import Settings
 
 Json = dict[str, Any]
 
@@ -61,9 +61,9 @@ def jobs(folder: Path, ledger: Ledger, *, remote: bool) -> list[Json]:
     """One entry for each name, with the launches of all its revisions."""
     launches: dict[int, list[Launch]] = defaultdict(list)
     for launch in ledger.outlines():
-        launches[launch.job].append(launch)
+        launches[launch.revision].append(launch)
     by_name: dict[str, Json] = {}
-    for revision, name, in_force, failure in ledger.jobs():
+    for revision, name, in_force, failure in ledger.all_revisions():
         job = by_name.setdefault(name, {"name": name, "state": "pending", "revisions": 0, "launches": []})
         job["revisions"] += 1
         job["launches"] += [

@@ -28,9 +28,10 @@ from inspan.runs import answers, lock, status
 from inspan.runs.flows import Flow
 from inspan.runs.logs import LaunchLog
 from inspan.runs.notify import Notifier
-from inspan.runs.opening import mark_for_redo, one_pass
-from inspan.runs.options import Options, Settings
+from inspan.runs.options import Options, anchored
+from inspan.runs.passes import mark_for_redo, one_pass
 from inspan.runs.places import OWN_ENTRIES, ref_of, runs_folder
+from inspan.runs.settings import Settings, load_settings, save_settings, with_options
 from inspan.runs.status import Json
 
 _POLL = 0.05
@@ -88,7 +89,7 @@ class StoredRun:
                 raise BadCall(f"run {self.ref} has no job named {job!r}; `inspan status {self.ref}` lists its jobs")
             remote = settings.temporal is not None
             launches = ledger.outlines(job and storable(job))
-            return [status.launch_json(self.folder, it, remote=remote) | {"job": it.name} for it in launches]
+            return [status.launch_json(self.folder, it, remote=remote) | {"job": it.job} for it in launches]
 
     def launch(self, launch: str) -> Json:
         """One entry of `launches`, with its final `message`, clipped if it is long."""
@@ -100,7 +101,7 @@ class StoredRun:
         long = message_file(record.sealed)
         in_run = not Path(entry["dir"]).is_symlink()
         message = excerpt(Path(entry["dir"], long), MESSAGE_IN_LEDGER) if long and in_run else record.message or ""
-        return entry | {"job": record.name, "message": message}
+        return entry | {"job": record.job, "message": message}
 
     def log(self, job: str, launch: str) -> LaunchLog:
         with self._open() as (ledger, _):
@@ -135,7 +136,7 @@ class StoredRun:
         While `wait_for_answers()` is true, an open decision keeps the controller waiting and does not pause the run.
         `on_start` is called once this process holds the run and has accepted `options`, just before the workflow.
         """
-        options = (options or Options()).anchored()
+        options = anchored(options or Options())
         notifier = None
         try:
             with lock.hold(self.folder), self._open() as (ledger, settings):
@@ -199,7 +200,7 @@ class StoredRun:
             with self._in_start_directory(settings):
                 flow = Flow.load(settings.flow)
                 amended = flow.encode(flow.decode(settings.args) | args)
-            replace(settings, args=amended).save(ledger)
+            save_settings(ledger, replace(settings, args=amended))
             ledger.note("amend", json.dumps({name: amended[name] for name in args}))
             ledger.commit()
 
@@ -247,7 +248,7 @@ class StoredRun:
     @contextmanager
     def _open(self) -> Iterator[tuple[Ledger, Settings]]:
         with closing(Ledger(self.folder)) as ledger:
-            settings = Settings.load(ledger)
+            settings = load_settings(ledger)
             if settings is None:
                 raise UnreadableLedger(f"the ledger {ledger.path} holds no run; start the run again")
             yield ledger, settings
@@ -261,7 +262,7 @@ class StoredRun:
     def _leave_to_its_program(self, ledger: Ledger, settings: Settings, options: Options) -> Any:
         """Only the program that opened a run can go on with it. New limits and redos wait for it."""
         mark_for_redo(ledger, options)
-        settings.updated(options).save(ledger)
+        save_settings(ledger, with_options(settings, options))
         ledger.commit()
         if not (options.redo or options.redo_failed) and (ledger.get("ending") or {}).get("state") == "done":
             return ledger.get("value")

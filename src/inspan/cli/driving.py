@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import asyncio
 from importlib import import_module
-from pathlib import Path
 
 import click
 
 from inspan import BadCall, InspanError, runs
 from inspan.cli.control import drive_and_report, drive_apart, prints_to_stderr, taken_back_if_bad
-from inspan.cli.flags import CLUSTER, LIMITS, REDO, detach_flag, id_option, json_flag, run_argument, run_options
+from inspan.cli.flags import (
+    CLUSTER,
+    LIMITS,
+    REDO,
+    detach_flag,
+    id_option,
+    json_flag,
+    run_argument,
+    run_options,
+    text_of,
+)
 from inspan.cli.output import ExitCode, complain, exit_code_of, show_json
 from inspan.runs.answers import MAX_ANSWER_CHARS
 
-_OWN_REPORTS = {"inspan.audit:audit": "audit", "inspan.lane.stored:lane": "lane"}
+_OWN_REPORTS = {"inspan.audit:audit": "audit", "inspan.lane:lane": "lane"}
 
 
 @click.command()
@@ -100,7 +109,7 @@ def answer(
       inspan answer release-81c0de ship yes
     """
     stored = runs.find(ref)
-    if stored.answer(name, _text_of(value), digest=digest):
+    if stored.answer(name, text_of(value, MAX_ANSWER_CHARS), digest=digest):
         complain(f"answered; run {stored.ref} goes on under its own controller")
     elif stored.settings.flow is None:
         complain("answered; a program opened this run, so run that program again")
@@ -151,15 +160,3 @@ def _go_on(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json:
     command = _OWN_REPORTS.get(stored.settings.flow or "")
     render = import_module(f"inspan.cli.{command}").renderer(stored) if command else None
     return drive_and_report(stored, options, as_json=as_json, detach=detach, render=render)
-
-
-def _text_of(value: str) -> str:
-    if not value.startswith("@") or value.startswith("@@"):
-        return value.removeprefix("@")
-    try:
-        with Path(value[1:]).open(encoding="utf-8-sig") as file:
-            return file.read(MAX_ANSWER_CHARS + 1)
-    except OSError as error:
-        raise BadCall(f"cannot read {value[1:]}: {error.strerror}. For text that begins with @, write @@") from None
-    except UnicodeDecodeError:
-        raise BadCall(f"{value[1:]} is not UTF-8 text; save it as UTF-8") from None

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
+from inspan.core.errors import BadCall
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -32,7 +34,8 @@ class _Limit(click.ParamType):  # type: ignore[type-arg]
 class _Seconds(click.ParamType):  # type: ignore[type-arg]
     name = "seconds"
 
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
+    def convert(self, value: str | float, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        value = str(value)
         unit = {"s": 1, "m": 60, "h": 3600}.get(value[-1:].lower())
         try:
             seconds = float(value[:-1]) * unit if unit else float(value)
@@ -43,6 +46,8 @@ class _Seconds(click.ParamType):  # type: ignore[type-arg]
         )
 
 
+SECONDS = _Seconds()
+
 _FLAGS: dict[str, Callable[[Any], Any]] = {
     "workdir": click.option("--workdir", type=click.Path(file_okay=False, path_type=Path), help="Where workers work."),
     "worker": click.option(
@@ -52,7 +57,7 @@ _FLAGS: dict[str, Callable[[Any], Any]] = {
     "max_launches": click.option("--max-launches", type=_Limit("n", int), help="Limit the whole run's launches."),
     "max_cost": click.option("--max-cost", type=_Limit("usd", float), help="Limit the whole run's cost."),
     "max_tokens": click.option("--max-tokens", type=_Limit("n", int), help="Limit the whole run's tokens."),
-    "max_time": click.option("--max-time", type=_Seconds(), help="Stop after this long, resumable: 90, 30m, 8h."),
+    "max_time": click.option("--max-time", type=SECONDS, help="Stop after this long, resumable: 90, 30m, 8h."),
     "wait": click.option(
         "--no-wait", "wait", flag_value=False, default=True, help="Exit 3 on a usage limit or an outage."
     ),
@@ -65,7 +70,7 @@ _FLAGS: dict[str, Callable[[Any], Any]] = {
     "blobs": click.option("--blobs", metavar="URL", help="The folder or S3 address through which files reach hosts."),
     "queue": click.option("--queue", metavar="NAME", help="The hosts' queue."),
     "lost_after": click.option(
-        "--lost-after", type=_Seconds(), help="When a silent host's launches are lost; 60 at first."
+        "--lost-after", type=SECONDS, help="When a silent host's launches are lost; 60 at first."
     ),
     "redo": click.option("--redo", multiple=True, metavar="NAME", help="Do this job, step, decision or scope again."),
     "redo_failed": click.option("--redo-failed", is_flag=True, help="Do every failed job again."),
@@ -94,6 +99,19 @@ def run_options(*names: str) -> Callable[[F], F]:
         return decorated  # type: ignore[no-any-return]
 
     return decorate
+
+
+def text_of(value: str, limit: int) -> str:
+    """The text, or that of the file which `@file` names: no more of it than shows that it is over `limit`."""
+    if not value.startswith("@") or value.startswith("@@"):
+        return value.removeprefix("@")
+    try:
+        with Path(value[1:]).open(encoding="utf-8-sig") as file:
+            return file.read(limit + 1)
+    except OSError as error:
+        raise BadCall(f"cannot read {value[1:]}: {error.strerror}. For text that begins with @, write @@") from None
+    except UnicodeDecodeError:
+        raise BadCall(f"{value[1:]} is not UTF-8 text; save it as UTF-8") from None
 
 
 def _complete_run(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:

@@ -8,7 +8,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from inspan.core.disk import sync, sync_tree
+from inspan._disk import sync, sync_tree
 from inspan.core.engine import Engine
 from inspan.core.errors import BadCall
 from inspan.core.files import content_digest, copy

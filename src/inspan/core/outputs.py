@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 
-from inspan.core.disk import sync
+from inspan._disk import sync
 from inspan.core.errors import Reject
 from inspan.core.files import content_digest, walk
 from inspan.core.folder import LaunchFolder

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
@@ -43,6 +43,7 @@ class Invocation:
 
     argv: Sequence[str]
     prompt: str
+    _: KW_ONLY
     env: Mapping[str, str] = field(default_factory=dict)
     """Added to the launcher's environment."""
     files: Mapping[str, str] = field(default_factory=dict)

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from inspan.core.disk import sync, sync_tree
+from inspan._disk import sync, sync_tree
 from inspan.launch.linux import boot_id
 
 VERSION = 1

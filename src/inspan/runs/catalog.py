@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from inspan._disk import sync
 from inspan.core import database
-from inspan.core.disk import sync
 from inspan.core.engine import storage_errors
 from inspan.core.errors import BadCall
 from inspan.core.ledger import Ledger

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
 def sync(path: Path) -> None:
@@ -19,3 +22,14 @@ def sync_tree(root: Path) -> None:
     for path in (*root.rglob("*"), root):
         if (path.is_file() or path.is_dir()) and not path.is_symlink() and os.access(path, os.R_OK):
             sync(path)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path`, whole and on the disk, when the block ends. For one writer at a time."""
+    draft = path.with_name(f"{path.name}.new")
+    with draft.open("wb") as file:
+        yield file
+    sync(draft)
+    draft.replace(path)
+    sync(path.parent)

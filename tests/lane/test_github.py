@@ -2,6 +2,7 @@
 
 import pytest
 from lane.project import fail
+from released import assert_pinned
 
 from inspan.testing import Act
 
@@ -19,6 +20,7 @@ def test_an_issue_becomes_a_pull_request_and_is_merged_only_when_allowed(project
     project.play({"build*": Act(f"Also fixes #{other}.", edits={"feature.txt": "good"})})
     report = project.start("--issue", issue, "--until", "pr")["value"]
     pull = github.pulls[report["pr"]["number"]]
+    assert_pinned("lane", report, opaque=["files"])
     assert (pull.title, pull.body) == ("-t $(id) `id`", f"Also refs #{other}.\n\nCloses #{issue}")
     assert "Add the feature." in project.worker.launches[0].prompt
     assert report["head"] in pull.comments[0]

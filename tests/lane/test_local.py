@@ -7,7 +7,7 @@ import pytest
 from lane.project import BUILD, PASS, fail
 
 from inspan import BadCall, open_run, runs
-from inspan.lane import Lane, run_lane
+from inspan.lane import Lane, LaneFailed, prompts, run_lane
 from inspan.launch.local import LocalLauncher
 from inspan.testing import Act
 
@@ -19,7 +19,7 @@ def test_a_lane_leaves_a_reviewed_commit_and_the_checkout_alone(project):
 
     [revision] = report["revisions"]
     assert (report["stage"], report["shipped"], report["head"]) == ("done", "commit", project.tip("inspan/one"))
-    assert revision["verification"]["ok"] and revision["reviews"][0]["verdict"] == "pass"
+    assert revision["verify"]["passed"] and revision["reviews"][0]["verdict"] == "pass"
     assert project.git("log", "-1", "--format=%B", "inspan/one") == "Add the feature\n\nSee the picture."
     assert (project.tip(), project.git("status", "--short"), project.worktrees()) == (project.first, "M README", [])
     reviewer = project.worker.launches[1]
@@ -166,6 +166,14 @@ def test_a_deleted_branch_can_be_put_back(project):
     assert project.resume()["value"]["merged"] == head
 
 
+@pytest.mark.parametrize("by_name", [True, False])
+def test_a_task_has_one_title_however_its_file_was_saved(project, tmp_path, by_name):
+    text = "\ufeff\r\n---\r\nlabels: bug\r\n---\r\n\r\n# Add it\r\n\r\nAll of it.\r\n"
+    (tmp_path / "task.md").write_bytes(text.encode())
+    status = project.start("@../task.md" if by_name else text, "--max-launches", "0", "--timeout", "5m", code=2)
+    assert status["value"]["title"] == "Add it" and status["value"]["task"].endswith("Add it\n\nAll of it.")
+
+
 def test_a_long_title_is_cut_in_any_script_and_never_inside_a_number(project):
     assert project.start(f"{'修' * 66}#1234{'修' * 9}")["value"]["title"] == f"{'修' * 66}#..."
 
@@ -211,7 +219,8 @@ def test_shell_characters_stay_text(project):
         ((" ",), "not empty"),
         (("caf\udce9",), "must be UTF-8"),
         (("Task", "--rounds", "0"), "1 or more"),
-        (("Task", "--timeout", "inf"), "a finite number"),
+        (("@absent.md",), "cannot read absent.md"),
+        (("Task", "--timeout", "inf"), "is not a time"),
         (("Task", "--verify", "caf\udce9"), "needs a command"),
         (("Task", "--reviewer", "nobody"), "unknown worker"),
         (("Task", "--base", "main~0"), "no branch 'main~0'"),
@@ -261,6 +270,32 @@ async def main(run):
     assert project.git("ls-files").split() == [".gitignore", "README", "a", "c"]
     assert project.cli(*command).json["usage"]["launches"] == 6
     assert "not a lane" in project.cli("lane", "show", "night", code=64).err
+
+
+async def test_no_proof_outlives_its_task_or_its_verify_command(project, tmp_path):
+    async def lane(task, verify):
+        async with open_run(tmp_path / "run", workdir=project.path, worker=project.worker) as run:
+            return await run_lane(run, Lane(task, verify=verify, rounds=1))
+
+    await lane("Task", "true")
+    with pytest.raises(LaneFailed, match=r"`test -e other\.txt` exited with 1"):
+        await lane("Task", "test -e other.txt")
+    assert project.worker.launched == ["build-1", "review-1/1"]
+
+    project.play({"build*": Act(edits={"other.txt": "x"})})
+    report = await lane("Another task", "true")
+    assert "other.txt" in project.git("ls-tree", "--name-only", report.head)
+    assert ["Another task" in launch.prompt for launch in project.worker.launches] == [False, False, True, True]
+
+
+async def test_a_release_that_rewords_the_prompts_repeats_no_launch(project, tmp_path, monkeypatch):
+    """As after a crash: each job has finished, but the step that holds its result has not."""
+    for redo in ([], ["review-1/1/verdict", "build-1/proof"]):
+        async with open_run(tmp_path / "run", workdir=project.path, worker=project.worker, redo=redo) as run:
+            await run_lane(run, Lane("Task", verify="true"))
+        for prompt in ("_BUILD", "_REVIEW"):
+            monkeypatch.setattr(prompts, prompt, "In other words: {task}")
+    assert project.worker.launched == ["build-1", "review-1/1"]
 
 
 async def test_a_lane_refuses_workers_on_other_hosts(project, tmp_path):

@@ -1,22 +1,90 @@
-"""A lane as the first release stored it, waiting for approval. Every later release must finish it."""
+"""Lanes as the first release stored them. Every later release must go on with them, and pay for nothing again.
 
+PYTHONPATH=tests python -P tests/lane/test_released.py FOLDER makes such a fixture.
+"""
+
+import json
+import shlex
+import socket
 import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
-from released import thaw
+import pytest
+from lane.project import PASS, Project, fail
+from released import freeze, thaw
+from support import Cli
 
-STORED = Path(__file__).with_name("released") / "v1"
+from inspan import Command, runs
+
+STORED = Path(__file__).with_name("released") / "0.1"
+# Not the scripted worker, whose name holds a path.
+WORKER = f"""case $INSPAN_JOB in
+build-*) echo "good $INSPAN_JOB" > feature.txt; echo proof > "$INSPAN_OUT/log.txt"; echo Added;;
+review-1/*) echo {shlex.quote(fail("Too slow."))};;
+*) echo {shlex.quote(PASS)};;
+esac"""
 
 
-def test_a_released_lane_is_shown_keeps_its_claim_and_is_merged_with_no_new_launch(project):
-    cli, places = project.cli, {"repo": project.path, "state": project.cli.home, "host": "elsewhere"}
+@pytest.fixture
+def stored(project):
+    places = {"repo": project.path, "state": project.cli.home, "host": "elsewhere:"}
     with (STORED / "history.txt").open() as history:
         subprocess.run(["git", "fast-import", "--quiet", "--force"], stdin=history, cwd=project.path, check=True)
-    thaw(STORED / "run", cli.home / "runs/one", places)
+    thaw(STORED / "runs", project.cli.home / "runs", places)
     thaw(STORED / "git", project.path / ".git/inspan", places)
+    return project
 
-    assert "Added." in cli("lane", "show", "one").out
-    assert "held by lane one" in project.adopt("inspan/one", id="two", code=64)
-    status = cli("answer", "one", "approve", "yes", "--json").json
-    assert (status["value"]["merged"], status["usage"]["launches"]) == (project.tip(), 2)
-    assert (project.path / "feature.txt").read_text() == "good\n"
+
+def steps(lane):
+    return [step["name"] for step in runs.find(lane).steps()]
+
+
+def test_a_lane_that_awaits_approval_keeps_its_claim_and_is_merged_with_nothing_done_again(stored):
+    before = steps("built")
+    assert "Too slow." in stored.cli("lane", "show", "built").out
+    assert "held by lane built" in stored.adopt("inspan/built", code=64)
+    status = stored.cli("answer", "built", "approve-2", "yes", "--json").json
+
+    assert (status["value"]["merged"], status["usage"]["launches"]) == (stored.tip(), 4)
+    assert (stored.path / "feature.txt").read_text() == "good build-2\n"
+    assert steps("built") == [*before, f"merge/{stored.tip()}", "ship-2/merge"]
+
+
+@pytest.mark.parametrize(("lane", "job"), [("reviewing", "review-1/1"), ("mending", "build-1")])
+def test_an_open_job_is_still_the_same_job(stored, lane, job):
+    """Only its directory differs, since the fixture was made elsewhere. Any other change would repeat its launch."""
+    before = steps(lane)
+    stored.resume(id=lane, code=2)
+    [warning] = [entry["text"] for entry in runs.find(lane).journal() if entry["kind"] == "warning"]
+    assert warning == f"{job}: runs again, because its workdir changed"
+    assert steps(lane) == before
+
+
+def test_what_a_newer_release_stored_is_refused(stored):
+    runs.find("built").amend(reviewers_needed=2)
+    assert "newer inspan (reviewers_needed)" in stored.cli("resume", "built", code=64).err
+    for file in stored.path.glob(".git/inspan/claims/*"):
+        file.write_text(json.dumps({"version": 2}))
+    assert "made by a newer inspan" in stored.adopt("mending", code=64)
+
+
+def make(scratch, target):
+    project = Project(Cli(scratch), Command(["sh", "-c", WORKER]))
+    project.start("Add the feature", "--until", "merge", "--approve", id="built", code=3)
+    for lane, launches in {"reviewing": 0, "mending": 1}.items():
+        project.commit_on(lane, {"feature.txt": "good enough\n"}, f"Begin {lane}")
+        project.adopt(lane, "--fix", "--max-launches", launches, id=lane, code=2)
+
+    # With its colon, since a host's name can be any short word.
+    places = {"repo": project.path, "state": project.cli.home, "host": f"{socket.gethostname()}:"}
+    freeze(project.cli.home / "runs", target / "runs", places)
+    for records in ("claims", "worktrees"):
+        freeze(project.path / ".git/inspan" / records, target / "git" / records, places)
+    (target / "history.txt").write_text(project.git("fast-export", "--branches") + "\n")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        make(Path(folder), Path(sys.argv[1]))

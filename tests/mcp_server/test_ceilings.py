@@ -74,7 +74,7 @@ async def test_a_lane_goes_no_further_than_the_ceiling_by_any_door(cli, scripted
         assert "--until pr" in await agent.refusal("start_lane", task="x", until="merge")
         assert "--until pr" in await agent.refusal("resume", run="old")
         lane = {"task": "x", "verify": "true", "until": "merge"}
-        assert "FILE.py" in await agent.refusal("start_workflow", flow="inspan.lane.stored:lane", args=lane)
+        assert "FILE.py" in await agent.refusal("start_workflow", flow="inspan.lane:lane", args=lane)
         assert "'pytest'" in await agent.refusal("start_lane", task="x", verify="true")
         assert "'pytest'" in await agent.refusal("start_audit", fix=True, verify="true")
     assert [each["id"] for each in cli("status", "--json").json["runs"]] == ["old"]

@@ -5,8 +5,7 @@ import pytest
 from workspace.folders import state, write
 
 from inspan import BadCall, Command, Fail, Job, JobFailed, Reject, open_run
-from inspan.ask import ask
-from inspan.ask.session import converse
+from inspan.ask import ask, converse
 from inspan.audit import audit
 from inspan.launch.local import LocalLauncher
 from inspan.workspace import Edits, FolderBusy, read_only, writing
@@ -61,6 +60,13 @@ async def test_writers_of_overlapping_folders_exclude_each_other(folder, tmp_pat
             (outcome,) = await asyncio.gather(asyncio.to_thread(second_writer), return_exceptions=True)
         assert isinstance(outcome, FolderBusy) if refused else outcome is None
         second_writer()
+
+
+async def test_writing_to_a_missing_folder_is_a_bad_call(folder, tmp_path):
+    with pytest.raises(BadCall, match="not a folder"):
+        async with open_run(tmp_path / "run", workdir=folder) as run:
+            with writing(run, Path("missing")):
+                pass
 
 
 class Elsewhere(LocalLauncher):

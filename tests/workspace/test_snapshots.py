@@ -167,7 +167,7 @@ def test_each_series_keeps_the_rules_of_its_own_first_snapshot(folder, snapshots
     write(folder, {".gitignore": "a.txt\n"})
     snapshots.take()
     write(folder, {".gitignore": "src\n"})
-    second = Snapshots(folder, snapshots.store, series="second")
+    second = Snapshots(folder, snapshots.store, _series="second")
     for _ in range(2):
         assert second.files(second.take()) == [".gitignore", "a.txt"]
         assert snapshots.files(snapshots.take()) == [".gitignore", "src/b.py"]
@@ -312,4 +312,7 @@ def test_bad_calls_and_damage_are_named(folder, snapshots, tmp_path):
         snapshots.restore("0" * 40, snapshot)
     (snapshots.store / "status.json").write_text("{")
     with pytest.raises(InspanError, match=r"status\.json is damaged"):
+        snapshots.take()
+    (snapshots.store / "status.json").write_text('{"version": 2}')
+    with pytest.raises(InspanError, match="newer inspan"):
         snapshots.take()

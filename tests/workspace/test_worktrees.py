@@ -1,7 +1,7 @@
 import asyncio
-import subprocess
 
 import pytest
+from workspace import folders
 
 from inspan import BadCall, Job, RunPaused, open_run
 from inspan.testing import Act
@@ -9,8 +9,7 @@ from inspan.workspace import MergeRefused, worktree
 
 
 def git(cwd, *args):
-    identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
-    return subprocess.check_output(["git", *identity, "-C", cwd, *args], text=True).strip()
+    return folders.git(cwd, *args).decode().strip()
 
 
 @pytest.fixture

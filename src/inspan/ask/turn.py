@@ -17,25 +17,14 @@ JOB = "ask"
 
 
 @dataclass(frozen=True)
-class Spent:
-    """The sum over a turn's launches."""
-
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = None
-    duration_ms: int = 0
-    iterations: int = 0
-    context_tokens: int = 0
-
-
-@dataclass(frozen=True)
 class Answer:
     status: Literal["succeeded", "failed", "max_iterations", "interrupted"]
     response: str = ""
     """The worker's last message, which is partial unless the turn succeeded."""
     changed_files: list[str] = field(default_factory=list)
     """From the diff. After a restore, the files that it could not take back."""
-    usage: Spent = Spent()
+    usage: Usage = field(default_factory=Usage)
+    """The sum over the turn's launches."""
     error: str | None = None
     session: Session | None = None
     """The conversation to continue with `after`. A turn that did not succeed adds nothing to it."""
@@ -61,19 +50,22 @@ async def ask(
     folder, edits = snapshots_of(run, workspace).folder, Edits(run, JOB, workspace)
 
     async def check(result: Result) -> None:
-        if edits.undone:
-            raise Reject("its changes were taken back", final=True)
-        await edits.diff()  # First, so that what the command writes is not counted as the worker's.
-        if verify and not (completed := await run.exec(verify, workdir=workspace)).ok:
-            ending = "ran out of time" if completed.code is None else f"exited with {completed.code}"
-            raise Reject(f"`{verify}` {ending}:\n{completed.output}".rstrip())
+        await edits.candidate()
+        if verify and (failure := (await run.exec(verify, workdir=workspace)).failure):
+            raise Reject(failure)
 
     with nullcontext() if read_only else writing(run, workspace):
-        # A step, because the worker may edit AGENTS.md, and a changed prompt would be another job.
-        guidance = await run.step("guidance", _guidance, folder)
-        folders = f"Other folders that you may use: {', '.join(map(str, include))}\n\n" if include else ""
-        job = Job(JOB, guidance + folders + prompt, worker=worker, after=after, workdir=workspace, include=include)
-        job = replace(job, max_turns=max_iterations)
+        # A step, because a changed prompt is another job: the worker may edit AGENTS.md, and an upgrade the wording.
+        preamble = await run.step("guidance", _preamble, folder, [str(path) for path in include])
+        job = Job(
+            JOB,
+            preamble + prompt,
+            worker=worker,
+            after=after,
+            workdir=workspace,
+            include=include,
+            max_turns=max_iterations,
+        )
         try:
             if read_only:
                 result = await do_read_only(run, job)
@@ -102,13 +94,25 @@ def check_options(prompt: str, *, read_only: bool, verify: str | None) -> None:
         raise BadCall("--verify judges edits, and a --read-only turn makes none; drop one of the two")
 
 
+def read_guidance(folder: Path) -> str:
+    """The start of the folder's AGENTS.md, if it has one."""
+    path = folder / "AGENTS.md"
+    if not path.is_file():
+        return ""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text, more = file.read(MAX_GUIDANCE_CHARS).strip(), file.read(1)
+    except OSError as error:
+        raise BadCall(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadCall(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    return text + ("\n[It goes on. Read the rest in AGENTS.md.]" if more else "")
+
+
 async def observed(run: Run, answer: Answer, workspace: Path | None = None) -> Answer:
     """`answer` with the diff and the spending of the launches that have ended."""
-    launches = run.launches(JOB)
-    usage = sum((launch.usage for launch in launches), Usage())
-    duration_ms = round(1000 * sum(launch.ended - launch.started for launch in launches))
-    spent = Spent(usage.input_tokens, usage.output_tokens, usage.cost, duration_ms, usage.turns, usage.context_tokens)
-    return replace(answer, changed_files=(await Edits(run, JOB, workspace).diff()).paths, usage=spent)
+    usage = sum((launch.usage for launch in run.launches(JOB)), Usage())
+    return replace(answer, changed_files=(await Edits(run, JOB, workspace).diff()).paths, usage=usage)
 
 
 def _without_preamble(session: Session, prompt: str) -> Session:
@@ -118,12 +122,8 @@ def _without_preamble(session: Session, prompt: str) -> Session:
     return session
 
 
-def _guidance(folder: Path) -> str:
+def _preamble(folder: Path, include: list[str]) -> str:
     """Harnesses differ in which files they read by themselves, and a plain command reads none."""
-    path = folder / "AGENTS.md"
-    if not path.is_file():
-        return ""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        text, more = file.read(MAX_GUIDANCE_CHARS).strip(), file.read(1)
-    text += "\n[It goes on. Read the rest in AGENTS.md.]" if more else ""
-    return text and f"The project's guidance, from AGENTS.md:\n<guidance>\n{text}\n</guidance>\n\n"
+    text = read_guidance(folder)
+    guidance = f"The project's guidance, from AGENTS.md:\n<guidance>\n{text}\n</guidance>\n\n" if text else ""
+    return guidance + (f"Other folders that you may use: {', '.join(include)}\n\n" if include else "")

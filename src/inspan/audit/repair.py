@@ -22,7 +22,7 @@ class Repairer:
     reviewer: str | None
 
     async def repair(self, number: int, finding: Finding, audited: Result) -> Repair:
-        name = f"repair/{number}"
+        name, described = f"repair/{number}", prompts.described(finding)
         edits = Edits(self.run, name, self.workspace)
 
         async def prepare() -> None:
@@ -31,16 +31,15 @@ class Repairer:
             edits.note(verdicts=verdicts)
 
         async def check(result: Result) -> None:
-            if edits.undone:
-                raise Reject("its changes were taken back", final=True)
-            if not (diff := await edits.diff()):
+            if not (diff := await edits.candidate()):
                 raise Reject("no file was changed")
             if self.verify:
                 await self._verify(edits, self.verify)
             if self.reviewer:
-                await self._review(edits, f"review/{number}/{result.launch}", finding, diff, self.reviewer)
+                await self._review(edits, f"review/{number}/{result.launch}", described, diff, self.reviewer)
 
-        prompt = prompts.repair(finding, self.verify)
+        # A step, so that a version that words it otherwise does not repair the finding a second time.
+        prompt = await self.run.step(f"{name}/prompt", prompts.repair, described, self.verify)
         job = Job(name, prompt, after=audited, workdir=self.workspace, prepare=prepare, check=check)
         repair = unfinished()
         try:
@@ -61,17 +60,18 @@ class Repairer:
         if (passed_on := edits.notes.get("passed_on")) and passed_on == await self._snapshot():
             return
         completed = await self.run.exec(command, workdir=self.workspace)
-        reason = f"`{command}` " + ("ran out of time" if completed.code is None else f"exited with {completed.code}")
-        edits.note(verify=Verification(command=command, passed=completed.ok, output=completed.output), reason=reason)
-        if not completed.ok:
-            raise Reject(f"{reason}:\n{completed.output}".rstrip())
+        verify = Verification(command=command, passed=completed.ok, output=completed.output)
+        if completed.failure:
+            edits.note(verify=verify, reason=completed.failure.partition("\n")[0])
+            raise Reject(completed.failure)
+        edits.note(verify=verify)
         if self.reviewer:
             edits.note(passed_on=await self._snapshot())
 
     async def _snapshot(self) -> str:
         return await asyncio.to_thread(snapshots_of(self.run, self.workspace).take)
 
-    async def _review(self, edits: Edits, name: str, finding: Finding, diff: Diff, reviewer: str) -> None:
+    async def _review(self, edits: Edits, name: str, finding: str, diff: Diff, reviewer: str) -> None:
         prompt = prompts.review(finding, diff.paths, await asyncio.to_thread(diff.text))
         # A verdict holds for its diff. To ask again would pass any repair that met a lenient reading in the end.
         verdicts = edits.notes.get("verdicts", {})

@@ -11,11 +11,12 @@ import click
 
 from inspan import runs
 from inspan.cli.control import drive_and_report, taken_back_if_bad
-from inspan.cli.flags import LIMITS, detach_flag, id_option, json_flag, run_argument, run_options
+from inspan.cli.flags import LIMITS, SECONDS, detach_flag, id_option, json_flag, run_argument, run_options, text_of
 from inspan.cli.output import ExitCode, one_line, show, show_json
-from inspan.lane import Lane, Report, allow, create_lane, report_of
+from inspan.lane import Lane, Report
 from inspan.lane.report import Revision
 from inspan.lane.spec import MAX_TEXT_CHARS, REACH, Until
+from inspan.lane.stored import allow, create_lane, report_of
 
 _UNTIL = click.Choice(REACH, case_sensitive=False)
 _SHARED = (
@@ -29,9 +30,9 @@ _SHARED = (
     click.option("--rounds", default=Lane.rounds, show_default=True, metavar="N", help="Reviewed builds in all."),
     click.option("--part-of", is_flag=True, help="The issue must stay open."),
     click.option("--approve", is_flag=True, help="Ask a person before shipping."),
-    click.option("--timeout", type=float, default=Lane.timeout, metavar="S", help="For each launch and verify: 3600."),
+    click.option("--timeout", type=SECONDS, default=Lane.timeout, help="For each launch and verify; 1h by default."),
     click.option(
-        "--checks-timeout", type=float, default=Lane.checks_timeout, metavar="S", help="For GitHub's checks: 1800."
+        "--checks-timeout", type=SECONDS, default=Lane.checks_timeout, help="For GitHub's checks; 30m by default."
     ),
     id_option,
     run_options("worker", *LIMITS),
@@ -60,14 +61,14 @@ def lane() -> None:
 @click.argument("task", required=False)
 @click.option("--issue", type=int, metavar="N", help="Take the task from this GitHub issue.")
 @_shared_options
-def start(**values: Any) -> ExitCode:
-    """Build a task in a worktree of its own, then review and ship it.
+def start(task: str | None, **values: Any) -> ExitCode:
+    """Build a task in a worktree of its own, then review and ship it. TASK is text or @file; @@ begins text with @.
 
     \b
     Example:
       inspan lane start --issue 12 --verify "pytest -q" --until pr
     """
-    return _drive_new(**values)
+    return _drive_new(task=task and text_of(task, MAX_TEXT_CHARS), **values)
 
 
 @lane.command()
@@ -167,10 +168,10 @@ def _show_report(report: Report | None) -> None:
 
 
 def _show_revision(revision: Revision, *, superseded: bool) -> None:
-    rows = [("diff", f"{revision.stat}: {revision.diff}"), ("handoff", revision.summary)]
+    rows = [("diff", f"{revision.stat}: {revision.diff_file}"), ("handoff", revision.summary)]
     rows += [("file", str(path)) for path in revision.files.values()]
-    if proof := revision.verification:
-        rows.append(("verify", "pass" if proof.ok else f"fail: {proof.output[-300:]}"))
+    if proof := revision.verify:
+        rows.append(("verify", "pass" if proof.passed else f"fail: {proof.output[-300:]}"))
     for review in revision.reviews:
         rows.append(("review", f"{review.verdict}, by {review.reviewer} ({review.job})"))
         rows += [("", f"- {finding}") for finding in review.findings]

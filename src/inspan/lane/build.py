@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from inspan import Job, Reject, Result
 from inspan.lane import closing, prompts
+from inspan.lane.plan import tidy
 from inspan.lane.report import Revision, Verification
 from inspan.lane.spec import as_worker
 from inspan.lane.state import State
@@ -19,7 +20,7 @@ async def adopt(lane: State) -> None:
         if not revision.stat:
             lane.fail(f"{lane.plan.adopted} changes no file of {lane.plan.base}, so there is nothing to review")
         lane.run.say(f"adopted {lane.plan.adopted} at {revision.commit:.12}")
-        return replace(revision, summary=(lane.spec.handoff or "").strip())
+        return replace(revision, summary=tidy(lane.spec.handoff or ""))
 
     lane.add(await lane.step("adopted", adopted))
 
@@ -40,9 +41,9 @@ async def build(lane: State, findings: list[str]) -> None:
     async def built() -> Revision:
         job = Job(
             name,
-            prompts.build_prompt(lane.report, findings),
+            await prompts.for_builder(lane.run, name, lane.report, findings),
             worker=as_worker(lane.spec.builder),
-            inputs={"change.diff": lane.head.diff} if findings else {},
+            inputs={"change.diff": lane.head.diff_file} if findings else {},
             workdir=lane.tree.path,
             prepare=prepare,
             check=check,
@@ -57,15 +58,16 @@ async def build(lane: State, findings: list[str]) -> None:
 
 
 async def verify(lane: State) -> list[str]:
-    """Verify a head that no builder made. Returns the failure as a finding."""
+    """Verify a head that no builder has proved with this command. Returns the failure as a finding."""
 
     async def verified() -> Verification:
         return await _run_verify(lane, lane.head.commit)
 
-    if lane.head.verification is None:
+    head, command = lane.head, lane.spec.verify
+    if head.verify is None or head.verify.command != command:
         lane.enter("verify")
-        lane.head.verification = await lane.step(f"verify-{lane.number}", verified)
-    return [] if lane.head.verification.ok else [_failure(lane, lane.head.verification)]
+        head.verify = await lane.step(f"verify-{lane.number}", verified, command)
+    return [] if head.verify.passed else [_finding(head.verify)]
 
 
 async def _prove(lane: State, name: str, result: Result) -> Revision:
@@ -78,9 +80,9 @@ async def _prove(lane: State, name: str, result: Result) -> Revision:
         if not revision.stat:
             raise Reject(f"nothing was changed: the worktree's files are those of {lane.plan.base}")
         verification = await _run_verify(lane, commit)
-        if not verification.ok:
-            raise Reject(_failure(lane, verification))
-        return replace(revision, verification=verification)
+        if not verification.passed:
+            raise Reject(_finding(verification))
+        return replace(revision, verify=verification)
 
     revision = await lane.run.step(f"{name}/{result.launch}", proof)
     return replace(revision, job=lane.run.prefix + name, summary=summary, files=dict(result.files))
@@ -103,10 +105,8 @@ async def _run_verify(lane: State, commit: str) -> Verification:
     lane.run.say(f"verifying {commit:.12}")
     checkout = await lane.tree.check_out("verify", commit)
     ran = await lane.run.exec(lane.spec.verify, workdir=checkout, timeout=lane.spec.timeout)
-    return Verification(ran.ok, ran.code, ran.output)
+    return Verification(lane.spec.verify, ran.ok, ran.failure or ran.output)
 
 
-def _failure(lane: State, verification: Verification) -> str:
-    code, spec = verification.code, lane.spec
-    ending = f"ran past {spec.timeout:g} seconds" if code is None else f"exited with {code}"
-    return f"in a fresh checkout of the commit, `{spec.verify}` {ending}:\n{verification.output}".rstrip().rstrip(":")
+def _finding(failed: Verification) -> str:
+    return f"in a fresh checkout of the commit, {failed.output}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from inspan import BadCall, InspanError, Run, runs
+from inspan._disk import replacing
 from inspan.workspace import Repository
 
 _VERSION = 1
@@ -29,9 +30,9 @@ class Claims:
                 raise BadCall(f"{called or subject} is held by {holder}")
             created = runs.find(self._run.folder).settings.created
             ours = {"version": _VERSION, "run": str(self._run.folder), "created": created, "scope": self._run.prefix}
-            file.parent.mkdir(exist_ok=True)
-            file.with_suffix(".draft").write_text(json.dumps(ours | {"subject": subject}))
-            file.with_suffix(".draft").replace(file)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(file) as claim_file:
+                claim_file.write(json.dumps(ours | {"subject": subject}).encode())
         self._held.add(subject)
 
     async def release(self, subjects: list[str]) -> None:
@@ -45,23 +46,29 @@ class Claims:
 
     def _file(self, subject: str) -> Path:
         name = hashlib.sha256(subject.encode(errors="surrogatepass")).hexdigest()[:32]
-        return self._repository.state / "claims" / f"{name}.json"
+        return self._repository.git_dir / "inspan/claims" / f"{name}.json"
 
 
 def _read(file: Path) -> dict[str, Any] | None:
     try:
-        return dict(json.loads(file.read_bytes()))
-    except (FileNotFoundError, ValueError):  # A power cut can leave it empty; its lane claims again when it resumes.
+        claim = dict(json.loads(file.read_bytes()))
+    except (FileNotFoundError, ValueError):  # If it is damaged, its lane claims again when it resumes.
         return None
+    if claim["version"] != _VERSION:
+        raise BadCall(f"the claim {file} was made by a newer inspan; upgrade, or delete it if its lane has ended")
+    return claim
 
 
 def _holder(claim: dict[str, Any]) -> str | None:
     """The lane whose claim this is, and what to do about it. None if the claim is void."""
     try:
         run = runs.find(claim["run"])
-        summary = run.summary()
-    except InspanError:
+    except BadCall:
         return None
+    try:
+        summary = run.summary()
+    except InspanError as error:
+        return f"lane {run.ref}, which cannot be read: {error}"
     # A run that was deleted may have left its id to another.
     if summary["created"] != claim["created"] or summary["state"] in ("failed", "cancelled"):
         return None

@@ -9,12 +9,12 @@ from inspan.lane.plan import Plan, make_plan
 from inspan.lane.report import LaneFailed, OutOfRounds, Report
 from inspan.lane.review import review
 from inspan.lane.ship import ship
-from inspan.lane.spec import Lane
+from inspan.lane.spec import Lane, adopts
 from inspan.lane.state import Moved, State
 from inspan.workspace import Repository, worktree
 
 
-async def run_lane(run: Run, spec: Lane) -> Report:
+async def run_lane(run: Run, spec: Lane, /) -> Report:
     """Build or adopt one change, review it, and ship it as far as `spec.until`. For several, give each a scope.
 
     Raises `LaneFailed` if it is not accepted, and `JobFailed` if a builder or a reviewer gives no usable result.
@@ -25,7 +25,7 @@ async def run_lane(run: Run, spec: Lane) -> Report:
     claims = Claims(run, repository)
 
     async def planned(*source: object) -> Plan:
-        builds = spec.fix or not spec.adopts
+        builds = spec.fix or not adopts(spec)
         if not spec.reviewers or (builds and spec.builder is None):
             _ = run.worker  # If there is none, say so before a branch is made and a build is paid for.
         return await make_plan(spec, repository, claims)
@@ -44,7 +44,7 @@ async def run_lane(run: Run, spec: Lane) -> Report:
 
 
 async def _stages(lane: State) -> None:
-    await (adopt(lane) if lane.spec.adopts else build(lane, []))
+    await (adopt(lane) if adopts(lane.spec) else build(lane, []))
     while True:
         findings = await verify(lane) or await review(lane)
         moved = await (_send_back(lane, findings) if findings else ship(lane))
@@ -66,7 +66,7 @@ async def _send_back(lane: State, findings: list[str]) -> Moved | None:
         listed = "".join(f"\n- {finding:.2000}" for finding in findings[:20])
         failed = f"commit {lane.head.commit:.12} did not pass"
         remedy = f"put a fix on {lane.remote_branch}, then: {lane.run.command('resume')}"
-        if spec.adopts and not spec.fix:
+        if adopts(spec) and not spec.fix:
             lane.fail(f"{failed}, and without --fix no builder is launched:{listed}", remedy)
         if builds >= spec.rounds:
             raise OutOfRounds(f"{failed}, and that was round {builds} of {spec.rounds}:{listed}", remedy, lane.report)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 from inspan import BadCall
@@ -9,10 +10,11 @@ from inspan.lane import closing
 from inspan.lane.claims import Claims
 from inspan.lane.github import REMOTE, GitHub, GitHubError, Pull
 from inspan.lane.report import PullRequest
-from inspan.lane.spec import Lane
+from inspan.lane.spec import Lane, adopts, uses_github
 from inspan.workspace import GitError, Repository
 
 _TITLE_CHARS = 72
+_BEFORE_TITLE = re.compile(r"\A(---\n.*?\n---\n\s*)?(#{1,6}[ \t])?", re.DOTALL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +38,7 @@ class Plan:
 
 async def make_plan(spec: Lane, repository: Repository, claims: Claims) -> Plan:
     try:
-        return await (_to_adopt if spec.adopts else _to_build)(spec, repository, claims)
+        return await (_to_adopt if adopts(spec) else _to_build)(spec, repository, claims)
     except (GitError, GitHubError) as error:
         raise BadCall(f"the lane cannot start: {error}") from None
 
@@ -51,13 +53,14 @@ async def _to_build(spec: Lane, repository: Repository, claims: Claims) -> Plan:
             raise BadCall(f"issue #{spec.issue} is closed; reopen it, or give the task as text")
         task, subjects = f"{issue['title']}\n\n{issue['body']}", [f"issue #{spec.issue}"]
         await claims.take(subjects[0])
+    task = tidy(task)
     base, tip = await _base(spec, repository, None)
     return Plan(
         title=_title(task),
-        task=task.strip(),
+        task=task,
         base=base,
         base_tip=tip,
-        remote_base=spec.uses_github,
+        remote_base=uses_github(spec),
         start=tip,
         issue=spec.issue,
         part_of=spec.part_of,
@@ -77,14 +80,14 @@ async def _to_adopt(spec: Lane, repository: Repository, claims: Claims) -> Plan:
     if await repository.contains(tip, start):
         raise BadCall(f"{branch} has no commit that {base} lacks: it is merged or empty. Name another --base?")
     messages = await repository.git("log", "--reverse", "--format=%B", "--no-show-signature", start, f"^{tip}", "--")
-    task = f"{pull.title}\n\n{pull.body}" if pull else messages.encode(errors="replace").decode()
+    task = tidy(f"{pull.title}\n\n{pull.body}" if pull else messages.encode(errors="replace").decode())
     issue = next(iter(closing.part_of(task)), None)
     return Plan(
         title=_title(task),
-        task=task.strip(),
+        task=task,
         base=base,
         base_tip=tip,
-        remote_base=spec.uses_github,
+        remote_base=uses_github(spec),
         start=start,
         issue=issue,
         part_of=spec.part_of or issue is not None,
@@ -99,7 +102,7 @@ async def _to_adopt(spec: Lane, repository: Repository, claims: Claims) -> Plan:
 async def _pull(spec: Lane, github: GitHub) -> Pull | None:
     if spec.pr:
         pull = await github.pull(spec.pr)
-    elif spec.uses_github and (pulls := await github.pulls_from(spec.adopt or "")):
+    elif uses_github(spec) and (pulls := await github.pulls_from(spec.adopt or "")):
         pull = pulls[0]
     else:
         return None
@@ -120,20 +123,21 @@ async def _adopted_tips(
     github, tips = GitHub(repository), {}
     if pull and pull.from_fork:
         tips["remote"] = await github.fetched(pull.head)
-    elif spec.uses_github and (remote := await github.tip(branch)):
+    elif uses_github(spec) and (remote := await github.tip(branch)):
         tips["remote"] = remote
     if spec.adopt and (local := await repository.tip(branch)):
         if "remote" in tips and not await repository.contains(local, tips["remote"]):
             raise BadCall(f"{REMOTE} has commits on {branch} that your branch lacks; pull them first, or use --pr")
         return local, tips | {"local": local}
-    if start := tips.get("remote") or await repository.find(f"refs/remotes/{REMOTE}/{branch}"):
+    tracking = ("show-ref", "--verify", "--hash", f"refs/remotes/{REMOTE}/{branch}")
+    if start := tips.get("remote") or await repository.git(*tracking, ok=(0, 128)):
         return start, tips
     raise BadCall(f"{repository.root} has no branch {branch!r}; `git branch --all` lists its branches")
 
 
 async def _base(spec: Lane, repository: Repository, pull: Pull | None) -> tuple[str, str]:
     """The base's name and its tip."""
-    if spec.uses_github:
+    if uses_github(spec):
         github = GitHub(repository)
         base = pull.base if pull else spec.base or await github.default_branch()
         if tip := await github.tip(base):
@@ -147,7 +151,7 @@ async def _base(spec: Lane, repository: Repository, pull: Pull | None) -> tuple[
 
 
 async def _local_base(repository: Repository, adopted: str | None) -> str | None:
-    current = await repository.current_branch()
+    current = await repository.git("branch", "--show-current") or None
     if adopted is None or current not in (None, adopted):
         return current
     for usual in ("main", "master"):
@@ -156,8 +160,14 @@ async def _local_base(repository: Repository, adopted: str | None) -> str | None
     return None
 
 
+def tidy(text: str) -> str:
+    """The same text, whether it came from a Windows file, from `$(cat FILE)` or from GitHub's editor."""
+    return re.sub(r"\r\n?", "\n", text).removeprefix("\ufeff").strip()
+
+
 def _title(task: str) -> str:
-    line = " ".join(task.strip()[:1000].partition("\n")[0].replace("\0", "").split())
+    """The first line, less any Markdown front matter and heading marks."""
+    line = " ".join(_BEFORE_TITLE.sub("", task[:10_000]).partition("\n")[0].replace("\0", "").split())
     if len(line) > _TITLE_CHARS:
         # A number that is cut short would name another issue.
         return f"{line[: _TITLE_CHARS - 3].rstrip('0123456789')}..."

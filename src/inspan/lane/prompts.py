@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from inspan import Run
 from inspan.lane.closing import defused
 from inspan.lane.report import Report
 
@@ -71,18 +72,26 @@ yourself, and pass the change only if none of them holds.
 """
 
 
-def build_prompt(report: Report, findings: list[str]) -> str:
+async def for_builder(run: Run, job: str, report: Report, findings: list[str]) -> str:
     situation = _MEND.format(findings=_listed(findings)) if findings else _PART if report.part_of else _WHOLE
-    return _BUILD.format(task=report.task, situation=situation, verify=report.verify)
+    text = _BUILD.format(task=report.task, situation=situation, verify=report.verify)
+    return await _as_first_worded(run, job, text, report, findings)
 
 
-def review_prompt(report: Report, *, has_handoff: bool) -> str:
+async def for_reviewer(run: Run, job: str, report: Report, *, has_handoff: bool) -> str:
     # A builder may dispute a finding and change nothing. That must not be a second throw of the dice.
     earlier = [review for it in report.revisions[:-1] if it.commit == report.head for review in it.reviews]
     disputed = [finding for review in earlier if review.verdict == "fail" for finding in review.findings]
     notes = _DISPUTED.format(findings=_listed(disputed)) if disputed else ""
     notes += (_HANDOFF if has_handoff else "") + (_PARTIAL if report.part_of else "")
-    return _REVIEW.format(task=report.task, commit=report.head, verify=report.verify, notes=notes)
+    text = _REVIEW.format(task=report.task, commit=report.head, verify=report.verify, notes=notes)
+    return await _as_first_worded(run, job, text, report, disputed, has_handoff)
+
+
+async def _as_first_worded(run: Run, job: str, text: str, report: Report, *facts: object) -> str:
+    """A prompt is part of a job's identity. It is recorded, so that a release may reword it and repeat no launch."""
+    facts = (report.task, report.verify, report.part_of, report.head, *facts)
+    return await run.step(f"{job}/prompt", lambda *_: text, *facts)
 
 
 def commit_message(report: Report, summary: str, *, mends: bool) -> str:

@@ -9,6 +9,8 @@ from typing import Literal, TypeAlias
 from inspan import Fail
 from inspan.lane.spec import Until
 
+VERSION = 1
+
 Stage: TypeAlias = Literal["build", "verify", "review", "approve", "commit", "pr", "merge", "done"]
 Origin: TypeAlias = Literal["built", "adopted", "moved"]
 
@@ -17,10 +19,10 @@ Origin: TypeAlias = Literal["built", "adopted", "moved"]
 class Verification:
     """One run of the verify command, in a fresh checkout."""
 
-    ok: bool
-    code: int | None
-    """None if it ran past its timeout."""
+    command: str
+    passed: bool
     output: str
+    """If it failed, the first line says how it ended."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,14 @@ class Revision:
     """`moved` is a head that someone else put on the branch."""
     since: str
     """The commit of the base that the diff starts from."""
-    diff: Path
+    diff_file: Path
     stat: str
     job: str | None = None
     """The job that built it."""
     summary: str = ""
     """The handoff: a claim of the builder or the author, like `files`."""
     files: dict[str, Path] = field(default_factory=dict)
-    verification: Verification | None = None
+    verify: Verification | None = None
     reviews: list[Review] = field(default_factory=list)
     approved: bool = False
 
@@ -61,7 +63,7 @@ class PullRequest:
 @dataclass(kw_only=True)
 class Report:
     kind: Literal["lane"] = "lane"
-    version: Literal[1] = 1
+    version: int = VERSION
     title: str
     task: str
     repo: Path

@@ -53,9 +53,9 @@ async def _review(lane: State, seat: int, worker: Worker | Fallback | None) -> R
     async def reviewed() -> Review:
         job = Job(
             name,
-            prompts.review_prompt(lane.report, has_handoff=bool(handoff)),
+            await prompts.for_reviewer(lane.run, name, lane.report, has_handoff=bool(handoff)),
             worker=worker,
-            inputs={"change.diff": lane.head.diff, **handoff},
+            inputs={"change.diff": lane.head.diff_file, **handoff},
             returns=Verdict,
             access="read",
             workdir=checkout,

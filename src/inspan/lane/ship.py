@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 
 from inspan.lane import pulls
 from inspan.lane.report import PullRequest
-from inspan.lane.spec import Until
+from inspan.lane.spec import Until, uses_github
 from inspan.lane.state import Moved, State
-from inspan.workspace import MergeRefused
+from inspan.workspace import GitError
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ async def ship(lane: State) -> Moved | None:
     """None once the head is shipped."""
     spec, report = lane.spec, lane.report
     stages: dict[Until, Callable[[State], Awaitable[Shipped]]] = {"commit": _leave_on_branch}
-    if spec.uses_github and spec.until != "commit":
+    if uses_github(spec) and spec.until != "commit":
         stages["pr"] = _open_pull_request
     if spec.until == "merge":
-        stages["merge"] = _merge_pull_request if spec.uses_github else _merge_locally
+        stages["merge"] = _merge_pull_request if uses_github(spec) else _merge_locally
     approval = _Approval(lane)
     for stage, act in stages.items():
         lane.enter(stage)
@@ -59,7 +59,7 @@ class _Approval:
         action = {"commit": "Accept {}", "pr": "Open a pull request with {}", "merge": "Merge {}"}[lane.spec.until]
         question = f"{action.format(head.commit[:12])} for {lane.plan.base}? {lane.plan.title} ({head.stat})"
         lane.enter("approve")
-        if not await lane.run.decide(name, question, show={"commit": head.commit, "change.diff": head.diff}):
+        if not await lane.run.decide(name, question, show={"commit": head.commit, "change.diff": head.diff_file}):
             again = lane.run.command("resume", "--redo", lane.run.prefix + name)
             lane.fail(f"commit {head.commit:.12} was not approved; it stays on {lane.tree.branch}", again)
         self.given = True
@@ -88,8 +88,8 @@ async def _leave_on_branch(lane: State) -> Shipped:
     if await repository.tip(lane.tree.branch) is None:
         await lane.tree.reset(commit)
     if adopted and "local" in lane.tips and commit in lane.built and not await repository.checkout_of(adopted):
-        with suppress(MergeRefused):  # The fixes are on the lane's own branch in any case.
-            await repository.advance(adopted, commit)
+        with suppress(GitError):  # It only fast-forwards. The fixes are on the lane's own branch in any case.
+            await repository.fetch(".", f"{commit}:refs/heads/{adopted}")
     return Shipped()
 
 

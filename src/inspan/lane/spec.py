@@ -73,31 +73,34 @@ class Lane:
         for worker in (self.builder, *self.reviewers):
             as_worker(worker)
 
-    @property
-    def adopts(self) -> bool:
-        return self.adopt is not None or self.pr is not None
-
-    @property
-    def uses_github(self) -> bool:
-        return self.github or self.issue is not None or self.pr is not None or self.until == "pr"
-
-    def exceeds(self, ceiling: Until) -> bool:
-        """Whether it may ship further than `ceiling`."""
-        return REACH.index(self.until) > REACH.index(ceiling)
-
     def _check_source(self) -> None:
         if sum(source is not None for source in (self.task, self.issue, self.adopt, self.pr)) != 1:
             raise BadCall("a lane takes exactly one of: a task, an issue, a branch to adopt, a pull request to adopt")
         for name, text in (("task", self.task), ("branch", self.adopt), ("base", self.base)):
             if text is not None and not (isinstance(text, str) and text.strip() and not _NOT_TEXT.search(text)):
                 raise BadCall(f"the {name} must be UTF-8 text, not empty and with no NUL character")
+        if self.handoff is not None and not (isinstance(self.handoff, str) and not _NOT_TEXT.search(self.handoff)):
+            raise BadCall("the handoff must be UTF-8 text, with no NUL character")
         if max(len(self.task or ""), len(self.handoff or "")) > MAX_TEXT_CHARS:
             raise BadCall(f"a task or a handoff can have {MAX_TEXT_CHARS:,} characters; put the rest in the repository")
         for number in (self.issue, self.pr):
             if number is not None and not (isinstance(number, int) and 0 < number < 2**31):
                 raise BadCall(f"{number!r} is not the number of an issue or a pull request")
-        if not self.adopts and (self.fix or self.handoff is not None):
+        if not adopts(self) and (self.fix or self.handoff is not None):
             raise BadCall("fix and handoff are for a lane that adopts a branch or a pull request")
+
+
+def adopts(spec: Lane) -> bool:
+    return spec.adopt is not None or spec.pr is not None
+
+
+def uses_github(spec: Lane) -> bool:
+    return spec.github or spec.issue is not None or spec.pr is not None or spec.until == "pr"
+
+
+def exceeds(spec: Lane, ceiling: Until) -> bool:
+    """Whether it may ship further than `ceiling`."""
+    return REACH.index(spec.until) > REACH.index(ceiling)
 
 
 def as_worker(worker: Worker | Fallback | str | None) -> Worker | Fallback | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -10,11 +9,12 @@ from functools import wraps
 from typing import NoReturn, TypeVar
 
 from inspan import Run
+from inspan._disk import sync
 from inspan.lane.claims import Claims
 from inspan.lane.github import REMOTE, GitHub, GitHubError
 from inspan.lane.plan import Plan
 from inspan.lane.report import LaneFailed, Origin, Report, Revision, Stage
-from inspan.lane.spec import Lane
+from inspan.lane.spec import Lane, adopts
 from inspan.workspace import GitError, MergeRefused, Worktree
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class State:
             part_of=plan.part_of,
             verify=spec.verify,
             until=spec.until,
-            stage="verify" if spec.adopts else "build",
+            stage="verify" if adopts(spec) else "build",
             pr=plan.pr,
             worktree=tree.path,
         )
@@ -90,7 +90,7 @@ class State:
     async def end(self) -> None:
         """Save what was never committed, let go of the claims, and publish the last report."""
         released = self.subjects
-        if self.report.stage == "done" and not (self.report.merged or self.spec.adopts or self.run.prefix):
+        if self.report.stage == "done" and not (self.report.merged or adopts(self.spec) or self.run.prefix):
             # `allow` may still ship this change, so no other lane may take it up, nor build the same again.
             released = self.plan.claims if self.plan.part_of else []
         with self.run.working:
@@ -100,14 +100,14 @@ class State:
         self.report.worktree = None
         self.run.report(self.report)
 
-    async def step(self, name: str, work: Callable[[], Awaitable[T]]) -> T:
-        """Do `work` for the present head and record its value.
+    async def step(self, name: str, work: Callable[[], Awaitable[T]], *terms: str) -> T:
+        """Do `work` and record its value, which holds for the present task and head, and for `terms`.
 
         Claims are taken only here, where work is really done, so the replay of a finished lane needs none.
         """
 
         @wraps(work)
-        async def claimed(head: str | None) -> T:
+        async def claimed(*_: object) -> T:
             for subject in self.subjects:
                 await self._claims.take(subject)
             try:
@@ -119,7 +119,7 @@ class State:
             except MergeRefused as refusal:
                 await self.run.block(refusal.kind, self._with_remedy(refusal))
 
-        return await self.run.step(name, claimed, self.report.head)
+        return await self.run.step(name, claimed, self.plan.task, self.report.head, *terms)
 
     async def base_tip(self) -> str:
         base, plan = self.plan.base, self.plan
@@ -135,10 +135,9 @@ class State:
         # Plumbing, so that none of the user's diff settings changes what reviewers see.
         compare = ("diff-tree", "-r", "--find-renames", since, commit)
         await repository.git(*compare, "--patch", f"--output={diff}")
-        with diff.open("rb") as written:  # After a power cut, reviewers must not be shown half of it.
-            os.fsync(written.fileno())
+        sync(diff)  # After a power cut, reviewers must not be shown half of it.
         stat = (await repository.git(*compare, "--shortstat")).strip()
-        return Revision(commit=commit, origin=origin, since=since, diff=diff, stat=stat)
+        return Revision(commit=commit, origin=origin, since=since, diff_file=diff, stat=stat)
 
     async def moved(self) -> Moved | None:
         """Look at the branches as they are now. If one has moved, the lane's own branch follows it."""

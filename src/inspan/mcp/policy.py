@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspan import BadCall, runs
-from inspan.lane.spec import Lane, Until
+from inspan.lane.spec import Lane, Until, exceeds
+from inspan.lane.stored import spec_from
 
 AUDIT = "inspan.audit:audit"
-LANE = "inspan.lane.stored:lane"
+LANE = "inspan.lane:lane"
 
 _FILE_AND_FUNCTION = re.compile(r"([^\0]+\.py)(?::(\w+))?")
 _INSPAN = Path(__file__).resolve().parents[1]
@@ -53,7 +54,7 @@ class Policy:
         return self.verify or asked
 
     def check_lane(self, lane: Lane) -> None:
-        if lane.exceeds(self.until):
+        if exceeds(lane, self.until):
             raise BadCall(
                 f"a lane that goes until {lane.until} is beyond this server's --until {self.until}; "
                 "only the person can start, resume or allow one"
@@ -63,6 +64,6 @@ class Policy:
         """An older run may have been given more than this server has."""
         settings = run.settings
         if settings.flow == LANE:
-            self.check_lane(Lane(**settings.args))
+            self.check_lane(spec_from(settings.args))
         elif settings.flow != AUDIT and not self.workflows:
             raise BadCall(f"this server has --no-workflows, so the person must resume it: inspan resume {run.ref}")

@@ -10,8 +10,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from inspan import BadCall, runs
-from inspan.lane import Lane, create_lane
+from inspan.lane import Lane
 from inspan.lane.spec import Until
+from inspan.lane.stored import create_lane
 from inspan.mcp import replies
 from inspan.mcp.allowance import Allowance
 from inspan.mcp.loading import create_apart

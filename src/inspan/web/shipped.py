@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from inspan.lane import Lane
+from inspan.lane.spec import Lane, adopts, uses_github
+from inspan.lane.stored import FLOW as LANE
+from inspan.lane.stored import spec_from
 from inspan.web.files import File
 
 Json: TypeAlias = Mapping[str, Any]
@@ -23,8 +25,8 @@ def view_of(status: Json, args: Json) -> dict[str, Any]:
     report, state = status["value"], status["state"]
     if report and status["flow"] == "inspan.audit:audit":
         return {"view": "audit", "stages": _audit_stages(report, args, state), "attached": {}}
-    if report and status["flow"] == "inspan.lane.stored:lane":
-        stages = _lane_stages(report, Lane(**args), state)
+    if report and status["flow"] == LANE:
+        stages = _lane_stages(report, spec_from(args), state)
         return {"view": "lane", "stages": stages, "attached": _lane_files(report, Path(status["dir"]))}
     return {"view": None, "attached": {}}
 
@@ -41,15 +43,15 @@ def _audit_stages(report: Json, args: Json, run_state: str) -> Stages:
 
 
 def _lane_stages(report: Json, spec: Lane, run_state: str) -> Stages:
-    builds = not spec.adopts or report["stage"] == "build" or any(it["origin"] == "built" for it in report["revisions"])
+    has_built = any(it["origin"] == "built" for it in report["revisions"])
     has = {
-        "adopt": spec.adopts,
-        "build": builds,
+        "adopt": adopts(spec),
+        "build": not adopts(spec) or report["stage"] == "build" or has_built,
         "verify": True,
         "review": True,
         "commit": True,
         "approve": spec.approve,
-        "pr": spec.uses_github and spec.until != "commit",
+        "pr": uses_github(spec) and spec.until != "commit",
     }
     names = [*(name for name in has if has[name] and name != spec.until), spec.until]
     at = names.index(report["stage"]) if report["stage"] in names else len(names)
@@ -59,5 +61,5 @@ def _lane_stages(report: Json, spec: Lane, run_state: str) -> Stages:
 def _lane_files(report: Json, run_folder: Path) -> dict[str, File]:
     """The diffs and handoff files that the report names, by path, as far as they are inside the run."""
     revisions = report["revisions"]
-    paths = [path for each in revisions for path in (each["diff"], *list(each["files"].values())[:_HANDED_OFF])]
+    paths = [path for each in revisions for path in (each["diff_file"], *list(each["files"].values())[:_HANDED_OFF])]
     return {path: file for path in paths if (file := File.inside(run_folder, os.path.relpath(path, run_folder)))}

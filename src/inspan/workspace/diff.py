@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
+from inspan._disk import replacing
 from inspan.workspace.entries import Changes, Entry
 from inspan.workspace.objects import Objects
-from inspan.workspace.records import replacing
 
 MAX_TEXT_BYTES = 200_000
 _PATHS_IN_MESSAGE = 50
@@ -42,6 +42,7 @@ class Diff:
 
     def save(self, path: Path) -> None:
         """Write the whole patch, in the form that `git apply` takes."""
+        path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
             self._write(file, "--binary")
 

@@ -1,4 +1,4 @@
-"""What the launches of one job do to a folder, as code sees it."""
+"""What the launches of one job do to a folder, as code sees it. This is where snapshots meet jobs."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def snapshots_of(run: Run, folder: Path | None = None) -> Snapshots:
     if not run.local:
         raise BadCall("this workflow reads the folder that its workers use, so they must run on this machine")
     store = run.folder / "snapshots" / (records.file_name(str(folder)) if folder else "workdir")
-    return Snapshots(run.workdir / (folder or ""), store, exclude=[run.folder, home()], series=run.prefix)
+    return Snapshots(run.workdir / (folder or ""), store, exclude=[run.folder, home()], _series=run.prefix)
 
 
 class Edits:
@@ -42,6 +42,15 @@ class Edits:
     async def prepare(self) -> None:
         await self._close()
         await self._open(afresh=False)
+
+    async def candidate(self) -> Diff:
+        """The diff, for the job's check to ask for first: what the check then writes is not counted as the worker's.
+
+        Raises a final `Reject` if the edits were taken back, as a check that runs again may find.
+        """
+        if self.undone:
+            raise Reject("its changes were taken back", final=True)
+        return await self.diff()
 
     async def diff(self) -> Diff:
         """Of all the launches that have ended. An undo does not alter it."""
@@ -60,7 +69,6 @@ class Edits:
 
     @property
     def undone(self) -> bool:
-        """Whether the edits were taken back. A check that runs again, as under `--recheck`, must not accept them."""
         return self._journal.is_undone
 
     def note(self, **notes: object) -> None:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from inspan import InspanError
+from inspan._disk import replacing
 
 VERSION = 1
 
@@ -20,24 +18,8 @@ def file_name(name: str) -> str:
     return hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path`, on disk, when the block ends."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_name(path.name + ".new")
-    with draft.open("wb") as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
-
-
 def save(path: Path, **fields: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
         file.write(json.dumps({"version": VERSION, **fields}, separators=(",", ":")).encode())
 
@@ -50,6 +32,8 @@ def load(path: Path) -> dict[str, Any] | None:
         return None
     except ValueError:
         record = None
-    if not isinstance(record, dict) or record.pop("version", None) != VERSION:
-        raise InspanError(f"{path} is damaged, or from a newer inspan; it was left as it is")
+    if not (isinstance(record, dict) and isinstance(record.get("version"), int)):
+        raise InspanError(f"{path} is damaged, and was left as it is; restore it, or start a new run")
+    if record.pop("version") > VERSION:
+        raise InspanError(f"{path} was written by a newer inspan; upgrade to use it")
     return record

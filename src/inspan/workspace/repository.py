@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from inspan import BadCall, InspanError
+from inspan.workspace import records
 from inspan.workspace.git import GitError, git
 
 T = TypeVar("T")
@@ -37,8 +38,8 @@ class MergeRefused(InspanError):
 class Repository:
     root: Path
     """The top of the checkout that the caller named."""
-    state: Path
-    """inspan's folder inside `.git`, the same for every worktree."""
+    git_dir: Path
+    """The `.git` folder that all its worktrees share."""
 
     @classmethod
     async def open(cls, path: Path) -> Repository:
@@ -48,7 +49,7 @@ class Repository:
             reason = found.stderr.decode(errors="replace").strip()
             raise BadCall(f"{path} is not in a git checkout ({reason}); name one, or run `git init` and commit")
         root, common = _text(found.stdout).split("\n")
-        return cls(Path(root), Path(common) / "inspan")
+        return cls(Path(root), Path(common))
 
     async def git(self, *args: str | Path, cwd: Path | None = None, stdin: str = "", ok: Collection[int] = (0,)) -> str:
         """What git printed, less the last newline. Hooks are off. An exit code outside `ok` raises `GitError`."""
@@ -60,22 +61,12 @@ class Repository:
         data = stdin.encode(errors="surrogateescape")
         return _text((await in_thread(lambda: git(*args, cwd=cwd or self.root, env=env, stdin=data, ok=ok))).stdout)
 
-    async def find(self, ref: str) -> str | None:
-        """The commit of exactly that ref, such as `refs/heads/main`."""
-        return await self.git("show-ref", "--verify", "--hash", ref, ok=(0, 128)) or None
-
     async def tip(self, branch: str) -> str | None:
-        return await self.find(f"refs/heads/{branch}")
-
-    async def current_branch(self, cwd: Path | None = None) -> str | None:
-        return await self.git("branch", "--show-current", cwd=cwd) or None
+        """The commit of the branch with exactly that name, if there is one."""
+        return await self._find(f"refs/heads/{branch}")
 
     async def contains(self, commit: str, ancestor: str) -> bool:
         return commit == ancestor or not await self.git("rev-list", "-1", ancestor, f"^{commit}", "--")
-
-    async def is_dirty(self, checkout: Path, *, untracked: bool = False) -> bool:
-        files = f"--untracked-files={'normal' if untracked else 'no'}"
-        return bool(await self.git("status", "--porcelain", files, cwd=checkout))
 
     async def checkout_of(self, branch: str) -> Path | None:
         """Where the branch is checked out, if anywhere."""
@@ -87,10 +78,37 @@ class Repository:
                 return Path(first.removeprefix("worktree "))
         return None
 
-    async def advance(self, branch: str, commit: str) -> None:
+    async def fetch(self, remote: str, refspec: str) -> None:
+        """Fetch that alone. No tag, tracking branch or FETCH_HEAD of the user's changes."""
+        options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap=")
+        async with self.turn("worktrees"):  # A fetch reads every worktree's HEAD, and fails on a half-made one.
+            await self.git("fetch", *options, remote, refspec)
+
+    @asynccontextmanager
+    async def turn(self, name: str) -> AsyncIterator[None]:
+        """One holder of each name at a time, across tasks and processes. A holder that dies lets go."""
+        locks = self.git_dir / "inspan/locks"
+        locks.mkdir(parents=True, exist_ok=True)
+        with (locks / records.file_name(name)).open("a") as lock:
+            while True:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    await asyncio.sleep(_POLL)
+            yield
+
+    async def _find(self, ref: str) -> str | None:
+        return await self.git("show-ref", "--verify", "--hash", ref, ok=(0, 128)) or None
+
+    async def _is_dirty(self, checkout: Path, *, untracked: bool = False) -> bool:
+        files = f"--untracked-files={'normal' if untracked else 'no'}"
+        return bool(await self.git("status", "--porcelain", files, cwd=checkout))
+
+    async def _advance(self, branch: str, commit: str) -> None:
         """Fast-forward a branch, and its checkout if it has one. Raises `MergeRefused` rather than lose anything."""
         checkout = await self.checkout_of(branch)
-        if checkout and await self.is_dirty(checkout):
+        if checkout and await self._is_dirty(checkout):
             raise MergeRefused("dirty", f"{branch} is checked out in {checkout}, which has uncommitted changes")
         try:
             if checkout:
@@ -101,25 +119,6 @@ class Repository:
                 await self.fetch(".", f"{commit}:refs/heads/{branch}")
         except GitError as error:
             raise MergeRefused("dirty", f"{branch} cannot be moved: {error}") from None
-
-    async def fetch(self, remote: str, refspec: str) -> None:
-        """Fetch that alone. No tag, tracking branch or FETCH_HEAD of the user's changes."""
-        options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap=")
-        async with self.turn("worktrees"):  # A fetch reads every worktree's HEAD, and fails on a half-made one.
-            await self.git("fetch", *options, remote, refspec)
-
-    @asynccontextmanager
-    async def turn(self, name: str) -> AsyncIterator[None]:
-        """One holder of each name at a time, across tasks and processes. A holder that dies lets go."""
-        self.state.mkdir(exist_ok=True)
-        with (self.state / f"{name}.lock").open("a") as lock:
-            while True:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    await asyncio.sleep(_POLL)
-            yield
 
 
 async def in_thread(work: Callable[[], T]) -> T:

@@ -25,11 +25,11 @@ class Snapshots:
     """Snapshots of `folder`, kept in the directory `store`. Nothing is written to `folder` but by a restore.
 
     Ignored files are outside every snapshot, and so are `.git`, the store and the directories in `exclude`. The
-    ignore rules are those that the first snapshot found; `series` starts another line of snapshots in the same store.
+    ignore rules are those that the first snapshot found.
     """
 
     def __init__(
-        self, folder: Path | str, store: Path | str, *, exclude: Iterable[Path] = (), series: str = ""
+        self, folder: Path | str, store: Path | str, *, exclude: Iterable[Path] = (), _series: str = ""
     ) -> None:
         self.folder = Path(folder).resolve()
         self.store = Path(store).resolve()
@@ -40,7 +40,7 @@ class Snapshots:
         inside = [path for path in (self.store, *map(Path.resolve, exclude)) if path.is_relative_to(self.folder)]
         self._excluded = {f"{path.relative_to(self.folder)}/" for path in inside}
         self._git_dir = self.store / "git"
-        self._series = series
+        self._series = _series  # Each series in a store has ignore rules of its own.
 
     def take(self) -> str:
         """Store the folder as it is now and return the snapshot's id. Equal content has an equal id."""

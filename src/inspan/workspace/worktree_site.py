@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 from contextlib import suppress
@@ -10,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspan import BadCall, InspanError, runs
+from inspan.workspace import records
 from inspan.workspace.git import GitError
 from inspan.workspace.repository import Repository, in_thread
 
-_VERSION = 1
+_RECORDS = "inspan/worktrees"
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,11 @@ class Site:
         repository = self.repository
         for private in (runs.home(), self.folder):
             private.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._record.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._record.with_suffix(".draft")
-        run = {"run": str(owner), "created": runs.find(owner).settings.created}
-        draft.write_text(json.dumps({"version": _VERSION, **run, "home": str(runs.home()), "branch": self.branch}))
-        draft.replace(self._record)
+        created = runs.find(owner).settings.created
+        records.save(self._record, run=str(owner), created=created, home=str(runs.home()), branch=self.branch)
         self._ready.unlink(missing_ok=True)
         if not (tip := await repository.tip(self.branch)):
-            tip = await repository.find(self._retired) or start
+            tip = await repository._find(self._retired) or start
             await repository.git("update-ref", f"refs/heads/{self.branch}", tip, "")
         await self.check_out(self.path, tip)
         await self._attach()
@@ -84,7 +81,7 @@ class Site:
         await self._git("checkout", "--quiet", "--force", "--detach", commit)
         await self._git("clean", "--quiet", "--force", "-d")
         if tip != commit and await repository.checkout_of(self.branch):
-            await repository.advance(self.branch, commit)
+            await repository._advance(self.branch, commit)
         elif tip != commit:
             await repository.git("update-ref", f"refs/heads/{self.branch}", commit, tip or "")
         await self._attach()
@@ -107,7 +104,7 @@ class Site:
     async def has_work(self) -> bool:
         """Whether it holds anything that its branch does not."""
         return self._is_ready and (
-            await self.repository.is_dirty(self.path, untracked=True)
+            await self.repository._is_dirty(self.path, untracked=True)
             or await self._git("rev-parse", "HEAD") != await self.repository.tip(self.branch)
         )
 
@@ -138,11 +135,10 @@ class Site:
     async def sweep(cls, repository: Repository) -> None:
         """Close the worktrees of runs that have been deleted."""
         async with repository.turn("sweep"):
-            for file in (repository.state / "worktrees").glob("*.json"):
-                with suppress(OSError, ValueError, InspanError):  # Another run's trouble must not stop this one.
-                    record = json.loads(file.read_bytes())
-                    ours = record["version"] == _VERSION and record["home"] == str(runs.home())
-                    if ours and _is_deleted(record["run"], record["created"]):
+            for file in (repository.git_dir / _RECORDS).glob("*.json"):
+                with suppress(OSError, InspanError):  # Another run's trouble must not stop this one.
+                    record = records.load(file)
+                    if record and record["home"] == str(runs.home()) and _is_deleted(record["run"], record["created"]):
                         await cls(repository, file.stem, record["branch"]).close()
 
     async def _attach(self) -> None:
@@ -164,7 +160,7 @@ class Site:
         entries = (await self._git("ls-files", "-z", "--stage")).split("\0")
         linked = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
         nested = any((self.path / name / ".git").exists() for name in linked)
-        return nested or await self.repository.is_dirty(self.path, untracked=True)
+        return nested or await self.repository._is_dirty(self.path, untracked=True)
 
     async def _discard(self, checkout: Path) -> None:
         await in_thread(lambda: _delete(checkout))
@@ -194,7 +190,7 @@ class Site:
 
     @property
     def _record(self) -> Path:
-        return self.repository.state / "worktrees" / f"{self.name}.json"
+        return self.repository.git_dir / _RECORDS / f"{self.name}.json"
 
     @property
     def _saved(self) -> str:

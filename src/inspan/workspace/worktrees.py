@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from inspan import BadCall, Result, Run
@@ -53,7 +53,7 @@ async def worktree(
         branch = f"inspan/{slug}"
         if await repository.tip(branch):
             raise BadCall(f"the branch {branch} exists already in {root}; delete it, or give the run another --id")
-        if not (base := base or await repository.current_branch()):
+        if not (base := base or await repository.git("branch", "--show-current")):
             raise BadCall(f"{root} is on no branch; name the base")
         if not (start := start or await repository.tip(base)):
             raise BadCall(f"{root} has no branch {base!r} with a commit; name another base")
@@ -72,7 +72,7 @@ async def worktree(
     with run.working:
         await site.open(run.folder, opened.start)
     try:
-        yield Worktree(run, site, opened)
+        yield Worktree(site.path, opened.branch, opened.base, opened.start, repository, run, site)
     except Exception:
         # Uncommitted work may be a candidate that a resume will check. A pause is no Exception, and keeps everything.
         with run.working:
@@ -83,18 +83,19 @@ async def worktree(
         await close()
 
 
+@dataclass(frozen=True, eq=False)
 class Worktree:
     """Made by `worktree`. `commit` and `merge` are recorded, so a replay does neither again."""
 
-    def __init__(self, run: Run, site: Site, opened: _Opened) -> None:
-        self.path = site.path
-        self.branch = opened.branch
-        self.base = opened.base
-        self.start = opened.start
-        self.repository = site.repository
-        self._run = run
-        self._site = site
-        self._commits: dict[str, str] = {}
+    path: Path
+    branch: str
+    base: str
+    start: str
+    """The commit at which the branch began."""
+    repository: Repository
+    _run: Run = field(repr=False)
+    _site: Site = field(repr=False)
+    _commits: dict[str, str] = field(default_factory=dict, repr=False)
 
     async def commit(self, message: str, *, after: Result | None = None) -> str:
         """Commit every change, if there is any, and return the branch's tip.
@@ -150,9 +151,8 @@ class Worktree:
             names = ", ".join(files.split("\n")[:20])
             raise MergeRefused("conflict", f"{self.branch} conflicts with {self.base} in {names}") from None
         merged = await repository.git("rev-parse", "HEAD", cwd=trial)
-        if reverify and not (ran := await self._run.exec(reverify, workdir=trial, timeout=timeout)).ok:
-            problem = f"{self.base} has moved, and `{reverify}` fails with {self.branch} merged into it"
-            raise MergeRefused("verify", f"{problem}:\n{ran.output}".rstrip())
+        if reverify and (failure := (await self._run.exec(reverify, workdir=trial, timeout=timeout)).failure):
+            raise MergeRefused("verify", f"{self.base} has moved, and with {self.branch} merged into it, {failure}")
         return merged
 
     async def reset(self, commit: str | None = None) -> None:
@@ -179,7 +179,7 @@ class Worktree:
                 return tip
             merged = await self.try_merge(commit, tip, reverify=reverify, timeout=timeout)
             if await repository.tip(self.base) == tip:  # A person takes no turn, and may have committed meanwhile.
-                await repository.advance(self.base, merged)
+                await repository._advance(self.base, merged)
                 return merged
         raise MergeRefused("dirty", f"{repository.root} has no branch {self.base}")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from inspan import InspanError, Run, runs
+from inspan import BadCall, InspanError, Run, runs
 from inspan.workspace import records
 
 
@@ -20,6 +20,8 @@ class FolderBusy(InspanError):
 def writing(run: Run, folder: Path | None = None) -> Iterator[None]:
     """Be the only workflow that writes to `folder` (by default the work directory), or raise `FolderBusy`."""
     folder = (run.workdir / (folder or "")).resolve()
+    if not folder.is_dir():
+        raise BadCall(f"{folder} is not a folder")
     claims = runs.home() / "writers"
     ours = claims / f"{records.file_name(f'{run.folder}:{folder}')}.json"
     with ExitStack() as locks:
@@ -34,6 +36,7 @@ def writing(run: Run, folder: Path | None = None) -> Iterator[None]:
                 )
         if not locked:
             raise FolderBusy(f"another workflow, or another branch of this one, is writing to {folder}; wait for it")
+        runs.home().mkdir(mode=0o700, parents=True, exist_ok=True)
         records.save(ours, run=str(run.folder), folder=str(folder))
         try:
             yield

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from ask.project import BROKEN, FIXED, VERIFY, make_project, read, session_of, shell_worker, user_writes
+from released import assert_pinned
 from support import wait_until
 from workspace.folders import git, state, write
 
@@ -28,6 +29,7 @@ def test_two_turns_share_a_conversation_and_the_diff_is_not_the_workers_word(cli
     assert first.out == "Empty passwords log in.\n"
 
     second = cli("ask", "--prompt", "fix it", "--resume", session_of(first), "--json", cwd=project.parent).json
+    assert_pinned("ask", second)
     assert second["usage"].pop("duration_ms") > 0
     assert second == {
         "session_id": session_of(first),
@@ -39,7 +41,9 @@ def test_two_turns_share_a_conversation_and_the_diff_is_not_the_workers_word(cli
         "error": None,
     }
     assert all(text in worker.launches[1].prompt for text in ("audit auth.py", "Empty passwords log in.", "fix it"))
-    (row,) = cli("ask", "--list", "--json").json["sessions"]
+    listed = cli("ask", "--list", "--json").json
+    assert_pinned("ask-list", listed)
+    (row,) = listed["sessions"]
     assert (row["session_id"], row["turns"], row["status"]) == (session_of(first), 2, "succeeded")
     assert "audit auth.py" in cli("ask", "--list").out
     assert cli("ask", "--list", "--json", "--workspace", project.parent).json == {"sessions": []}
@@ -75,17 +79,29 @@ def test_a_bad_call_says_why_and_leaves_no_session(cli, flags, cause):
     done = cli("ask", "-p", "hello", "--json", *flags, code=64)
     assert cause in done.err and cause in done.json["error"] and done.json["status"] == "failed"
     assert runs.list_runs() == []
+    assert_pinned("ask", done.json)
+
+
+def test_guidance_in_another_encoding_is_refused_and_not_sent_garbled(cli):
+    (cli.cwd / "AGENTS.md").write_text("Use tabs.", "utf-16")
+    assert "save it as UTF-8" in cli("ask", "-p", "hello", "--worker", "cmd:cat", code=64).err
+    assert runs.list_runs() == []
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda text: text[:40], lambda text: text.replace(b"hello", b"jello"), lambda text: b""]
+    ("damage", "cause"),
+    [
+        (lambda text: text[:40], "damaged"),
+        (lambda text: text.replace(b"hello", b"jello"), "damaged"),
+        (lambda text: text.replace(b'"version": 1', b'"version": 2', 1), "Upgrade inspan"),
+    ],
 )
-def test_a_damaged_session_is_an_error_and_is_left_as_it_is(cli, damage):
+def test_a_damaged_session_is_an_error_and_is_left_as_it_is(cli, damage, cause):
     session = session_of(cli("ask", "-p", "hello", "--worker", "cmd:cat"))
     file = only_session().folder / "session.json"
     file.write_bytes(damage(file.read_bytes()))
     before = state(file.parent)
-    assert "damaged" in cli("ask", "-p", "again", "--resume", session, code=1).err
+    assert cause in cli("ask", "-p", "again", "--resume", session, code=1).err
     assert state(file.parent) == before
     assert cli("ask", "--list", "--json").json["sessions"][0]["status"] == "damaged"
 
@@ -116,7 +132,14 @@ def test_a_blocked_turn_fails_and_can_be_finished_later(cli, scripted_worker):
     worker = scripted_worker({"*": [Act(fail="login"), "Hello."]})
     failed = cli("ask", "-p", "hi", "--worker", worker.name, "--json", code=1).json
     assert failed["status"] == "failed" and "not logged in" in failed["error"]
-    assert cli("resume", failed["session_id"], "--json").json["value"]["response"] == "Hello."
+    assert cli("resume", failed["session_id"]).out == "Hello.\n"
+
+
+def test_a_turn_that_cannot_be_recorded_does_not_start(cli):
+    session = session_of(cli("ask", "-p", "one", "--worker", "cmd:cat"))
+    (only_session().folder / "session.json.new").symlink_to("/dev/full")
+    done = cli("ask", "-p", "two", "--resume", session, "--json", code=1)
+    assert "No space left" in done.err and "Traceback" not in done.err and len(only_session().launches()) == 1
 
 
 @pytest.mark.parametrize("ending", ["echo fine", "exit 1"])
@@ -173,7 +196,9 @@ def test_undo_takes_back_turn_after_turn_and_refuses_over_later_edits(cli, proje
     cli("resume", session)
     assert state(project).keys() == edited.keys(), "a refused undo must not wait for its chance"
 
-    assert cli("ask", "--undo", session, "--json").json["paths"] == ["a.txt", "b.txt"]
+    undone = cli("ask", "--undo", session, "--json").json
+    assert_pinned("ask-undo", undone)
+    assert undone["restored"] == ["a.txt", "b.txt"]
     assert "auth.py" in cli("ask", "--undo", session).out
     assert state(project) == before
     assert "no turn left" in cli("ask", "--undo", session, code=64).err
@@ -212,6 +237,7 @@ def test_a_killed_turn_keeps_other_writers_out_and_is_finished_by_resume(cli, pr
     wait_until(lambda: not session.has_live_launch)
     user_writes(project, {"notes.txt": "written after the crash"})
     value = cli("resume", session.ref, "--json").json["value"]
+    assert_pinned("ask-value", value)
     assert (value["response"], value["changed_files"], len(worker.launches)) == ("Fixed.", ["AGENTS.md", "auth.py"], 1)
     assert not list(project.rglob("rival"))
     cli(*rival)
@@ -237,6 +263,7 @@ async def test_a_workflow_can_ask_in_a_folder_of_its_choice(tmp_path, scripted_w
             first = await ask(run.scope("one"), "begin", workspace=Path("inner"))
             second = await ask(run.scope("two"), "go on", after=first.session)
         assert (first.changed_files, second.changed_files, second.response) == (["a"], [], "Second.")
+    assert first.usage.launches == 1
     assert len(worker.launches) == 2 and "First." in worker.launches[1].prompt
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import psutil
 import pytest
 from ask.project import BROKEN, BUG, FIXED, VERIFY, findings, make_project, read, shell_worker, user_writes
+from released import assert_pinned
 from support import wait_until
 from workspace.folders import state, write
 
-from inspan import open_run, runs
+from inspan import BadCall, open_run, runs
 from inspan.audit import AuditFailed, audit
 from inspan.testing import Act
 
@@ -35,6 +36,7 @@ def test_the_worst_finding_is_repaired_on_proof(cli, project, scripted_worker):
     flags = ("auth.py", "--focus", "logins", "--fix", "--verify", VERIFY, "--reviewer", reviewer.name)
     report = report_of(cli, worker, *flags, "--id", "a")
 
+    assert_pinned("audit", report)
     worst, minor = report["findings"]
     assert (worst["severity"], worst["line"], minor["severity"], minor["repair"]) == ("critical", 5, "low", None)
     repair = worst["repair"]
@@ -131,6 +133,40 @@ def test_a_repair_that_was_undone_is_not_accepted_by_a_recheck(cli, project, scr
     assert read(project / "auth.py") == FIXED
 
 
+def test_a_second_audit_neither_counts_nor_undoes_the_repair_of_the_first(cli, project, scripted_worker):
+    worker = scripted_worker({"audit": [findings({}), findings(MINOR)], "repair/1": [GOOD, "Nothing to do."]})
+    report_of(cli, worker, "--fix", "--id", "a")
+    repair = cli("resume", "a", "--redo", "audit", "--json", code=1).json["value"]["findings"][0]["repair"]
+    assert (repair["changed_files"], read(project / "auth.py")) == ([], FIXED)
+
+
+def test_an_id_that_audited_another_folder_is_refused(cli, project, scripted_worker, tmp_path):
+    worker = scripted_worker({"audit": findings({})})
+    report = report_of(cli, worker, "--id", "a")
+    write(tmp_path, {"other/b.py": "b = 1"})
+    assert (
+        f"an audit of {project}"
+        in cli("audit", "--id", "a", "--worker", worker.name, "--workdir=../other", code=64).err
+    )
+    assert report_of(cli, worker, "--id", "a") == report and worker.launched == ["audit"]
+
+
+async def test_a_later_wording_of_the_prompts_launches_nothing_again(project, scripted_worker, tmp_path, monkeypatch):
+    worker = scripted_worker({"audit": findings({}), "repair/1": GOOD})
+    for _ in range(2):
+        async with open_run(tmp_path / "run", workdir=project, worker=worker) as run:
+            await audit(run, fix=True)
+        for prompt in ("_AUDIT", "_REPAIR"):
+            monkeypatch.setattr(f"inspan.audit.prompts.{prompt}", "Other words.")
+    assert worker.launched == ["audit", "repair/1"]
+
+
+async def test_one_path_is_not_taken_for_its_letters(project, scripted_worker, tmp_path):
+    with pytest.raises(BadCall, match="must be a list"):
+        async with open_run(tmp_path / "run", workdir=project, worker=scripted_worker()) as run:
+            await audit(run, "auth.py")
+
+
 async def test_a_large_scope_is_read_in_parallel_and_one_failure_stops_all_repair(project, scripted_worker, tmp_path):
     write(project, {f"lib/m{number}.py": "x = 1\n" for number in range(90)} | {"lib/image": b"\0"})
     worker = scripted_worker({"audit/1": findings({}), "audit/2": Act(problem="no"), "audit/3": findings({})})
@@ -144,6 +180,7 @@ async def test_a_large_scope_is_read_in_parallel_and_one_failure_stops_all_repai
 
     worker.play({"*": Act(findings(), hold=True)})
     run = runs.create(audit, options=runs.Options(workdir=project, worker=worker.name))
+    assert run.settings.flow == "inspan.audit:audit"
     run.detach()
     worker.wait_for(count=6)
     await run.cancel()
@@ -158,6 +195,7 @@ async def test_a_large_scope_is_read_in_parallel_and_one_failure_stops_all_repai
         (["--verify", "true"], "add --fix"),
         (["--fix", "--top", "0"], "1 or more"),
         (["--fix", "--reviewer", "nobody"], "unknown worker"),
+        (["--fix", "--reviewer", "cmd:false", "--max-cost", "5"], "cannot be the reviewer"),
         (["--sarif", "no/such/file"], "no folder"),
         (["--temporal", "localhost:1", "--blobs", "blobs"], "on this machine"),
         (["--queue", "q"], "on this machine"),

@@ -4,6 +4,7 @@ import jsonschema
 import pytest
 from ask.project import BUG, FIXED, VERIFY, findings, make_project, read
 from markdown_it import MarkdownIt
+from released import assert_pinned
 from support import TOOLS
 from workspace.folders import write
 
@@ -29,6 +30,7 @@ def test_every_form_gives_the_finding_its_diff_and_the_proof_and_text_stays_text
     assert "\x1b" not in terminal
     html = MarkdownIt().render(markdown)
     assert not any(tag in html for tag in ("<script", "<img", "<a ", "<em>")) and html.count("<h1>") == 1
+    assert_pinned("audit-sarif", sarif, opaque=["repair"])
     first, second = sarif["runs"][0]["results"]
     place = second["locations"][0]["physicalLocation"]
     assert (first["level"], second["level"]) == ("error", "note")

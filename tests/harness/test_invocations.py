@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from inspan import BadCall, Budget, Claude, Codex, Gemini, Job, OpenCode, Pi
+from inspan import BadCall, Budget, Claude, Codex, Command, Fallback, Gemini, Job, OpenCode, Pi, parse_worker
 from inspan.core.folder import LaunchFolder
 from inspan.harness import Brief
 
@@ -49,6 +49,22 @@ def test_a_permission_flag_replaces_the_default_but_never_reaches_a_read_only_jo
 )
 def test_pi_gets_back_only_the_tools_that_a_read_only_job_took(tools, args, given_back):
     assert ("+bash,+edit,+write" in invoke(Pi(args=args), fork={"id": "a1", "tools": tools.split()}).argv) == given_back
+
+
+def test_a_workers_identity_is_what_stored_fingerprints_hold():
+    """If one changes, every stored job that names such a worker is paid for again."""
+    workers = [*(adapter("m", ["-x"]) for adapter in ADAPTERS), Command(["w"], {"K": "v"}), parse_worker("rlm:a/m")]
+    assert Fallback(*workers).identity == [
+        *([name, "m", ["-x"]] for name in ("claude", "codex", "pi", "opencode", "gemini")),
+        ["cmd", ["w"], {"K": "v"}],
+        ["rlm", "a/m"],
+    ]
+
+
+def test_the_launchs_folder_has_the_paths_that_adapters_are_promised():
+    folder = LaunchFolder(Path("/1"))
+    paths = [folder.path, folder.inputs, folder.outputs, folder.problem, folder.schema]
+    assert list(map(str, paths)) == ["/1", "/1/in", "/1/out", "/1/out/.inspan-problem", "/1/schema.json"]
 
 
 def test_claude_is_given_what_is_left_of_the_budget():

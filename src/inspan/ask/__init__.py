@@ -1,5 +1,6 @@
 """Headless turns on any worker, with the diff taken by code."""
 
-from inspan.ask.turn import Answer, Spent, ask
+from inspan.ask.flow import converse as converse  # Not for users: stored sessions name it `inspan.ask:converse`.
+from inspan.ask.turn import Answer, ask
 
-__all__ = ["Answer", "Spent", "ask"]
+__all__ = ["Answer", "ask"]

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from inspan import BadCall, Budget, Fallback, InspanError, Job, parse_worker, runs
-from inspan.ask.store import FILE, Transcript, Turn
+from inspan.ask.transcript import FILE, Transcript, Turn
 from inspan.ask.turn import JOB
 
-FLOW = "inspan.ask.session:converse"
+FLOW = "inspan.ask:converse"
 
 
 def start(workspace: Path, worker: str) -> runs.StoredRun:

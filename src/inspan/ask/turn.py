@@ -56,7 +56,7 @@ async def ask(
 
     with nullcontext() if read_only else writing(run, workspace):
         # A step, because a changed prompt is another job: the worker may edit AGENTS.md, and an upgrade the wording.
-        preamble = await run.step("guidance", _preamble, folder, [str(path) for path in include])
+        preamble = await run.step("guidance", lambda *_: _preamble(folder, include), workspace, list(include))
         job = Job(
             JOB,
             preamble + prompt,
@@ -122,8 +122,8 @@ def _without_preamble(session: Session, prompt: str) -> Session:
     return session
 
 
-def _preamble(folder: Path, include: list[str]) -> str:
+def _preamble(folder: Path, include: Sequence[Path]) -> str:
     """Harnesses differ in which files they read by themselves, and a plain command reads none."""
     text = read_guidance(folder)
     guidance = f"The project's guidance, from AGENTS.md:\n<guidance>\n{text}\n</guidance>\n\n" if text else ""
-    return guidance + (f"Other folders that you may use: {', '.join(include)}\n\n" if include else "")
+    return guidance + (f"Other folders that you may use: {', '.join(map(str, include))}\n\n" if include else "")

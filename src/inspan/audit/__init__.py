@@ -5,3 +5,5 @@ from inspan.audit.formats import markdown, sarif
 from inspan.audit.report import Report
 
 __all__ = ["AuditFailed", "Report", "audit", "markdown", "sarif"]
+
+audit.__module__ = __name__  # So that `runs.create(audit)` stores the public address, as the command does.

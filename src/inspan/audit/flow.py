@@ -8,9 +8,8 @@ from collections.abc import Container, Sequence
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-from inspan import BadCall, Fail, InspanError, Job, JobFailed, Reject, Result, Run, parse_worker
+from inspan import BadCall, Fail, Fallback, InspanError, Job, JobFailed, Reject, Result, Run, parse_worker, runs
 from inspan.audit import formats, prompts, scope
 from inspan.audit.findings import Claim, Claims, Unfounded, as_finding, confirm, rank
 from inspan.audit.repair import Repairer, unfinished
@@ -38,6 +37,8 @@ async def audit(
     folder = snapshots_of(run, workspace).folder
     check_options(fix=fix, top=top, verify=verify, reviewer=reviewer)
     _ = run.worker  # With no worker to be had, the call fails before it has recorded anything.
+    if reviewer is not None:
+        _check_reviewer(run, reviewer)
     report = Report(
         kind="audit", version=VERSION, workspace=str(folder), paths=scope.inside(folder, paths), focus=focus,
         status="running", error=None, findings=[],
@@ -65,6 +66,8 @@ async def audit(
 class AuditFailed(Fail):
     """`report` holds what was found, and what became of each repair."""
 
+    report: Report
+
     def __init__(self, report: Report, next: str | None) -> None:
         super().__init__(report["error"] or "", next=next)
         self.report = report
@@ -81,6 +84,14 @@ def check_options(*, fix: bool, top: int, verify: str | None, reviewer: str | No
         parse_worker(reviewer)
 
 
+def _check_reviewer(run: Run, reviewer: str) -> None:
+    """Its refusal would otherwise come once the audit and a repair are paid for."""
+    job, budget = Job("review", "", access="read"), runs.find(run.folder).settings.budget
+    for worker in Fallback(parse_worker(reviewer)).workers:
+        if refusal := worker.refusal(job, budget):
+            raise BadCall(f"{worker.name} cannot be the reviewer: {refusal}")
+
+
 async def _read_all(run: Run, workspace: Path | None, report: Report) -> list[tuple[Result, list[Finding]]]:
     """Each reader's result and findings, which also go in the report. Raises `Fail` unless all are accepted."""
     snapshots = snapshots_of(run, workspace)
@@ -89,15 +100,15 @@ async def _read_all(run: Run, workspace: Path | None, report: Report) -> list[tu
     def held() -> frozenset[str]:
         return frozenset(snapshots.files(snapshots.take()))
 
-    def plan(paths: list[str]) -> Any:
-        return scope.split(snapshots.folder, held(), paths)
+    def plan(paths: list[str], focus: str | None) -> list[str]:
+        return [prompts.audit(files, focus) for files in scope.split(snapshots.folder, held(), paths)]
 
     def check(result: Result) -> None:
         if faults := [fault for claim in result.value.findings if (fault := _fault(claim, snapshots.folder, held()))]:
             raise Reject("\n".join([*faults, "Give the whole list again, with exact quotes, or without those."]))
 
-    async def read(name: str, files: list[str]) -> tuple[Result, list[Finding]] | JobFailed:
-        job = Job(name, prompts.audit(files, report["focus"]), returns=Claims, check=check, workdir=workspace)
+    async def read(name: str, prompt: str) -> tuple[Result, list[Finding]] | JobFailed:
+        job = Job(name, prompt, returns=Claims, check=check, workdir=workspace)
         try:
             result = await read_only(run, job)
         except JobFailed as failure:
@@ -105,12 +116,13 @@ async def _read_all(run: Run, workspace: Path | None, report: Report) -> list[tu
         # A step, because a repair moves the lines.
         return result, await run.step(f"findings/{name}", lambda _: _located(result, snapshots.folder), result.launch)
 
-    parts = await run.step("scope", plan, report["paths"])
+    # The prompts are recorded whole, so that a version that words them otherwise pays for no reader again.
+    parts = await run.step("scope", plan, report["paths"], report["focus"])
     names = ["audit"] if len(parts) == 1 else [f"audit/{number}" for number in range(1, len(parts) + 1)]
     try:
         # A reader that fails lets the others finish. A folder that changed stops them all.
         async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(read(name, files)) for name, files in zip(names, parts, strict=True)]
+            tasks = [group.create_task(read(name, prompt)) for name, prompt in zip(names, parts, strict=True)]
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
     outcomes = [task.result() for task in tasks]
@@ -126,9 +138,9 @@ def _publish(run: Run, report: Report, markdown: Path | None, sarif: Path | None
     run.report(report)
     try:
         if markdown:
-            markdown.write_text(formats.markdown(report), "utf-8", errors="backslashreplace")
+            Path(markdown).write_text(formats.markdown(report), "utf-8", errors="backslashreplace")
         if sarif:
-            sarif.write_text(json.dumps(formats.sarif(report), indent=2) + "\n")
+            Path(sarif).write_text(json.dumps(formats.sarif(report), indent=2) + "\n")
     except OSError as error:
         raise InspanError(f"cannot write the report: {error}") from None
 

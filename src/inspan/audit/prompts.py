@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 from inspan.audit.report import Finding
 
+_SHOWN = ("title", "severity", "file", "line", "evidence")
+
 _AUDIT = """\
 Audit the files listed below for defects. Change nothing. Read each of them in full, and other files as you need them \
 to understand these.
@@ -66,17 +68,17 @@ def audit(files: Sequence[str], focus: str | None) -> str:
     return _AUDIT.format(focus=f"\nLook above all at this: {focus}\n" if focus else "", files=_listed(files))
 
 
-def repair(finding: Finding, verify: str | None) -> str:
+def repair(finding: str, verify: str | None) -> str:
     kept_if = f"\nYour change is kept only if this command then passes: {verify}\n"
-    return _REPAIR.format(finding=_described(finding), verify=kept_if if verify else "")
+    return _REPAIR.format(finding=finding, verify=kept_if if verify else "")
 
 
-def review(finding: Finding, files: Sequence[str], diff: str) -> str:
-    return _REVIEW.format(finding=_described(finding), files=_listed(files), diff=diff)
+def review(finding: str, files: Sequence[str], diff: str) -> str:
+    return _REVIEW.format(finding=finding, files=_listed(files), diff=diff)
 
 
-def _described(finding: Finding) -> str:
-    return json.dumps({key: value for key, value in finding.items() if key != "repair"}, indent=2, ensure_ascii=False)
+def described(finding: Finding) -> str:
+    return json.dumps({key: value for key, value in finding.items() if key in _SHOWN}, indent=2, ensure_ascii=False)
 
 
 def _listed(files: Sequence[str]) -> str:

@@ -17,6 +17,8 @@ MAX_FILE_BYTES = 16 * 2**20
 
 def inside(folder: Path, paths: Iterable[str | Path]) -> list[str]:
     """`paths`, relative to `folder`. With none, the whole folder."""
+    if isinstance(paths, str | Path):
+        raise BadCall(f"the paths to audit must be a list, such as [{str(paths)!r}]")
     names = []
     for given in paths:
         path = Path(os.path.realpath(folder / given))
@@ -33,7 +35,7 @@ def split(folder: Path, files: Collection[str], paths: Sequence[str]) -> list[li
         under = (file for file in files if path in (".", file) or file.startswith(f"{path}/"))
         found = {file: size for file in under if (size := _text_size(folder / file)) is not None}
         if not found:
-            why = "is ignored, empty or binary" if (folder / path).exists() else "does not exist"
+            why = "is ignored, binary or an empty folder" if (folder / path).exists() else "does not exist"
             raise BadCall(f"nothing to audit: {folder / path} {why}")
         sizes |= found
     parts: list[list[str]] = []

@@ -6,6 +6,7 @@ import os
 import select
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,9 @@ from click.core import ParameterSource
 from inspan import BadCall, InspanError, runs
 from inspan._figures import duration
 from inspan.ask import Answer, sessions
-from inspan.ask.session import ending_of, public
-from inspan.ask.store import Transcript, Turn
-from inspan.ask.turn import check_options
+from inspan.ask.flow import ending_of, json_of
+from inspan.ask.transcript import Transcript, Turn
+from inspan.ask.turn import check_options, read_guidance
 from inspan.cli.control import drive
 from inspan.cli.flags import json_flag
 from inspan.cli.output import ExitCode, complain, one_line, show, show_json, show_result, show_table
@@ -33,7 +34,7 @@ _CODES = {"succeeded": ExitCode.DONE, "max_iterations": ExitCode.EXHAUSTED, "int
 
 @click.command()
 @click.option("-p", "--prompt", metavar="TEXT", help="The request; - reads stdin. Piped stdin is appended to it.")
-@click.option("--workspace", type=_FOLDER, help="Where to work: the session's folder, else the current one.")
+@click.option("--workspace", "--workdir", type=_FOLDER, help="Where to work: the session's folder, else this one.")
 @click.option("--resume", metavar="ID", help="Continue this session.")
 @click.option("--worker", metavar="W", help="claude, codex:MODEL, rlm:MODEL, 'cmd:PROGRAM ARGS', or a comma list.")
 @click.option("--read-only", is_flag=True, help="Let the worker change nothing.")
@@ -73,11 +74,20 @@ def ask(workspace: Path | None, list_them: bool, undo: str | None, as_json: bool
         raise
     if as_json:
         show_json(value)
-    elif value["response"]:
-        show_result(value["response"])
-    if value["changed_files"] and not (as_json or flags["quiet"]):
-        complain(f"changed: {one_line(', '.join(value['changed_files']), 2000)}")
+    else:
+        _show(value, quiet=flags["quiet"])
     return _CODES.get(value["status"], ExitCode.FAILED)
+
+
+def renderer(stored: runs.StoredRun) -> Callable[[dict[str, Any]], None]:
+    return _show
+
+
+def _show(value: dict[str, Any], *, quiet: bool = False) -> None:
+    if value["response"]:
+        show_result(value["response"])
+    if value["changed_files"] and not quiet:
+        complain(f"changed: {one_line(', '.join(value['changed_files']), 2000)}")
 
 
 def _turn(
@@ -90,10 +100,12 @@ def _turn(
     turn = Turn(_with_stdin(prompt), read_only, verify, [str(folder) for folder in include], max_iterations)
     check_options(turn.prompt, read_only=read_only, verify=verify)
     earlier = None if resume is None else sessions.find(resume, workspace)
+    workspace = Path(earlier.settings.workdir or "") if earlier else workspace or Path.cwd()
+    read_guidance(workspace)  # Refused now, it leaves no turn open.
     named = worker if worker is not None else earlier.settings.worker if earlier else None
     worker = sessions.choose_worker(_default_worker(quiet) if named is None else named, turn, lm, sub_lm)
-    session = earlier or sessions.start(workspace or Path.cwd(), worker)
-    value = _unstarted(session.ref, Path(session.settings.workdir or ""), "the turn could not start")
+    session = earlier or sessions.start(workspace, worker)
+    value = _unstarted(session.ref, workspace, "the turn could not start")
     started = False
 
     def on_start() -> None:
@@ -116,7 +128,7 @@ def _turn(
 
 
 def _unstarted(session_id: str | None, workspace: Path, error: str) -> dict[str, Any]:
-    return {"session_id": session_id, "workspace": str(workspace), **public(Answer("failed", error=error))}
+    return {"session_id": session_id, "workspace": str(workspace), **json_of(Answer("failed", error=error))}
 
 
 def _default_worker(quiet: bool) -> str:
@@ -173,5 +185,5 @@ def _undo(session_id: str, workspace: Path | None, as_json: bool) -> ExitCode:
         if as_json:
             show_json({"session_id": session.ref, "turn": numbers[0], **undone})
         else:
-            show(f"Turn {numbers[0]} is undone. {Restored(**undone)}")
+            show(f"Turn {numbers[0]} is undone. {Restored(undone['restored'], undone['kept'], undone['patch'])}")
     return code

@@ -26,7 +26,7 @@ _FILE = click.Path(dir_okay=False, writable=True, resolve_path=True, path_type=P
 
 @click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
-@click.option("--workspace", "--workdir", type=_FOLDER, default=".", help="The project; the current folder at first.")
+@click.option("--workspace", "--workdir", type=_FOLDER, default=".", help="Where to work: by default, this folder.")
 @click.option("--focus", metavar="TEXT", help="What to look at above all.")
 @click.option("--fix", is_flag=True, help="Repair the worst finding.")
 @click.option("--top", type=int, default=1, metavar="N", help="Repair the N worst.")
@@ -63,6 +63,8 @@ def audit(
     arguments |= {"markdown": markdown_file, "sarif": sarif_file}
     options = replace(options, workdir=workspace)
     stored = runs.create(FLOW, arguments, id=run_id, options=options)
+    if (audited := stored.settings.workdir) != str(workspace):
+        raise BadCall(f"run {stored.ref} is an audit of {audited}; choose another --id for {workspace}")
     with taken_back_if_bad(stored):
         return drive_and_report(stored, options, as_json=as_json, detach=detach, render=_show)
 

@@ -23,7 +23,7 @@ from inspan.cli.flags import (
 from inspan.cli.output import ExitCode, complain, exit_code_of, show_json
 from inspan.runs.answers import MAX_ANSWER_CHARS
 
-_OWN_REPORTS = {"inspan.audit:audit": "audit", "inspan.lane:lane": "lane"}
+_OWN_REPORTS = {"inspan.ask:converse": "ask", "inspan.audit:audit": "audit", "inspan.lane:lane": "lane"}
 
 
 @click.command()

@@ -57,6 +57,7 @@ class Event:
     kind: Literal["message", "tool_call", "tool_result", "usage", "denied", "notice"]
     """`denied` is a tool call that the harness refused; `notice` is the harness's own remark, such as a retry."""
     text: str = ""
+    _: KW_ONLY
     tool: str | None = None
     usage: Usage | None = None
     """The launch's spending so far, on a `usage` event."""
@@ -67,6 +68,7 @@ class Report:
     """What a worker's output claims about how the launch ended."""
 
     status: Literal["ok", "problem", "crashed", "capped", "outage", "blocked"]
+    _: KW_ONLY
     text: str | None = ""
     """The final message, or the latest one if there is none. None means all of stdout."""
     reason: str = ""

@@ -1,0 +1,151 @@
+"""A session is one stored run. Its workflow finishes whatever the transcript has left open."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from inspan import Fail, InspanError, PastLaunch, Run, runs
+from inspan.ask.transcript import Transcript, Turn
+from inspan.ask.turn import JOB, Answer, ask, observed
+from inspan.workspace import Edits, Restored, snapshots_of, writing
+
+MAX_NEWS = 20
+_KEPT_CHARS = 4000
+"""Of a past turn's prompt, response and error. The conversation and the launches' folders hold more."""
+_ENDINGS = {"failed": "failed", "max_iterations": "failed: it ran out of iterations", "interrupted": "was interrupted"}
+
+
+async def converse(run: Run) -> dict[str, Any] | None:
+    """Returns the last turn's JSON, or ends the run as that turn ended: out of budget, or failed."""
+    snapshots_of(run)  # Refuses a cluster even with no turn open, because the session would keep that setting.
+    transcript = Transcript.load(run.folder)
+    for number, turn in enumerate(transcript.turns, 1):
+        if turn.answer is None and (turn is not transcript.turns[-1] or turn.undo_asked):
+            await _abandon(run, transcript, number)
+        if turn.undo_asked:
+            await _undo(run, transcript, number)
+    if not transcript.turns:
+        return None
+    last = transcript.turns[-1]
+    if last.answer is None:
+        await _take(run, transcript, len(transcript.turns))
+    value = _value(run, last.answer or {})
+    run.report(value)
+    if value["status"] != "succeeded" and not last.undone:
+        go_on = f"inspan ask --resume {run.id} -p TEXT"
+        if value["status"] == "max_iterations":
+            await run.block("budget", value["error"], next=go_on)
+        raise Fail(value["error"], next=go_on)
+    return value
+
+
+def json_of(answer: Answer, launches: Sequence[PastLaunch] = ()) -> dict[str, Any]:
+    """A turn's part of `ask --json`, in Fractal's field names."""
+    usage = {
+        "input_tokens": answer.usage.input_tokens,
+        "output_tokens": answer.usage.output_tokens,
+        "cost": answer.usage.cost,
+        "duration_ms": round(1000 * sum(launch.ended - launch.started for launch in launches)),
+        "iterations": answer.usage.turns,
+        "context_tokens": answer.usage.context_tokens,
+    }
+    fields = {"status": answer.status, "response": answer.response, "changed_files": answer.changed_files}
+    return fields | {"usage": usage, "error": answer.error}
+
+
+def ending_of(turn: Turn) -> str | None:
+    """How a turn went wrong, to follow the words "the turn"."""
+    return _ENDINGS.get(turn.answer["status"] if turn.answer else "interrupted")
+
+
+async def _take(run: Run, transcript: Transcript, number: int) -> None:
+    turn, scope = transcript.turns[number - 1], _scope(run, number)
+    unfinished = Answer("interrupted", error=f"the turn has not ended; `{run.command('resume')}` finishes it")
+    run.report(_value(run, json_of(unfinished)))
+    try:
+        answer = await ask(
+            scope,
+            "\n\n".join([*transcript.news, turn.prompt]),
+            after=transcript.conversation,
+            read_only=turn.read_only,
+            verify=turn.verify,
+            include=[Path(folder) for folder in turn.include],
+            max_iterations=turn.max_iterations,
+        )
+    except asyncio.CancelledError:
+        with suppress(InspanError):
+            run.report(_value(run, json_of(await observed(scope, unfinished), scope.launches(JOB))))
+        raise
+    _end(run, transcript, number, answer)
+    transcript.save(run.folder)
+
+
+async def _abandon(run: Run, transcript: Transcript, number: int) -> None:
+    # Its worker may have ended with no controller to see it. The run takes such a launch up by itself, at its start.
+    while any(launch["ended"] is None for launch in runs.find(run.folder).launches()):
+        await asyncio.sleep(0.05)
+    answer = Answer("interrupted", error="it was stopped before its end", session=transcript.conversation)
+    _end(run, transcript, number, await observed(_scope(run, number), answer))
+    transcript.save(run.folder)
+
+
+def _end(run: Run, transcript: Transcript, number: int, answer: Answer) -> None:
+    turn = transcript.turns[number - 1]
+    turn.prompt, turn.answer = turn.prompt[:_KEPT_CHARS], json_of(answer, _scope(run, number).launches(JOB))
+    transcript.conversation = answer.session
+    for earlier in transcript.turns[: number - 1]:
+        if earlier.answer:
+            earlier.answer["response"] = earlier.answer["response"][:_KEPT_CHARS]
+    if answer.status == "succeeded":
+        transcript.news = []
+        return
+    facts = {
+        "The request": turn.prompt,
+        "The error": answer.error,
+        "Your last words": answer.response,
+        "Files that it left changed": ", ".join(answer.changed_files) or "none",
+    }
+    details = "\n".join(f"{label}: {text[:_KEPT_CHARS]}" for label, text in facts.items() if text)
+    _tell_model(transcript, f"Turn {number} of this session {ending_of(turn)}. Do not assume it was done.\n{details}")
+
+
+async def _undo(run: Run, transcript: Transcript, number: int) -> None:
+    turn, edits = transcript.turns[number - 1], Edits(_scope(run, number), JOB)
+    restored = Restored([], [], None)
+    # What changed during a read-only turn may be the user's.
+    if not turn.read_only and turn.answer and turn.answer["changed_files"]:
+        try:
+            with writing(run):
+                if not edits.notes.get("undoing") and (conflicts := await edits.conflicts()):
+                    raise Fail(
+                        f"turn {number} cannot be undone, and nothing was touched: "
+                        f"these files changed since: {', '.join(conflicts)}",
+                        next=f"put them back as the turn left them, then inspan ask --undo {run.id}",
+                    )
+                edits.note(undoing=True)
+                restored = await edits.undo()
+        except InspanError:
+            turn.undo_asked = False
+            transcript.save(run.folder)
+            raise
+        files = ", ".join(restored.paths)[:_KEPT_CHARS]
+        _tell_model(transcript, f"The user undid turn {number} of this session. Its changes are gone from: {files}")
+    turn.undo_asked = False
+    turn.undone = {"restored": restored.paths, "kept": restored.kept, "patch": restored.patch}
+    transcript.save(run.folder)
+
+
+def _tell_model(transcript: Transcript, text: str) -> None:
+    transcript.news = [*transcript.news, f"<notice>\n{text}\n</notice>"][-MAX_NEWS:]
+
+
+def _scope(run: Run, number: int) -> Run:
+    return run.scope(f"turn-{number}")
+
+
+def _value(run: Run, answer: dict[str, Any]) -> dict[str, Any]:
+    return {"kind": "ask", "session_id": run.id, "workspace": str(run.workdir), **answer}

@@ -83,6 +83,30 @@ def test_an_answer_is_read_by_the_decisions_type(lab, kind, bad, good, value):
     assert "no open decision" in lab.cli("answer", "r", "q", good, code=64).err
 
 
+def test_an_answer_that_is_nearly_json_is_told_where_it_is_not(lab):
+    lab.write(ASKS)
+    lab.run("kind=plan", code=3)
+    assert "trailing comma at line 2" in lab.cli("answer", "r", "q", '{"days": 3,\n}', code=64).err
+    assert "not JSON" in lab.cli("answer", "r", "q", '{"days": NaN}', code=64).err
+
+
+@pytest.mark.parametrize(
+    ("script", "mode", "remedy"),
+    [("#!/bin/sh\n", 0o644, "chmod +x"), ("#!/bin/sh\r\n", 0o755, "line endings"), ("\ufeff#!/bin/sh\n", 0o755, "BOM")],
+)
+def test_a_worker_script_that_cannot_start_is_told_why(lab, script, mode, remedy):
+    lab.write("async def main(run): await run.do(Job('job', 'Work.'))")
+    (lab.cli.cwd / "worker").write_bytes(script.encode())
+    (lab.cli.cwd / "worker").chmod(mode)
+    assert remedy in lab.run("--worker", "cmd:./worker", code=3).json["blocker"]["message"]
+
+
+def test_a_result_is_utf_8_in_any_locale(lab):
+    lab.write("async def main(run): return 'Zoë'")
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert lab.cli("run", "flow.py", env=env).out == "Zoë\n"
+
+
 def test_an_answer_reaches_a_live_controller(lab):
     lab.write("""
         async def main(run):

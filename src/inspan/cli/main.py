@@ -65,7 +65,7 @@ def inspan() -> None:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
-            reconfigure(errors="backslashreplace")
+            reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         code = inspan.main(prog_name="inspan", standalone_mode=False)
         sys.stdout.flush()

@@ -6,6 +6,7 @@ saves starting a Python for each. It exits when the controller has gone and its 
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import select
@@ -25,6 +26,11 @@ STOP_GRACE = 3.0
 """Seconds between SIGTERM and SIGKILL."""
 _FULL_BYTES = 2**16
 _LONGEST_WAIT = 3600.0
+_SCRIPT_FAULTS: dict[int | None, str | None] = {
+    errno.EACCES: "it is not executable; chmod +x it",
+    errno.ENOENT: "its #! line names no program; check it, and save the file with Unix line endings",
+    errno.ENOEXEC: "it does not begin with a #! line; add one, and save the file without a BOM",
+}
 
 
 class Signals:
@@ -148,7 +154,7 @@ def keep(request: dict[str, Any], signals: Signals) -> dict[str, Any]:
         try:
             watch = Watch(request, signals, cleanup)
         except OSError as error:
-            ending = _blocked(f"cannot start {request['argv'][0]}", error)
+            ending = _unstartable(request, error)
         else:
             ending = {**watch.run(), "time": time.time()}
         # A live controller syncs what it accepts. With none, the work must be able to wait out a power cut.
@@ -166,6 +172,16 @@ def _lease_left(lease: dict[str, Any]) -> float:
         return float(Path(lease["file"]).stat().st_mtime + lease["seconds"] - time.time())
     except FileNotFoundError:
         return 0
+
+
+def _unstartable(request: dict[str, Any], error: OSError) -> dict[str, Any]:
+    program = request["argv"][0]
+    if error.filename != program:
+        return _blocked(f"cannot start {program}", error)
+    cause = error.strerror
+    if "/" in program and Path(request["workdir"], program).is_file():
+        cause = _SCRIPT_FAULTS.get(error.errno, cause)
+    return {"end": "blocked", "detail": f"cannot start {program}: {cause}"[:500], "time": time.time()}
 
 
 def _blocked(what: str, error: OSError) -> dict[str, Any]:

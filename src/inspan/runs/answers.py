@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from inspan.core.errors import BadCall
+from inspan.core.text import storable
 
 MAX_ANSWER_CHARS = 10 * 2**20
 _WORDS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
@@ -23,29 +24,36 @@ def read_answer(text: str, schema: Mapping[str, Any]) -> Any:
         return _WORDS[word]
     if text.strip() == "null" and _misfit(None, schema) is None:
         return None
-    readings = list(_readings(text, schema))
-    for reading in readings:
+    for reading in _readings(text, schema):
         if _misfit(reading, schema) is None:
             return reading
-    return checked(readings[min(1, len(readings) - 1)], schema)
-
-
-def checked(value: Any, schema: Mapping[str, Any]) -> Any:
-    if misfit := _misfit(value, schema):
-        raise BadCall(f"the answer does not fit: {misfit:.300}. Its JSON Schema is {json.dumps(schema):.1000}")
-    return value
+    why = _why_not(text, schema)
+    raise BadCall(f"the answer does not fit: {why:.300}. Its JSON Schema is {json.dumps(schema):.1000}")
 
 
 def _readings(text: str, schema: Mapping[str, Any]) -> Iterator[Any]:
     yield text
     word = text.strip().casefold()
-    with suppress(ValueError, RecursionError):
-        yield json.loads(text)
+    with suppress(ValueError):
+        yield _parsed(text)
     if word in _WORDS:
         yield _WORDS[word]
     matches = [choice for choice in schema.get("enum", ()) if str(choice).casefold() == word]
     if len(matches) == 1:
         yield matches[0]
+
+
+def _why_not(text: str, schema: Mapping[str, Any]) -> str | None:
+    try:
+        return _misfit(_parsed(text), schema)
+    except ValueError as error:
+        return f"it is not JSON ({error})" if "{" in text or "[" in text else _misfit(text, schema)
+
+
+def _parsed(text: str) -> Any:
+    from pydantic_core import from_json  # Unlike the standard library, it refuses NaN and bounds the nesting.
+
+    return from_json(storable(text), allow_inf_nan=False)
 
 
 def _misfit(value: Any, schema: Mapping[str, Any]) -> str | None:

@@ -143,4 +143,6 @@ def _cluster(settings: Settings) -> Launcher:
         raise BadCall(f"--temporal needs {error.name}; install it with: pip install 'inspan[temporal]'") from None
     assert settings.temporal and settings.blobs
     workdir = Path(settings.workdir or settings.cwd)
-    return TemporalLauncher(settings.temporal, settings.blobs, settings.queue, settings.lost_after, workdir=workdir)
+    return TemporalLauncher(
+        settings.temporal, settings.blobs, queue=settings.queue, lost_after=settings.lost_after, workdir=workdir
+    )

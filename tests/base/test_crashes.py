@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -108,16 +109,26 @@ def test_a_kill_while_a_launch_that_never_started_is_taken_back(lab, point):
     finish_and_verify(lab)
 
 
+def kill_after(lab, seconds):
+    """Returns whether the run lasted that long."""
+    deadline = time.monotonic() + seconds
+    while True:
+        controller = lab.cli.start(*next_command(lab))
+        with suppress(subprocess.TimeoutExpired):
+            controller.wait(deadline - time.monotonic())
+        controller.kill()
+        code = lab.cli.finish(controller, code=None).code
+        assert code in (0, 3, -9)
+        if code != 3:
+            return code == -9
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_kill_at_a_random_moment(lab, seed, undisturbed_seconds):
     lab.write(FLOW)
-    deadline = time.monotonic() + random.Random(seed).uniform(0.05, 0.9) * undisturbed_seconds
-    while True:
-        controller = lab.cli.start(*next_command(lab))
-        try:
-            if controller.wait(deadline - time.monotonic()) != 3:
-                break
-        except subprocess.TimeoutExpired:
-            lab.cli.kill(controller)
-            break
+    seconds = random.Random(seed).uniform(0.05, 0.95) * undisturbed_seconds
+    while not kill_after(lab, seconds):
+        lab.cli("rm", "r")
+        (lab.folder / "witness").write_text("")
+        seconds *= 0.7
     finish_and_verify(lab)

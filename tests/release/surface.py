@@ -1,6 +1,5 @@
 """Describes the public surface, and writes the files that pin it: python tests/release/surface.py"""
 
-import dataclasses
 import enum
 import inspect
 from importlib import import_module
@@ -12,7 +11,11 @@ from inspan.cli.main import inspan
 
 PACKAGES = ["", ".runs", ".harness", ".testing", ".workspace", ".ask", ".audit", ".lane", ".memory"]
 # Users get these from inspan and never make them, so their constructors are no promise.
-GIVEN_TO_USERS = {"Run", "Result", "Worker", "Reader", "LaunchLog", "Diff", "Repository", "Worktree", "Inbox", "Brief"}
+GIVEN_TO_USERS = {
+    *("Blocker", "Brief", "Completed", "JobFailed", "LaunchLog", "PastLaunch", "Progress", "Reader", "Result", "Run"),
+    *("RunPaused", "Settings", "StoredRun", "Worker", "Diff", "Repository", "Worktree", "Inbox", "Launched", "Request"),
+    *("Answer", "AuditFailed"),
+}
 PINNED = Path(__file__).with_name("surface.txt")
 COMMANDS_PAGE = Path(__file__).parents[2] / "docs/commands.md"
 
@@ -32,34 +35,33 @@ def commands_page():
 
 
 def surface():
-    lines = []
-    for package in PACKAGES:
-        module = import_module(f"inspan{package}")
-        for name in sorted(module.__all__):
-            lines += describe(f"{module.__name__}.{name}", getattr(module, name))
+    modules = [import_module(f"inspan{package}") for package in PACKAGES]
+    public = {f"{it.__name__}.{name}": getattr(it, name) for it in modules for name in sorted(it.__all__)}
+    classes = {thing: name for name, thing in public.items() if isinstance(thing, type)}
+    lines = [line for name, thing in public.items() for line in describe(name, thing, classes)]
     for context in commands():
         lines += [f"{context.command_path} {' '.join(parameter.opts)}" for parameter in context.command.params]
     return "\n".join(lines) + "\n"
 
 
-def describe(name, thing):
+def describe(name, thing, classes):
     if not isinstance(thing, type):
         return [name + (signature(thing) if inspect.isfunction(thing) else "")]
     if issubclass(thing, enum.Enum):
         return [f"{name}.{member.name} = {member.value!r}" for member in thing]
-    own = [base for base in thing.__mro__ if base.__module__.startswith("inspan")]
-    members = {member: inspect.getattr_static(thing, member) for base in own for member in vars(base)}
-    fields = {field.name for field in dataclasses.fields(thing)} if dataclasses.is_dataclass(thing) else set()
-    made_by_users = "__init__" in members and thing.__name__ not in GIVEN_TO_USERS
-    lines = [name + (signature(thing) if made_by_users else "")]
-    for member in sorted((members.keys() | fields) - {"model_config"}):
+    bases = [base for base in thing.__mro__[1:] if base in classes]
+    made_by_users = "__init__" in members(thing) and thing.__name__ not in GIVEN_TO_USERS
+    lines = [name + (signature(thing) if made_by_users else ""), *(f"{name} is a {classes[base]}" for base in bases)]
+    for member in sorted(members(thing).difference(*map(members, bases), ["model_config"])):
+        method = getattr(thing, member, None)
         if not member.startswith("_"):
-            method = getattr(thing, member, None)
-            lines.append(
-                f"{name}.{member}"
-                + (signature(method) if inspect.isfunction(method) or inspect.ismethod(method) else "")
-            )
+            lines.append(f"{name}.{member}" + (signature(method) if inspect.isroutine(method) else ""))
     return lines
+
+
+def members(thing):
+    own = [base for base in thing.__mro__ if base.__module__.startswith("inspan")]
+    return {member for base in own for member in (*vars(base), *inspect.get_annotations(base))}
 
 
 def signature(function):

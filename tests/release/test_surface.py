@@ -1,12 +1,10 @@
-"""What a release has promised. A line may be added to these pins; none may change or go."""
+"""What a release has promised. These pins may gain a line, or a signature an optional parameter; nothing may go."""
+
+import json
 
 import pytest
 from release import surface
-
-STATUS = {"id", "state", "value", "blocker", "decisions", "usage", "jobs"}
-STATUS |= {"budget", "flow", "worker", "workdir", "dir", "created", "ended"}
-LAUNCH = {"id", "outcome", "dir", "reason", "attempt", "revision", "worker", "host", "adopted", "started", "ended"}
-LAUNCH |= {"tokens", "cost", "estimated", "denied"}
+from released import assert_pinned
 
 
 def test_names_signatures_and_flags_are_as_pinned():
@@ -22,16 +20,18 @@ def test_each_help_has_an_example(context):
     assert "Example" in context.get_help()
 
 
-def test_the_fields_of_the_status_are_as_pinned(lab):
-    lab.write("async def main(run): await run.do(sh('job', 'true')); await run.decide('go', 'Go?')")
+def test_the_fields_of_each_reply_are_as_pinned(lab):
+    lab.write("""
+        async def main(run):
+            run.report((await run.do(sh('job', 'echo hello'))).session)
+            await run.decide('go', 'Go?')
+    """)
     status = lab.run(code=3).json
-    assert set(status) == STATUS
-    assert set(status["blocker"]) == {"kind", "message", "next", "until"}
-    assert set(status["decisions"][0]) == {"name", "question", "digest", "schema", "show", "files"}
-    assert set(status["usage"]) == {"launches", "tokens", "cost", "estimated", "unpriced"}
-    assert set(status["budget"]) == {"launches", "tokens", "cost"}
-    assert set(status["jobs"][0]) == {"name", "state", "revisions", "launches"}
-    assert set(status["jobs"][0]["launches"][0]) == LAUNCH
+    assert_pinned("status", status, opaque=["value", "schema", "files"])
+    assert_pinned("session", status["value"], opaque=["native"])
+    assert_pinned("status-list", lab.cli("status", "--json").json, opaque=["schema", "files"])
+    assert_pinned("logs", [json.loads(line) for line in lab.cli("logs", "r", "--json").out.splitlines()])
+    assert_pinned("rm", lab.cli("rm", "r", "--json").json)
 
 
 def test_the_shell_completes_commands_and_runs(lab):

@@ -34,6 +34,8 @@ class UnreadableLedger(StorageError, BadCall):
 class Fail(InspanError):
     """Raised by a workflow to end its run as `failed`, with this message and, as `next`, the command to try."""
 
+    next: str | None
+
     def __init__(self, message: str, next: str | None = None) -> None:
         super().__init__(message)
         self.next = next
@@ -44,6 +46,9 @@ class Reject(Exception):
 
     A sibling check may give a mapping of job name to reason. With `final`, the job fails with no further attempt.
     """
+
+    reason: str | Mapping[str, str]
+    final: bool
 
     def __init__(self, reason: str | Mapping[str, str], *, final: bool = False) -> None:
         super().__init__(reason)
@@ -84,6 +89,8 @@ class Blocker:
 
 class RunPaused(InspanError):
     """Nothing in the run can move until `blocker` is cleared."""
+
+    blocker: Blocker
 
     def __init__(self, blocker: Blocker) -> None:
         super().__init__(f"{blocker.message}\nnext: {blocker.next}")

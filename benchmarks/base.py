@@ -76,15 +76,18 @@ def start():
 
 
 def replay():
-    def trial(engine, folder):
-        worker = ["/bin/sh", "-c", f"echo >> '{folder}/witness'"]
-        measure(command(engine, folder, 10_000, 1, *worker), STOP_AT_END="1")
-        seconds = float(measure(command(engine, folder, 10_000, 1, *worker))[0])
-        if repeated := (folder / "witness").stat().st_size - 10_000:
-            print(f"  {engine} ran {repeated} finished jobs again")
-        return seconds
+    with scratch() as root:
 
-    report("replay of 10,000 finished jobs", "s", medians(DURABLE, trial, rounds=1))
+        def one_pass(engine):
+            (folder := root / engine).mkdir(exist_ok=True)
+            worker = ["/bin/sh", "-c", f"echo >> '{folder}/witness'"]
+            seconds = float(measure(command(engine, folder, 10_000, 1, *worker), STOP_AT_END="1")[0])
+            assert (folder / "witness").stat().st_size == 10_000, f"{engine} ran finished jobs again"
+            return seconds
+
+        for engine in DURABLE:
+            one_pass(engine)
+        report("replay of 10,000 finished jobs", "s", medians(DURABLE, lambda engine, _: one_pass(engine)))
 
 
 def kill():

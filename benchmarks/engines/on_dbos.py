@@ -25,7 +25,7 @@ async def flow():
         results = [await job(number) for number in range(JOBS)]
     else:
         results = await asyncio.gather(*(job(number) for number in range(JOBS)))
-    stop_at_end()
+    stop_at_end(began[0])
     print(time.perf_counter() - began[0], flush=True)
     return len(results)
 

@@ -15,7 +15,7 @@ async def main():
         jobs = (Job(f"job{number}", "Work.") for number in range(JOBS))
         results = [await run.do(job) for job in jobs] if WIDTH == 1 else await run.all(jobs)
         assert len(results) == JOBS
-        stop_at_end()
+        stop_at_end(began)
     print(time.perf_counter() - began)
 
 

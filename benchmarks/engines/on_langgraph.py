@@ -5,7 +5,7 @@ import time
 
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.func import entrypoint, task
-from worker import FOLDER, JOBS, WIDTH, stop_at_end, work
+from worker import FOLDER, JOBS, STOP_AT_END, WIDTH, stop_at_end, work
 
 slots = asyncio.Semaphore(WIDTH)
 
@@ -25,8 +25,9 @@ async def main():
                 results = [await job(number) for number in range(jobs)]
             else:
                 results = await asyncio.gather(*(job(number) for number in range(jobs)))
-            await written(saver)
-            stop_at_end()
+            if STOP_AT_END:
+                await written(saver)
+            stop_at_end(began)
             return len(results)
 
         config = {"configurable": {"thread_id": "bench"}}
@@ -37,10 +38,9 @@ async def main():
 
 
 async def written(saver):
-    """A task's result is written in the background; its lock is fair, so this waits for those that are queued."""
-    await asyncio.sleep(0)
-    async with saver.lock:
-        pass
+    """A task's result is written in the background, and those that are still queued would be lost."""
+    while (await saver.conn.execute_fetchall("SELECT count(DISTINCT task_id) FROM writes"))[0][0] < JOBS:
+        await asyncio.sleep(0.1)
 
 
 asyncio.run(main())

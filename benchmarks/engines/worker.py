@@ -7,11 +7,13 @@ It runs JOBS jobs, WIDTH at once, durably in FOLDER, going on from whatever is t
 import asyncio
 import os
 import sys
+import time
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 FOLDER, JOBS, WIDTH = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
 ARGV = sys.argv[4:] or ["/bin/echo", "done"]
+STOP_AT_END = "STOP_AT_END" in os.environ
 
 
 async def work(number):
@@ -22,7 +24,8 @@ async def work(number):
     return output.decode()
 
 
-def stop_at_end():
+def stop_at_end(began):
     """Dies like `kill -9` with every job finished and the workflow not, so that the next start must replay them."""
-    if os.environ.get("STOP_AT_END"):
+    if STOP_AT_END:
+        print(time.perf_counter() - began, flush=True)
         os._exit(0)

@@ -67,7 +67,7 @@ class Bench:
             yield [host.ready() for host in hosts]
 
     def run(self, concurrency):
-        launcher = TemporalLauncher(self.server.address, self.store, self.queue, self.lost_after)
+        launcher = TemporalLauncher(self.server.address, self.store, queue=self.queue, lost_after=self.lost_after)
         return open_run(self.folder / f"run-{next(SERIAL)}", launcher=launcher, concurrency=concurrency)
 
 

@@ -18,7 +18,7 @@ PYTHONS = os.environ.get("PYTHONS", "").split() or [sys.executable]
 EXTRAS = {
     "web": (["ui", "--no-open"], "inspan.web.server"),
     "mcp": (["mcp"], "inspan.mcp.server"),
-    "temporal": (["host", "--temporal", "127.0.0.1:1"], "inspan.launch.temporal.host"),
+    "temporal": (["host", "--temporal", "127.0.0.1:1"], "inspan.launch.temporal.host.service"),
     "rlm": (["ask", "-p", "Hello.", "--worker", "rlm:openai/model"], "dspy"),
     "semantic": (["memory", "search", "a", "--store", "notes", "--semantic"], "onnxruntime, tokenizers"),
 }

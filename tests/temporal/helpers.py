@@ -50,9 +50,11 @@ class Site:
     def flags(self):
         return ["--id", "r", "--temporal", self.server.address, "--blobs", self.blobs, "--queue", self.queue]
 
+    def noted(self, script):
+        return f'NOTES={self.notes}; echo $INSPAN_JOB $INSPAN_LAUNCH ${{HOME##*/}} $$ >> "$NOTES/starts"; {script}'
+
     def words(self, script, *more):
-        noted = f'NOTES={self.notes}; echo $INSPAN_JOB $INSPAN_LAUNCH ${{HOME##*/}} $$ >> "$NOTES/starts"; {script}'
-        return ["run", "flow.py", f"script={noted}", *self.flags, "--json", *more]
+        return ["run", "flow.py", f"script={self.noted(script)}", *self.flags, "--json", *more]
 
     def run(self, script, *more, code=0):
         return self.cli(*self.words(script, *more), code=code).json

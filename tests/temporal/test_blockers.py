@@ -1,11 +1,15 @@
 """A cluster that cannot take a launch says why, and spends nothing."""
 
+import asyncio
 import json
 
 import pytest
 from cluster import LOOPBACK, free_ports
 from support import wait_until
 from temporal.helpers import HELD, launches, outcomes
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.worker import Worker
 
 
 def assert_blocked(status, message):
@@ -24,6 +28,17 @@ def test_a_queue_whose_only_host_has_died(site):
     site.hosts("new")
     assert site.cli("resume", "r", "--json").json["value"] == ["done"] * 2
     assert len(site.starts()) == 2
+
+
+async def test_a_queue_that_another_program_serves(site):
+    @activity.defn
+    async def send_invoice():
+        pass
+
+    client = await Client.connect(site.server.address, identity="billing")
+    async with Worker(client, task_queue=site.queue, activities=[send_invoice]):
+        status = await asyncio.to_thread(site.run, "true", "--lost-after", 8, code=3)
+    assert_blocked(status, "on the host billing: it cannot run the launch")
 
 
 def test_a_busy_host_is_not_a_missing_one(site):

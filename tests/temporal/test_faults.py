@@ -113,6 +113,7 @@ def test_an_outage_longer_than_lost_after_repeats_nothing(own_site, keeps_state)
 
 
 def test_a_controller_that_is_cut_off_pauses_and_a_resume_adopts_its_launch(site):
+    site.blobs = str(site.folder / "blobs")  # Unlike a prefix in S3, its folders could be tidied away too soon.
     site.hosts("solo")
     cable = site.relay()
     controller = site.start(HELD, *LOST_AFTER, "--temporal", cable.address)
@@ -169,6 +170,15 @@ def test_a_host_drains_on_sigterm_and_stops_its_workers_on_the_second(site):
         ("lost", "leaving"): 1,
         ("accepted", "staying"): 2,
     }
+
+
+def test_terminating_a_launchs_workflow_ends_its_worker(served):
+    """It is how the manual says to stop a launch that a run can no longer reach."""
+    controller = served.start(HELD, "--lost-after", 8)
+    [start] = served.starts(1)
+    served.cli.kill(controller)
+    served.temporal("workflow", "terminate", "--workflow-id", start.launch)
+    wait_until(lambda: not is_alive(start.pid), "its lease to run out")
 
 
 def test_a_host_clears_what_a_killed_one_left_long_ago(site):

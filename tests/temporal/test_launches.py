@@ -1,5 +1,6 @@
 """What a launch on a healthy cluster takes with it and brings back."""
 
+import asyncio
 import base64
 import hashlib
 import json
@@ -10,8 +11,12 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import is_alive, wait_until
+from support import PATIENCE, is_alive, wait_until
 from temporal.helpers import HELD, launches, outcomes
+from web.serving import Site as Page
+
+from inspan import Command, Job, open_run
+from inspan.launch.temporal import TemporalLauncher
 
 FILES = """
 import os, sys
@@ -66,16 +71,33 @@ def test_a_shared_folder_is_left_empty(served):
     assert list((served.cli.cwd / "shared").iterdir()) == []
 
 
-def test_logs_and_status_follow_a_running_launch(served):
+def test_logs_status_and_the_page_follow_a_running_launch(served):
     controller = served.start(f"echo early; {HELD}")
     [start] = served.starts(1)
     follower = served.cli.start("logs", "r", "j0", "-f")
     assert any(b"early" in line for line in follower.stdout)
     [launch] = launches(served.cli.status("r"))
     assert (launch["outcome"], launch["host"]) == (None, start.host)
+    page = Page(served.cli).get(f"/runs/r/launches/{start.launch}").text
+    assert f"<li>on {start.host}</li>" in page and ">early<" in page
     served.release()
     assert served.cli.finish(controller).json["value"] == [f"early\n{start.launch}"]
     assert start.launch.encode() in follower.stdout.read()
+
+
+async def test_a_programs_runs_can_share_a_launcher(served, tmp_path):
+    launcher = TemporalLauncher(served.server.address, tmp_path / "blobs")
+
+    async def drive(name, script):
+        async with open_run(tmp_path / name, launcher=launcher) as run:
+            return await run.do(Job("work", "Go.", worker=Command(["sh", "-c", served.noted(script)])))
+
+    slow = asyncio.create_task(drive("slow", HELD))
+    [start] = await asyncio.to_thread(served.starts, 1)
+    await drive("quick", "true")
+    served.release()
+    assert (await asyncio.wait([slow], timeout=PATIENCE))[0]
+    assert slow.result().launch == start.launch
 
 
 def test_cancel_ends_the_remote_worker_and_a_queued_launch_never_runs(site):

@@ -42,7 +42,7 @@ def host(address: str, queue: str | None, slots: int, workdirs: tuple[str, ...],
     from inspan.runs import home
 
     try:
-        from inspan.launch.temporal.host import Host
+        from inspan.launch.temporal.host.service import Host
     except ModuleNotFoundError as error:
         raise BadCall(f"inspan host needs {error.name}; install it with: pip install 'inspan[temporal]'") from None
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from inspan.core.errors import BadCall
+from inspan.core.errors import BadCall, InspanError
 
 VERSION = 1
+"""Of tickets, receipts, blobs' names and archives, and of `LaunchWorkflow`, which a later controller must replay."""
 DEFAULT_QUEUE = "inspan"
 LAUNCH = "inspan.launch"
 ROLL_CALL = "inspan.roll-call"
@@ -25,6 +27,20 @@ LEASE = 0.5
 SILENCE = 0.7
 LOOK = 0.25
 STORE_PATIENCE = 10
+
+
+class NewerVersion(InspanError):
+    """A later inspan wrote this."""
+
+
+def less_version(written: dict[str, Any]) -> dict[str, Any]:
+    """The other fields of a ticket or a label. Any of them may change with the version, so it is checked first."""
+    if (version := written["version"]) > VERSION:
+        raise NewerVersion(
+            f"a newer inspan wrote this launch, in format {version}, and this one reads format {VERSION}; "
+            "install the same inspan on the controller and on every host"
+        )
+    return {name: value for name, value in written.items() if name != "version"}
 
 
 @dataclass(frozen=True)
@@ -41,17 +57,25 @@ class Ticket:
 
     launch: str
     store: str
-    parcel: Seal
+    archive: Seal
     lost_after: float
     version: int = VERSION
+
+    @classmethod
+    def read(cls, written: dict[str, Any]) -> Ticket:
+        fields = less_version(written)
+        return cls(archive=Seal(**fields.pop("archive")), **fields)
 
 
 @dataclass(frozen=True)
 class Receipt:
-    """A host's answer: the parcel that it has sent back, or why there is none."""
+    """A host's answer: the archive that it has sent back, or why there is none.
+
+    No version may change `host` or `trouble`: they are how an older host says that it is older.
+    """
 
     host: str
-    parcel: Seal | None = None
+    archive: Seal | None = None
     trouble: str = ""
 
 
@@ -68,7 +92,7 @@ def roll_call_queue(queue: str) -> str:
 @workflow.defn(name=LAUNCH, sandboxed=False)
 class LaunchWorkflow:
     @workflow.run
-    async def run(self, queue: str, ticket: Ticket) -> Receipt:
+    async def run(self, queue: str, ticket: dict[str, Any]) -> Receipt:
         # No heartbeat timeout: a server that returns from an outage would fire it for every healthy launch at once.
         # The controller reads the heartbeats, and counts silence only while the server is up.
         receipt: Receipt = await workflow.execute_activity(
@@ -76,7 +100,7 @@ class LaunchWorkflow:
             ticket,
             result_type=Receipt,
             task_queue=queue,
-            activity_id=ticket.launch,
+            activity_id=workflow.info().workflow_id,
             start_to_close_timeout=LONGEST_LAUNCH,
             retry_policy=RetryPolicy(maximum_attempts=1),
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,

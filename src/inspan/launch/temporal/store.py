@@ -83,8 +83,9 @@ class Store:
                 files.makedirs(self._path(name), exist_ok=True)
 
     def remove_if_empty(self, *names: str) -> None:
-        for name in () if self._is_s3 else names:
-            with suppress(OSError):
+        """In order, and none after the first that holds something."""
+        with suppress(OSError):
+            for name in () if self._is_s3 else names:
                 Path(self._path(name)).rmdir()
 
     def put(self, name: str, source: IO[bytes] | None = None) -> None:
@@ -164,7 +165,7 @@ def _file_system(is_s3: bool) -> Any:
 
 
 _threads = ThreadPoolExecutor(_THREADS, "inspan-store")
-"""Not the loop's few threads: some large transfers would hold up every note."""
+"""Not the loop's few threads: some large transfers would hold up every small one."""
 
 
 def in_thread(work: Callable[..., T], *args: Any) -> Awaitable[T]:

@@ -15,12 +15,12 @@ from temporalio.client import AsyncActivityCancelledError, AsyncActivityHandle
 from temporalio.service import RPCError
 
 from inspan.launch.local import Lease
-from inspan.launch.temporal.notes import Note
+from inspan.launch.temporal.blob_names import HostBlob
 from inspan.launch.temporal.protocol import BEAT, LEASE, PLEA, Ticket
 from inspan.launch.temporal.store import Store, StoreError, in_thread
 
 
-class Tenure:
+class LeaseRenewer:
     """Only a sign that the controller cannot yet count the launch as lost renews the lease, and as of the asking.
 
     That is a heartbeat that the server has confirmed or, while the server is down, a plea that the controller has
@@ -55,7 +55,7 @@ class Tenure:
             if (early := self._ticket.lost_after * PLEA - self._age) > 0:
                 await asyncio.sleep(early)
                 continue
-            plea, asked = Note(self._ticket.launch, "plea", str(next(numbers))).name, time.monotonic()
+            plea, asked = HostBlob(self._ticket.launch, "plea", str(next(numbers))).name, time.monotonic()
             with suppress(StoreError):
                 await in_thread(store.put, plea)
                 while self._renewed < asked and not self.has_run_out:

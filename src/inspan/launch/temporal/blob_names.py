@@ -1,10 +1,10 @@
 """The names of a run's blobs. A name says all about its blob, so one listing brings a controller all its news.
 
-to-hosts/LAUNCH                              the launch's folder
+to-hosts/LAUNCH                              the request
 from-hosts/LAUNCH.taken.HOST                 written before the host reads the launch
 from-hosts/LAUNCH.stdout.OFFSET.SIZE.SHA256  the next piece of a stream; likewise stderr
 from-hosts/LAUNCH.plea.N                     the host cannot reach Temporal; deleting this renews its lease
-from-hosts/LAUNCH.ended.SIZE.SHA256          the ending, `out/` and the rest of the streams
+from-hosts/LAUNCH.ended.SIZE.SHA256          the ending
 """
 
 from __future__ import annotations
@@ -18,35 +18,38 @@ from inspan.launch.temporal.protocol import Seal
 TO_HOSTS = "to-hosts"
 FROM_HOSTS = "from-hosts"
 STREAMS = ("stdout", "stderr")
+PIECE_BYTES = 4 * 2**20
 
 _SEAL = r"\d{1,15}\.[0-9a-f]{64}"
 _DETAILS = {"taken": ".+", "plea": r"\d+", "ended": _SEAL, **dict.fromkeys(STREAMS, rf"\d{{1,15}}\.{_SEAL}")}
 
 
-def parcel_of(launch: str) -> str:
+def request_blob(launch: str) -> str:
     return f"{TO_HOSTS}/{launch}"
 
 
 @dataclass(frozen=True)
-class Note:
+class HostBlob:
+    """The name of a blob in `from-hosts`."""
+
     launch: str
     kind: str
     detail: str
 
     @classmethod
-    def taken(cls, launch: str, host: str) -> Note:
+    def taken(cls, launch: str, host: str) -> HostBlob:
         return cls(launch, "taken", quote(host, safe=""))
 
     @classmethod
-    def piece(cls, launch: str, stream: str, offset: int, seal: Seal) -> Note:
+    def piece(cls, launch: str, stream: str, offset: int, seal: Seal) -> HostBlob:
         return cls(launch, stream, f"{offset}.{seal.size}.{seal.sha256}")
 
     @classmethod
-    def ended(cls, launch: str, seal: Seal) -> Note:
+    def ended(cls, launch: str, seal: Seal) -> HostBlob:
         return cls(launch, "ended", f"{seal.size}.{seal.sha256}")
 
     @classmethod
-    def parse(cls, name: str) -> Note | None:
+    def parse(cls, name: str) -> HostBlob | None:
         parts = re.fullmatch(r"(\w+)\.(\w+)\.(.+)", name)
         known = parts and parts[2] in _DETAILS and re.fullmatch(_DETAILS[parts[2]], parts[3])
         return cls(*parts.groups()) if parts and known else None

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from temporalio import activity
 from temporalio.client import AsyncActivityHandle, Client
@@ -19,19 +20,19 @@ from temporalio.worker import Worker
 from inspan.core.errors import BadCall, InspanError
 from inspan.launch.local import LocalLauncher
 from inspan.launch.temporal.connection import Connection, Refused, Unreachable
-from inspan.launch.temporal.places import Workdir
+from inspan.launch.temporal.host.hosted_launch import LEASE_FILE, HostedLaunch, clear
+from inspan.launch.temporal.host.paths import Workdir
 from inspan.launch.temporal.protocol import (
     LAUNCH,
     LONGEST_LAUNCH,
     ROLL_CALL,
-    VERSION,
+    NewerVersion,
     Receipt,
     Ticket,
     queue_name,
     roll_call_queue,
 )
 from inspan.launch.temporal.store import in_thread
-from inspan.launch.temporal.visit import LEASE_FILE, Visit, clear
 
 _RETRY = 0.5
 _BEATS_A_SECOND = 4
@@ -65,18 +66,18 @@ class Host:
             raise BadCall("two --workdir flags map the same path; write each as THEIRS=OURS, with its own THEIRS")
         self._tell = tell
         self._launcher = LocalLauncher()
-        self._visits: set[Visit] = set()
+        self._hosted: set[HostedLaunch] = set()
         self._draining = asyncio.Event()
 
     def stop(self) -> None:
         """The first call drains the host, and the next stops its workers."""
         if not self._draining.is_set():
             self._draining.set()
-            self._tell(f"draining: {len(self._visits)} still running; another signal stops them")
+            self._tell(f"draining: {len(self._hosted)} still running; another signal stops them")
             return
-        for visit in self._visits:
-            visit.evicted.set()
-            visit.stopping.set()
+        for hosted in self._hosted:
+            hosted.evicted.set()
+            hosted.stopping.set()
 
     async def serve(self) -> None:
         """Returns once the host has drained."""
@@ -122,33 +123,35 @@ class Host:
         return None
 
     @activity.defn(name=LAUNCH)
-    async def _launch(self, ticket: Ticket) -> Receipt:
-        if ticket.version != VERSION or not re.fullmatch(r"\w+", ticket.launch):
-            return Receipt(self._name, trouble="it cannot read this launch; install the controller's inspan there")
+    async def _launch(self, written: dict[str, Any]) -> Receipt:
         try:
+            ticket = Ticket.read(written)
+            if not re.fullmatch(r"\w+", ticket.launch):
+                raise BadCall(f"{ticket.launch!r:.80} is not a launch's id")
             room = Path(tempfile.mkdtemp(prefix="launch-", dir=self._folder))
             (room / LEASE_FILE).touch()
-            visit = Visit(ticket, room, self._name, self._launcher, self._workdirs)
-        except (OSError, BadCall) as error:
+            hosted = HostedLaunch(ticket, room, self._name, self._launcher, self._workdirs)
+        except (OSError, BadCall, NewerVersion) as error:
+            self._tell(f"refused a launch: {error}")
             return Receipt(self._name, trouble=str(error))
         handle = self._client.get_async_activity_handle(task_token=activity.info().task_token)
-        self._visits.add(visit)
+        self._hosted.add(hosted)
         upkeep = [
-            asyncio.create_task(visit.tenure.beat(handle, self._pause_between_beats, visit.stopping.set)),
-            asyncio.create_task(visit.tenure.plead(visit.store)),
+            asyncio.create_task(hosted.renewer.beat(handle, self._pause_between_beats, hosted.stopping.set)),
+            asyncio.create_task(hosted.renewer.plead(hosted.store)),
         ]
         try:
-            receipt = await visit.run(lambda: self._tell(f"{ticket.launch} {visit.job}: started"))
-            await self._deliver(handle, receipt, visit)
-            self._tell(f"{ticket.launch} {visit.job}: {visit.summary}")
+            receipt = await hosted.run(lambda: self._tell(f"{ticket.launch} {hosted.job}: started"))
+            await self._deliver(handle, receipt, hosted)
+            self._tell(f"{ticket.launch} {hosted.job}: {hosted.summary}")
         finally:
-            self._visits.remove(visit)
+            self._hosted.remove(hosted)
             for task in upkeep:
                 task.cancel()
             await in_thread(clear, room)
         return activity.raise_complete_async()
 
-    async def _deliver(self, handle: AsyncActivityHandle, receipt: Receipt, visit: Visit) -> None:
+    async def _deliver(self, handle: AsyncActivityHandle, receipt: Receipt, hosted: HostedLaunch) -> None:
         """Not by returning it: the SDK drops an answer after some seconds of an outage."""
         while True:
             try:
@@ -156,14 +159,14 @@ class Host:
                 return
             except RPCError as error:
                 if error.status is RPCStatusCode.NOT_FOUND:
-                    visit.summary += " (the cluster no longer waits for it)"
+                    hosted.summary += " (the cluster no longer waits for it)"
                     return
-            if visit.evicted.is_set():
+            if hosted.evicted.is_set():
                 return
             await asyncio.sleep(_RETRY)
 
     def _pause_between_beats(self) -> float:
-        return max(len(self._visits) / _BEATS_A_SECOND, _SHORTEST_BEAT)
+        return max(len(self._hosted) / _BEATS_A_SECOND, _SHORTEST_BEAT)
 
     def _clear_stale_rooms(self) -> None:
         """Those of a host that was killed. No lease lasts this long, so their workers are gone."""

@@ -9,12 +9,12 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from inspan.core.errors import BadCall, InspanError
 from inspan.core.files import walk
 from inspan.core.folder import LaunchFolder
 from inspan.core.launcher import Process
+from inspan.launch.temporal.request import Request
 
 
 class NoWorkdir(InspanError):
@@ -38,9 +38,9 @@ class Workdir:
         return cls(Path(os.path.normpath(theirs)) if paired else None, folder)
 
 
-def settle_in(folder: LaunchFolder, label: Mapping[str, Any], workdirs: Sequence[Workdir]) -> Process:
+def localise(folder: LaunchFolder, request: Request, workdirs: Sequence[Workdir]) -> Process:
     """Rewrite the unpacked launch for this host. Inputs are the user's, and stay as they are."""
-    theirs = Path(label["folder"])
+    theirs = Path(request.folder)
     # Adapters also write the folder's path into JSON settings and file: addresses.
     spellings = {spell(theirs): spell(folder.path) for spell in (_in_json, Path.as_uri, str)}
     any_spelling = re.compile("|".join(map(re.escape, spellings)))
@@ -54,19 +54,19 @@ def settle_in(folder: LaunchFolder, label: Mapping[str, Any], workdirs: Sequence
             if (rewritten := moved(text)) != text:
                 Path(entry).write_bytes(os.fsencode(rewritten))
 
-    mapping = {it.theirs or Path(os.path.normpath(label["run_workdir"])): it.ours for it in workdirs}
-    argv = [moved(word) for word in label["argv"]]
-    if label["workdir"] is None:
+    mapping = {it.theirs or Path(os.path.normpath(request.run_workdir)): it.ours for it in workdirs}
+    argv = [moved(word) for word in request.argv]
+    if request.workdir is None:
         (workdir := folder.path / ".scratch").mkdir()
     else:
-        workdir = _mapped(label["workdir"], mapping) or Path(label["workdir"])
+        workdir = _mapped(request.workdir, mapping) or Path(request.workdir)
         if not workdir.is_dir():
             raise NoWorkdir(f"the work directory {workdir} is not there; create it, or map it with `host --workdir`")
         argv = [str(path) if (path := _mapped(word, mapping)) and os.path.lexists(path) else word for word in argv]
-    if argv[0] == label["python"] and not Path(argv[0]).exists():
+    if argv[0] == request.python and not Path(argv[0]).exists():
         argv[0] = sys.executable
-    env = {"PWD": str(workdir)} | {name: moved(value) for name, value in label["env"].items()}
-    return Process(argv, env, workdir, label["timeout"], label["stall"])
+    env = {"PWD": str(workdir)} | {name: moved(value) for name, value in request.env.items()}
+    return Process(argv, env, workdir, request.timeout, request.stall)
 
 
 def _mapped(word: str, mapping: Mapping[Path, Path]) -> Path | None:

@@ -10,8 +10,10 @@ import pytest
 
 from inspan.core.folder import LaunchFolder
 from inspan.core.launcher import Exit
-from inspan.launch.temporal.baggage import Ending
-from inspan.launch.temporal.places import settle_in
+from inspan.launch.temporal.ending import Ending
+from inspan.launch.temporal.host.paths import localise
+from inspan.launch.temporal.protocol import NewerVersion
+from inspan.launch.temporal.request import Request
 from inspan.launch.temporal.store import BadBlob
 
 FOLDER = {"type": tarfile.DIRTYPE}
@@ -21,17 +23,17 @@ def link(target):
     return {"type": tarfile.SYMTYPE, "linkname": str(target)}
 
 
-def parcel(members, offset=0, **exit):
-    label = asdict(Ending(Exit("exited", 1, 0), {"stdout": offset, "stderr": 0}))
+def archive(members, offset=0, version=1, **exit):
+    label = asdict(Ending(Exit("exited", 1, 0), {"stdout": offset, "stderr": 0})) | {"version": version}
     label["exit"] |= exit
     file = io.BytesIO()
-    with tarfile.open(fileobj=file, mode="w") as archive:
+    with tarfile.open(fileobj=file, mode="w") as tar:
         for name, what in [(".label.json", json.dumps(label).encode()), *members]:
             member = tarfile.TarInfo(name)
             content = what if isinstance(what, bytes) else b""
             for field, value in ({"size": len(what)} if isinstance(what, bytes) else what).items():
                 setattr(member, field, value)
-            archive.addfile(member, io.BytesIO(content))
+            tar.addfile(member, io.BytesIO(content))
     return file
 
 
@@ -62,26 +64,31 @@ def folder(tmp_path):
         lambda top: [("out", FOLDER), ("out/" + "x" * 300, b"theirs")],
     ],
 )
-def test_a_parcel_that_strays_is_refused(folder, tmp_path, members):
+def test_an_archive_that_strays_is_refused(folder, tmp_path, members):
     with pytest.raises(BadBlob):
-        unpack(parcel(members(tmp_path)), folder)
+        unpack(archive(members(tmp_path)), folder)
     files = {path.name: path.read_text() for path in tmp_path.rglob("*") if not path.is_dir()}
     assert files == {"beside": "ours", "prompt.md": "ours"}
 
 
 def test_a_stream_that_is_a_link_is_not_followed(folder, tmp_path):
-    unpack(parcel([("stdout", link(tmp_path / "beside"))]), folder)
+    unpack(archive([("stdout", link(tmp_path / "beside"))]), folder)
     assert not folder.stdout.exists()
 
 
 @pytest.mark.parametrize("exit", [{"end": "triumph"}, {"time": None}, {"code": "zero"}])
 def test_an_ending_that_makes_no_sense_is_refused(exit):
     with pytest.raises(BadBlob):
-        Ending.read(parcel([], **exit))
+        Ending.read(archive([], **exit))
 
 
-def test_streams_are_only_appended_to_however_often_a_parcel_is_unpacked(folder):
-    sent = parcel([("stdout", b"4567"), ("out", FOLDER), ("out/a", b"result")], offset=4)
+def test_a_newer_ending_is_not_taken_for_a_damaged_one():
+    with pytest.raises(NewerVersion):
+        Ending.read(archive([], version=2, end="new"))
+
+
+def test_streams_are_only_appended_to_however_often_an_archive_is_unpacked(folder):
+    sent = archive([("stdout", b"4567"), ("out", FOLDER), ("out/a", b"result")], offset=4)
     folder.stdout.write_text("01")
     with pytest.raises(BadBlob, match="missing"):
         unpack(sent, folder)
@@ -101,7 +108,7 @@ def test_a_host_puts_its_own_folder_in_every_spelling_but_leaves_inputs_alone(fo
     for path in (folder.prompt, folder.path / "settings.json", folder.inputs / "doc"):
         path.write_text(text)
     label = {"folder": str(theirs), "python": "/their/python", "argv": ["/their/python", text], "env": {"A": text}}
-    process = settle_in(folder, label | {"run_workdir": "/w", "workdir": None, "timeout": 1, "stall": 1}, [])
+    process = localise(folder, Request(**label, run_workdir="/w", workdir=None, timeout=1, stall=1), [])
     moved = [process.argv[1], process.env["A"], folder.prompt.read_text(), (folder.path / "settings.json").read_text()]
     assert moved == ["\n".join(spellings(folder.outputs))] * 4
     assert (folder.inputs / "doc").read_text() == text

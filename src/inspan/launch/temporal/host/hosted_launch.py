@@ -1,4 +1,4 @@
-"""One launch's stay on a host: fetch it, run it under a keeper, send back what it leaves."""
+"""One launch on a host: fetch it, run it under a keeper, send back what it leaves."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ from inspan.core.folder import LaunchFolder
 from inspan.core.launcher import Exit, Process
 from inspan.core.outputs import MAX_FILES
 from inspan.launch.local import LocalLauncher
-from inspan.launch.temporal import parcels
-from inspan.launch.temporal.baggage import Ending
-from inspan.launch.temporal.lease import Tenure
-from inspan.launch.temporal.mailbox import PIECE_BYTES
-from inspan.launch.temporal.notes import STREAMS, Note, parcel_of
-from inspan.launch.temporal.places import NoWorkdir, Workdir, settle_in
+from inspan.launch.temporal import archives
+from inspan.launch.temporal.blob_names import PIECE_BYTES, STREAMS, HostBlob, request_blob
+from inspan.launch.temporal.ending import Ending
+from inspan.launch.temporal.host.lease import LeaseRenewer
+from inspan.launch.temporal.host.paths import NoWorkdir, Workdir, localise
 from inspan.launch.temporal.protocol import STORE_PATIENCE, Receipt, Seal, Ticket
+from inspan.launch.temporal.request import Request
 from inspan.launch.temporal.store import BadBlob, Store, StoreError, in_thread, seal_of
 
 T = TypeVar("T")
@@ -37,12 +37,14 @@ _store_at = lru_cache(Store)
 """Shared by a run's launches, so that each knows whether the store has worked."""
 
 
-class Visit:
+class HostedLaunch:
+    """`room` is a folder of its own on this host, for the launch's folder, its lease and its archives."""
+
     def __init__(
         self, ticket: Ticket, room: Path, host: str, launcher: LocalLauncher, workdirs: Sequence[Workdir]
     ) -> None:
         self.store = _store_at(ticket.store)
-        self.tenure = Tenure(ticket, room / LEASE_FILE)
+        self.renewer = LeaseRenewer(ticket, room / LEASE_FILE)
         self.stopping = asyncio.Event()
         self.evicted = asyncio.Event()
         """The host is going down at once, which is a fault and no stop that the controller asked for."""
@@ -63,34 +65,34 @@ class Visit:
             on_start()
             exit = await self._work(process)
             self.summary = exit.detail or (exit.end if exit.code is None else f"exit code {exit.code}")
-            with parcels.spool(self._room) as parcel:
-                seal = await in_thread(self._pack, parcel, exit)
-                name = Note.ended(self._ticket.launch, seal).name
-                await self._persist(lambda: self.store.put(name, parcel), self.evicted)
+            with archives.spool(self._room) as archive:
+                seal = await in_thread(self._pack, archive, exit)
+                name = HostBlob.ended(self._ticket.launch, seal).name
+                await self._persist(lambda: self.store.put(name, archive), self.evicted)
             return Receipt(self._host, seal)
         except (StoreError, NoWorkdir, OSError) as error:
             self.summary = str(error)
             return Receipt(self._host, trouble=self.summary)
 
     def _arrive(self) -> Process:
-        launch, taken = self._ticket.launch, Note.taken(self._ticket.launch, self._host).name
-        with parcels.spool(self._room) as parcel:
+        launch, taken = self._ticket.launch, HostBlob.taken(self._ticket.launch, self._host).name
+        with archives.spool(self._room) as archive:
             try:
                 self.store.put(taken)
-                self.store.get(parcel_of(launch), self._ticket.parcel, parcel)
+                self.store.get(request_blob(launch), self._ticket.archive, archive)
             except BadBlob as error:
                 self.store.remove([taken])
                 raise BadBlob(f"{error}; --blobs must be the same store for the controller and every host") from None
-            label = parcels.label_of(parcel)
+            request = Request(**archives.label_of(archive))
             self._folder.path.mkdir()
-            parcels.unpack(parcel, self._folder.path)
-        self.job, self._their_folder = label["env"].get("INSPAN_JOB", launch), label["folder"]
-        return settle_in(self._folder, label, self._workdirs)
+            archives.unpack(archive, self._folder.path)
+        self.job, self._their_folder = request.env.get("INSPAN_JOB", launch), request.folder
+        return localise(self._folder, request, self._workdirs)
 
     async def _work(self, process: Process) -> Exit:
-        if self.stopping.is_set() or self.tenure.has_run_out:
+        if self.stopping.is_set() or self.renewer.has_run_out:
             return Exit("unstarted", time.time())
-        running = asyncio.create_task(self._launcher.start(self._folder, process, self.tenure.lease))
+        running = asyncio.create_task(self._launcher.start(self._folder, process, self.renewer.lease))
         stopper = asyncio.create_task(self._obey_stop())
         try:
             while not (await asyncio.wait([running], timeout=_POLL))[0]:
@@ -119,10 +121,10 @@ class Visit:
             offset = stream.seek(self._sent[path.name])
             piece = io.BytesIO(stream.read(PIECE_BYTES))
         seal = seal_of(piece)
-        self.store.put(Note.piece(self._ticket.launch, path.name, offset, seal).name, piece)
+        self.store.put(HostBlob.piece(self._ticket.launch, path.name, offset, seal).name, piece)
         self._sent[path.name] += seal.size
 
-    def _pack(self, parcel: IO[bytes], exit: Exit) -> Seal:
+    def _pack(self, archive: IO[bytes], exit: Exit) -> Seal:
         folder = self._folder.path
 
         def relink(target: str) -> str:
@@ -130,8 +132,8 @@ class Visit:
             return str(self._their_folder / Path(target).relative_to(folder)) if inside else target
 
         label = asdict(Ending(exit, self._sent))
-        parcels.pack(parcel, label, folder, self._results(), offsets=self._sent, relink=relink)
-        return seal_of(parcel)
+        archives.pack(archive, label, folder, self._results(), offsets=self._sent, relink=relink)
+        return seal_of(archive)
 
     def _results(self) -> Iterator[str]:
         folder, outputs = self._folder.path, self._folder.outputs

@@ -16,12 +16,12 @@ from temporalio.client import WorkflowExecutionDescription, WorkflowExecutionSta
 
 from inspan.core.errors import StorageError
 from inspan.core.launcher import Exit
-from inspan.launch.temporal import parcels
-from inspan.launch.temporal.baggage import Ending
-from inspan.launch.temporal.cluster import RETRY, Cluster
+from inspan.launch.temporal import archives
+from inspan.launch.temporal.blob_names import HostBlob
 from inspan.launch.temporal.connection import Refused, Unreachable
-from inspan.launch.temporal.mailbox import Inbox, Mailbox
-from inspan.launch.temporal.notes import Note
+from inspan.launch.temporal.controller.cluster import RETRY, Cluster
+from inspan.launch.temporal.controller.store_poller import News, StorePoller
+from inspan.launch.temporal.ending import Ending
 from inspan.launch.temporal.protocol import LEASE, LOOK, PLEA, SILENCE, STORE_PATIENCE, Receipt, Seal, Ticket
 from inspan.launch.temporal.store import BadBlob, StoreError, in_thread
 
@@ -33,13 +33,13 @@ _QUEUED = PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
 _SOUND = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.COMPLETED)
 
 
-class Remote:
-    def __init__(self, cluster: Cluster, mailbox: Mailbox, inbox: Inbox, lost_after: float) -> None:
+class RemoteLaunch:
+    def __init__(self, cluster: Cluster, poller: StorePoller, news: News, lost_after: float) -> None:
         self.stopping = asyncio.Event()
         self._cluster = cluster
-        self._mailbox = mailbox
-        self._inbox = inbox
-        self._id = inbox.folder.id
+        self._poller = poller
+        self._news = news
+        self._id = news.folder.id
         self._lost_after = lost_after
         self._submitted = False
         self._heartbeat: object = None
@@ -57,11 +57,11 @@ class Remote:
         finally:
             for watch in watches:
                 watch.cancel()
-        news = next(watch for watch in watches if watch.done()).result()
-        if isinstance(news, Receipt):
-            exit = await self._take(news)
+        first = next(watch for watch in watches if watch.done()).result()
+        if isinstance(first, Receipt):
+            exit = await self._take(first)
         else:
-            exit = await self._bring_home(news) if isinstance(news, Seal) else news
+            exit = await self._bring_home(first) if isinstance(first, Seal) else first
             self._cluster.abandon(self._id, exit.detail or exit.end)
         # The host's clock may be wrong, but a launch cannot have ended in the future.
         return replace(exit, time=min(exit.time, time.time()))
@@ -93,17 +93,17 @@ class Remote:
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(pause, self._lost_after * LOOK)):
-                    await self._inbox.changed.wait()
-            if self._inbox.ended and not self._cluster.trouble:
+                    await self._news.changed.wait()
+            if self._news.ended and not self._cluster.trouble:
                 await asyncio.sleep(RETRY)  # Its receipt is on the way.
-            self._inbox.changed.clear()
-            if news := await self._look():
-                return news
+            self._news.changed.clear()
+            if ending := await self._look():
+                return ending
             until_verdict = self._heard + self._lost_after * SILENCE - time.monotonic()
             pause = _FIRST_LOOK if self._cluster.trouble else max(until_verdict, _SHORTEST_PAUSE)
 
     async def _look(self) -> Exit | Seal | None:
-        if not (self._submitted or self._inbox.is_taken):
+        if not (self._submitted or self._news.is_taken):
             self._heard = time.monotonic()
             return None
         asked = time.monotonic()
@@ -113,8 +113,8 @@ class Remote:
             return await self._in_outage(trouble)
         if found is None:  # It was never submitted, or the server has lost its records.
             await self._grant()
-            if news := await self._withdraw(Exit("unstarted", time.time())) or self._posted_ending:
-                return news
+            if ending := await self._withdraw(Exit("unstarted", time.time())) or self._posted_ending:
+                return ending
         elif self._is_queued(found):
             self._heard = time.monotonic()
             return await self._if_no_host()
@@ -131,23 +131,23 @@ class Remote:
             return self._posted_ending
         if exit := await self._block(trouble):
             return exit
-        if time.monotonic() - self._mailbox.granted_at > self._lost_after * LEASE:  # No host is asking any more.
+        if time.monotonic() - self._poller.granted_at > self._lost_after * LEASE:  # No host is asking any more.
             _leave_running(trouble)
         return None
 
     async def _hear_pleas(self) -> NoReturn:
         """A host that alone cannot reach the server is cut off, and gets no answer."""
         while True:
-            await self._inbox.pleading.wait()
+            await self._news.pleading.wait()
             if await self._cluster.is_shaky():
                 await self._grant()
             await asyncio.sleep(self._lost_after * PLEA / 8)
 
     async def _grant(self) -> None:
-        if self._inbox.pleas and not self.stopping.is_set():
+        if self._news.pleas and not self.stopping.is_set():
             self._heard = math.inf  # No verdict while a lease is being renewed.
             with suppress(StoreError):
-                await self._mailbox.grant(self._inbox)
+                await self._poller.grant(self._news)
             self._heard = time.monotonic()
 
     @staticmethod
@@ -165,10 +165,10 @@ class Remote:
 
     @property
     def _posted_ending(self) -> Seal | None:
-        return self._inbox.ended.seal if self._inbox.ended else None
+        return self._news.ended.seal if self._news.ended else None
 
     def _lost(self) -> Exit:
-        host = self._inbox.folder.host.read_text() if self._inbox.is_taken else "that took it"
+        host = self._news.folder.host.read_text() if self._news.is_taken else "that took it"
         return Exit("lost", time.time(), detail=f"the host {host} went silent")
 
     # Taking back a launch that no host has
@@ -186,7 +186,7 @@ class Remote:
 
     def _look_if_unanswered(self, roll_call: asyncio.Task[bool]) -> None:
         if not (roll_call.cancelled() or roll_call.result()):
-            self._inbox.changed.set()
+            self._news.changed.set()
 
     async def _block(self, trouble: Unreachable) -> Exit | None:
         check = shlex.join(["temporal", "operator", "cluster", "health", "--address", self._cluster.address])
@@ -194,11 +194,11 @@ class Remote:
 
     async def _withdraw(self, exit: Exit) -> Exit | None:
         """`exit`, if no host has started the launch."""
-        if self._inbox.is_taken:
+        if self._news.is_taken:
             return None
         self._withdrawn = exit
         try:
-            return exit if await self._persist(lambda: self._mailbox.withdraw(self._inbox)) else None
+            return exit if await self._persist(lambda: self._poller.withdraw(self._news)) else None
         except StoreError as error:
             _leave_running(error)
 
@@ -206,9 +206,9 @@ class Remote:
 
     async def _take(self, receipt: Receipt) -> Exit:
         self._cluster.host_seen = True
-        self._inbox.name_host(receipt.host)
-        if receipt.parcel:
-            return await self._bring_home(receipt.parcel)
+        self._news.name_host(receipt.host)
+        if receipt.archive:
+            return await self._bring_home(receipt.archive)
         return self._withdrawn or Exit("blocked", time.time(), detail=f"on the host {receipt.host}: {receipt.trouble}")
 
     async def _bring_home(self, seal: Seal) -> Exit:
@@ -222,20 +222,20 @@ class Remote:
         return replace(exit, end="stopped") if exit.end == "lost" and self.stopping.is_set() else exit
 
     async def _fetch(self, seal: Seal) -> Exit:
-        folder, mailbox = self._inbox.folder, self._mailbox
-        with parcels.spool(folder.path) as parcel:
-            await in_thread(mailbox.store.get, Note.ended(self._id, seal).name, seal, parcel)
-            ending = Ending.read(parcel)
+        folder, poller = self._news.folder, self._poller
+        with archives.spool(folder.path) as archive:
+            await in_thread(poller.store.get, HostBlob.ended(self._id, seal).name, seal, archive)
+            ending = Ending.read(archive)
             if ending.lacks_pieces(folder):
-                await mailbox.refresh()
-                await mailbox.copy_streams(self._inbox)
-            async with self._inbox.copying:
-                await in_thread(ending.unpack, parcel, folder)
+                await poller.refresh()
+                await poller.copy_streams(self._news)
+            async with self._news.copying:
+                await in_thread(ending.unpack, archive, folder)
         return ending.exit
 
     async def _persist(self, work: Callable[[], Awaitable[T]]) -> T:
         patience = 0 if self._cluster.is_down else self._lost_after * STORE_PATIENCE
-        return await self._mailbox.store.persist(work, patience, self.stopping)
+        return await self._poller.store.persist(work, patience, self.stopping)
 
 
 def _leave_running(trouble: Exception) -> NoReturn:

@@ -8,12 +8,13 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import timedelta
 from typing import TypeVar
 
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowFailureError
 from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
-from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.exceptions import ActivityError, ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Worker
 
@@ -72,7 +73,7 @@ class Cluster:
             await self._call(
                 lambda client: client.start_workflow(
                     LaunchWorkflow.run,
-                    args=[self.queue, ticket],
+                    args=[self.queue, asdict(ticket)],
                     id=ticket.launch,
                     task_queue=self._own_queue,
                     id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
@@ -84,12 +85,18 @@ class Cluster:
             )
 
     async def receipt(self, launch: str) -> Receipt:
-        """Waits through outages, and for ever if the workflow fails."""
+        """Waits through outages, and for ever if the workflow was ended from outside: a worker may still be running."""
         while True:
-            with suppress(Unreachable, RPCError, WorkflowFailureError):
+            try:
                 handle = (await self._client()).get_workflow_handle(launch, result_type=Receipt)
                 receipt: Receipt = await handle.result()
                 return receipt
+            except WorkflowFailureError as failure:
+                # Such as from another program's worker, on a queue of the same name.
+                if isinstance(error := failure.cause, ActivityError) and isinstance(error.cause, ApplicationError):
+                    return Receipt(error.identity, trouble=f"it cannot run the launch: {error.cause!s:.300}")
+            except (Unreachable, RPCError):
+                pass
             await asyncio.sleep(RETRY)
 
     async def describe(self, launch: str) -> WorkflowExecutionDescription | None:

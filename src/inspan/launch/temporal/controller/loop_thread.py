@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-async def aside(work: Coroutine[Any, Any, T]) -> T:
+async def on_loop_thread(work: Coroutine[Any, Any, T]) -> T:
     """Work begins there in the order in which it is given."""
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, _loop()))
 

@@ -1,0 +1,1 @@
+"""The controller's side: it submits each launch, judges whether its host lives, and collects its files."""

@@ -1,13 +1,13 @@
 import pytest
 
-from inspan.memory import Store
+from inspan.memory.project import ProjectStore, init_store
 
 
 @pytest.fixture
 def store(cli):
     """An empty store with the starter policy, which `cli` finds from its project folder."""
-    Store.init(cli.cwd / "memory")
-    return Store(cli.cwd / "memory", project=cli.cwd)
+    init_store(cli.cwd / "memory")
+    return ProjectStore(cli.cwd / "memory", project=cli.cwd)
 
 
 @pytest.fixture

@@ -1,12 +1,13 @@
 import pytest
 from memory.helpers import write
+from released import assert_pinned
 
-from inspan.memory import Store
+from inspan.memory.project import ProjectStore
 
 
 def bind(folder, schema, match='"**"'):
     write(folder, {".iwe/config.toml": f"[schemas.s]\nmatch = {match}\n", ".iwe/schemas/s.yaml": schema})
-    return Store(folder)
+    return ProjectStore(folder)
 
 
 def messages(store):
@@ -21,8 +22,9 @@ def test_check_reports_the_policy_and_links(cli, store):
     hidden = "`[c](code)` %% [[comment]] %% [[#Heading]]\n```\n[[fenced]]\n```"
     write(store.path, dict.fromkeys(["db/b.md", "db/my note.md", "top.md", "img/pic.png"], "x"))
     write(store.path, {"db/a.md": f"{good}\n{hidden}\n[gone](top) and [[nowhere]]", "bad.md": "---\n[\n---\n"})
-    write(store.path, {"MEMORY.md": "\ufeff## WHAT TO CAPTURE\r\n\r\nx\r\n## how to write it\r\ny\r\n"})
-    problems = cli("memory", "check", "--json", code=1).json["problems"]
+    write(store.path, {"MEMORY.md": "\ufeff## WHAT TO CAPTURE\r\n\r\nx\r\n## 2. *how to write it*:\r\ny\r\n"})
+    assert_pinned("memory-check", reply := cli("memory", "check", "--json", code=1).json)
+    problems = reply["problems"]
     assert [(each["path"], each["line"], each["level"]) for each in problems] == [
         ("MEMORY.md", None, "error"),
         ("bad.md", None, "warning"),
@@ -30,6 +32,13 @@ def test_check_reports_the_policy_and_links(cli, store):
         ("db/a.md", 6, "error"),
     ]
     assert "Dedup and updates" in problems[0]["message"]
+
+
+@pytest.mark.parametrize("size", ["25,000", "25k", "-1"])
+def test_a_window_size_that_is_not_a_number_is_an_error(store, size):
+    write(store.path, {"MEMORY.md": f"---\nchunk_chars: {size}\n---\n" + (store.path / "MEMORY.md").read_text()})
+    [found] = messages(store)
+    assert "plain digits" in found and size in found
 
 
 def test_in_obsidian_a_link_to_an_unwritten_note_is_only_a_warning(store):

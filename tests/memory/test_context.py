@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 import pytest
 from memory.helpers import paths, propose, write
+from released import assert_pinned
 
 
 def decision(id, text, extra=""):
@@ -22,6 +23,7 @@ VAULT = {
 def test_a_pack_has_notes_decisions_gaps_questions_and_true_citations(cli, store):
     write(store.path, VAULT)
     pack = cli("memory", "context", "speed up the queue", "--json").json
+    assert_pinned("memory-context", pack)
     assert [each["path"] for each in pack["must_read"]] == ["queue.md"]
     assert [(each["title"], each["status"], each["superseded_by"]) for each in pack["relevant_decisions"]] == [
         ("adr-3", "accepted", []),
@@ -37,6 +39,12 @@ def test_a_pack_has_notes_decisions_gaps_questions_and_true_citations(cli, store
         assert {name: each[name] for name in ("path", "heading", "line_start", "line_end")} in pack["citations"]
         assert each["text"] == "\n".join(VAULT[each["path"]].split("\n")[each["line_start"] - 1 : each["line_end"]])
     assert "[SUPERSEDED by records/decisions/two.md, then" in cli("memory", "context", "queue").out
+
+
+@pytest.mark.parametrize("field", ["TYPE: DECISION", "type: decision  # since May"])
+def test_a_decision_as_people_type_it(store, field):
+    write(store.path, {"a.md": f"---\n{field}\n---\nThe queue is Redis."})
+    assert paths(store.context("queue").relevant_decisions) == ["a.md"]
 
 
 def test_decisions_that_supersede_each_other_end(store):
@@ -75,7 +83,7 @@ def test_a_task_that_nothing_matches_says_so(store):
 @pytest.mark.parametrize("limit", [500, 900, 3000])
 def test_a_pack_keeps_to_its_size(store, limit):
     write(store.path, {f"{n}.md": "The queue is long.\n" * 50 for n in range(6)})
-    pack = store.context("queue " * 500, limit)
+    pack = store.context("queue " * 500, max_chars=limit)
     assert max(len(pack.markdown()), len(json.dumps(asdict(pack)))) <= limit
     assert pack.must_read and pack.omitted
     assert all(each.text.count("\n") == each.line_end - each.line_start for each in pack.must_read)
@@ -105,12 +113,14 @@ def test_the_brief_has_each_part(cli, store):
     out = cli("memory", "brief").out
     for part in ("## What to capture", "maxDepth: 2", "- db: 2", "db/old.md: Old", "(db/port): obvious", "Lunch order"):
         assert part in out
+    assert_pinned("memory-brief", cli("memory", "brief", "--json").json, opaque=["areas"])
 
 
-def test_the_session_index_is_short_and_newest_first(store):
+def test_the_session_index_is_short_and_newest_first(cli, store):
     assert store.session_index() == ""
     write(store.path, {f"a/{n}.md": f'---\ncreated: "{1000 + n}-01-01"\n---\n# {"long " * 99}' for n in range(99)})
-    text = store.session_index()
+    assert_pinned("memory-hook", reply := cli("memory", "hook", "--json").json)
+    text = reply["index"]
     assert len(text) <= 4000
     assert text.index("Search this memory before") < text.index("a/98.md") < text.index("a/97.md")
 
@@ -130,7 +140,10 @@ def test_installing_the_hook_keeps_other_settings_and_adds_it_once(cli, store):
     assert "correct it first" in cli("memory", "hook", "install", code=1).err
     assert file.read_text() == "{broken"
     write(cli.cwd, {file: json.dumps({"model": "opus", "hooks": {"SessionStart": [theirs]}})})
-    store.install_hook(), store.install_hook()
+    file.chmod(0o600)
+    store.install_hook()
+    assert_pinned("memory-hook-install", cli("memory", "hook", "install", "--json").json)
+    assert file.stat().st_mode & 0o777 == 0o600
     settings = json.loads(file.read_text())
     first, ours = settings["hooks"]["SessionStart"]
     assert (settings["model"], first) == ("opus", theirs)
@@ -139,6 +152,12 @@ def test_installing_the_hook_keeps_other_settings_and_adds_it_once(cli, store):
 
 def test_init_never_overwrites_a_policy(cli, store):
     write(store.path, {"MEMORY.md": "mine"})
-    assert cli("memory", "init", "--json").json == {"policy": str(store.path / "MEMORY.md"), "created": False}
+    assert_pinned("memory-init", reply := cli("memory", "init", "--json").json)
+    assert reply == {"policy": str(store.path / "MEMORY.md"), "created": False}
     assert (store.path / "MEMORY.md").read_text() == "mine"
     assert paths(store.search("mine")) == []
+
+
+def test_init_says_when_a_store_will_not_be_found(cli):
+    assert f"--store {cli.cwd}/docs/notes" in cli("memory", "init", "--store", "docs/notes").err
+    assert cli("memory", "init", "--store", "memory").err == ""

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from memory.helpers import jsonl, propose, reader, said, save_session, tree, write
+from released import assert_pinned
 from support import wait_until
 
 
@@ -18,7 +19,7 @@ def prompts(status):
 
 
 def small_windows(store):
-    write(store.path, {"MEMORY.md": "---\nchunk_chars: 2000\n---\n" + (store.path / "MEMORY.md").read_text()})
+    write(store.path, {"MEMORY.md": "---\nchunk_chars: 2000  # small\n---\n" + (store.path / "MEMORY.md").read_text()})
 
 
 def test_readers_get_the_background_and_only_stage(cli, store, home, distill):
@@ -35,8 +36,9 @@ def test_readers_get_the_background_and_only_stage(cli, store, home, distill):
     assert all(part in prompt for part in ("## What to capture", "key: db/pool", "holds twenty", "Lunch order"))
     assert "hunter22" not in prompt and "abcd1234" not in prompt
     assert status["value"]["sessions"] == [
-        {"session": "s", "lines_read": 2, "staged": ["db/port"], "repeated": ["x"], "error": None}
+        {"session": "s", "read_lines": 2, "staged": ["db/port"], "repeated": ["x"], "error": None}
     ]
+    assert_pinned("memory-distill", status["value"])
     [evidence] = store.inbox.candidates()[0].evidence
     assert (evidence.session, evidence.lines, evidence.quote) == (
         "s",
@@ -127,11 +129,31 @@ def test_a_spent_budget_pauses_with_coverage_kept(cli, store, home, distill):
     assert store.sessions()[0].read_lines == 1
 
 
+def test_a_workflow_distills_and_keeps_what_a_person_approves(cli, store, home):
+    save_session(home, cli.cwd, "s", "FACT a: a true fact")
+    flow = """
+from inspan.memory import Store, distill
+
+async def main(run):
+    await distill(run.scope("memory"), "memory", backlog=True)
+    inbox = Store("memory").inbox
+    for each in await run.step("candidates", inbox.candidates):
+        if await run.decide(f"approve/{each.key}", "Keep this note?", show=each.note):
+            await run.step(f"keep/{each.key}", lambda: inbox.keep(each.key, digest=each.digest))
+"""
+    write(cli.cwd, {"flow.py": flow})
+    cli("run", "flow.py", "--id", "r", "--worker", reader(), code=3)
+    cli("answer", "r", "approve/a", "yes")
+    assert "a true fact" in (store.path / "a.md").read_text()
+
+
 def test_distill_stops_before_any_run_and_says_why(cli, store, home):
     own = "Fix it.\n\n<job-notes>\n- Nobody can answer questions during this job.\n</job-notes>"
     write(cli.cwd, {"own.jsonl": jsonl([said("user", own)]), "h.md": "# Handoff"})
     for words, message in (([], "--backlog"), (["own.jsonl"], "own launches"), (["h.md"], "memory plan")):
         assert message in cli("memory", "distill", *words, "--worker", reader(), code=64).err
+    write(store.path, {"MEMORY.md": (store.path / "MEMORY.md").read_text().encode("utf-16")})
+    assert "other than UTF-8" in cli("memory", "distill", "--backlog", "--worker", reader(), code=1).err
     (store.path / "MEMORY.md").unlink()
     assert "no MEMORY.md" in cli("memory", "distill", "--backlog", "--worker", reader(), code=1).err
     assert not (cli.home / "runs").exists()

@@ -1,19 +1,12 @@
-import hashlib
-import shlex
-import shutil
-import sqlite3
-import subprocess
-from contextlib import closing
-from pathlib import Path
-
 import pytest
 from memory.helpers import propose, tree, write
+from released import assert_pinned
 
 from inspan import BadCall, InspanError
-from inspan.memory import Changed, Store
+from inspan.memory import Changed
+from inspan.memory.project import ProjectStore
 
 FACT = "The staging database listens on port 5433."
-RELEASED = Path(__file__).with_name("released")
 
 
 def keep(store, key, **options):
@@ -40,11 +33,12 @@ def test_one_candidate_per_key_with_every_contributor(cli, store):
     assert propose(store, "db/port") == "kept"
 
 
-def test_similarity_is_pointed_out_and_merges_nothing(store):
+def test_similarity_is_pointed_out_and_merges_nothing(cli, store):
     write(store.path, {"old.md": f"# Staging port\n\n{FACT}"})
     propose(store, "a")
     propose(store, "b", FACT.replace("listens", "never listens"))
     propose(store, "c", "Lunch is at noon.", title="Lunch")
+    assert_pinned("memory-inbox", cli("memory", "inbox", "--json").json)
     a, b, c = store.inbox.candidates()
     assert [(each.path, each.label) for each in a.duplicates] == [("old.md", "likely duplicate")]
     assert [[(each.key, each.label) for each in it.similar] for it in (a, b, c)] == [
@@ -87,6 +81,7 @@ def test_all_means_all_that_were_shown(cli, store, command, done):
     store.inbox.show()
     propose(store, "unseen"), propose(store, "changed", "More.")
     report = cli("memory", command, "--all", "--json", code=1).json
+    assert_pinned("memory-keep-and-skip", report, opaque=["refused"])
     assert (report[done], list(report["refused"]), report["inbox"]) == (["seen"], ["changed"], ["changed", "unseen"])
 
 
@@ -202,8 +197,8 @@ def test_added_text_does_not_fall_under_an_unrelated_heading(store):
 def test_an_edit_replaces_only_the_lines_that_it_changes(store):
     write(store.path, {"a.md": "# A\n\nmixed\r\ntoken=mine1234\n\nThe port is 5432.\n"})
     propose(store, "a")
-    store.inbox.show()
-    store.inbox.edit("a", "# A\r\n\r\nmixed\r\ntoken=mine1234\r\n\r\nThe port is 5433; password=hunter22\r\n")
+    edited = "# A\r\n\r\nmixed\r\ntoken=mine1234\r\n\r\nThe port is 5433; password=hunter22\r\n"
+    store.inbox.edit("a", edited, digest=store.inbox.show()[0].digest)
     with pytest.raises(Changed):
         store.inbox.keep("a")
     assert keep(store, "a") == "# A\n\nmixed\r\ntoken=mine1234\n\nThe port is 5433; password=[REDACTED]\n"
@@ -242,7 +237,7 @@ def test_a_new_note_is_linked_from_its_hub_once(store):
 
 def with_schema(store, schema, match="db/*"):
     write(store.path, {".iwe/config.toml": f'[schemas.s]\nmatch = "{match}"', ".iwe/schemas/s.yaml": schema})
-    return Store(store.path)
+    return ProjectStore(store.path)
 
 
 @pytest.mark.parametrize("schema", ["sections: [{sections: [{header: {const: Cause}}]}]", "typo: 1"])
@@ -277,26 +272,6 @@ def test_text_from_a_worker_cannot_drive_the_terminal(cli, store):
     propose(store, "a", "Hide \x1b[2J this.")
     out = cli("memory", "inbox").out
     assert "\x1b" not in out and "Hide \\x1b[2J" in out
-
-
-def test_the_released_format_opens_and_a_newer_one_is_refused(cli):
-    folder = Path(shutil.copytree(RELEASED / "store", cli.cwd, dirs_exist_ok=True))
-    file = cli.home / "memory" / hashlib.sha256(bytes(folder)).hexdigest()[:16] / "inbox.sqlite"
-    file.parent.mkdir(parents=True)
-    with closing(sqlite3.connect(file)) as db:
-        db.executescript((RELEASED / "inbox-1.sql").read_text())
-    cli("memory", "inbox")
-    assert cli("memory", "keep", "--all", "--json").json["written"] == ["ci/cache", "db/port"]
-    assert 'sources: "s1#L3-4, s2#L3-4"' in (folder / "db/port.md").read_text()
-    assert (folder / "ci/cache.md").read_text() == "# The cache\n\nAs a person edited it.\n"
-    assert "(db/port)" in (folder / "db.md").read_text()
-    assert Store(folder).brief().rejections == ["Lunch (lunch): trivial"]
-    assert Store(folder).sessions(str(RELEASED.parent / "transcripts/pi.jsonl"))[0].passed_lines == 10
-    with closing(sqlite3.connect(file)) as db:
-        db.execute("PRAGMA user_version = 99")
-    assert "newer inspan" in cli("memory", "inbox", code=1).err
-    file.write_bytes(b"damaged" * 1000)
-    assert "move it aside" in cli("memory", "inbox", code=1).err
 
 
 @pytest.mark.parametrize("note", ["---\ntype: trap\n\n# A\n", "\n---\ntype: trap\n---\n# A\n"])
@@ -337,12 +312,3 @@ def test_a_source_is_cited_though_another_ends_in_its_name(store):
     write(store.path, {"a.md": "# A\n\nSource: old/s1#L3-4\n"})
     propose(store, "a")
     assert keep(store, "a").endswith("Source: s1#L3-4\n")
-
-
-def test_a_moved_store_is_told_how_to_get_its_inbox(cli, store):
-    propose(store, "a")
-    moved = store.path.rename(cli.cwd / "my notes")
-    warning = cli("memory", "inbox", "--store", moved).err
-    subprocess.run(shlex.split(warning.partition("run: ")[2]), check=True)
-    assert Store(moved).inbox.keys() == ["a"]
-    assert cli("memory", "inbox").err == ""

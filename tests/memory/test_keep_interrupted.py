@@ -6,6 +6,8 @@ import sys
 import pytest
 from memory.helpers import paths, propose, tree, write
 
+from inspan.memory import Store
+
 # Forks a child for each number on stdin, which keeps `db/port` and stops just before that effect on the disk.
 KEEPER = """
 import os, signal, sys
@@ -22,13 +24,14 @@ def stop(frame, event, function):
         raise OSError(28, "No space left on device")
 
 inbox = Store(sys.argv[1]).inbox
-inbox.candidates(), refuse_inside_launch("warm up")
+[candidate] = inbox.candidates()
+refuse_inside_launch("warm up")
 for line in sys.stdin:
     left = int(line)
     if not (child := os.fork()):
         sys.setprofile(stop)
         try:
-            inbox.keep("db/port")
+            inbox.keep("db/port", digest=candidate.digest)
         finally:
             os._exit(int(left <= 0))
     print(os.waitpid(child, 0)[1], flush=True)
@@ -41,9 +44,8 @@ def interrupted(cli, store, tmp_path):
 
     def each(how):
         propose(store, "db/port"), propose(store, "db/port", session="s2")
-        store.inbox.show()
         folders = {
-            folder: shutil.copytree(folder, tmp_path / f"saved{n}")
+            folder: shutil.copytree(folder, tmp_path / f"saved{n}", symlinks=True)
             for n, folder in enumerate([store.path, cli.home / "memory"])
         }
         argv = [sys.executable, "-c", KEEPER, store.path, how]
@@ -56,7 +58,7 @@ def interrupted(cli, store, tmp_path):
                     return
                 for folder, saved in folders.items():
                     shutil.rmtree(folder)
-                    shutil.copytree(saved, folder)
+                    shutil.copytree(saved, folder, symlinks=True)
 
     return each
 
@@ -83,6 +85,13 @@ def test_a_keep_that_cannot_be_finished_yet_is_not_forgotten(store, interrupted)
     assert store.search("5433") and "cannot be finished yet" in store.warnings[0]
     write(store.path, {"db.md": "# DB\n"})
     assert not store.inbox.keys() and "(db/port)" in (store.path / "db.md").read_text()
+
+
+def test_a_killed_keep_is_finished_after_the_store_moved(cli, store, interrupted):
+    write(store.path, {"db.md": "# DB\n"})
+    next(True for _ in interrupted("kill") if (store.path / "db/port.md").exists())
+    moved = store.path.rename(cli.cwd / "moved")
+    assert not Store(moved).inbox.keys() and "(db/port)" in (moved / "db.md").read_text()
 
 
 def test_an_edit_to_the_hub_after_a_kill_survives(store, interrupted):

@@ -3,6 +3,7 @@ import shlex
 
 import pytest
 from memory.helpers import propose, tree, write
+from released import assert_pinned
 
 HANDOFF = (
     "---\ntags: [Ops]\n---\n# Proxy drops uploads\n\n" + "The proxy closes idle connections. #net `#no` #1\n" * 200
@@ -16,6 +17,7 @@ def test_a_plan_describes_each_file_and_writes_nothing(cli, store):
     plan = cli(
         "memory", "plan", "empty.md", "h.md", "binary.md", "yaml.md", "gone.md", ".", "--task", "proxy", "--json"
     ).json
+    assert_pinned("memory-plan", plan, opaque=["context"])
     [candidate] = plan["candidates"]
     assert (candidate["title"], candidate["path"]) == ("Proxy drops uploads", "notes/proxy-drops-uploads.md")
     assert (candidate["tags"], candidate["body"]) == (["Ops", "net"], HANDOFF.strip())

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from memory.helpers import paths, propose, tree, write
+from memory.helpers import paths, propose, save_session, tree, write
+from released import assert_pinned
 from support import wait_until
 
 from inspan import BadCall
@@ -27,7 +28,8 @@ reusing_the_store = settings(max_examples=40, suppress_health_check=[HealthCheck
 
 def test_a_hit_gives_its_heading_and_lines(cli, store):
     write(store.path, NOTES)
-    [hit] = cli("memory", "search", "listening", "-k", 3, "--json").json["hits"]
+    assert_pinned("memory-search", reply := cli("memory", "search", "listening", "-k", 3, "--json").json)
+    [hit] = reply["hits"]
     assert hit.pop("score") > 0
     text = "## Staging\n\nStaging listens on 5433."
     assert hit == {"path": "db/port.md", "heading": "Staging", "line_start": 9, "line_end": 11, "text": text}
@@ -162,6 +164,17 @@ def test_an_obsidian_vault_opens_as_it_is(tmp_path):
     write(vault, {".obsidian/app.json": '{"userIgnoreFilters": ["Archive/", "/draft\\\\.md$/"]}'})
     store = Store(vault)
     assert (paths(store.search("zebra")), store.warnings) == (["🦓.md"], [])
+
+
+def test_an_empty_git_folder_is_not_the_top_of_a_project(cli, store, home):
+    write(store.path, {"a.md": "zebra"})
+    save_session(home, cli.cwd, "s", "Hello")
+    write(cli.cwd, {".git/HEAD": "ref: refs/heads/main\n"})
+    (below := cli.cwd / "sub/.git").mkdir(parents=True)
+    assert "a.md:1-1" in cli("memory", "search", "zebra", cwd=below.parent).out
+    assert "Hello" in cli("memory", "sessions", cwd=below.parent).out
+    write(below, {"HEAD": "ref: refs/heads/main\n"})
+    assert cli("memory", "search", "zebra", cwd=below.parent).out == ""
 
 
 def test_bad_calls_name_the_remedy(cli, store):

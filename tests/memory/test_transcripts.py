@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 from memory.helpers import aged, jsonl, said, save_session, write
+from released import assert_pinned
 
 from inspan import BadCall
-from inspan.memory import Store
+from inspan.memory.project import ProjectStore
 
 SAVED = Path(__file__).with_name("transcripts")
 
@@ -100,6 +101,7 @@ def test_windows_are_bounded_and_cover_every_line(cli, store):
     assert len(windows[0].text) < 2100 and "start x" in windows[0].text and "x end" in windows[0].text
     out = cli("memory", "read", "t.jsonl", "--from", 2).out
     assert len(out) <= 100_000 and "lines 2-2" in out and "--from 3" in out
+    assert_pinned("memory-read", cli("memory", "read", "t.jsonl", "--json").json)
     with pytest.raises(BadCall, match="only 152 lines"):
         store.read(str(cli.cwd / "t.jsonl"), start=153)
 
@@ -133,7 +135,7 @@ def test_sessions_of_all_three_agents_are_found_for_this_project_alone(store, ho
     save_session(home, "/home/user/project/sub", "below", "Hello")
     save_session(home, "/home/user/project-two", "beside", "Hello")
     write(home, {".claude/projects/-home-user-project/empty.jsonl": '{"type": "summary"}\n'})
-    found = Store(store.path, project="/home/user/project").sessions()
+    found = ProjectStore(store.path, project=Path("/home/user/project")).sessions()
     assert sorted((each.harness, each.lines) for each in found) == [
         ("claude", 1),
         ("claude", 44),
@@ -144,7 +146,8 @@ def test_sessions_of_all_three_agents_are_found_for_this_project_alone(store, ho
 
 def test_live_conversations_are_left_out_unless_named(cli, store, home, monkeypatch):
     save_session(home, cli.cwd, "old", "Hello"), save_session(home, cli.cwd, "live-one", "Hello", live=True)
-    assert [each["id"] for each in cli("memory", "sessions", "--json").json["sessions"]] == ["old"]
+    assert_pinned("memory-sessions", reply := cli("memory", "sessions", "--json").json)
+    assert [each["id"] for each in reply["sessions"]] == ["old"]
     assert [each.live for each in store.sessions("live")] == [True]
     assert store.adopt() == ["old"]
     monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "old")
@@ -155,7 +158,8 @@ def test_live_conversations_are_left_out_unless_named(cli, store, home, monkeypa
 
 def test_adopt_passes_over_and_never_reads(cli, store, home):
     save_session(home, cli.cwd, "s", "One", "Two")
-    assert cli("memory", "adopt", "--json").json == {"passed": ["s"]}
+    assert_pinned("memory-adopt", reply := cli("memory", "adopt", "--json").json)
+    assert reply == {"passed": ["s"]}
     assert store.backlog() == []
     save_session(home, cli.cwd, "s", "Three")
     [session] = store.backlog()

@@ -76,7 +76,6 @@ def test_an_answer_to_what_is_no_longer_shown_is_refused(cli, site, page):
 
 @pytest.fixture
 def store(cli):
-    Store.init(cli.cwd)
     (cli.cwd / "ports.md").write_text("# Ports\n\nThe test database listens on port 5433.\n")
     store = Store(cli.cwd)
     store.inbox.stage("db", "Ports", "The test database listens on port 5433.", session="s1", quote="it is 5433")
@@ -113,7 +112,7 @@ def test_notes_are_edited_kept_and_skipped(cli, site, page, store):
 def test_a_note_that_changed_since_it_was_shown_is_not_kept(cli, site, page, store):
     page.goto(site.url("/memory"))
     store.inbox.stage("deploys", "Deploys", "Deploy whenever you like.", session="s3")
-    store.inbox.show()
+    cli("memory", "inbox")
     page.get_by_role("article", name="deploys").get_by_role("button", name="Keep").click()
     expect(page.locator("form [role=alert]")).to_contain_text("changed since it was shown")
     assert not (cli.cwd / "deploys.md").exists()

@@ -10,10 +10,12 @@ from urllib.parse import parse_qsl
 
 import psutil
 import pytest
+from released import assert_pinned
 from support import wait_until
 from web.serving import ONE_JOB, Site, ask, shell_worker, write_flow
 
 from inspan.memory import Store
+from inspan.web.server import ROUTES
 
 YES = {"0": "0"}
 
@@ -22,6 +24,11 @@ def one_launch(cli, script="echo hello"):
     cli("run", write_flow(cli, ONE_JOB), "--id", "r", "--worker", shell_worker(cli, script))
     launch = cli.status("r")["jobs"][0]["launches"][0]
     return f"/runs/r/launches/{launch['id']}", Path(launch["dir"])
+
+
+def test_the_addresses_are_pinned():
+    methods = {route.path: getattr(route, "methods", ["GET"]) for route in ROUTES}
+    assert_pinned("page-routes", {path: dict.fromkeys(methods[path]) for path in methods})
 
 
 def test_only_a_request_with_the_token_from_the_page_itself_is_taken(cli, site):
@@ -59,6 +66,7 @@ def test_it_listens_on_loopback_under_a_strict_policy_and_stops_on_ctrl_c(cli, s
     assert "default-src 'none'; script-src 'self'; style-src 'self'" in headers["content-security-policy"]
     assert "set-cookie" not in headers
     assert "choose another --port" in cli("ui", "--no-open", "--port", site.port, code=64).err
+    assert "absent is not a folder" in cli("ui", "--no-open", "--store", "absent", code=64).err
     site.process.send_signal(signal.SIGINT)
     cli.finish(site.process, code=130)
 
@@ -109,7 +117,6 @@ def test_no_address_reaches_a_file_outside_a_run(cli, site, tmp_path):
 
 def test_a_page_that_a_worker_started_answers_and_keeps_nothing(cli):
     digest = ask(cli)["digest"]
-    Store.init(cli.cwd)
     inbox = Store(cli.cwd).inbox
     inbox.stage("fact", "Fact", "A fact.", session="s")
     site = Site(cli, env={"INSPAN_LAUNCH": "abc"})
@@ -165,7 +172,9 @@ def test_a_launch_with_no_process_is_not_called_running(cli, site):
 
 def test_a_report_goes_where_it_is_told_or_says_why_not(cli):
     one_launch(cli)
-    assert cli("report", cli.home / "runs/r", "-o", "a.html", "--json").json["path"] == str(cli.cwd / "a.html")
+    written = cli("report", cli.home / "runs/r", "-o", "a.html", "--json").json
+    assert written == {"id": "r", "path": str(cli.cwd / "a.html")}
+    assert_pinned("report", written)
     assert "hello" in (cli.cwd / "a.html").read_text()
     assert "cannot write" in cli("report", "r", "-o", "absent/a.html", code=64).err
 

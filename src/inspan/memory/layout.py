@@ -14,6 +14,8 @@ from inspan import BadCall, InspanError
 from inspan.runs import home
 
 POLICY = "MEMORY.md"
+INTENT = "keeping.json"
+"""Beside the inbox, while a keep is unfinished."""
 MAX_NOTE_BYTES = 4 * 2**20
 MAX_KEY_CHARS = 500
 
@@ -46,11 +48,6 @@ class Layout:
     def state(self) -> Path:
         """The folder of the inbox, which nothing can rebuild."""
         return home() / "memory" / self._id
-
-    @property
-    def intent(self) -> Path:
-        """The file that exists while a keep is unfinished."""
-        return self.state / "keeping.json"
 
     @cached_property
     def cache(self) -> Path:

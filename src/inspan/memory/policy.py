@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from inspan import InspanError
 from inspan.memory.layout import POLICY, Layout
+from inspan.memory.notes.frontmatter import as_text
 from inspan.memory.notes.parsing import Note
 
 REQUIRED = ("What to capture", "How to write it", "Dedup and updates")
@@ -35,30 +36,32 @@ class Policy:
                 "write a starter with `inspan memory init`, or name another store with --store"
             )
         if problems := policy.problems():
-            raise InspanError(f"the policy {layout.root / POLICY} cannot be used: {'; '.join(problems)}")
+            causes = [f"it has {policy.note.warning}"] if policy.note.warning else []
+            raise InspanError(f"the policy {layout.root / POLICY} cannot be used: {'; '.join(causes + problems)}")
         return policy
 
     def section(self, name: str) -> str:
-        """The text under the `##` heading `name`, in any letter case."""
+        """The text under the `##` heading `name`, in any letter case and with any punctuation."""
         inside, parts = False, []
         for block in self.note.blocks:
             if block.level in (1, 2):
-                inside = block.heading.casefold().split() == name.casefold().split()
+                inside = _words(block.heading) == _words(name)
             elif inside:
                 parts.append(self.note.text(block))
         return "\n\n".join(parts)
 
-    def problems(self) -> list[str]:
-        return [f"it needs a section `## {name}` with some text" for name in REQUIRED if not self.section(name)]
+    @property
+    def window_size(self) -> str:
+        """As it is written, under either of IWE's names; empty if it is not set."""
+        group = self.note.fields.get("distill")
+        size = as_text(group.get("max_chunk_size") or "") if isinstance(group, dict) else ""
+        return size or self.note.field("chunk_chars")
 
-    def setting(self, *names: str) -> Any:
-        """The first of these front matter fields that is set. A dot reaches into a group."""
-        for name in names:
-            group, _, inner = name.partition(".")
-            value = self.note.fields.get(group)
-            if value := (value.get(inner) if isinstance(value, dict) else None) if inner else value:
-                return value
-        return None
+    def problems(self) -> list[str]:
+        found = [f"it needs a section `## {name}` with some text" for name in REQUIRED if not self.section(name)]
+        if (size := self.window_size) and not (size.isdecimal() and len(size) < 10):
+            found.append(f"its window size must be plain digits, such as `chunk_chars: 25000`, not {size!r:.50}")
+        return found
 
 
 def write_starter(folder: Path) -> bool:
@@ -69,3 +72,7 @@ def write_starter(folder: Path) -> bool:
     except FileExistsError:
         return False
     return True
+
+
+def _words(heading: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", heading.casefold())

@@ -2,8 +2,8 @@
 
 import click
 
+from inspan.cli.flags import store_option
 from inspan.cli.memory import after, before, review, upkeep
-from inspan.cli.memory.shared import store_option
 
 __all__ = ["memory"]
 
@@ -15,7 +15,7 @@ class _InOrder(click.Group):
 
 @click.group(cls=_InOrder, commands=[*upkeep.COMMANDS, *before.COMMANDS, *after.COMMANDS, *review.COMMANDS])
 @store_option
-def memory(folder: object) -> None:
+def memory(store: object) -> None:
     """Cited context before work, and reviewed notes distilled from what agents did.
 
     \b

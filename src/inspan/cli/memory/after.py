@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,17 +16,17 @@ from inspan.cli.memory.shared import (
     semantic_flag,
     show_list,
     show_what_is_left,
-    warn_if_moved,
+    warn_of_lost_stores,
     with_store,
 )
 from inspan.cli.output import ExitCode, complain, show, show_json, show_table
-from inspan.memory import Store
+from inspan.memory.project import ProjectStore
 
 if TYPE_CHECKING:
     from inspan.memory.inbox.handoffs import Planned
     from inspan.runs import Options
 
-_STATUS = {
+_RESULTS = {
     "staged": "staged",
     "waiting": "in the inbox already",
     "kept": "not staged: it was kept before",
@@ -41,14 +42,13 @@ _STATUS = {
 @with_store
 @semantic_flag
 @json_flag
-def plan(store: Store, files: tuple[Path, ...], task: str | None, stage: bool, as_json: bool) -> ExitCode:
+def plan(store: ProjectStore, files: tuple[Path, ...], task: str | None, stage: bool, as_json: bool) -> ExitCode:
     """Turn handoff notes into candidates. Exits 1 if no file could be used.
 
     \b
     Example:
       inspan memory plan handoff.md --task "finish the uploader" --stage
     """
-    warn_if_moved(store)
     result = store.plan(files, task=task, stage=stage)
     if as_json:
         show_json(asdict(result))
@@ -64,14 +64,13 @@ def plan(store: Store, files: tuple[Path, ...], task: str | None, stage: bool, a
 @click.option("--live", is_flag=True, help="Also list conversations that may still be going on.")
 @with_store
 @json_flag
-def sessions(store: Store, names: tuple[str, ...], live: bool, as_json: bool) -> None:
+def sessions(store: ProjectStore, names: tuple[str, ...], live: bool, as_json: bool) -> None:
     """List this project's transcripts, and how much of each is read.
 
     \b
     Example:
       inspan memory sessions
     """
-    warn_if_moved(store)
     found = store.sessions(*names, live=live)
     if as_json:
         show_list("sessions", found)
@@ -80,7 +79,7 @@ def sessions(store: Store, names: tuple[str, ...], live: bool, as_json: bool) ->
             (
                 each.id,
                 each.harness,
-                "live" if each.live else each.modified,
+                "live" if each.live else time.strftime("%Y-%m-%d %H:%M", time.localtime(each.modified)),
                 f"{each.read_lines}/{each.lines}",
                 str(each.passed_lines),
                 each.title,
@@ -98,7 +97,7 @@ def sessions(store: Store, names: tuple[str, ...], live: bool, as_json: bool) ->
 @click.option("--max-chars", default=100_000, show_default=True, metavar="N", help="The window's size limit.")
 @with_store
 @json_flag
-def read(store: Store, session: str, start: int, max_chars: int, as_json: bool) -> None:
+def read(store: ProjectStore, session: str, start: int, max_chars: int, as_json: bool) -> None:
     """Print one window of a transcript, as a reader would get it.
 
     SESSION is an id, the start of one, or a file.
@@ -119,7 +118,7 @@ def read(store: Store, session: str, start: int, max_chars: int, as_json: bool) 
 @click.argument("names", metavar="[SESSION]...", nargs=-1)
 @with_store
 @json_flag
-def adopt(store: Store, names: tuple[str, ...], as_json: bool) -> None:
+def adopt(store: ProjectStore, names: tuple[str, ...], as_json: bool) -> None:
     """Mark the backlog as passed over, never as read.
 
     `distill --backlog` then reads only what is added later; `distill SESSION` still reads it all.
@@ -144,7 +143,7 @@ def adopt(store: Store, names: tuple[str, ...], as_json: bool) -> None:
 @detach_flag
 @json_flag
 def distill(
-    store: Store,
+    store: ProjectStore,
     names: tuple[str, ...],
     backlog: bool,
     run_id: str | None,
@@ -165,12 +164,12 @@ def distill(
         for each in report["sessions"]:
             repeated = f"; not offered again: {', '.join(each['repeated'])}" if each["repeated"] else ""
             staged = ", ".join(each["staged"]) or "nothing"
-            show(f"{each['session']}: read {counted(each['lines_read'], 'line')}, staged {staged}{repeated}")
+            show(f"{each['session']}: read {counted(each['read_lines'], 'line')}, staged {staged}{repeated}")
         if not report["sessions"]:
             show("There is nothing unread.")
         show_what_is_left(store)
 
-    warn_if_moved(store)
+    warn_of_lost_stores(store)
     stored = create_run(store.path, names, backlog, id=run_id, options=options)
     with taken_back_if_bad(stored):
         return drive_and_report(stored, options, as_json=as_json, detach=detach, render=render)
@@ -184,7 +183,7 @@ def _planned(each: Planned) -> str:
         f"  source: {each.source} (sha256 {each.source_hash})",
         *(f"  {match.label}: {match.path} ({match.score:.2f})" for match in each.duplicates),
         f"\n{indented(each.body)}\n",
-        f"  {_STATUS[each.status]}; next: {each.next}",
+        f"  {_RESULTS[each.result]}; next: {each.next}",
     ]
     return "\n".join(lines)
 

@@ -9,7 +9,7 @@ import click
 from inspan.cli.flags import json_flag
 from inspan.cli.memory.shared import indented, semantic_flag, show_list, with_store
 from inspan.cli.output import complain, show, show_json, show_result
-from inspan.memory import Store
+from inspan.memory.project import ProjectStore
 from inspan.memory.store import CONTEXT_CHARS
 
 # People search for flags: `inspan memory search --force`.
@@ -22,7 +22,7 @@ _ANY_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 @with_store
 @semantic_flag
 @json_flag
-def search(store: Store, query: tuple[str, ...], limit: int, as_json: bool) -> None:
+def search(store: ProjectStore, query: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Find the passages that best match any text.
 
     \b
@@ -44,14 +44,14 @@ def search(store: Store, query: tuple[str, ...], limit: int, as_json: bool) -> N
 @with_store
 @semantic_flag
 @json_flag
-def context(store: Store, task: tuple[str, ...], max_chars: int, as_json: bool) -> None:
+def context(store: ProjectStore, task: tuple[str, ...], max_chars: int, as_json: bool) -> None:
     """Print what to know before a task, with citations.
 
     \b
     Example:
       inspan memory context "add retries to the uploader"
     """
-    pack = store.context(" ".join(task), max_chars)
+    pack = store.context(" ".join(task), max_chars=max_chars)
     if as_json:
         show_json(asdict(pack))
     else:
@@ -62,7 +62,7 @@ def context(store: Store, task: tuple[str, ...], max_chars: int, as_json: bool) 
 @click.argument("action", metavar="[install]", type=click.Choice(["install"]), required=False)
 @with_store
 @json_flag
-def hook(store: Store, action: str | None, as_json: bool) -> None:
+def hook(store: ProjectStore, action: str | None, as_json: bool) -> None:
     """Print a short index of the store, for an agent's session start.
 
     `hook install` has Claude Code run this when a session starts in the project.

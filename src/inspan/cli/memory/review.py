@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,13 +13,15 @@ from inspan.cli.memory.shared import (
     semantic_flag,
     show_list,
     show_what_is_left,
-    warn_if_moved,
+    warn_of_lost_stores,
     what_is_left,
     with_store,
 )
 from inspan.cli.output import ExitCode, complain, show, show_json
-from inspan.memory import Store
-from inspan.memory.inbox.settled import Settled
+from inspan.memory.project import ProjectStore
+
+if TYPE_CHECKING:
+    from inspan.memory.inbox.review import Settled
 
 _keys = click.argument("keys", metavar="[KEY]...", nargs=-1)
 _all = click.option("--all", "every", is_flag=True, help="Every candidate that `inbox` has shown.")
@@ -31,7 +34,7 @@ _digest = click.option("--digest", metavar="D", help="Only if the candidate stil
 @with_store
 @semantic_flag
 @json_flag
-def inbox(store: Store, keys: tuple[str, ...], listing: bool, as_json: bool) -> None:
+def inbox(store: ProjectStore, keys: tuple[str, ...], listing: bool, as_json: bool) -> None:
     """Review the candidates; on a terminal, one by one.
 
     \b
@@ -40,7 +43,7 @@ def inbox(store: Store, keys: tuple[str, ...], listing: bool, as_json: bool) -> 
     """
     from inspan.cli.memory.walk import Walk, describe
 
-    warn_if_moved(store)
+    warn_of_lost_stores(store)
     if as_json:
         show_list("candidates", store.inbox.show(*keys))
     elif sys.stdin.isatty() and sys.stdout.isatty() and not listing:
@@ -63,7 +66,7 @@ def inbox(store: Store, keys: tuple[str, ...], listing: bool, as_json: bool) -> 
 @with_store
 @json_flag
 def keep(
-    store: Store, keys: tuple[str, ...], every: bool, digest: str | None, as_key: str | None, as_json: bool
+    store: ProjectStore, keys: tuple[str, ...], every: bool, digest: str | None, as_key: str | None, as_json: bool
 ) -> ExitCode:
     """Write candidates to the store, as they were shown.
 
@@ -71,6 +74,8 @@ def keep(
     Example:
       inspan memory keep db/staging-port
     """
+    from inspan.memory.inbox.review import Settled
+
     _check_choice(keys, every, digest or as_key)
     if len(keys) == 1:
         return _report(store, Settled(written=[store.inbox.keep(keys[0], digest=digest, as_key=as_key)]), as_json)
@@ -84,13 +89,17 @@ def keep(
 @click.option("--reason", default="", metavar="TEXT", help="Tell later readers why.")
 @with_store
 @json_flag
-def skip(store: Store, keys: tuple[str, ...], every: bool, digest: str | None, reason: str, as_json: bool) -> ExitCode:
+def skip(
+    store: ProjectStore, keys: tuple[str, ...], every: bool, digest: str | None, reason: str, as_json: bool
+) -> ExitCode:
     """Reject candidates, so that they are not offered again.
 
     \b
     Example:
       inspan memory skip ci/flaky-run --reason "a one-off"
     """
+    from inspan.memory.inbox.review import Settled
+
     _check_choice(keys, every, digest)
     if len(keys) == 1:
         return _report(store, Settled(skipped=[store.inbox.skip(keys[0], digest=digest, reason=reason)]), as_json)
@@ -104,7 +113,7 @@ def _check_choice(keys: tuple[str, ...], every: bool, for_one: str | None) -> No
         raise click.UsageError("--digest and --as go with exactly one key")
 
 
-def _report(store: Store, settled: Settled, as_json: bool) -> ExitCode:
+def _report(store: ProjectStore, settled: Settled, as_json: bool) -> ExitCode:
     for reason in settled.refused.values():
         complain(reason)
     if as_json:

@@ -10,34 +10,28 @@ from typing import Any
 
 import click
 
+from inspan.cli.flags import store_option
 from inspan.cli.output import complain, show, show_json
-from inspan.memory import Store
+from inspan.memory.project import ProjectStore
 
 _WARNINGS = 10
 
-store_option = click.option(
-    "--store",
-    "folder",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="The folder of notes; by default found from the current directory.",
-)
 semantic_flag = click.option("--semantic", is_flag=True, help="Also match by meaning; needs the extra `semantic`.")
 
 
 def chosen(folder: Path | None) -> Path | None:
     """`--store`, which may come before or after the command's name."""
     group = click.get_current_context().parent
-    return folder or (group.params.get("folder") if group else None)
+    return folder or (group.params.get("store") if group else None)
 
 
 def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds `--store`, passes the command a `Store`, and then prints its warnings."""
+    """Adds `--store`, passes the command a `ProjectStore`, and then prints its warnings."""
 
     @store_option
     @functools.wraps(command)
-    def call(folder: Path | None, semantic: bool = False, **values: Any) -> Any:
-        store = Store(chosen(folder), semantic=semantic)
+    def call(semantic: bool = False, **values: Any) -> Any:
+        store = ProjectStore(chosen(values.pop("store")), semantic=semantic)
         code = command(store, **values)
         for warning in store.warnings[:_WARNINGS]:
             complain(f"warning: {warning}")
@@ -48,7 +42,7 @@ def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def warn_if_moved(store: Store) -> None:
+def warn_of_lost_stores(store: ProjectStore) -> None:
     from inspan.memory.inbox.moving import left_behind
 
     for warning in left_behind(store.path)[:_WARNINGS]:
@@ -67,11 +61,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def what_is_left(store: Store) -> dict[str, Any]:
+def what_is_left(store: ProjectStore) -> dict[str, Any]:
     return {"inbox": store.inbox.keys(), "backlog": [session.id for session in store.backlog()]}
 
 
-def show_what_is_left(store: Store) -> None:
+def show_what_is_left(store: ProjectStore) -> None:
     left = what_is_left(store)
     keys = f" ({', '.join(left['inbox'][:10])}{', ...' * (len(left['inbox']) > 10)})" if left["inbox"] else ""
     show(f"Inbox: {counted(len(left['inbox']), 'candidate')} left{keys}.")

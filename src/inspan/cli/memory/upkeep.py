@@ -2,38 +2,41 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from inspan.cli.flags import json_flag
-from inspan.cli.memory.shared import chosen, counted, show_list, store_option, with_store
-from inspan.cli.output import ExitCode, show, show_json
-from inspan.memory import Store
+from inspan.cli.flags import json_flag, store_option
+from inspan.cli.memory.shared import chosen, counted, show_list, with_store
+from inspan.cli.output import ExitCode, complain, show, show_json
+from inspan.memory.project import ProjectStore, init_store
 
 
 @click.command()
 @store_option
 @json_flag
-def init(folder: Path | None, as_json: bool) -> None:
+def init(store: Path | None, as_json: bool) -> None:
     """Write a starter MEMORY.md policy. One that exists stays as it is.
 
     \b
     Example:
       inspan memory init --store memory
     """
-    policy, created = Store.init(chosen(folder))
+    policy, created = init_store(chosen(store))
     if as_json:
         show_json({"policy": str(policy), "created": created})
     else:
         show(f"Wrote {policy}. Edit it to say what is worth remembering." if created else f"{policy} exists already.")
+    if ProjectStore().path != policy.parent:
+        complain(f"this store is not found from here; give each command --store {shlex.quote(str(policy.parent))}")
 
 
 @click.command()
 @with_store
 @json_flag
-def check(store: Store, as_json: bool) -> ExitCode:
+def check(store: ProjectStore, as_json: bool) -> ExitCode:
     """Validate the policy, schemas and links. Exits 1 on any error.
 
     \b
@@ -55,7 +58,7 @@ def check(store: Store, as_json: bool) -> ExitCode:
 @click.command()
 @with_store
 @json_flag
-def brief(store: Store, as_json: bool) -> None:
+def brief(store: ProjectStore, as_json: bool) -> None:
     """Print the policy, schemas, areas, recent notes and rejections.
 
     \b

@@ -9,8 +9,8 @@ import click
 from inspan import InspanError
 from inspan.cli.memory.shared import counted, indented
 from inspan.cli.output import complain, one_line, show
-from inspan.memory import Candidate, Inbox
-from inspan.memory.inbox.settled import Settled
+from inspan.memory import Candidate
+from inspan.memory.inbox.review import Review, Settled
 
 _MENU = "[k]eep, [s]kip, [e]dit, [r]ename, [m]erge, [l]ater, keep all, skip all, [q]uit"
 _SHORT = {word[0]: word for word in ("keep", "skip", "edit", "rename", "merge", "later", "quit")}
@@ -34,7 +34,7 @@ def describe(candidate: Candidate) -> str:
 
 
 class Walk:
-    def __init__(self, inbox: Inbox, keys: tuple[str, ...]) -> None:
+    def __init__(self, inbox: Review, keys: tuple[str, ...]) -> None:
         self.settled = Settled()
         self._inbox = inbox
         self._queue = deque([each.key for each in inbox.candidates(*keys)] if keys else inbox.keys())

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from inspan import InspanError
+from inspan._disk import replacing
 
 _OURS = re.compile(r"inspan\S* memory hook\b")
 
@@ -32,12 +33,10 @@ def install(project: Path, store: Path) -> Path:
         raise InspanError(f"{file} cannot be read as Claude Code settings ({error}); correct it first") from None
     try:
         file.parent.mkdir(exist_ok=True)
-        draft = file.with_name(f".{file.name}.{os.getpid()}")
-        draft.touch()
-        if file.exists():
-            shutil.copymode(file, draft)
-        draft.write_text(json.dumps(settings, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-        draft.replace(file)
+        with replacing(file) as draft:
+            if file.exists():
+                shutil.copymode(file, draft.name)
+            draft.write(f"{json.dumps(settings, indent=2, ensure_ascii=False)}\n".encode())
     except OSError as error:
         raise InspanError(f"{file} cannot be written: {error.strerror}") from None
     return file

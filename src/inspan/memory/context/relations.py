@@ -10,7 +10,7 @@ from inspan.memory.notes.frontmatter import as_list, as_text
 from inspan.memory.notes.links import Link, Resolver
 from inspan.memory.search.index import Entry, Index
 
-_FIELDS = ("decision", "Decision", "supersede", "Supersede", "source_refs", "synthesis")
+_FIELDS = ("decision", "supersede", "source_refs", "synthesis")
 
 
 class Relations:

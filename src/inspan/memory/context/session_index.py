@@ -1,11 +1,11 @@
-"""The store at a glance: the brief for whoever writes notes, and the short index for an agent's session start."""
+"""The short index for an agent's session start."""
 
 from __future__ import annotations
 
 import shlex
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -29,23 +29,15 @@ _OPERATORS: dict[str, Callable[[list[str], Any], bool]] = {
 
 
 @dataclass(frozen=True)
-class Brief:
-    policy: str | None
-    schemas: str
-    areas: dict[str, int]
-    """The number of notes in each top folder."""
-    recent: list[str]
-    rejections: list[str]
+class Listed:
+    """A note, as one line of a list."""
 
-    def markdown(self) -> str:
-        sections = {
-            "Policy": self.policy or "There is no MEMORY.md. Write a starter with `inspan memory init`.",
-            "Schemas": self.schemas,
-            "Areas": "\n".join(f"- {area}: {count}" for area, count in self.areas.items()),
-            "Recent notes": "\n".join(f"- {note}" for note in self.recent),
-            "Rejections": "\n".join(f"- {title}" for title in self.rejections),
-        }
-        return "\n\n".join(f"# {name}\n\n{text or 'None.'}" for name, text in sections.items()) + "\n"
+    path: str
+    title: str
+    superseded: bool
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.title}" + " [superseded]" * self.superseded
 
 
 class Slice(NamedTuple):
@@ -64,16 +56,17 @@ class Slice(NamedTuple):
 
 
 def slices(policy: Policy | None) -> list[Slice]:
-    wanted = policy.setting("injection") if policy else None
+    wanted = policy.note.fields.get("injection") if policy else None
     return [_slice(each) for each in wanted] if isinstance(wanted, list) else [Slice()]
 
 
 def areas(index: Index) -> dict[str, int]:
+    """The number of notes in each of the largest top folders."""
     return dict(Counter(path.partition("/")[0] for path in index.files if "/" in path).most_common(30))
 
 
-def recent(index: Index) -> list[str]:
-    return list(_lines(index, Slice().select(_memories(index))))
+def recent(index: Index) -> list[Listed]:
+    return _listed(index, Slice().select(_memories(index)))
 
 
 def session_index(index: Index) -> str:
@@ -94,7 +87,7 @@ def session_index(index: Index) -> str:
     usable = [each for each in slices(policy) if not each.problem] or [Slice()]
     for each in usable:
         if chosen := each.select(memories):
-            lines += [f"\n## {each.heading}\n", *(f"- {line}" for line in _lines(index, chosen))]
+            lines += [f"\n## {each.heading}\n", *(f"- {line}" for line in _listed(index, chosen))]
     return mask("\n".join(lines) + "\n")[:MAX_INDEX_CHARS].rpartition("\n")[0] + "\n"
 
 
@@ -104,11 +97,12 @@ def _memories(index: Index) -> list[Entry]:
     return [entry for entry in entries if "created" in entry.fields and index.layout.iwe] or entries
 
 
-def _lines(index: Index, entries: list[Entry]) -> Iterator[str]:
+def _listed(index: Index, entries: list[Entry]) -> list[Listed]:
     relations = Relations(index)
-    for entry in entries:
-        mark = " [superseded]" if relations.status(entry.path) == "superseded" else ""
-        yield f"{entry.path}: {' '.join(mask(entry.title).split())[:120]}{mark}"
+    return [
+        Listed(each.path, " ".join(mask(each.title).split())[:120], relations.status(each.path) == "superseded")
+        for each in entries
+    ]
 
 
 def _slice(given: Any) -> Slice:

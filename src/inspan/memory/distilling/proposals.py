@@ -7,8 +7,9 @@ from pathlib import Path
 from string import Template
 
 from inspan import BadCall
+from inspan.memory.brief import rejections
 from inspan.memory.context.session_index import areas
-from inspan.memory.inbox.review import opened
+from inspan.memory.inbox.opening import opened
 from inspan.memory.inbox.staging import cleaned
 from inspan.memory.inbox.state import Offer
 from inspan.memory.layout import Layout
@@ -17,7 +18,6 @@ from inspan.memory.schemas import Schemas
 from inspan.memory.search.index import Index, with_index
 from inspan.memory.search.ranking import best_of_each_note, search
 from inspan.memory.transcripts import Window
-from inspan.memory.transcripts.coverage import rejections
 from inspan.memory.transcripts.finding import READER_OPENING
 
 MAX_PROPOSALS = 200
@@ -51,9 +51,9 @@ def background(layout: Layout, window: Window) -> str:
     with opened(layout) as state:
         waiting = list(state.keys().items())[:_LISTED]
     parts = with_index(layout, from_store) | {
-        "schemas-that-notes-must-meet": Schemas(layout).markdown(),
+        "schemas-that-notes-must-meet": "\n\n".join(map(str, Schemas(layout).written())),
         "candidates-waiting-for-review": "\n".join(f"- {key}: {title}" for key, title in waiting),
-        "rejected-before-and-not-to-be-proposed-again": "\n".join(f"- {each}" for each in rejections(layout, _LISTED)),
+        "rejected-before-and-not-to-be-proposed-again": "\n".join(f"- {each}" for each in rejections(layout)),
     }
     return mask("\n\n".join(f"<{name}>\n{text}\n</{name}>" for name, text in parts.items() if text))
 

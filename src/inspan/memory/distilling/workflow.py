@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from inspan import BadCall, Fail, Job, JobFailed, Outcome, Reject, Result, Run
 from inspan.memory.distilling import proposals
-from inspan.memory.inbox.review import opened
+from inspan.memory.inbox.opening import opened
 from inspan.memory.inbox.staging import stage
 from inspan.memory.inbox.state import Offer, Span, Staging
 from inspan.memory.layout import Layout, find_project
@@ -44,11 +44,11 @@ class Work:
 
 
 @dataclass
-class Distilled:
+class SessionRead:
     """What came of one transcript."""
 
     session: str
-    lines_read: int = 0
+    read_lines: int = 0
     staged: list[str] = field(default_factory=list)
     """The keys that it added a proposal to."""
     repeated: list[str] = field(default_factory=list)
@@ -57,18 +57,21 @@ class Distilled:
 
 
 @dataclass(frozen=True)
-class Report:
-    sessions: list[Distilled]
+class Distilled:
+    """What `distill` did."""
+
+    sessions: list[SessionRead]
 
 
-async def distill(run: Run, store: Path, sessions: Sequence[str] = (), backlog: bool = False) -> Report:
+async def distill(run: Run, store: Path, sessions: Sequence[str] = (), *, backlog: bool = False) -> Distilled:
     """Read what is unread of `sessions` (ids or files), or of the project's backlog, into the inbox of `store`."""
-    work = await run.step("survey", survey, store, find_project(run.workdir), list(sessions), backlog)
+    store = Path(store)
+    work = await run.step("survey", survey, store, find_project(run.workdir), list(map(str, sessions)), backlog)
     layout = Layout.open(store)
     ids = [source.id for source in work.sources]
     names = [id if ids.index(id) == number else f"{id}~{number}" for number, id in enumerate(ids)]
     passes = [_Pass(run, layout, work, source, name) for source, name in zip(work.sources, names, strict=True)]
-    report = Report(await asyncio.gather(*(each.read() for each in passes)))
+    report = Distilled(await asyncio.gather(*(each.read() for each in passes)))
     if errors := [each.error for each in report.sessions if each.error]:
         run.report(report)
         raise Fail(
@@ -81,7 +84,9 @@ async def distill(run: Run, store: Path, sessions: Sequence[str] = (), backlog: 
 def create_run(store: Path, sessions: Sequence[str], backlog: bool, *, id: str | None, options: Options) -> StoredRun:
     """Store a run of `distill`, once it is known that the policy and the sessions are there."""
     survey(store, find_project((options.workdir or Path()).resolve()), list(sessions), backlog)
-    return create(distill, {"store": store, "sessions": sessions, "backlog": backlog}, id=id, options=options)
+    # The address is stored with the run, so it is the public one.
+    args = {"store": store, "sessions": sessions, "backlog": backlog}
+    return create("inspan.memory:distill", args, id=id, options=options)
 
 
 def survey(store: Path, project: Path, sessions: list[str], backlog: bool) -> Work:
@@ -90,13 +95,12 @@ def survey(store: Path, project: Path, sessions: list[str], backlog: bool) -> Wo
         raise BadCall("name the sessions or transcript files to read, or pass --backlog; see `inspan memory sessions`")
     layout = Layout.open(store)
     policy = Policy.require(layout)
-    size = str(policy.setting("distill.max_chunk_size", "chunk_chars"))
     sources = [
         Source(each.transcript.id, each.transcript.harness, each.transcript.path, unread)
         for each in coverage(layout, project, sessions)
         if (unread := each.gaps(with_passed=not backlog))
     ]
-    window_chars = max(int(size), _MIN_WINDOW_CHARS) if size.isdecimal() else MAX_WINDOW_CHARS
+    window_chars = max(int(policy.window_size or MAX_WINDOW_CHARS), _MIN_WINDOW_CHARS)
     return Work(mask(policy.note.body), window_chars, sources)
 
 
@@ -109,9 +113,9 @@ class _Pass:
         self._work = work
         self._source = source
         self._name = name
-        self._outcome = Distilled(source.id)
+        self._outcome = SessionRead(source.id)
 
-    async def read(self) -> Distilled:
+    async def read(self) -> SessionRead:
         source, cursor = self._source, Cursor()
         try:
             transcript = Transcript(source.path, source.id, source.harness)
@@ -140,7 +144,7 @@ class _Pass:
                 await self._stage(name, self._sound_part(window, failure.text), None)
             raise
         await self._stage(name, offers, span)
-        self._outcome.lines_read += window.line_end - window.line_start + 1
+        self._outcome.read_lines += window.line_end - window.line_start + 1
 
     async def _ask(self, name: str, window: Window) -> list[Offer]:
         def background() -> str:

@@ -13,7 +13,7 @@ from inspan import BadCall, inside_launch
 from inspan.memory.context.pack import Pack
 from inspan.memory.inbox import staging
 from inspan.memory.inbox.draft import Draft
-from inspan.memory.inbox.review import opened
+from inspan.memory.inbox.opening import opened
 from inspan.memory.inbox.state import Offer, Staging
 from inspan.memory.layout import Layout, read_note, with_line_feeds
 from inspan.memory.masking import mask
@@ -38,7 +38,7 @@ class Planned:
     duplicates: list[Duplicate]
     updates: bool
     """Whether there is a note at `path` already."""
-    status: Staging | None
+    result: Staging | None
     """What became of it, if it was staged."""
     next: str
 
@@ -78,7 +78,7 @@ def plan_files(
             source_hash=sha256(data).hexdigest(),
             duplicates=duplicates(offer.body),
             updates=(layout.root / path).exists(),
-            status=None,
+            result=None,
             next=_command(layout, "plan", str(file.absolute()), "--stage"),
         )
         planned.append(_stage(layout, offer, candidate) if stage else candidate)
@@ -113,14 +113,14 @@ def _offer(layout: Layout, project: Path, file: Path, data: bytes) -> Offer:
 
 def _stage(layout: Layout, offer: Offer, candidate: Planned) -> Planned:
     with opened(layout, create=True) as state:
-        status = staging.stage(layout, state, offer)
+        result = staging.stage(layout, state, offer)
         proposals = state.waiting(offer.key)
         # A plan shows the whole body. If that is all there is to the candidate, it may be kept by name at once.
-        if status == "staged" and len(proposals) == 1 and not candidate.updates and not inside_launch():
+        if result == "staged" and len(proposals) == 1 and not candidate.updates and not inside_launch():
             digest = Draft.of(layout, Schemas(layout), offer.key, proposals).digest
             state.show(offer.key, digest, listed=False)
-            return replace(candidate, status=status, next=_command(layout, "keep", offer.key, "--digest", digest))
-    return replace(candidate, status=status, next=_command(layout, "inbox"))
+            return replace(candidate, result=result, next=_command(layout, "keep", offer.key, "--digest", digest))
+    return replace(candidate, result=result, next=_command(layout, "inbox"))
 
 
 def _command(layout: Layout, *words: str) -> str:

@@ -1,4 +1,8 @@
-"""An inbox is found by its store's path. Nothing in a store identifies it, so a move is pointed out, never guessed."""
+"""An inbox is kept under its store's path, so it has to follow a store that moves.
+
+The inbox has a symbolic link to the store, and the store's folder has an extended attribute that names the inbox.
+Unlike a file in the store, that goes with `mv` but not with a clone, and git does not see it.
+"""
 
 from __future__ import annotations
 
@@ -10,24 +14,56 @@ from pathlib import Path
 from inspan.memory.layout import Layout
 
 _LINK = "store"
+_ATTRIBUTE = "user.inspan.inbox"
 
 
 def sign(layout: Layout) -> None:
-    """Leave a link to the store in its state folder, if it has one."""
-    link = layout.state / _LINK
-    if layout.state.is_dir() and Path(os.path.realpath(link)) != layout.root:
-        with suppress(OSError):  # Only a hint depends on it.
+    """Have the store and its inbox, if it has one, point to each other."""
+    if layout.state.is_dir():
+        if _target(link := layout.state / _LINK) != layout.root:
             link.unlink(missing_ok=True)
             link.symlink_to(layout.root)
+        if _named_inbox(layout) != layout.state.name:
+            with suppress(OSError):  # Where the file system has no attributes, `left_behind` tells of a move.
+                os.setxattr(layout.root, _ATTRIBUTE, layout.state.name.encode())
+
+
+def earlier_folders(layout: Layout) -> list[Path]:
+    """Other inboxes that are this store's: one whose link leads here, or the one it names, if that lost its store."""
+    named = _named_inbox(layout)
+    return [
+        link.parent
+        for link in _other_links(layout)
+        if _target(link) == layout.root or (link.parent.name == named and _is_gone(link))
+    ]
 
 
 def left_behind(store: Path) -> list[str]:
-    """For a store with no inbox yet, how to take over each one whose own store is gone."""
-    state = Layout.open(store).state
-    links = [] if state.exists() else [folder / _LINK for folder in sorted(state.parent.glob("*"))]
+    """How to take over or drop each inbox whose store is gone, and that is not known to be this store's."""
+    layout = Layout.open(store)
     return [
-        f"{link.readlink()} is gone, but its inbox is not. If this is that store, moved, run: "
-        + shlex.join(["mv", str(link.parent), str(state)])
-        for link in links
-        if link.is_symlink() and not os.path.exists(link)  # noqa: PTH110 (`Path.exists` raises where access is denied)
+        f"the store {link.readlink()} is gone, but its inbox is not.\n"
+        f"  To join it to this one: {shlex.join(['ln', '-sfn', str(layout.root), str(link)])}\n"
+        f"  To drop it: {shlex.join(['rm', '-r', str(link.parent)])}"
+        for link in _other_links(layout)
+        if _is_gone(link) and link.parent.name != _named_inbox(layout)
     ]
+
+
+def _other_links(layout: Layout) -> list[Path]:
+    links = (folder / _LINK for folder in sorted(layout.state.parent.glob("*")) if folder != layout.state)
+    return list(filter(os.path.islink, links))
+
+
+def _named_inbox(layout: Layout) -> str | None:
+    with suppress(OSError):
+        return os.fsdecode(os.getxattr(layout.root, _ATTRIBUTE))
+    return None
+
+
+def _target(link: Path) -> Path:
+    return Path(os.path.realpath(link))
+
+
+def _is_gone(link: Path) -> bool:
+    return not os.path.exists(link)  # noqa: PTH110 (`Path.exists` raises where access is denied)

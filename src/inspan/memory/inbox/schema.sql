@@ -13,7 +13,7 @@ CREATE TABLE proposals (
     line_start INTEGER,
     line_end INTEGER,
     quote TEXT NOT NULL,
-    staged TEXT NOT NULL,
+    staged TEXT NOT NULL,        -- Local time with its offset, as in 2026-01-02 15:04:05+01:00. So is `settled`.
     edit TEXT,                   -- The whole note as a person rewrote it, in place of this body.
     edit_base TEXT,              -- The digest of the note that the edit started from.
     state TEXT NOT NULL DEFAULT 'waiting' CHECK (state IN ('waiting', 'kept', 'skipped')),

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import sqlite3
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -39,6 +40,17 @@ class Waiting(NamedTuple):
     edit_base: str | None
 
 
+@dataclass(frozen=True)
+class Rejection:
+    key: str | None
+    """None for one that IWE recorded."""
+    title: str
+    reason: str
+
+    def __str__(self) -> str:
+        return self.title + (f" ({self.key})" if self.key else "") + (f": {self.reason}" if self.reason else "")
+
+
 class Span(NamedTuple):
     first: int
     last: int
@@ -69,6 +81,7 @@ def transaction(folder: Path, *, create: bool = True) -> Iterator[State]:
 class State:
     def __init__(self, db: sqlite3.Connection, path: Path) -> None:
         self._db = db
+        self.folder = path.parent
         [(version,)] = db.execute("PRAGMA user_version")
         if version > len(MIGRATIONS):
             raise InspanError(f"the inbox {path} has version {version}, from a newer inspan; upgrade to open it")
@@ -77,6 +90,15 @@ class State:
 
     def commit(self) -> None:
         self._db.commit()
+
+    def absorb(self, other: State) -> None:
+        """Add the proposals and coverage that `other` has and this lacks. Its candidates must be shown again."""
+        known = {row[1:] for row in self._db.execute("SELECT * FROM proposals")}
+        for row in other._db.execute("SELECT * FROM proposals ORDER BY id"):
+            if row[1:] not in known:
+                self._db.execute(f"INSERT INTO proposals VALUES (NULL{', ?' * len(row[1:])})", row[1:])
+        for session, *span in other._db.execute("SELECT * FROM spans"):
+            self.cover(session, Span(*span))
 
     def earlier(self, offer: Offer) -> tuple[Staging, str] | None:
         """The state and key of the same proposal, if it was made before."""
@@ -116,12 +138,11 @@ class State:
         self._db.executemany(query, [(state, key, _now(), reason, id) for id in ids])
         self._db.execute("DELETE FROM shown WHERE key NOT IN (SELECT key FROM proposals WHERE state = 'waiting')")
 
-    def rejections(self, limit: int) -> list[str]:
+    def rejections(self, limit: int) -> list[Rejection]:
         """Newest first."""
         query = """SELECT key, title, reason FROM proposals WHERE state = 'skipped'
-                   GROUP BY key, title ORDER BY max(settled) DESC, id DESC LIMIT ?"""
-        rows = self._db.execute(query, (limit,))
-        return [f"{title} ({key})" + (f": {reason}" if reason else "") for key, title, reason in rows]
+                   GROUP BY key, title ORDER BY max(julianday(settled)) DESC, id DESC LIMIT ?"""
+        return [Rejection(*row) for row in self._db.execute(query, (limit,))]
 
     def show(self, key: str, digest: str, *, listed: bool) -> None:
         query = """INSERT INTO shown VALUES (?, ?, ?) ON CONFLICT DO UPDATE
@@ -147,4 +168,4 @@ def _gist(offer: Offer) -> str:
 
 
 def _now() -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S")
+    return datetime.now().astimezone().isoformat(" ", "seconds")

@@ -7,31 +7,31 @@ whether in the same process or the next one to use the store: it completes a com
 from __future__ import annotations
 
 import json
-import os
 import shutil
 from pathlib import Path
 
 from inspan import InspanError
+from inspan._disk import replacing, sync
 from inspan.memory.inbox.draft import Change, Draft, current, digest_of, with_link
 from inspan.memory.inbox.state import State
-from inspan.memory.layout import Layout
+from inspan.memory.layout import INTENT, Layout
 from inspan.memory.notes.parsing import Note
 
 _VERSION = 1
 
 
 def write(layout: Layout, state: State, draft: Draft) -> None:
-    key, file = draft.note.key, layout.file(draft.note.key)
+    key, file, record = draft.note.key, layout.file(draft.note.key), state.folder / INTENT
     intent = {
         "version": _VERSION,
         "key": key,
         "after": digest_of(draft.note.after),
         "hub": draft.hub and draft.hub.key,
         "proposals": [proposal.id for proposal in draft.proposals],
-        "folders": [str(folder) for folder in file.parents if not folder.exists()],
+        "folders": [str(folder.relative_to(layout.root)) for folder in file.parents if not folder.exists()],
     }
-    _prepare(layout.intent, json.dumps(intent))
-    _put_in_place(layout.intent)
+    with replacing(record) as stream:
+        stream.write(json.dumps(intent).encode())
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         # The hub is written out before the commit, so that a full disk or a locked folder stops everything.
@@ -43,11 +43,11 @@ def write(layout: Layout, state: State, draft: Draft) -> None:
 
 
 def finish(layout: Layout, state: State) -> None:
-    if not layout.intent.exists():
+    if not (record := state.folder / INTENT).exists():
         return
-    intent = json.loads(layout.intent.read_bytes())
+    intent = json.loads(record.read_bytes())
     if intent["version"] != _VERSION:
-        raise InspanError(f"a newer inspan left a keep unfinished in {layout.intent}; upgrade to finish it")
+        raise InspanError(f"a newer inspan left a keep unfinished in {record}; upgrade to finish it")
     key, text = intent["key"], current(layout, intent["key"])
     if text is not None and digest_of(text) == intent["after"]:
         # The link is worked out again, since the hub may have been edited after a kill.
@@ -60,18 +60,20 @@ def finish(layout: Layout, state: State) -> None:
     for each in filter(None, (key, intent["hub"])):
         if (draft := _draft_of(layout.file(each))).exists():
             draft.unlink()
-    for folder in map(Path, intent["folders"]):
+    for folder in map(layout.root.joinpath, intent["folders"]):
         if folder.is_dir() and not any(folder.iterdir()):
             folder.rmdir()
         elif folder.is_dir():
-            _sync(folder.parent)
-    layout.intent.unlink()
+            sync(folder.parent)
+    record.unlink()
 
 
 def _commit(layout: Layout, change: Change) -> None:
     if current(layout, change.key) != change.before:
         raise InspanError(f"{change.key}.md changed while it was being written; see `inspan memory inbox`")
-    _put_in_place(layout.file(change.key))
+    file = layout.file(change.key)
+    _draft_of(file).replace(file)
+    sync(file.parent)
 
 
 def _prepare(file: Path, text: str) -> None:
@@ -82,21 +84,8 @@ def _prepare(file: Path, text: str) -> None:
             if file.exists():
                 shutil.copymode(file, draft)
             stream.write(data)
-    _sync(draft)
-
-
-def _put_in_place(file: Path) -> None:
-    _draft_of(file).replace(file)
-    _sync(file.parent)
+    sync(draft)
 
 
 def _draft_of(file: Path) -> Path:
     return file.with_name(f".{file.name}.inspan")
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -12,6 +12,7 @@ OPENING = re.compile(r"\ufeff?---\r?\n\w+:")
 _BLOCK = re.compile(r"---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
 _SCALAR = r""""[^"\\]*"|'[^']*'|[^\s"'\[{|>&*!#].*"""
 _FIELD = re.compile(rf"(\w[\w .-]*):(?:[ \t]+(?:({_SCALAR})|\[([^\[\]{{}}\"']*)\]))?")
+_COMMENT = re.compile(r"[ \t]#[ \t]")
 _ITEM = re.compile(rf" *-(?: +({_SCALAR}))?")
 
 
@@ -35,7 +36,7 @@ def inside(head: str) -> str:
 
 def fields(head: str) -> dict[str, Any]:
     """Fields by lower-case name. Most front matter is flat, and reading it as such is 50 times faster than as YAML."""
-    flat = _flat(inside(head))
+    flat = None if _COMMENT.search(head) else _flat(inside(head))
     return {name.lower(): value for name, value in (typed(head) if flat is None else flat).items()}
 
 

@@ -17,6 +17,20 @@ if TYPE_CHECKING:
 _GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "[!": "[^", "[": "[", "]": "]", "-": "-"}
 
 
+@dataclass(frozen=True)
+class Written:
+    """A schema as the user wrote it."""
+
+    name: str
+    match: list[str]
+    text: str
+    error: str | None
+
+    def __str__(self) -> str:
+        body = self.error or self.text
+        return f"Schema {self.name}, for keys that match {', '.join(self.match)}:\n\n```yaml\n{body}\n```"
+
+
 @dataclass
 class Binding:
     name: str
@@ -49,11 +63,8 @@ class Schemas:
                 found += [f"schema {binding.name}: {problem}" for problem in _violations(binding, text)]
         return found
 
-    def markdown(self) -> str:
-        return "\n\n".join(
-            f"Schema {b.name}, for keys that match {', '.join(b.globs)}:\n\n```yaml\n{b.error or b.source.strip()}\n```"
-            for b in self.bindings
-        )
+    def written(self) -> list[Written]:
+        return [Written(each.name, each.globs, each.source.strip(), each.error) for each in self.bindings]
 
 
 def _load(layout: Layout, name: str, entry: Any) -> Binding:

@@ -141,9 +141,9 @@ class Index:
         return title[0], "\n\n".join(text for (text,) in rows)
 
     def entries(self, having: Iterable[str] = ("",)) -> Iterator[Entry]:
-        """Every note, or at least those with a field named in `having`."""
+        """Every note, or at least those whose front matter has one of the lower-case words in `having`."""
         names = list(having)
-        test = " OR ".join(["instr(fields, ?)"] * len(names))
+        test = " OR ".join(["instr(lower(fields), ?)"] * len(names))
         rows = self._db.execute(f"SELECT path, title, modified, fields FROM notes WHERE {test} ORDER BY path", names)
         return (Entry(path, title, modified, json.loads(fields)) for path, title, modified, fields in rows)
 

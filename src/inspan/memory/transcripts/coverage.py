@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from inspan.memory.inbox.review import opened
+from inspan.memory import iwe
+from inspan.memory.inbox.opening import opened
 from inspan.memory.inbox.state import Span
 from inspan.memory.layout import Layout
-from inspan.memory.notes import frontmatter
 from inspan.memory.transcripts import Cursor, Reader, Transcript, named, saved
 from inspan.memory.transcripts.records import count_lines
 from inspan.memory.transcripts.windows import anchor
@@ -26,7 +24,7 @@ class SavedSession:
     harness: str
     path: str
     title: str
-    modified: str
+    modified: float
     live: bool
     lines: int
     read_lines: int
@@ -58,7 +56,7 @@ class Coverage:
     def summary(self) -> SavedSession:
         each = self.transcript
         not_read, unread = (sum(b - a + 1 for a, b in self.gaps(with_passed=flag)) for flag in (True, False))
-        modified = time.strftime("%Y-%m-%d %H:%M", time.localtime(each.path.stat().st_mtime))
+        modified = each.path.stat().st_mtime
         counts = (self.lines, self.lines - not_read, not_read - unread, unread)
         return SavedSession(each.id, each.harness, str(each.path), each.title, modified, each.live, *counts)
 
@@ -72,8 +70,9 @@ def coverage(layout: Layout, project: Path, names: Iterable[str], *, live: bool 
     for each, spans in zip(chosen, recorded, strict=True):
         valid = [span for span in spans if anchor(each.path, span.offset) == span.anchor]
         read, passed = ([(s.first, s.last) for s in valid if s.how == how] for how in ("read", "passed"))
-        by_iwe = _iwe_record(layout.base / f".iwe/claude/sessions/{Path(each.id).name}.yaml").get("distilled_lines")
-        found.append(Coverage(each, [*read, (1, by_iwe)] if isinstance(by_iwe, int) else read, passed))
+        if by_iwe := iwe.read_lines(layout, each.id):
+            read.append((1, by_iwe))
+        found.append(Coverage(each, read, passed))
     return found
 
 
@@ -90,29 +89,3 @@ def adopt(layout: Layout, covered: list[Coverage]) -> list[str]:
         for session, span in spans:
             state.cover(session, span)
     return list(dict.fromkeys(session for session, _ in spans))
-
-
-def rejections(layout: Layout, limit: int) -> list[str]:
-    """What the user turned down, here or in IWE, newest first."""
-    with opened(layout) as state:
-        found = state.rejections(limit)
-    for file in sorted(layout.base.glob(".iwe/claude/sessions/*.yaml"), key=lambda file: -file.lstat().st_mtime):
-        if len(found) >= limit:
-            break
-        record = _iwe_record(file)
-        titles, proposals = (
-            each if isinstance(each := record.get(name), list) else [] for name in ("rejected", "proposals")
-        )
-        titles += [
-            each.get("title") for each in proposals if isinstance(each, dict) and each.get("status") == "rejected"
-        ]
-        found += frontmatter.as_list(titles)
-    return list(dict.fromkeys(found))[:limit]
-
-
-def _iwe_record(file: Path) -> dict[str, Any]:
-    try:
-        record = frontmatter.load_yaml(file.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError):
-        return {}
-    return record if isinstance(record, dict) else {}

@@ -1,3 +1,6 @@
+PRAGMA application_id = 0;
+PRAGMA user_version = 1;
+PRAGMA journal_mode = delete;
 BEGIN TRANSACTION;
 CREATE TABLE proposals (
     id INTEGER PRIMARY KEY,
@@ -10,27 +13,29 @@ CREATE TABLE proposals (
     line_start INTEGER,
     line_end INTEGER,
     quote TEXT NOT NULL,
-    staged TEXT NOT NULL,
+    staged TEXT NOT NULL,        -- Local time with its offset, as in 2026-01-02 15:04:05+01:00. So is `settled`.
     edit TEXT,                   -- The whole note as a person rewrote it, in place of this body.
     edit_base TEXT,              -- The digest of the note that the edit started from.
     state TEXT NOT NULL DEFAULT 'waiting' CHECK (state IN ('waiting', 'kept', 'skipped')),
     settled TEXT,
     reason TEXT
 );
-INSERT INTO "proposals" VALUES(1,'db/port','db/port','Staging port','The staging database listens on port 5433.','9b672a5a26109f353920f2ec5d947fc2','s1',3,4,'The staging database listens on port 5433.','2026-12-25 12:39:17',NULL,NULL,'waiting',NULL,NULL);
-INSERT INTO "proposals" VALUES(2,'db/port','db/port','Staging port','The staging database listens on port 5433.','9b672a5a26109f353920f2ec5d947fc2','s2',3,4,'The staging database listens on port 5433.','2026-12-25 12:39:17',NULL,NULL,'waiting',NULL,NULL);
-INSERT INTO "proposals" VALUES(3,'ci/cache','ci/cache','Cache','As proposed.','3e4224d33bbb236492462e254438713b','s1',3,4,'As proposed.','2026-12-25 12:39:17','# The cache
+INSERT INTO "proposals" VALUES(1,'db/port','db/port','About db/port','It is 5433.','8b938e4bbbdb3d495a509566ac12fbb5','one',1,1,'It is 5433.','2026-12-25 15:11:51+00:00',NULL,NULL,'waiting',NULL,NULL);
+INSERT INTO "proposals" VALUES(2,'db/pool','db/pool','About db/pool','It holds twenty.','4355553f769960f7d2c64f3d337387fc','one',1,1,'It holds twenty.','2026-12-25 15:11:51+00:00',NULL,NULL,'waiting',NULL,NULL);
+INSERT INTO "proposals" VALUES(3,'ci/cache','ci/cache','About ci/cache','It is slow.','aa3c2a9c346aae47c0ace5d5a0a95289','one',1,1,'It is slow.','2026-12-25 15:11:51+00:00','# The cache
 
 As a person edited it.
 ','','waiting',NULL,NULL);
-INSERT INTO "proposals" VALUES(4,'lunch','lunch','Lunch','Soup.','ba9e7649326d7006bb04873819e0f4d5','s1',3,4,'Soup.','2026-12-25 12:39:17',NULL,NULL,'skipped','2026-12-25 12:39:17','trivial');
+INSERT INTO "proposals" VALUES(4,'lunch','lunch','About lunch','Soup.','ba9e7649326d7006bb04873819e0f4d5','one',1,1,'Soup.','2026-12-25 15:11:51+00:00',NULL,NULL,'skipped','2026-12-25 15:11:52+00:00','trivial');
+INSERT INTO "proposals" VALUES(5,'db/port','db/port','About db/port','Not the default port.','7d81f3d71612d4980adf2b7338762406','one',2,2,'Not the default port.','2026-12-25 15:11:51+00:00',NULL,NULL,'waiting',NULL,NULL);
 CREATE TABLE shown (
     key TEXT PRIMARY KEY,
     digest TEXT NOT NULL,
     listed INTEGER NOT NULL      -- Whether it was seen in the inbox, which is what `--all` means.
 );
 INSERT INTO "shown" VALUES('ci/cache','b0b5c507b2900b99',1);
-INSERT INTO "shown" VALUES('db/port','06a47159be44b7c5',1);
+INSERT INTO "shown" VALUES('db/pool','2ff58df97ba2aad4',1);
+INSERT INTO "shown" VALUES('db/port','18abbe754882c119',1);
 CREATE TABLE spans (
     session TEXT NOT NULL,
     first INTEGER NOT NULL,
@@ -40,9 +45,9 @@ CREATE TABLE spans (
     anchor TEXT NOT NULL,        -- A digest of the bytes before that.
     UNIQUE (session, first, last, how, anchor)
 );
-INSERT INTO "spans" VALUES('01a2acee-b30b-7729-be00-6fa5396c6a59',1,10,'passed',7473,'29c6f3f30d56b2ba');
+INSERT INTO "spans" VALUES('one',1,2,'read',261,'9e9fee9a4ae1a067');
+INSERT INTO "spans" VALUES('two',1,1,'passed',66,'f05eae4c8afd9574');
 CREATE INDEX proposals_by_state ON proposals (state, key);
 CREATE INDEX proposals_by_origin ON proposals (proposed_key);
 CREATE INDEX proposals_by_gist ON proposals (gist);
 COMMIT;
-PRAGMA user_version = 1;

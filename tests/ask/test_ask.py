@@ -198,7 +198,7 @@ def test_undo_takes_back_turn_after_turn_and_refuses_over_later_edits(cli, proje
 
     undone = cli("ask", "--undo", session, "--json").json
     assert_pinned("ask-undo", undone)
-    assert undone["restored"] == ["a.txt", "b.txt"]
+    assert undone["restored"] == ["a.txt", "b.txt"] and only_session().value()["changed_files"] == []
     assert "auth.py" in cli("ask", "--undo", session).out
     assert state(project) == before
     assert "no turn left" in cli("ask", "--undo", session, code=64).err

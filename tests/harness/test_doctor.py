@@ -2,6 +2,7 @@ import re
 import shlex
 
 import pytest
+from released import assert_pinned
 from support import TOOLS
 
 from inspan.testing import Turn
@@ -60,6 +61,7 @@ def test_a_probe_tells_a_working_cli_from_a_bad_login_and_from_an_empty_claim(cl
     }
     model.play(lambda request: scripts[request.harness])
     report = cli("doctor", "--probe", "--worker", "claude,codex,pi", "--json", code=1).json
+    assert_pinned("doctor", report)
     claude, codex, pi = (harness["probe"] for harness in report["harnesses"])
     assert (claude["outcome"], claude["tokens"]) == ("accepted", 240)
     assert (codex["outcome"], codex["next"]) == ("blocked", "codex login")

@@ -34,6 +34,8 @@ async def converse(run: Run) -> dict[str, Any] | None:
     if last.answer is None:
         await _take(run, transcript, len(transcript.turns))
     value = _value(run, last.answer or {})
+    if last.undone:
+        value["changed_files"] = [path for path in value["changed_files"] if path not in last.undone["restored"]]
     run.report(value)
     if value["status"] != "succeeded" and not last.undone:
         go_on = f"inspan ask --resume {run.id} -p TEXT"

@@ -63,6 +63,8 @@ def _codex(home: Path, url: str) -> dict[str, str]:
         "check_for_update_on_startup": False,
         "analytics.enabled": False,
         "feedback.enabled": False,
+        # Else a test's own folders, under /tmp, are writable whatever the job says, and a kill leaves litter in /tmp.
+        "sandbox_workspace_write.exclude_slash_tmp": True,
         "features.apps": False,
         "features.plugins": False,
         "features.unbounded_connection_retries": False,

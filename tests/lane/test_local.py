@@ -168,7 +168,7 @@ def test_a_deleted_branch_can_be_put_back(project):
 
 @pytest.mark.parametrize("by_name", [True, False])
 def test_a_task_has_one_title_however_its_file_was_saved(project, tmp_path, by_name):
-    text = "\ufeff\r\n---\r\nlabels: bug\r\n---\r\n\r\n# Add it\r\n\r\nAll of it.\r\n"
+    text = "\ufeff\r\n---\r\nlabels: bug\r\n---\r\n\r\n#\xa0Add it\r\n\r\nAll of it.\r\n"
     (tmp_path / "task.md").write_bytes(text.encode())
     status = project.start("@../task.md" if by_name else text, "--max-launches", "0", "--timeout", "5m", code=2)
     assert status["value"]["title"] == "Add it" and status["value"]["task"].endswith("Add it\n\nAll of it.")
@@ -273,9 +273,9 @@ async def main(run):
 
 
 async def test_no_proof_outlives_its_task_or_its_verify_command(project, tmp_path):
-    async def lane(task, verify):
+    async def lane(task, verify, **more):
         async with open_run(tmp_path / "run", workdir=project.path, worker=project.worker) as run:
-            return await run_lane(run, Lane(task, verify=verify, rounds=1))
+            return await run_lane(run, Lane(task, verify=verify, rounds=1, **more))
 
     await lane("Task", "true")
     with pytest.raises(LaneFailed, match=r"`test -e other\.txt` exited with 1"):
@@ -286,6 +286,7 @@ async def test_no_proof_outlives_its_task_or_its_verify_command(project, tmp_pat
     report = await lane("Another task", "true")
     assert "other.txt" in project.git("ls-tree", "--name-only", report.head)
     assert ["Another task" in launch.prompt for launch in project.worker.launches] == [False, False, True, True]
+    assert (await lane("Another task", "true", part_of=True)).part_of
 
 
 async def test_a_release_that_rewords_the_prompts_repeats_no_launch(project, tmp_path, monkeypatch):

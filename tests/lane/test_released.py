@@ -6,9 +6,11 @@ PYTHONPATH=tests python -P tests/lane/test_released.py FOLDER makes such a fixtu
 import json
 import shlex
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -63,8 +65,14 @@ def test_an_open_job_is_still_the_same_job(stored, lane, job):
 
 
 def test_what_a_newer_release_stored_is_refused(stored):
-    runs.find("built").amend(reviewers_needed=2)
-    assert "newer inspan (reviewers_needed)" in stored.cli("resume", "built", code=64).err
+    built = runs.find("built")
+    with closing(sqlite3.connect(built.folder / "ledger.sqlite", isolation_level=None)) as ledger:
+        ledger.execute("UPDATE meta SET value = json_set(value, '$.version', 2) WHERE key = 'value'")
+        assert "stored by a newer inspan" in stored.cli("lane", "show", "built", code=64).err
+        built.amend(quorum=2)
+        assert "newer inspan (quorum)" in stored.cli("resume", "built", code=64).err
+        ledger.execute("PRAGMA user_version = 1000")
+        assert "held by lane built, which cannot be read" in stored.adopt("inspan/built", code=64)
     for file in stored.path.glob(".git/inspan/claims/*"):
         file.write_text(json.dumps({"version": 2}))
     assert "made by a newer inspan" in stored.adopt("mending", code=64)

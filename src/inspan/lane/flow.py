@@ -30,7 +30,7 @@ async def run_lane(run: Run, spec: Lane, /) -> Report:
             _ = run.worker  # If there is none, say so before a branch is made and a build is paid for.
         return await make_plan(spec, repository, claims)
 
-    plan = await run.step("plan", planned, spec.task, spec.issue, spec.adopt, spec.pr, spec.base)
+    plan = await run.step("plan", planned, spec.task, spec.issue, spec.adopt, spec.pr, spec.base, spec.part_of)
     async with worktree(run, repo=repository.root, base=plan.base, start=plan.start, keep_branch=True) as tree:
         lane = State(run, spec, plan, tree, claims)
         try:

@@ -14,7 +14,7 @@ from inspan.lane.spec import Lane, adopts, uses_github
 from inspan.workspace import GitError, Repository
 
 _TITLE_CHARS = 72
-_BEFORE_TITLE = re.compile(r"\A(---\n.*?\n---\n\s*)?(#{1,6}[ \t])?", re.DOTALL)
+_BEFORE_TITLE = re.compile(r"\A(---\n.*?\n---\n\s*)?(#{1,6}[^\S\n])?", re.DOTALL)
 
 
 @dataclass(frozen=True, kw_only=True)

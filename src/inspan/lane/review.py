@@ -14,6 +14,7 @@ from inspan.lane.spec import as_worker
 from inspan.lane.state import State
 
 
+# Its name, docstring and fields are in the schema, and so in the identity of every open review.
 @dataclass(frozen=True)
 class Verdict:
     """A reviewer's answer."""

@@ -1,15 +1,27 @@
 """An agent gets no more than the person who started the server allowed."""
 
 import asyncio
+import json
 import shutil
 
 from mcp_server.clients import connected, make_repository
+from released import assert_pinned
 
 from inspan.lane import stored
 from inspan.mcp.allowance import MAX_RUNS_AT_ONCE
 from inspan.testing import Act
 
 START = {"tool": "start_workflow", "flow": "flow.py"}
+
+
+def parameters(schema):
+    """Each as `name:type`, with `=default` if it is optional."""
+
+    def spelled(name, about):
+        kinds = [kind for it in about.get("anyOf", [about]) for kind in it.get("enum", [it["type"]])]
+        return f"{name}:{'|'.join(kinds)}" + (f"={json.dumps(about['default'])}" if "default" in about else "")
+
+    return dict.fromkeys(spelled(*each) for each in schema["properties"].items())
 
 
 async def test_no_tool_answers_keeps_or_widens(cli):
@@ -20,6 +32,7 @@ async def test_no_tool_answers_keeps_or_widens(cli):
     assert set(tools) - reading == {"start_workflow", "start_audit", "start_lane", "resume", "cancel", "memory_propose"}
     assert set(tools["resume"].input_schema["properties"]) == {"run", "redo", "redo_failed"}
     assert not any("worker" in tool.input_schema["properties"] for tool in tools.values())
+    assert_pinned("mcp-tools", {name: parameters(tool.input_schema) for name, tool in tools.items()})
 
 
 async def test_many_runs_share_one_ceiling(cli, scripted_worker):
@@ -38,6 +51,8 @@ async def test_many_runs_share_one_ceiling(cli, scripted_worker):
         assert (last["state"], last["budget"]["launches"]) == ("exhausted", 2)
         assert "nothing is left" in await agent.refusal(**START)
         assert "nothing is left" in await agent.refusal("resume", run=last["id"], redo=["job-0"])
+    async with connected(cli, "--max-launches", 5) as agent:
+        assert (await agent.call("status"))["allowance_left"] == {"launches": 5}, "a new server has a full pool"
     assert len(worker.launches) == 5
 
 

@@ -7,37 +7,43 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from mcp_server.clients import FLOW, connected, make_repository
+from released import assert_pinned
 from support import TOOLS, wait_until
 
 from inspan import BadCall, runs
 from inspan.mcp import replies
 from inspan.mcp.loading import create_apart
-from inspan.memory import Store
 from inspan.testing import Act, ModelServer, Turn, agent_env
 
 
 async def test_a_workflow_is_started_followed_cancelled_and_resumed(cli, scripted_worker):
     worker = scripted_worker({"*": Act("Half way.", hold=True)})
-    async with connected(cli, "--worker", worker.name) as agent:
-        run = (await agent.call("start_workflow", flow="flow.py", args={"ask": True}))["id"]
+    async with connected(cli, "--worker", worker.name, "--max-launches", 9) as agent:
+        started = await agent.call("start_workflow", flow="flow.py", args={"ask": True})
+        run = started["id"]
         worker.wait_for()
         waited = await agent.call("wait", run=run, seconds=0.1)
         assert (waited["state"], waited["timed_out"], waited["job_counts"]) == ("running", True, {"running": 1})
         assert "already running" in await agent.refusal("resume", run=run)
-        assert (await agent.call("cancel", run=run))["state"] == "cancelled"
+        cancelled = await agent.call("cancel", run=run)
+        assert cancelled["state"] == "cancelled"
 
         resumed = await agent.call("resume", run=run)
         assert [launch["id"] for launch in resumed["launches"]] == [worker.wait_for(count=2)[1].launch]
         worker.release()
         waited = await agent.wait(run)
         assert (waited["timed_out"], waited["decisions"]) == (False, [{"name": "ship", "question": "Ship it?"}])
-        assert (await agent.call("logs", run=run, job="job-0"))["text"] == "Half way."
+        logs = await agent.call("logs", run=run, job="job-0")
+        assert logs["text"] == "Half way."
 
         blocked = await agent.call("resume", run=run)
         assert (blocked["launches"], blocked["blocker"]["next"]) == ([], f"inspan answer {run} ship yes")
         cli("answer", run, "ship", "yes")
-        assert (await agent.call("status", run=run))["value"] is True
-        assert [each["id"] for each in (await agent.call("status"))["runs"]] == [run]
+        status, listed = await agent.call("status", run=run), await agent.call("status")
+        assert status["value"] is True
+        assert [each["id"] for each in listed["runs"]] == [run]
+    pins = {"start": started, "wait": waited, "cancel": cancelled, "resume": resumed, "logs": logs}
+    assert_pinned("mcp-replies", pins | {"status": status, "list": listed}, opaque=["job_counts"])
 
 
 async def test_a_resume_names_the_launch_that_it_adopted_and_the_run_outlives_the_server(cli, scripted_worker):
@@ -70,13 +76,16 @@ async def test_an_audit_and_a_lane_are_started(cli, scripted_worker):
 
 
 async def test_memory_is_read_and_a_proposal_only_reaches_the_inbox(cli):
-    Store.init(cli.cwd)
     (cli.cwd / "ports.md").write_text("# Ports\n\nThe test database listens on 5433.\n")
     async with connected(cli) as agent:
-        assert (await agent.call("memory_search", query="database port"))["hits"][0]["path"] == "ports.md"
-        assert (await agent.call("memory_context", task="reach the database"))["must_read"][0]["path"] == "ports.md"
+        found = await agent.call("memory_search", query="database port")
+        context = await agent.call("memory_context", task="reach the database")
+        assert found["hits"][0]["path"] == context["must_read"][0]["path"] == "ports.md"
+        # The commands' replies are pinned, and so these are.
+        assert found == cli("memory", "search", "database port", "--json").json
+        assert context == cli("memory", "context", "reach the database", "--json").json
         proposal = {"title": "Deploys", "body": "None on Friday."}
-        assert (await agent.call("memory_propose", key="deploys", **proposal))["result"] == "staged"
+        assert await agent.call("memory_propose", key="deploys", **proposal) == {"key": "deploys", "result": "staged"}
         assert "inside the store" in await agent.refusal("memory_propose", key="../out", **proposal)
     assert [each["key"] for each in cli("memory", "inbox", "--json").json["candidates"]] == ["deploys"]
     assert not (cli.cwd / "deploys.md").exists()
@@ -145,6 +154,6 @@ def test_the_real_claude_code_calls_a_tool(cli, tmp_path):
     assert '"state": "done"' in result and "forty-two" in result
 
 
-@pytest.mark.parametrize("flags", [["--worker", "cluade"], ["--max-cost", "lots"], ["--until", "deploy"]])
+@pytest.mark.parametrize("flags", [["--worker", "cluade"], ["--max-cost", "lots"], ["--store", "absent"]])
 def test_a_bad_flag_is_refused_before_serving(cli, flags):
     assert flags[1] in cli("mcp", *flags, code=64).err

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, TypeAdapter
 
 from inspan import BadCall
+from inspan._figures import duration
 from inspan.web.forms import answer_of
 from inspan.web.timeline import lay_out
-from inspan.web.words import count, duration
+from inspan.web.words import count
 
 
 def timeline_of(spans):

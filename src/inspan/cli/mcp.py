@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from inspan import BadCall
-from inspan.cli.flags import run_options
+from inspan.cli.flags import run_options, store_option
 from inspan.cli.output import show_result
 
 if TYPE_CHECKING:
@@ -22,20 +22,17 @@ if TYPE_CHECKING:
     "--until",
     type=click.Choice(["commit", "pr", "merge"]),
     default="commit",
-    help="How far a lane may ship; commit at first.",
+    show_default=True,
+    help="The furthest that a lane may ship.",
 )
 @click.option("--verify", metavar="CMD", help="The command that proves every repair and lane. Else the agent chooses.")
 @click.option("--no-workflows", is_flag=True, help="Offer audits and lanes, but run no workflow file.")
-@click.option(
-    "--store",
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    metavar="DIR",
-    help="The memory store. By default, the one found from here.",
-)
+@store_option
 def mcp(options: Options, until: Until, verify: str | None, no_workflows: bool, store: Path | None) -> None:
     """Serve this folder's runs and memory to an agent, over MCP on stdin and stdout.
 
     Here each --max limit is one total for all the runs that the agent starts or resumes. It cannot raise them.
+    The totals last as long as this process: a client that starts a new server gets them anew.
 
     \b
     Example:
@@ -47,9 +44,13 @@ def mcp(options: Options, until: Until, verify: str | None, no_workflows: bool, 
         raise BadCall(f"this command needs {error.name}; install it with: pip install 'inspan[mcp]'") from None
     from inspan import parse_worker
     from inspan.mcp.policy import Policy
+    from inspan.memory import Store
 
+    # The person can mend a misspelt name now; the agent could not, later.
     if options.worker is not None:
-        parse_worker(options.worker)  # The person can mend a misspelt name now; the agent could not, later.
+        parse_worker(options.worker)
+    if store:
+        Store(store)
     serve(Policy(Path.cwd(), options, until, verify, not no_workflows, store))
 
 
@@ -61,6 +62,6 @@ def skill() -> None:
     Example:
       mkdir -p .claude/skills/inspan && inspan skill > .claude/skills/inspan/SKILL.md
     """
-    import inspan.mcp
+    from importlib.resources import files
 
-    show_result(inspan.mcp.skill())
+    show_result(files("inspan.mcp").joinpath("SKILL.md").read_text("utf-8"))

@@ -8,19 +8,14 @@ from threading import Thread
 import click
 
 from inspan import BadCall, runs
-from inspan.cli.flags import json_flag, run_argument
+from inspan.cli.flags import json_flag, run_argument, store_option
 from inspan.cli.output import complain, show, show_json
 
 
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default, any free port.")
 @click.option("--no-open", is_flag=True, help="Only print the address; start no browser.")
-@click.option(
-    "--store",
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    metavar="DIR",
-    help="The memory store whose inbox is shown. By default, the one found from here.",
-)
+@store_option
 def ui(port: int, no_open: bool, store: Path | None) -> None:
     """Serve a local page that shows every run, and takes answers. Closing it stops no run.
 
@@ -29,10 +24,15 @@ def ui(port: int, no_open: bool, store: Path | None) -> None:
       inspan ui --port 8400 --no-open
     """
     try:
-        from inspan.web import serve
+        from inspan.web.server import serve
     except ModuleNotFoundError as error:
         raise _missing_extra(error) from None
     import webbrowser
+
+    from inspan.memory import Store
+
+    if store:
+        Store(store)  # Or a misspelt folder would pass for an empty inbox.
 
     def announce(address: str) -> None:
         show(address)
@@ -57,7 +57,7 @@ def report(ref: str, output: Path | None, as_json: bool) -> None:
       inspan report digest-3fa9c2 -o digest.html
     """
     try:
-        from inspan.web import report as as_html
+        from inspan.web.export import report as as_html
     except ModuleNotFoundError as error:
         raise _missing_extra(error) from None
     run = runs.find(ref)
@@ -66,7 +66,7 @@ def report(ref: str, output: Path | None, as_json: bool) -> None:
         path.write_bytes(html)
     except OSError as error:
         raise BadCall(f"cannot write {path}: {error.strerror}; name another file with -o") from None
-    show_json({"run": run.ref, "path": str(path)}) if as_json else show(str(path))
+    show_json({"id": run.settings.id, "path": str(path)}) if as_json else show(str(path))
 
 
 def _missing_extra(error: ModuleNotFoundError) -> BadCall:

@@ -1,10 +1,1 @@
-"""A door for agents: the MCP server (`inspan.mcp.server`, which needs the extra `mcp`), and a skill."""
-
-from pathlib import Path
-
-__all__ = ["skill"]
-
-
-def skill() -> str:
-    """The text of `SKILL.md`."""
-    return Path(__file__).with_name("SKILL.md").read_text("utf-8")
+"""A door for agents: the MCP server (`server`, which needs the extra `mcp`), and a skill (`SKILL.md`)."""

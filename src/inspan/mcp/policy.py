@@ -9,10 +9,10 @@ from pathlib import Path
 
 from inspan import BadCall, runs
 from inspan.lane.spec import Lane, Until, exceeds
+from inspan.lane.stored import FLOW as LANE
 from inspan.lane.stored import spec_from
 
 AUDIT = "inspan.audit:audit"
-LANE = "inspan.lane:lane"
 
 _FILE_AND_FUNCTION = re.compile(r"([^\0]+\.py)(?::(\w+))?")
 _INSPAN = Path(__file__).resolve().parents[1]

@@ -21,7 +21,7 @@ from inspan.web.guard import Guard
 from inspan.web.rendering import STATIC, page
 from inspan.web.routing import action
 
-_ROUTES = [
+ROUTES = [
     Route("/", listing.show),
     Route("/runs/{run}", run_page.show),
     Route("/runs/{run}/file", run_page.file),
@@ -47,7 +47,7 @@ def serve(port: int, store: Path | None, announce: Callable[[str], None]) -> Non
     `store` is the memory store whose inbox is shown; with None, the one found from the current directory.
     """
     token = secrets.token_urlsafe(24)
-    app = Starlette(routes=_ROUTES, exception_handlers=dict.fromkeys((HTTPException, InspanError, OSError), _explain))
+    app = Starlette(routes=ROUTES, exception_handlers=dict.fromkeys((HTTPException, InspanError, OSError), _explain))
     app.state.store = store
     try:
         listener = socket.create_server(("127.0.0.1", port))

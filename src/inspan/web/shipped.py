@@ -20,7 +20,7 @@ _HANDED_OFF = 20
 _REPAIRS = 6
 
 
-def view_of(status: Json, args: Json) -> dict[str, Any]:
+def view_of(status: Json, args: dict[str, Any]) -> dict[str, Any]:
     """Chosen by the workflow's address and not by its value, which a user's own workflow can shape at will."""
     report, state = status["value"], status["state"]
     if report and status["flow"] == "inspan.audit:audit":

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from inspan._figures import duration, money
+
 _TONES = {
     "good": ("accepted", "done", "pass", "passed", "verified", "succeeded"),
     "live": ("running", "checking"),
@@ -29,23 +31,8 @@ def sign(word: str) -> str:
     return _SIGNS[tone(word)]
 
 
-def money(cost: float | None, estimated: bool = False) -> str:
-    return "–" if cost is None else f"{'~' * estimated}${cost:,.{3 if 0 < cost < 0.1 else 2}f}"
-
-
 def count(number: float, noun: str = "", plural: str = "") -> str:
     return f"{round(number):,} {noun if number == 1 or not noun else plural or noun + 's'}".strip()
-
-
-def duration(seconds: float) -> str:
-    if seconds < 10:
-        return f"{round(max(seconds, 0), 1):g}s"
-    whole = round(seconds)
-    for size, unit, small_size, small_unit in ((86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s")):
-        if whole >= size:
-            rest = whole % size // small_size
-            return f"{whole // size}{unit}" + (f" {rest}{small_unit}" if rest else "")
-    return f"{whole}s"
 
 
 def ago(moment: float) -> str:

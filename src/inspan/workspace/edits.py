@@ -41,7 +41,9 @@ class Edits:
 
     async def prepare(self) -> None:
         await self._close()
-        await self._open(afresh=False)
+        # Accepted edits are the folder's own from then on: a job that is done again neither counts nor undoes them.
+        launches = self._run.launches(self._name)
+        await self._open(afresh=bool(launches) and launches[-1].outcome is Outcome.ACCEPTED)
 
     async def candidate(self) -> Diff:
         """The diff, for the job's check to ask for first: what the check then writes is not counted as the worker's.
@@ -53,7 +55,7 @@ class Edits:
         return await self.diff()
 
     async def diff(self) -> Diff:
-        """Of all the launches that have ended. An undo does not alter it."""
+        """Of the launches that have ended. An undo does not alter it."""
         await self._close()
         return self._journal.diff()
 

@@ -94,6 +94,8 @@ class Report:
 class LaneFailed(Fail):
     """The lane ended without shipping as far as it was allowed to."""
 
+    report: Report
+
     def __init__(self, message: str, next: str | None, report: Report) -> None:
         super().__init__(message, next)
         self.report = report

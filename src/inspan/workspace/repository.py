@@ -8,13 +8,14 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 from inspan import BadCall, InspanError
 from inspan.workspace import records
 from inspan.workspace.git import GitError, git
 
 T = TypeVar("T")
+_Refusal: TypeAlias = Literal["conflict", "verify", "dirty"]
 
 _SETTINGS = {
     "core.hooksPath": "/dev/null",  # A hook may ask questions or change files.
@@ -29,7 +30,9 @@ _POLL = 0.02
 class MergeRefused(InspanError):
     """A branch was left as it was: for a `conflict`, a failed `verify`, or a `dirty` checkout of it."""
 
-    def __init__(self, kind: Literal["conflict", "verify", "dirty"], message: str) -> None:
+    kind: _Refusal
+
+    def __init__(self, kind: _Refusal, message: str) -> None:
         super().__init__(message)
         self.kind = kind
 

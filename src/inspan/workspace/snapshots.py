@@ -28,6 +28,9 @@ class Snapshots:
     ignore rules are those that the first snapshot found.
     """
 
+    folder: Path
+    store: Path
+
     def __init__(
         self, folder: Path | str, store: Path | str, *, exclude: Iterable[Path] = (), _series: str = ""
     ) -> None:

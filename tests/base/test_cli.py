@@ -290,6 +290,18 @@ def test_a_damaged_or_newer_ledger_is_named_and_left_as_it_is(lab, harm):
     assert stored(lab.cli) == before
 
 
+def test_a_newer_exit_record_is_named_and_its_launch_is_not_repeated(lab):
+    lab.write("async def main(run): await run.do(sh('job', 'gate go'))")
+    controller = lab.start()
+    record = lab.run_folder / "launches" / lab.wait_for("job").launch / "exit.json"
+    lab.cli.kill(controller)
+    lab.open("go")
+    wait_until(record.exists, "the exit record")
+    record.write_text('{"version": 2}')
+    assert "newer inspan" in lab.resume(code=3).json["blocker"]["message"]
+    assert lab.launched == ["job"]
+
+
 def test_an_exception_in_the_workflow_shows_the_users_frames_alone(lab):
     lab.write("""
         def my_check(result):

@@ -156,6 +156,13 @@ async def test_a_cost_limit_with_an_unknown_price_is_refused(folder, scripted_wo
     assert len(worker.launched) == 1
 
 
+async def test_a_job_is_refused_if_any_of_its_fallbacks_would_refuse_it(tmp_path):
+    worker = Fallback(Command(["true"], cost=0.1), Command(["false"]))
+    with pytest.raises(BadCall, match="cmd:false: "):
+        async with open_run(tmp_path / "run", worker=worker, budget=Budget(cost=1)) as run:
+            await run.do(Job("job", "Work."))
+
+
 async def test_a_turn_cap_fails_the_job_at_once_until_it_is_raised(folder, scripted_worker):
     worker = scripted_worker({"*": [Act("Half done.", fail="cap"), "Done."]})
     for _ in range(2):

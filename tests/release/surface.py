@@ -14,7 +14,7 @@ PACKAGES = ["", ".runs", ".harness", ".testing", ".workspace", ".ask", ".audit",
 GIVEN_TO_USERS = {
     *("Blocker", "Brief", "Completed", "JobFailed", "LaunchLog", "PastLaunch", "Progress", "Reader", "Result", "Run"),
     *("RunPaused", "Settings", "StoredRun", "Worker", "Diff", "Repository", "Worktree", "Inbox", "Launched", "Request"),
-    *("Answer", "AuditFailed"),
+    *("Answer", "AuditFailed", "Hit", "Duplicate", "Pack", "Candidate", "Distilled"),
 }
 PINNED = Path(__file__).with_name("surface.txt")
 COMMANDS_PAGE = Path(__file__).parents[2] / "docs/commands.md"

@@ -7,7 +7,7 @@ from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any
 
-from inspan import BadCall, Budget, Fallback, InspanError, Job, parse_worker, runs
+from inspan import BadCall, Budget, InspanError, Job, parse_worker, runs
 from inspan.ask.transcript import FILE, Transcript, Turn
 from inspan.ask.turn import JOB
 
@@ -93,9 +93,8 @@ def choose_worker(name: str, turn: Turn, lm: str | None, sub_lm: str | None) -> 
         include=[Path(folder) for folder in turn.include],
         max_turns=turn.max_iterations,
     )
-    for choice in Fallback(worker).workers:
-        if refusal := choice.refusal(job, Budget()):
-            raise BadCall(f"{choice.name} cannot take this turn: {refusal}")
+    if refusal := worker.refusal(job, Budget()):
+        raise BadCall(f"{worker.name} cannot take this turn: {refusal}")
     return worker.name
 
 

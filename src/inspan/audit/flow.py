@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
-from inspan import BadCall, Fail, Fallback, InspanError, Job, JobFailed, Reject, Result, Run, parse_worker, runs
+from inspan import BadCall, Fail, InspanError, Job, JobFailed, Reject, Result, Run, parse_worker, runs
 from inspan.audit import formats, prompts, scope
 from inspan.audit.findings import Claim, Claims, Unfounded, as_finding, confirm, rank
 from inspan.audit.repair import Repairer, unfinished
@@ -87,9 +87,8 @@ def check_options(*, fix: bool, top: int, verify: str | None, reviewer: str | No
 def _check_reviewer(run: Run, reviewer: str) -> None:
     """Its refusal would otherwise come once the audit and a repair are paid for."""
     job, budget = Job("review", "", access="read"), runs.find(run.folder).settings.budget
-    for worker in Fallback(parse_worker(reviewer)).workers:
-        if refusal := worker.refusal(job, budget):
-            raise BadCall(f"{worker.name} cannot be the reviewer: {refusal}")
+    if refusal := parse_worker(reviewer).refusal(job, budget):
+        raise BadCall(f"{reviewer} cannot be the reviewer: {refusal}")
 
 
 async def _read_all(run: Run, workspace: Path | None, report: Report) -> list[tuple[Result, list[Finding]]]:

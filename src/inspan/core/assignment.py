@@ -11,7 +11,7 @@ from inspan.core.folder import LaunchFolder
 from inspan.core.job import Content, Job
 from inspan.core.outcomes import Effect, Outcome
 from inspan.core.records import Launch
-from inspan.core.worker import Worker, choices
+from inspan.core.worker import Fallback, Worker, choices
 
 
 @dataclass(slots=True, eq=False)
@@ -29,8 +29,12 @@ class Assignment:
     marked_failed: bool
 
     @property
+    def worker(self) -> Worker | Fallback:
+        return self.job.worker or self.engine.setup.default_worker()
+
+    @property
     def workers(self) -> tuple[Worker, ...]:
-        return choices(self.job.worker or self.engine.setup.default_worker())
+        return choices(self.worker)
 
     @property
     def workdir(self) -> Path:

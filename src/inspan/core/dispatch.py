@@ -32,11 +32,11 @@ async def dispatch(work: Assignment, flights: Flights) -> Flight:
     engine, workers = work.engine, work.workers
     if preparing := _preparing.get():
         raise BadCall(f"the prepare of job {preparing!r} runs a job, but holds a slot; run {work.name!r} before it")
+    if refusal := work.worker.refusal(work.job, engine.gate.budget):
+        raise BadCall(f"job {work.name!r} cannot run on {work.worker.name}: {refusal}")
     for worker in workers:
         if engine.gate.budget.cost is not None and (price := worker.reader(None).usage.cost):
             engine.gate.expect(worker.name, price)
-        if refusal := worker.refusal(work.job, engine.gate.budget):
-            raise BadCall(f"job {work.name!r} cannot run on {worker.name}: {refusal}")
     engine.tell("queued", work.name)
     if work.last and work.last.effect is Effect.SPENDS_RETRY:
         delay = min(FIRST_RETRY_DELAY * 2 ** min(work.faults - 1, 10), LONGEST_RETRY_DELAY)

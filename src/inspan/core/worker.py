@@ -152,6 +152,11 @@ class Fallback:
     def enforces_read(self) -> bool:
         return all(worker.enforces_read for worker in self.workers)
 
+    def refusal(self, job: Job, budget: Budget) -> str | None:
+        """That of the first worker to refuse: any of them may get the job."""
+        refusals = ((worker.name, worker.refusal(job, budget)) for worker in self.workers)
+        return next((f"{name}: {refusal}" for name, refusal in refusals if refusal), None)
+
 
 def check_worker(worker: object) -> None:
     if isinstance(worker, type) or not (isinstance(worker, Fallback) or hasattr(worker, "invoke")):

@@ -62,5 +62,7 @@ def read_exit(folder: Path) -> dict[str, Any] | None:
         record = json.loads((folder / _EXIT).read_bytes())
     except (FileNotFoundError, ValueError):
         return None
+    if record["version"] > VERSION:
+        raise OSError(f"{folder / _EXIT} is from a newer inspan; upgrade to read it")
     ending: dict[str, Any] = record["exit"]
     return ending if record["boot"] in (None, boot_id()) else None

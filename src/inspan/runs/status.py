@@ -57,7 +57,7 @@ def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
     }
 
 
-def jobs(folder: Path, ledger: Ledger, *, remote: bool) -> list[Json]:
+def jobs(folder: Path, ledger: Ledger) -> list[Json]:
     """One entry for each name, with the launches of all its revisions."""
     launches: dict[int, list[Launch]] = defaultdict(list)
     for launch in ledger.outlines():
@@ -66,15 +66,13 @@ def jobs(folder: Path, ledger: Ledger, *, remote: bool) -> list[Json]:
     for revision, name, in_force, failure in ledger.all_revisions():
         job = by_name.setdefault(name, {"name": name, "state": "pending", "revisions": 0, "launches": []})
         job["revisions"] += 1
-        job["launches"] += [
-            launch_json(folder, it, remote=remote) | {"revision": job["revisions"]} for it in launches[revision]
-        ]
+        job["launches"] += [launch_json(folder, it) | {"revision": job["revisions"]} for it in launches[revision]]
         if in_force:
             job["state"] = "failed" if failure is not None else _job_state(launches[revision])
     return list(by_name.values())
 
 
-def launch_json(folder: Path, launch: Launch, *, remote: bool) -> Json:
+def launch_json(folder: Path, launch: Launch) -> Json:
     directory = f"{folder}/launches/{launch.id}"
     return {
         "id": launch.id,
@@ -83,7 +81,7 @@ def launch_json(folder: Path, launch: Launch, *, remote: bool) -> Json:
         "reason": launch.reason,
         "attempt": launch.attempt,
         "worker": launch.worker,
-        "host": _remote_host(Path(directory)) if remote else launch.place.partition(":")[0],
+        "host": _host(launch, directory),
         "adopted": launch.adopted,
         "started": launch.started,
         "ended": launch.ended,
@@ -111,8 +109,12 @@ def _job_state(launches: list[Launch]) -> str:
     return last.outcome.value if last.outcome in (Outcome.ACCEPTED, Outcome.CANCELLED) else "pending"
 
 
-def _remote_host(directory: Path) -> str | None:
-    return excerpt(LaunchFolder(directory).host, 300).strip() or None
+def _host(launch: Launch, directory: str) -> str | None:
+    """A local launch's place is `HOST:/FOLDER`. Any other names a cluster, and its host leaves a name in the folder."""
+    host, _, rest = launch.place.partition(":")
+    if rest.startswith("/"):
+        return host
+    return excerpt(LaunchFolder(Path(directory)).host, 300).strip() or None
 
 
 def _decision(folder: Path, decision: Decision) -> Json:

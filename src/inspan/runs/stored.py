@@ -74,7 +74,7 @@ class StoredRun:
         """What `inspan status RUN --json` prints."""
         with self._open() as (ledger, settings):
             summary = status.summary(self.folder, ledger, settings)
-            jobs = status.jobs(self.folder, ledger, remote=settings.temporal is not None)
+            jobs = status.jobs(self.folder, ledger)
             return {**summary, "value": ledger.get("value"), "jobs": jobs}
 
     def value(self) -> Any:
@@ -84,20 +84,19 @@ class StoredRun:
 
     def launches(self, job: str | None = None) -> list[Json]:
         """All launches in the order that they began, or those of one job or scope, each with its `job`."""
-        with self._open() as (ledger, settings):
+        with self._open() as (ledger, _):
             if job is not None and not ledger.knows(storable(job)):
                 raise BadCall(f"run {self.ref} has no job named {job!r}; `inspan status {self.ref}` lists its jobs")
-            remote = settings.temporal is not None
             launches = ledger.outlines(job and storable(job))
-            return [status.launch_json(self.folder, it, remote=remote) | {"job": it.job} for it in launches]
+            return [status.launch_json(self.folder, it) | {"job": it.job} for it in launches]
 
     def launch(self, launch: str) -> Json:
         """One entry of `launches`, with its final `message`, clipped if it is long."""
-        with self._open() as (ledger, settings):
+        with self._open() as (ledger, _):
             record = ledger.launch(storable(launch))
         if record is None:
             raise BadCall(f"run {self.ref} has no launch {launch!r}; `inspan status {self.ref} --json` lists them")
-        entry = status.launch_json(self.folder, record, remote=settings.temporal is not None)
+        entry = status.launch_json(self.folder, record)
         long = message_file(record.sealed)
         in_run = not Path(entry["dir"]).is_symlink()
         message = excerpt(Path(entry["dir"], long), MESSAGE_IN_LEDGER) if long and in_run else record.message or ""

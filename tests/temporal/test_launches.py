@@ -15,7 +15,7 @@ from support import PATIENCE, is_alive, wait_until
 from temporal.helpers import HELD, launches, outcomes
 from web.serving import Site as Page
 
-from inspan import Command, Job, open_run
+from inspan import Command, Job, open_run, runs
 from inspan.launch.temporal import TemporalLauncher
 
 FILES = """
@@ -98,6 +98,7 @@ async def test_a_programs_runs_can_share_a_launcher(served, tmp_path):
     served.release()
     assert (await asyncio.wait([slow], timeout=PATIENCE))[0]
     assert slow.result().launch == start.launch
+    assert [launch["host"] for launch in runs.find(tmp_path / "slow").launches()] == [start.host]
 
 
 def test_cancel_ends_the_remote_worker_and_a_queued_launch_never_runs(site):

@@ -101,7 +101,7 @@ class StorePoller:
 
     async def close(self) -> None:
         self._rounds.cancel()
-        with suppress(StoreError, TimeoutError):
+        with suppress(StoreError, OSError, TimeoutError):
             async with asyncio.timeout(_CLOSE_TIMEOUT):
                 await self.refresh()
                 await self._remove_used()

@@ -12,9 +12,15 @@ from inspan.cli.main import inspan
 PACKAGES = ["", ".runs", ".harness", ".testing", ".workspace", ".ask", ".audit", ".lane", ".memory"]
 # Users get these from inspan and never make them, so their constructors are no promise.
 GIVEN_TO_USERS = {
-    *("Blocker", "Brief", "Completed", "JobFailed", "LaunchLog", "PastLaunch", "Progress", "Reader", "Result", "Run"),
-    *("RunPaused", "Settings", "StoredRun", "Worker", "Diff", "Repository", "Worktree", "Inbox", "Launched", "Request"),
-    *("Answer", "AuditFailed", "Hit", "Duplicate", "Pack", "Candidate", "Distilled"),
+    "inspan": "Blocker Completed JobFailed PastLaunch Result Run RunPaused Worker",
+    "inspan.runs": "Progress Settings StoredRun",
+    "inspan.harness": "Brief Reader",
+    "inspan.testing": "Launched Request",
+    "inspan.workspace": "Diff MergeRefused Repository Restored Worktree",
+    "inspan.ask": "Answer",
+    "inspan.audit": "AuditFailed",
+    "inspan.lane": "LaneFailed Report",
+    "inspan.memory": "Candidate Distilled Duplicate Hit Inbox Pack",
 }
 PINNED = Path(__file__).with_name("surface.txt")
 COMMANDS_PAGE = Path(__file__).parents[2] / "docs/commands.md"
@@ -50,7 +56,8 @@ def describe(name, thing, classes):
     if issubclass(thing, enum.Enum):
         return [f"{name}.{member.name} = {member.value!r}" for member in thing]
     bases = [base for base in thing.__mro__[1:] if base in classes]
-    made_by_users = "__init__" in members(thing) and thing.__name__ not in GIVEN_TO_USERS
+    package, _, short_name = name.rpartition(".")
+    made_by_users = "__init__" in members(thing) and short_name not in GIVEN_TO_USERS[package].split()
     lines = [name + (signature(thing) if made_by_users else ""), *(f"{name} is a {classes[base]}" for base in bases)]
     for member in sorted(members(thing).difference(*map(members, bases), ["model_config"])):
         method = getattr(thing, member, None)

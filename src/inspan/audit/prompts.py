@@ -26,7 +26,7 @@ For each finding give:
 - title: one sentence that says what goes wrong, and when
 - severity: critical, high, medium or low
 - file: its path, relative to the current directory. Files that git ignores are outside the audit
-- line: the number of the line at fault, from 1
+- line: the number of the first line of the evidence, from 1
 - evidence: the line or few lines at fault, copied exactly, with no line numbers, ellipses or remarks. A program looks \
 for this text in that file, and rejects your answer if it is not there.
 
@@ -42,7 +42,7 @@ The audit is over, and you may now edit files. Repair this one finding, and no o
 
 Read the file again first: it may have changed since the audit. Make the smallest change that removes the cause, and \
 follow AGENTS.md if there is one. The folder may hold the user's uncommitted work, so do not commit, stash, reset or \
-clean. Do not weaken or remove a test. If an attempt is rejected, its changes are still in place for the next.
+clean. Do not weaken or remove a test. A rejected attempt's changes stay in place for the next, and are undone if none passes.
 {verify}
 End with a sentence or two on what you changed."""
 

@@ -20,7 +20,8 @@ class Lines:
     def __call__(self, progress: Progress) -> None:
         if self.quiet and progress.kind != "warning":
             return
-        if progress.event and not self.verbose and progress.event.kind != "denied":
+        is_detail = progress.event.kind != "denied" if progress.event else progress.kind == "step"
+        if is_detail and not self.verbose:
             return
         if line := describe(progress):
             tell(f"{time.strftime('%H:%M:%S')} {line}")

@@ -34,7 +34,7 @@ def appendix(brief: Brief) -> str:
         notes.append(f"If the job cannot be done, write the reason in {folder.problem} and stop.")
     else:
         notes.append("You can read files but not change them.")
-        notes.append(f"If the job cannot be done, make your final message `{_MARKER} ` followed by the reason.")
+        notes.append(f"If the job cannot be done, answer instead with `{_MARKER} ` followed by the reason.")
     return "\n".join(["<job-notes>", *(f"- {note}" for note in notes), "</job-notes>\n"])
 
 

@@ -42,7 +42,8 @@ The audit is over, and you may now edit files. Repair this one finding, and no o
 
 Read the file again first: it may have changed since the audit. Make the smallest change that removes the cause, and \
 follow AGENTS.md if there is one. The folder may hold the user's uncommitted work, so do not commit, stash, reset or \
-clean. Do not weaken or remove a test. A rejected attempt's changes stay in place for the next, and are undone if none passes.
+clean. Do not weaken or remove a test. A rejected attempt's changes stay in place for the next, and are undone if \
+none passes.
 {verify}
 End with a sentence or two on what you changed."""
 

@@ -17,6 +17,8 @@ from inspan.cli.progress import Lines, Steadfast
 from inspan.core.errors import BadCall, InspanError, RunPaused
 from inspan.runs import Options, Progress, StoredRun
 from inspan.runs.flows import user_traceback
+from inspan.runs.removal import remove_if_unused
+from inspan.runs.resuming import resume
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 
@@ -113,7 +115,7 @@ def taken_back_if_bad(run: StoredRun) -> Iterator[None]:
         yield
     except BadCall:
         if fresh and not run.has_controller:
-            run.remove_if_unused()
+            remove_if_unused(run.folder)
         raise
 
 
@@ -132,7 +134,7 @@ async def _until_signalled(run: StoredRun, options: Options, **hooks: Any) -> No
     _set_handlers(dict.fromkeys(_STOPS, stop))
     # A handler, because children would inherit "ignore". It also makes every signal wake the loop.
     loop.add_signal_handler(signal.SIGHUP, lambda: None)
-    await run.resume(options, **hooks)
+    await resume(run.folder, options, **hooks)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from inspan.cli.decisions import answer_hint, shown_parts
 from inspan.cli.flags import json_flag, run_argument
 from inspan.cli.output import inert, one_line, show, show_json, show_table, spending
 from inspan.cli.progress import describe_event
+from inspan.runs.logs import LaunchLog
 
 Json = dict[str, Any]
 
@@ -110,7 +111,7 @@ def logs(ref: str, job: str | None, follow: bool, raw: bool, as_json: bool) -> N
     if raw and as_json:
         raise BadCall("--raw prints a worker's own bytes, which need not be JSON; pass one of --raw and --json")
     run = runs.find(ref)
-    open_logs: dict[str, runs.LaunchLog] = {}
+    open_logs: dict[str, LaunchLog] = {}
     settled: set[str] = set()
     while True:
         more = follow and (run.has_controller or run.has_live_launch)
@@ -118,7 +119,7 @@ def logs(ref: str, job: str | None, follow: bool, raw: bool, as_json: bool) -> N
             if launch["id"] in settled:
                 continue
             began = launch["id"] not in open_logs
-            log = run.log(launch["job"], launch["id"]) if began else open_logs[launch["id"]]
+            log = LaunchLog(run.folder, launch["job"], launch["id"]) if began else open_logs[launch["id"]]
             if raw:
                 _copy(log)
             else:
@@ -134,7 +135,7 @@ def logs(ref: str, job: str | None, follow: bool, raw: bool, as_json: bool) -> N
         time.sleep(_FOLLOW_POLL)
 
 
-def _entries(launch: Json, log: runs.LaunchLog, *, began: bool, ended: bool) -> Iterator[Json]:
+def _entries(launch: Json, log: LaunchLog, *, began: bool, ended: bool) -> Iterator[Json]:
     about = {"job": launch["job"], "launch": launch["id"], "tool": None, "usage": None}
     if began:
         text = f"attempt {launch['attempt']}, {launch['worker']}" + (f", on {launch['host']}" if launch["host"] else "")
@@ -146,7 +147,7 @@ def _entries(launch: Json, log: runs.LaunchLog, *, began: bool, ended: bool) -> 
         yield about | {"kind": "settled", "outcome": outcome, "text": launch["reason"], "line": line}
 
 
-def _copy(log: runs.LaunchLog) -> None:
+def _copy(log: LaunchLog) -> None:
     for name, stream in (("stdout", sys.stdout), ("stderr", sys.stderr)):
         for chunk in log.raw(name):  # type: ignore[arg-type]
             stream.buffer.write(inert(chunk.decode(errors="replace")).encode() if stream.isatty() else chunk)

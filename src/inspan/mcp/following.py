@@ -15,6 +15,7 @@ from inspan.mcp import replies
 from inspan.mcp.allowance import Allowance
 from inspan.mcp.policy import Policy
 from inspan.mcp.replies import Json
+from inspan.runs.logs import LaunchLog
 
 _LISTED_RUNS = 20
 _LOG_BYTES = 16_000
@@ -67,7 +68,8 @@ class Following:
         if not found:
             raise BadCall(f"{job or stored.ref} has had no launch yet; see `status`")
         entry = found[-1]
-        page = stored.log(entry["job"], entry["id"]).page(stream, start, _LOG_BYTES, ended=bool(entry["ended"]))
+        log = LaunchLog(stored.folder, entry["job"], entry["id"])
+        page = log.page(stream, start, _LOG_BYTES, ended=bool(entry["ended"]))
         return {
             "launch": replies.launch(entry),
             "earlier_launches": [each["id"] for each in found[-11:-1]],

@@ -18,6 +18,7 @@ from inspan.mcp.allowance import Allowance
 from inspan.mcp.loading import create_apart
 from inspan.mcp.policy import AUDIT, Policy
 from inspan.mcp.replies import Json
+from inspan.runs.removal import remove_if_unused
 
 _SHARE = "The most that this run may spend. By default it holds all that is left of the person's ceiling."
 MaxLaunches = Annotated[int | None, Field(ge=1, description=_SHARE)]
@@ -120,7 +121,7 @@ class Starting:
             try:
                 self._allowance.drive(run, options)
             except BadCall:
-                run.remove_if_unused()
+                remove_if_unused(run.folder)
                 raise
         return replies.summary(run.summary()) | {"allowance_left": self._allowance.left()}
 

@@ -8,7 +8,6 @@ if TYPE_CHECKING:
     from inspan.core.clock import Clock
     from inspan.core.progress import Progress
     from inspan.runs.catalog import create, find, list_runs
-    from inspan.runs.logs import LaunchLog
     from inspan.runs.options import Options
     from inspan.runs.places import home
     from inspan.runs.settings import Settings
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Clock",
-    "LaunchLog",
     "Options",
     "Progress",
     "Settings",
@@ -35,7 +33,6 @@ if not TYPE_CHECKING:
             "inspan.core.clock": ("Clock",),
             "inspan.core.progress": ("Progress",),
             "inspan.runs.catalog": ("create", "find", "list_runs"),
-            "inspan.runs.logs": ("LaunchLog",),
             "inspan.runs.options": ("Options",),
             "inspan.runs.places": ("home",),
             "inspan.runs.settings": ("Settings",),

@@ -16,7 +16,7 @@ from inspan.core.errors import BadCall, InspanError
 from inspan.core.progress import Progress
 from inspan.runs.flows import user_traceback
 from inspan.runs.options import Options
-from inspan.runs.stored import StoredRun
+from inspan.runs.resuming import resume
 
 LOG = "controller.log"
 
@@ -38,7 +38,7 @@ def detach(folder: Path, options: Options) -> None:
         raise (BadCall if refusal["bad_call"] else InspanError)(refusal["message"])
 
 
-async def _control(run: StoredRun, options: Options) -> None:
+async def _control(folder: Path, options: Options) -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
 
@@ -56,7 +56,7 @@ async def _control(run: StoredRun, options: Options) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     try:
-        await run.resume(options, watch=watch, on_start=reply)
+        await resume(folder, options, watch=watch, on_start=reply)
     except InspanError as error:
         reply({"message": str(error), "bad_call": isinstance(error, BadCall)})
         print(error, file=sys.stderr)
@@ -69,7 +69,7 @@ def main() -> None:
     fields = json.load(sys.stdin)
     options = Options(**fields | {"workdir": fields["workdir"] and Path(fields["workdir"])})
     if os.fork() == 0:  # The parent leaves at once, so whoever detached has no child to reap.
-        asyncio.run(_control(StoredRun(Path(sys.argv[1])), options))
+        asyncio.run(_control(Path(sys.argv[1]), options))
 
 
 if __name__ == "__main__":

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from inspan.core.budget import Usage
+from inspan.core.errors import BadCall
 from inspan.core.folder import LaunchFolder
-from inspan.core.records import Launch
 from inspan.core.stream import MAX_LINE_BYTES, Follower, Tail
 from inspan.core.worker import Event, Reader, Report, Stream
+from inspan.runs.settings import opened
 from inspan.runs.workers import find_worker
 
 
@@ -28,7 +29,11 @@ class Page:
 class LaunchLog:
     """Follows one launch in bounded memory: each call gives what is new since the last."""
 
-    def __init__(self, run_folder: Path, launch: Launch) -> None:
+    def __init__(self, run_folder: Path, job: str, launch_id: str) -> None:
+        with opened(run_folder) as (ledger, _):
+            launch = next((it for it in ledger.outlines(job) if it.id == launch_id), None)
+        if launch is None:
+            raise BadCall(f"job {job!r} has no launch {launch_id!r} any more")
         self._folder = folder = LaunchFolder.of(run_folder, launch.id)
         self._worker = find_worker(launch.worker)
         self._fork = launch.fork

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from inspan.core.budget import Budget
-from inspan.core.errors import BadCall
+from inspan.core.errors import BadCall, UnreadableLedger
 from inspan.core.ledger import Ledger
 from inspan.runs.options import Options, anchored
 
@@ -52,6 +55,15 @@ class Settings:
     @property
     def budget(self) -> Budget:
         return Budget(self.max_launches, self.max_cost, self.max_tokens)
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[tuple[Ledger, Settings]]:
+    with closing(Ledger(folder)) as ledger:
+        settings = load_settings(ledger)
+        if settings is None:
+            raise UnreadableLedger(f"the ledger {ledger.path} holds no run; start the run again")
+        yield ledger, settings
 
 
 def load_settings(ledger: Ledger) -> Settings | None:

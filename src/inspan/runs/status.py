@@ -20,9 +20,14 @@ from inspan.core.records import Decision, Launch
 from inspan.core.text import excerpt
 from inspan.runs import lock
 from inspan.runs.places import ref_of
-from inspan.runs.settings import Settings
+from inspan.runs.settings import Settings, opened
 
 Json = dict[str, Any]
+
+
+def full(folder: Path) -> Json:
+    with opened(folder) as (ledger, settings):
+        return {**summary(folder, ledger, settings), "value": ledger.get("value"), "jobs": _jobs(folder, ledger)}
 
 
 def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
@@ -46,7 +51,7 @@ def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
         "state": state,
         "blocker": blocker,
         "decisions": [_decision(folder, decision) for decision in decisions],
-        "usage": usage_json(ledger.spent()),
+        "usage": _usage(ledger.spent()),
         "budget": asdict(settings.budget),
         "flow": settings.flow,
         "worker": settings.worker,
@@ -57,7 +62,7 @@ def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
     }
 
 
-def jobs(folder: Path, ledger: Ledger) -> list[Json]:
+def _jobs(folder: Path, ledger: Ledger) -> list[Json]:
     """One entry for each name, with the launches of all its revisions."""
     launches: dict[int, list[Launch]] = defaultdict(list)
     for launch in ledger.outlines():
@@ -96,7 +101,7 @@ def steps(ledger: Ledger) -> list[Json]:
     return [{"name": name, "value": json.loads(value), "time": time} for name, value, time in ledger.steps()]
 
 
-def usage_json(usage: Usage) -> Json:
+def _usage(usage: Usage) -> Json:
     return {name: getattr(usage, name) for name in ("launches", "tokens", "cost", "estimated", "unpriced")}
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from markupsafe import Markup
 
 from inspan import runs
+from inspan.runs.logs import LaunchLog
 from inspan.web import files
 from inspan.web.decisions import shown_files
 from inspan.web.files import File
@@ -54,7 +55,7 @@ def _details(
     """As many launches as fit, those that went wrong first."""
     room = MAX_LAUNCH_BYTES
     for launch in sorted(launches, key=lambda launch: launch["outcome"] == "accepted")[:MAX_LAUNCHES]:
-        folder, log = Path(launch["dir"]), run.log(launch["job"], launch["id"])
+        folder, log = Path(launch["dir"]), LaunchLog(run.folder, launch["job"], launch["id"])
         part = log.page("stdout", None, PAGE_BYTES, ended=bool(launch["ended"]))
         prompt, outputs = File.inside(folder, "prompt.md"), files.listed(folder, "out")
         shown = [*filter(None, [prompt]), *outputs[:_MAX_FILES]]

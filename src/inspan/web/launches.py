@@ -14,6 +14,7 @@ from starlette.responses import Response
 
 from inspan import BadCall, runs
 from inspan.harness import Event
+from inspan.runs.logs import LaunchLog
 from inspan.web import diffs, files
 from inspan.web.files import File
 from inspan.web.rendering import page
@@ -79,7 +80,7 @@ def joined(events: Iterable[Event]) -> list[Event]:
 
 def _conversation(request: Request, run: runs.StoredRun, launch: Mapping[str, Any]) -> dict[str, Any]:
     errors = request.query_params.get("stream") == "stderr"
-    log = run.log(launch["job"], launch["id"])
+    log = LaunchLog(run.folder, launch["job"], launch["id"])
     part = log.page("stderr" if errors else "stdout", number(request, "at"), PAGE_BYTES, ended=bool(launch["ended"]))
     return {
         "stream": "stderr" if errors else "stdout",

@@ -1,0 +1,40 @@
+"""Deleting a run."""
+
+from __future__ import annotations
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from inspan.core import database
+from inspan.core.engine import storage_errors
+from inspan.core.errors import BadCall, UnreadableLedger
+from inspan.runs import lock
+from inspan.runs.places import OWN_ENTRIES, ref_of, runs_folder
+from inspan.runs.settings import opened
+
+
+def remove(folder: Path) -> None:
+    with lock.hold(folder), storage_errors():
+        with suppress(UnreadableLedger), opened(folder) as (ledger, _):
+            if ledger.live_launches():
+                ref = ref_of(folder)
+                raise BadCall(f"run {ref} may have workers at work; stop them first: inspan cancel {ref}")
+        patterns = ("*",) if folder.parent == runs_folder() else (*OWN_ENTRIES, lock.FILE, f"{database.FILE}*")
+        entries = [entry for pattern in patterns for entry in folder.glob(pattern)]
+        # The ledger goes last, so that a removal that fails half way can be repeated.
+        for entry in sorted(entries, key=lambda entry: entry.name.startswith(database.FILE)):
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.rmtree(entry)
+            else:
+                entry.unlink()
+        if not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def remove_if_unused(folder: Path) -> None:
+    """Take back a run whose first call was a bad one, and that has recorded nothing."""
+    with opened(folder) as (ledger, _):
+        unused = not ledger.has_work()
+    if unused:
+        remove(folder)

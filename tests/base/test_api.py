@@ -234,6 +234,13 @@ async def test_a_pause_waits_for_siblings_and_for_the_workflows_own_waits(lab, o
     assert not asyncio.current_task().cancelling()
 
 
+async def test_a_decision_that_is_not_awaited_is_no_yes(lab):
+    with pytest.raises(TypeError, match="needs `await`"):
+        async with open_run(lab.run_folder) as run:
+            if run.decide("ship", "Ship?"):
+                pytest.fail("nobody was asked")
+
+
 async def test_a_pause_inside_a_check_pauses_the_run(lab, opened):
     async def flow(**options):
         async with opened(**options) as run:

@@ -99,6 +99,7 @@ def test_a_worker_script_that_cannot_start_is_told_why(lab, script, mode, remedy
     (lab.cli.cwd / "worker").write_bytes(script.encode())
     (lab.cli.cwd / "worker").chmod(mode)
     assert remedy in lab.run("--worker", "cmd:./worker", code=3).json["blocker"]["message"]
+    assert "write ./worker" in lab.resume("--worker", "cmd:worker", code=3).json["blocker"]["message"]
 
 
 def test_a_result_is_utf_8_in_any_locale(lab):
@@ -326,20 +327,3 @@ def test_a_moved_run_with_unsettled_launches_needs_take_over(lab, tmp_path):
     [job] = lab.cli("resume", moved, "--take-over", "--json").json["jobs"]
     assert [launch["outcome"] for launch in job["launches"]] == ["lost", "accepted"]
     wait_until(lambda: not lab.cli.leftovers(), "the old worker to end")
-
-
-def test_a_launch_behind_the_workflows_own_semaphore_is_not_taken_for_removed(lab):
-    lab.write("""
-        async def main(run):
-            turn = asyncio.Semaphore(1)
-            async def one(name):
-                async with turn:
-                    await run.do(sh(name, "gate go" if name == "a" else "signal go"))
-            await asyncio.gather(*map(one, "ba" if is_open("reversed") else "ab"))
-    """)
-    controller = lab.start()
-    lab.wait_for("a")
-    lab.cli.kill(controller)
-    lab.open("reversed")
-    lab.resume()
-    assert lab.outcomes() == {"a": ["accepted"], "b": ["accepted"]}

@@ -34,9 +34,10 @@ def test_the_fields_of_each_reply_are_as_pinned(lab):
     assert_pinned("rm", lab.cli("rm", "r", "--json").json)
 
 
-def test_the_shell_completes_commands_and_runs(lab):
-    lab.write("async def main(run): ...")
-    lab.run()
-    for words, expected in (("inspan sta", "plain,status\n"), ("inspan status ", "plain,r\n")):
-        env = {"_INSPAN_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
-        assert lab.cli(env=env).out == expected
+def test_the_shell_completes_commands_runs_and_their_names(lab):
+    lab.write("async def main(run): await run.do(sh('job', 'true')); await run.decide('go', 'Go?')")
+    lab.run(code=3)
+    completions = {"sta": "status", "status ": "r", "logs r ": "job", "answer r ": "go", "resume r --redo ": "job"}
+    for words, expected in completions.items():
+        env = {"_INSPAN_COMPLETE": "bash_complete", "COMP_WORDS": f"inspan {words}"}
+        assert lab.cli(env=env | {"COMP_CWORD": str(words.count(" ") + 1)}).out == f"plain,{expected}\n"

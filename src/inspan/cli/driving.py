@@ -16,6 +16,7 @@ from inspan.cli.flags import (
     detach_flag,
     id_option,
     json_flag,
+    names_in_status,
     run_argument,
     run_options,
     text_of,
@@ -93,7 +94,7 @@ def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @run_argument()
-@click.argument("name")
+@click.argument("name", shell_complete=names_in_status("decisions"))
 @click.argument("value")
 @click.option("--digest", metavar="D", help="Refuse unless the decision still shows what had this digest.")
 @run_options("max_time", "wait")

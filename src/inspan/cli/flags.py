@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
-from inspan.core.errors import BadCall
+from inspan.core.errors import BadCall, InspanError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -48,6 +48,22 @@ class _Seconds(click.ParamType):  # type: ignore[type-arg]
 
 SECONDS = _Seconds()
 
+
+def names_in_status(field: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Completes the names of the `jobs` or `decisions` of the run that the command line names."""
+
+    def complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
+        from inspan.runs import find
+
+        try:
+            entries = find(ctx.params.get("ref") or "").status()[field]
+        except InspanError:
+            return []
+        return [entry["name"] for entry in entries if entry["name"].startswith(incomplete)]
+
+    return complete
+
+
 _FLAGS: dict[str, Callable[[Any], Any]] = {
     "workdir": click.option("--workdir", type=click.Path(file_okay=False, path_type=Path), help="Where workers work."),
     "worker": click.option(
@@ -72,7 +88,13 @@ _FLAGS: dict[str, Callable[[Any], Any]] = {
     "lost_after": click.option(
         "--lost-after", type=SECONDS, help="When a silent host's launches are lost; 60 at first."
     ),
-    "redo": click.option("--redo", multiple=True, metavar="NAME", help="Do this job, step, decision or scope again."),
+    "redo": click.option(
+        "--redo",
+        multiple=True,
+        metavar="NAME",
+        shell_complete=names_in_status("jobs"),
+        help="Do this job, step, decision or scope again.",
+    ),
     "redo_failed": click.option("--redo-failed", is_flag=True, help="Do every failed job again."),
     "recheck": click.option("--recheck", is_flag=True, help="Run the checks again on recorded candidates."),
     "take_over": click.option("--take-over", is_flag=True, help="Count launches that began elsewhere as lost."),

@@ -15,7 +15,7 @@ import click
 from inspan import BadCall, InspanError, runs
 from inspan._figures import duration, money
 from inspan.cli.decisions import answer_hint, shown_parts
-from inspan.cli.flags import json_flag, run_argument
+from inspan.cli.flags import json_flag, names_in_status, run_argument
 from inspan.cli.output import inert, one_line, show, show_json, show_table, spending
 from inspan.cli.progress import describe_event
 from inspan.runs.logs import LaunchLog
@@ -65,7 +65,9 @@ def _run_row(summary: Json) -> list[str]:
 
 
 def _show_run(report: Json) -> None:
-    show(f"run {report['id']} is {report['state']}: {spending(report['usage'])}")
+    running = sum(job["state"] == "running" for job in report["jobs"])
+    unsettled = f"; {running:,} more not yet counted" if running else ""
+    show(f"run {report['id']} is {report['state']}: {spending(report['usage'])}{unsettled}")
     if jobs := report["jobs"]:
         listed = (
             jobs if len(jobs) <= _LISTED_JOBS else [job for job in jobs if job["state"] not in ("accepted", "pending")]
@@ -97,7 +99,7 @@ def _job_row(job: Json) -> list[str]:
 
 @click.command()
 @run_argument()
-@click.argument("job", required=False)
+@click.argument("job", required=False, shell_complete=names_in_status("jobs"))
 @click.option("-f", "--follow", is_flag=True, help="Keep showing new output until the run stops.")
 @click.option("--raw", is_flag=True, help="Print each worker's own stdout and stderr.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each event.")

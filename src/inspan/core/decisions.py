@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Coroutine, Generator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from inspan.core.engine import Engine
 from inspan.core.errors import BadCall, Blocker
@@ -14,6 +14,29 @@ from inspan.core.job import Content, check_contents
 from inspan.core.records import Decision
 from inspan.core.text import storable
 from inspan.core.values import digest, from_json, schema_of
+
+
+class Question(Coroutine[Any, Any, Any]):
+    """A coroutine with no truth value: a plain one is true, so `if run.decide(...)` would pass with nobody asked."""
+
+    def __init__(self, asking: Coroutine[Any, Any, Any]) -> None:
+        self._asking = asking
+
+    def __bool__(self) -> NoReturn:
+        self._asking.close()
+        raise TypeError("run.decide(...) needs `await` before it")
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return self._asking.__await__()
+
+    def send(self, value: Any) -> Any:
+        return self._asking.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._asking.throw(*error)
+
+    def close(self) -> None:
+        self._asking.close()
 
 
 def shown_folder(run_folder: Path, decision_digest: str) -> Path:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from inspan.core import briefing
 from inspan.core.assignment import Assignment
+from inspan.core.budget import Usage
 from inspan.core.engine import storage_errors
 from inspan.core.errors import BadCall, Blocker
 from inspan.core.flights import Flight, Flights
@@ -35,7 +36,7 @@ async def dispatch(work: Assignment, flights: Flights) -> Flight:
     if refusal := work.worker.refusal(work.job, engine.gate.budget):
         raise BadCall(f"job {work.name!r} cannot run on {work.worker.name}: {refusal}")
     for worker in workers:
-        if engine.gate.budget.cost is not None and (price := worker.reader(None).usage.cost):
+        if engine.gate.budget.cost is not None and (price := _stated_price(worker)):
             engine.gate.expect(worker.name, price)
     engine.tell("queued", work.name)
     if work.last and work.last.effect is Effect.SPENDS_RETRY:
@@ -89,6 +90,7 @@ async def _start(work: Assignment, worker: Worker, slot: Slot, flights: Flights)
 
     attempt, now = len(rejections) + 1, setup.clock.now()
     launch = Launch(folder.id, work.revision, work.name, worker.name, attempt, engine.place, now, fork, job.max_turns)
+    launch.usage = Usage(cost=_stated_price(worker))  # For a later controller that has only the worker's name.
     work.mark_failed(None)
     work.launches.append(launch)
     engine.ledger.add_launch(launch)
@@ -98,6 +100,10 @@ async def _start(work: Assignment, worker: Worker, slot: Slot, flights: Flights)
     named = setup.launcher.local or setup.workdir_named or job.workdir
     process = briefing.process_for(brief, invocation, launch, work.workdir if named else None)
     return flights.start(launch, worker, slot, process)
+
+
+def _stated_price(worker: Worker) -> float | None:
+    return worker.reader(None).usage.cost or None
 
 
 def _session_to_fork(work: Assignment, worker: Worker) -> Native | None:

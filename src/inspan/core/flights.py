@@ -88,7 +88,7 @@ class Flight:
             engine.halt(engine.storage_blocker(error))
         finally:
             typical = launch.usage.input_tokens > 0 or (launch.ended is not None and launch.outcome is None)
-            engine.gate.leave(self._slot, launch.usage, typical=typical)
+            engine.gate.leave(self._slot, None if launch.ended is None else launch.usage, typical=typical)
 
     async def _watch(self, running: asyncio.Future[Exit], reader: Reader) -> Exit:
         engine, loop = self._engine, asyncio.get_running_loop()
@@ -115,18 +115,20 @@ class Flight:
 
     async def _land(self, exit: Exit, reader: Reader | None) -> None:
         engine, launch, folder = self._engine, self.launch, self._folder
-        report = reader.report(exit.code) if reader else Report("crashed", reason=f"{launch.worker} is not known")
+        report = reader.report(exit.code) if reader else Report("crashed")
         # A stop that an earlier controller asked for is a cancellation too.
         stopped = self._stopped or ("cancelled" if launch.adopted else None)
         launch.message, launch.denied = message_of(folder, report), list(dict.fromkeys(report.denied))
-        if verdict := classify(folder, exit, report, stopped, quote_stderr=not (reader and "stderr" in reader.streams)):
+        if reader is None:
+            launch.settle(Outcome.CANCELLED, f"no job asked for it, and {launch.worker} cannot be made from its name")
+        elif verdict := classify(folder, exit, report, stopped, quote_stderr="stderr" not in reader.streams):
             by_budget = stopped == "budget" or (report.cap == "cost" and engine.gate.budget.cost is not None)
             launch.settle(*verdict, final=False if verdict[0] is Outcome.CAPPED and by_budget else None)
         else:
             launch.native = report.native
             await self._seal(report)
         launch.ended = exit.time
-        launch.usage = _counted(reader.usage if reader else Usage(), idle=launch.effect is Effect.HOLDS_WORKER)
+        launch.usage = _counted(launch, reader.usage if reader else Usage())
         if launch.outcome:
             tell_settled(engine, launch)
         if launch.effect is Effect.HOLDS_WORKER:
@@ -202,8 +204,9 @@ class Flights:
 
     async def _stop_unclaimed(self) -> None:
         # Replay needs no launch, so it reaches every job that was running before it comes to rest. If that is in
-        # doubt, as behind the workflow's own semaphore, the launches run on: better that than paying twice.
-        surely_removed = await self._engine.motion.rest()
+        # doubt, as behind a decision or the workflow's own semaphore, they run on: better that than paying twice.
+        motion = self._engine.motion
+        surely_removed = await motion.rest() and all(blocker.kind == "cancelled" for blocker in motion.blockers)
         unclaimed = [flight for flights in self._unclaimed.values() for flight in flights]
         for flight in unclaimed:
             flight.hand_over()
@@ -218,8 +221,9 @@ def tell_settled(engine: Engine, launch: Launch) -> None:
     engine.tell("settled", launch.job, (launch.reason + denied).strip(), **details)
 
 
-def _counted(usage: Usage, *, idle: bool) -> Usage:
-    """A launch that was turned away before any work spends nothing."""
-    if idle and not usage.tokens:
+def _counted(launch: Launch, reported: Usage) -> Usage:
+    """A launch that was turned away before any work spends nothing. One that reports no cost has its stated price."""
+    if launch.effect is Effect.HOLDS_WORKER and not reported.tokens:
         return Usage()
-    return replace(usage, launches=1, unpriced=int(usage.cost is None))
+    cost = launch.usage.cost if reported.cost is None else reported.cost
+    return replace(reported, launches=1, cost=cost, unpriced=int(cost is None))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from inspan.core.budget import Budget, Usage
 from inspan.core.errors import Blocker
+from inspan.core.line import Line
 from inspan.core.motion import Motion
 
 FIRST_GUESS = Usage(launches=1, input_tokens=500_000, cost=2.0)
@@ -32,7 +33,7 @@ class Gate:
         self._motion = motion
         self._resume = resume
         self._slots: set[Slot] = set()
-        self._queue = asyncio.Lock()
+        self._line = Line()
         self._freed = asyncio.Event()
 
     def expect(self, worker: str, price: float) -> None:
@@ -40,7 +41,7 @@ class Gate:
         self._dearest[worker] = _larger(Usage(cost=price), self._dearest.get(worker, Usage()))
 
     async def enter(self, worker: str) -> Slot:
-        async with self._queue:
+        async with self._line:
             while not self._has_room(worker):
                 if not self._slots:
                     await self._motion.suspend(self._exhausted())

@@ -70,6 +70,8 @@ async def run_first(engine: Engine, name: str, rivals: Sequence[Attempts]) -> Re
         _record(engine, name, winner)
         await asyncio.gather(*(rival.withdraw() for rival in rivals))
         return await winner.result()
+    if engine.ledger.fact("first", name):  # Its winner was redone or edited, so the race is open again.
+        engine.ledger.add_fact("first", name, "", "null")
     tasks = {asyncio.create_task(rival.result()): rival for rival in rivals}
     try:
         running = set(tasks)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
 import os
 from collections.abc import Mapping
@@ -13,6 +12,7 @@ from inspan.core.engine import Engine
 from inspan.core.errors import BadCall
 from inspan.core.files import content_digest, copy
 from inspan.core.job import Content, Job, session_before
+from inspan.core.line import Line
 from inspan.core.records import Revision
 from inspan.core.values import digest, schema_of
 
@@ -24,7 +24,7 @@ class Pins:
         self._engine = engine
         self._store = engine.setup.folder / "pinned"
         # One job at a time, so that jobs queue for a launch in the order that they were given.
-        self._turn = asyncio.Lock()
+        self._line = Line()
 
     async def inputs(self, name: str, job: Job) -> Mapping[str, Content]:
         """The job's inputs, with each path replaced by that of its pinned copy, which is named for its digest."""
@@ -32,7 +32,7 @@ class Pins:
             return job.inputs
         inputs = dict(job.inputs)
         if paths := {key: content.absolute() for key, content in inputs.items() if isinstance(content, Path)}:
-            async with self._turn:
+            async with self._line:
                 for key, path in paths.items():
                     inputs[key] = self._store / await self._pin(name, path)
         return inputs

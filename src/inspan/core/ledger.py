@@ -21,8 +21,8 @@ _LAUNCHES = """
     FROM launches JOIN revisions ON revisions.id = revision WHERE {where} ORDER BY seq"""
 _OF_REVISIONS = _LAUNCHES.format(message="message", sealed="sealed", where="revision >= ? AND revision < ?")
 _ADD_LAUNCH = """
-    INSERT INTO launches (id, revision, worker, attempt, place, started, fork, max_turns)
-    VALUES (:id, :revision, :worker, :attempt, :place, :started, :fork, :max_turns)"""
+    INSERT INTO launches (id, revision, worker, attempt, place, started, fork, max_turns, cost)
+    VALUES (:id, :revision, :worker, :attempt, :place, :started, :fork, :max_turns, :cost)"""
 _SAVE_LAUNCH = """
     UPDATE launches SET adopted = :adopted, ended = :ended, counted = :counted, input_tokens = :input_tokens,
         output_tokens = :output_tokens, cost = :cost, estimated = :estimated, turns = :turns,
@@ -153,7 +153,8 @@ class Ledger(Database):
     def spent(self) -> Usage:
         [(launches, inputs, outputs, cost, estimated, unpriced, turns)] = self.read(
             """SELECT total(counted), total(input_tokens), total(output_tokens), round(sum(cost), 10),
-                      max(estimated), total(counted AND cost IS NULL), total(turns) FROM launches"""
+                      max(estimated), total(counted AND cost IS NULL), total(turns)
+               FROM launches WHERE ended IS NOT NULL"""
         )
         return Usage(int(launches), int(inputs), int(outputs), cost, bool(estimated), int(unpriced), int(turns))
 

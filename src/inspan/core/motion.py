@@ -66,7 +66,7 @@ class Motion:
         """Launches, and the waits between them."""
         self.working = Tally(self)
         """Steps, checks, commands and file work."""
-        self._waits: dict[object, tuple[Blocker, Callable[[], bool]]] = {}
+        self._waits: dict[asyncio.Task[Any] | None, tuple[Blocker, Callable[[], bool]]] = {}
         self._outsiders = asyncio.all_tasks() - {asyncio.current_task()}
 
     @contextmanager
@@ -90,13 +90,13 @@ class Motion:
     @contextmanager
     def blocked(self, blocker: Blocker, *, patient: Callable[[], bool] = lambda: False) -> Iterator[None]:
         """Marks a wait. While it is `patient`, it keeps the controller alive though nothing else can move."""
-        key = object()
-        self._waits[key] = blocker, patient
+        task = asyncio.current_task()
+        self._waits[task] = blocker, patient
         self.changes += 1
         try:
             yield
         finally:
-            del self._waits[key]
+            del self._waits[task]
             self.changes += 1
 
     async def suspend(self, blocker: Blocker) -> NoReturn:
@@ -112,8 +112,11 @@ class Motion:
             if self._waits and not self.launching.count:
                 await self.rest()
                 if self._waits and not self.launching.count:
-                    blockers = (blocker for blocker, _ in self._waits.values())
-                    return min(blockers, key=lambda blocker: (blocker.kind != "budget", blocker.until or 0))
+                    return min(self.blockers, key=lambda blocker: (blocker.kind != "budget", blocker.until or 0))
+
+    @property
+    def blockers(self) -> list[Blocker]:
+        return [blocker for blocker, _ in self._waits.values()]
 
     @property
     def is_patient(self) -> bool:
@@ -126,7 +129,8 @@ class Motion:
             if self.working.count or self.changes != seen:
                 seen, since, quiet = self.changes, time.monotonic(), 0
             else:
-                postures = {_posture(task) for task in asyncio.all_tasks() - self._outsiders - {asyncio.current_task()}}
+                unknown = asyncio.all_tasks().difference(self._outsiders, self._waits, [asyncio.current_task()])
+                postures = set(map(_posture, unknown))
                 # Twice in a row, because a task that is about to be woken looks parked for one turn of the loop.
                 quiet = 0 if Posture.MOVING in postures else quiet + 1
                 if quiet == 2:

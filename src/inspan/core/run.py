@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any, Literal, NoReturn, TypeVar, overload
 
 from inspan.core.attempts import Attempts
 from inspan.core.budget import Usage
-from inspan.core.decisions import run_decision
+from inspan.core.decisions import Question, run_decision
 from inspan.core.engine import Engine
 from inspan.core.errors import BadCall, Blocker, JobFailed
 from inspan.core.flights import Flights
@@ -129,11 +129,11 @@ class Run:
         """Run `fn(*args)` at least once and record its value, which passes through JSON and its return annotation."""
         return await self._engine.call(run_step, self._engine, self._claim(name), fn, args)
 
-    async def decide(
+    def decide(
         self, name: str, question: str, show: str | Mapping[str, Content] | None = None, returns: Any = bool
-    ) -> Any:
-        """A person's answer. It is asked again if the question or `show` changes."""
-        return await self._engine.call(run_decision, self._engine, self._claim(name), question, show, returns)
+    ) -> Coroutine[Any, Any, Any]:
+        """Await it for a person's answer. It is asked again if the question or `show` changes."""
+        return Question(self._engine.call(run_decision, self._engine, self._claim(name), question, show, returns))
 
     async def exec(
         self,

@@ -36,7 +36,7 @@ CREATE TABLE launches (
     counted        INTEGER NOT NULL DEFAULT 0,  -- 1 if it did work, and so counts against the budget's launches
     input_tokens   INTEGER NOT NULL DEFAULT 0,
     output_tokens  INTEGER NOT NULL DEFAULT 0,
-    cost           REAL,
+    cost           REAL,                  -- until it has ended, the price that its worker states
     estimated      INTEGER NOT NULL DEFAULT 0,
     turns          INTEGER NOT NULL DEFAULT 0,
     context_tokens INTEGER NOT NULL DEFAULT 0,

@@ -60,7 +60,8 @@ def from_text(text: str, kind: Any) -> Any:
         try:
             json.loads(text)
         except ValueError:
-            raise as_word from None
+            hint = "; write it as JSON" if re.search("valid (list|tuple|set|dict)", str(as_word)) else ""
+            raise ValueError(f"{as_word}{hint}") from None
         return from_json(text, kind)
 
 

@@ -44,7 +44,10 @@ class Command:
 
     def refusal(self, job: Job, budget: Budget) -> str | None:
         if budget.cost is not None and self.cost is None:
-            return "its price is unknown, so a cost limit cannot hold; limit launches, or use Command(argv, cost=...)"
+            return (
+                "its price is unknown, so a cost limit cannot hold; "
+                "pass --max-cost none --max-launches N, or use Command(argv, cost=...)"
+            )
         if job.max_turns is not None:
             return "a command has no turn cap; drop the cap or choose another worker"
         return None

@@ -179,8 +179,9 @@ def _unstartable(request: dict[str, Any], error: OSError) -> dict[str, Any]:
     if error.filename != program:
         return _blocked(f"cannot start {program}", error)
     cause = error.strerror
-    if "/" in program and Path(request["workdir"], program).is_file():
-        cause = _SCRIPT_FAULTS.get(error.errno, cause)
+    if Path(request["workdir"], program).is_file():
+        elsewhere = "/" not in program and error.errno == errno.ENOENT
+        cause = f"it is not on PATH; write ./{program}" if elsewhere else _SCRIPT_FAULTS.get(error.errno, cause)
     return {"end": "blocked", "detail": f"cannot start {program}: {cause}"[:500], "time": time.time()}
 
 

@@ -51,10 +51,8 @@ def create(
         _store(run.folder, with_options(settings, replace(options, worker=worker)))
     stored = run.settings
     if (stored.flow, stored.args) != (loaded.address, encoded):
-        raise BadCall(
-            f"run {id} exists with another workflow or other arguments ({stored.flow} {stored.args!r:.300}); "
-            f"go on with it by `inspan resume {id}`, or choose another --id"
-        )
+        had = f"the workflow {stored.flow}" if stored.flow != loaded.address else _difference(stored.args, encoded)
+        raise BadCall(f"run {id} exists, with {had}; go on with it by `inspan resume {id}`, or choose another --id")
     return run
 
 
@@ -71,6 +69,15 @@ def list_runs() -> list[StoredRun]:
     """Every run in the state folder, by id. None of them is opened."""
     ledgers = runs_folder().glob(f"[!.]*/{database.FILE}")
     return [StoredRun(folder) for folder in sorted(ledger.parent for ledger in ledgers)]
+
+
+def _difference(stored: Mapping[str, Any], given: Mapping[str, Any]) -> str:
+    name = next(name for name in (*stored, *given) if stored.get(name, ...) != given.get(name, ...))
+    if name not in stored:
+        return f"no argument {name}"
+    if isinstance(stored[name], dict) and isinstance(given.get(name), dict):
+        return _difference(stored[name], given[name])
+    return f"other arguments: {name}={stored[name]!r:.200}"
 
 
 def _store(folder: Path, settings: Settings) -> None:

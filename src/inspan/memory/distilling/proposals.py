@@ -58,10 +58,13 @@ def background(layout: Layout, window: Window) -> str:
     return mask("\n\n".join(f"<{name}>\n{text}\n</{name}>" for name, text in parts.items() if text))
 
 
-def prompt(policy: str, background: str, window: Window) -> str:
-    template = Template(Path(__file__).with_name("reader.md").read_text(encoding="utf-8"))
+def template() -> str:
+    return Path(__file__).with_name("reader.md").read_text(encoding="utf-8")
+
+
+def prompt(template: str, policy: str, background: str, window: Window) -> str:
     place = {"first": window.line_start, "last": window.line_end, "window": window.text}
-    return template.substitute(place, opening=READER_OPENING, policy=policy, background=background)
+    return Template(template).substitute(place, opening=READER_OPENING, policy=policy, background=background)
 
 
 def verify(layout: Layout, window: Window, answer: Proposals) -> tuple[list[Offer], list[str]]:

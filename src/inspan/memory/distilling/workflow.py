@@ -38,6 +38,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Work:
+    template: str
     policy: str
     window_chars: int
     sources: list[Source]
@@ -90,7 +91,7 @@ def create_run(store: Path, sessions: Sequence[str], backlog: bool, *, id: str |
 
 
 def survey(store: Path, project: Path, sessions: list[str], backlog: bool) -> Work:
-    """The policy and the lines to read, fixed once so that a resume asks for the same jobs."""
+    """The prompt, the policy and the lines to read, fixed once so that a resume asks for the same jobs."""
     if bool(sessions) == backlog:
         raise BadCall("name the sessions or transcript files to read, or pass --backlog; see `inspan memory sessions`")
     layout = Layout.open(store)
@@ -101,7 +102,7 @@ def survey(store: Path, project: Path, sessions: list[str], backlog: bool) -> Wo
         if (unread := each.gaps(with_passed=not backlog))
     ]
     window_chars = max(int(policy.window_size or MAX_WINDOW_CHARS), _MIN_WINDOW_CHARS)
-    return Work(mask(policy.note.body), window_chars, sources)
+    return Work(proposals.template(), mask(policy.note.body), window_chars, sources)
 
 
 class _Pass:
@@ -155,7 +156,8 @@ class _Pass:
             if faults := proposals.verify(self._layout, window, result.value)[1]:
                 raise Reject("\n".join(faults))
 
-        prompt = proposals.prompt(self._work.policy, await self._run.step(f"recall/{name}", background), window)
+        recalled = await self._run.step(f"recall/{name}", background)
+        prompt = proposals.prompt(self._work.template, self._work.policy, recalled, window)
         result = await self._run.do(
             Job(f"read/{name}", prompt, access="read", returns=proposals.Proposals, check=check)
         )

@@ -20,22 +20,22 @@ CREATE TABLE proposals (
     settled TEXT,
     reason TEXT
 );
-INSERT INTO "proposals" VALUES(1,'db/port','db/port','About db/port','It is 5433.','8b938e4bbbdb3d495a509566ac12fbb5','one',1,1,'It is 5433.','2026-12-25 15:11:51+00:00',NULL,NULL,'waiting',NULL,NULL);
-INSERT INTO "proposals" VALUES(2,'db/pool','db/pool','About db/pool','It holds twenty.','4355553f769960f7d2c64f3d337387fc','one',1,1,'It holds twenty.','2026-12-25 15:11:51+00:00',NULL,NULL,'waiting',NULL,NULL);
-INSERT INTO "proposals" VALUES(3,'ci/cache','ci/cache','About ci/cache','It is slow.','aa3c2a9c346aae47c0ace5d5a0a95289','one',1,1,'It is slow.','2026-12-25 15:11:51+00:00','# The cache
+INSERT INTO "proposals" VALUES(1,'db/port','db/port','About db/port','It is 5433.','8b938e4bbbdb3d495a509566ac12fbb5','one',1,1,'It is 5433.','2026-12-25 15:51:05+00:00',NULL,NULL,'waiting',NULL,NULL);
+INSERT INTO "proposals" VALUES(2,'db/pool','db/pool','About db/pool','It holds twenty.','4355553f769960f7d2c64f3d337387fc','one',1,1,'It holds twenty.','2026-12-25 15:51:05+00:00',NULL,NULL,'waiting',NULL,NULL);
+INSERT INTO "proposals" VALUES(3,'ci/cache','ci/cache','About ci/cache','It is slow.','aa3c2a9c346aae47c0ace5d5a0a95289','one',1,1,'It is slow.','2026-12-25 15:51:05+00:00','# The cache
 
 As a person edited it.
 ','','waiting',NULL,NULL);
-INSERT INTO "proposals" VALUES(4,'lunch','lunch','About lunch','Soup.','ba9e7649326d7006bb04873819e0f4d5','one',1,1,'Soup.','2026-12-25 15:11:51+00:00',NULL,NULL,'skipped','2026-12-25 15:11:52+00:00','trivial');
-INSERT INTO "proposals" VALUES(5,'db/port','db/port','About db/port','Not the default port.','7d81f3d71612d4980adf2b7338762406','one',2,2,'Not the default port.','2026-12-25 15:11:51+00:00',NULL,NULL,'waiting',NULL,NULL);
+INSERT INTO "proposals" VALUES(4,'lunch','lunch','About lunch','Soup.','ba9e7649326d7006bb04873819e0f4d5','one',1,1,'Soup.','2026-12-25 15:51:05+00:00',NULL,NULL,'skipped','2026-12-25 15:51:08+00:00','trivial');
+INSERT INTO "proposals" VALUES(5,'db/port','db/port','About db/port','Not the default port.','7d81f3d71612d4980adf2b7338762406','one',2,2,'Not the default port.','2026-12-25 15:51:05+00:00',NULL,NULL,'waiting',NULL,NULL);
 CREATE TABLE shown (
     key TEXT PRIMARY KEY,
     digest TEXT NOT NULL,
     listed INTEGER NOT NULL      -- Whether it was seen in the inbox, which is what `--all` means.
 );
 INSERT INTO "shown" VALUES('ci/cache','b0b5c507b2900b99',1);
-INSERT INTO "shown" VALUES('db/pool','2ff58df97ba2aad4',1);
-INSERT INTO "shown" VALUES('db/port','18abbe754882c119',1);
+INSERT INTO "shown" VALUES('db/pool','c46fe09d591ba23c',1);
+INSERT INTO "shown" VALUES('db/port','79817549d69c2a90',1);
 CREATE TABLE spans (
     session TEXT NOT NULL,
     first INTEGER NOT NULL,

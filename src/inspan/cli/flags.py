@@ -55,8 +55,9 @@ def names_in_status(field: str) -> Callable[[click.Context, click.Parameter, str
     def complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
         from inspan.runs import find
 
+        ref = ctx.params.get("ref") or next(iter(ctx.args), "")  # A flag with no value yet leaves it unparsed.
         try:
-            entries = find(ctx.params.get("ref") or "").status()[field]
+            entries = find(ref).status()[field]
         except InspanError:
             return []
         return [entry["name"] for entry in entries if entry["name"].startswith(incomplete)]

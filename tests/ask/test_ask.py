@@ -1,14 +1,18 @@
 import signal
+import subprocess
 from pathlib import Path
 
+import click
 import pytest
 from ask.project import BROKEN, FIXED, VERIFY, make_project, read, session_of, shell_worker, user_writes
+from click.testing import CliRunner
 from released import assert_pinned
 from support import wait_until
 from workspace.folders import git, state, write
 
 from inspan import open_run, runs
 from inspan.ask import ask
+from inspan.cli.guards import verify_option
 from inspan.testing import Act
 
 
@@ -67,6 +71,7 @@ def test_stdin_and_guidance_reach_a_plain_command(cli, project):
     ("flags", "cause"),
     [
         (["--worker", "cmd:cat", "--max-iterations", "3"], "no turn cap"),
+        (["--worker", "cmd:cat", "--max-cost", "5"], "cannot take this turn"),
         (["--worker", "cmd:cat", "--lm", "model"], "--lm"),
         (["--worker", "codex", "--sub-lm", "model"], "no sub-queries"),
         (["--worker", "rlm"], "needs a model"),
@@ -122,10 +127,51 @@ def test_a_failed_turn_is_told_to_the_user_and_to_the_next_worker(cli, project, 
 
 
 def test_a_turn_past_the_sessions_budget_exits_2(cli):
-    session = session_of(cli("ask", "-p", "one", "--worker", "cmd:cat"))
-    cli("resume", session, "--max-launches", "1")
+    session = session_of(cli("ask", "-p", "one", "--worker", "cmd:cat", "--max-launches", "1"))
     assert cli("ask", "-p", "two", "--resume", session, "--json", code=2).json["status"] == "max_iterations"
     cli("resume", session, code=2)
+    assert "stand alone" in cli("ask", "--undo", session, "--max-launches", "5", code=64).err
+    assert cli("ask", "-p", "three", "--resume", session, "--max-launches", "none").out.endswith("three\n")
+
+
+@pytest.mark.parametrize("limit", [("--max-launches", 1), ("--max-cost", 0.5), ("--max-tokens", 50)])
+def test_a_first_turn_can_be_limited_and_its_remedy_finishes_it(cli, project, scripted_worker, limit):
+    dear = Act(edits={"auth.py": BROKEN}, input_tokens=60, cost=0.6)
+    worker = scripted_worker({"*": [dear, Act("Fixed.", edits={"auth.py": FIXED})]})
+    stopped = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", VERIFY, *limit, "--json", code=2)
+    assert len(worker.launches) == 1 and "budget is spent" in stopped.json["error"]
+    assert cli(*stopped.err.partition("next: inspan ")[2].split()).out == "Fixed.\n"
+
+
+def test_a_silent_stdin_is_mentioned_and_still_read(cli):
+    process = cli.start("ask", "-p", "hi", "--worker", "cmd:cat", stdin=subprocess.PIPE)
+    assert b"waiting for the end of stdin" in process.stderr.readline()
+    assert cli.finish(process, stdin="late").out == "hi\n\nlate\n"
+
+
+@pytest.mark.parametrize("command", ["ask -p fix", "audit --fix", "lane start Task", "lane adopt topic", "mcp"])
+def test_a_mistyped_verify_is_refused_before_any_launch(cli, project, command):
+    done = cli(*command.split(), "--worker", "cmd:false", "--verify", "pytst -q", code=64)
+    assert "no command 'pytst'" in done.err and runs.list_runs() == []
+
+
+def test_only_a_plain_first_word_of_verify_is_looked_up():
+    command = click.command()(verify_option("")(lambda verify: None))
+    fine = [
+        "ls -l",
+        "cd a && b",
+        "if a; then b; fi",
+        "! a",
+        "A=1 b",
+        "./absent",
+        "(a)",
+        "$A b",
+        "'a' b",
+        "a  () { b; }",
+    ]
+    fine += [". ./env", "2>&1 a", "env absent", "# note\na"]
+    mistyped = ["pytst", " pytst\t-q", "pytst;ls", "pytst&&ls", "pytst|ls", "-p"]
+    assert [it for it in fine + mistyped if CliRunner().invoke(command, ["--verify", it]).exit_code] == mistyped
 
 
 def test_a_blocked_turn_fails_and_can_be_finished_later(cli, scripted_worker):

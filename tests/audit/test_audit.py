@@ -198,12 +198,19 @@ async def test_a_large_scope_is_read_in_parallel_and_one_failure_stops_all_repai
         (["--fix", "--reviewer", "cmd:false", "--max-cost", "5"], "cannot be the reviewer"),
         (["--sarif", "no/such/file"], "no folder"),
         (["--temporal", "localhost:1", "--blobs", "blobs"], "on this machine"),
+        (["--markdown", "same", "--sarif", "same"], "the same file"),
         (["--queue", "q"], "on this machine"),
     ],
 )
 def test_a_bad_call_says_why_and_leaves_no_run(cli, project, flags, cause):
     assert cause in cli("audit", "--worker", "cmd:false", *flags, code=64).err
     assert runs.list_runs() == []
+
+
+def test_help_offers_no_flag_that_is_refused(cli):
+    offered = cli("audit", "--help").out
+    assert not any(flag in offered for flag in ("--temporal", "--blobs", "--queue", "--lost-after"))
+    assert "--temporal" in cli("run", "--help").out
 
 
 def test_the_projects_own_modules_are_never_imported(cli, project, scripted_worker):

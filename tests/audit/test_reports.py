@@ -1,4 +1,5 @@
 import json
+import re
 
 import jsonschema
 import pytest
@@ -6,8 +7,9 @@ from ask.project import BUG, FIXED, VERIFY, findings, make_project, read
 from markdown_it import MarkdownIt
 from released import assert_pinned
 from support import TOOLS
-from workspace.folders import write
+from workspace.folders import state, write
 
+from inspan.audit import formats
 from inspan.testing import Act
 
 SARIF_SCHEMA = TOOLS.parent / "lib/node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json"
@@ -35,6 +37,26 @@ def test_every_form_gives_the_finding_its_diff_and_the_proof_and_text_stays_text
     place = second["locations"][0]["physicalLocation"]
     assert (first["level"], second["level"]) == ("error", "note")
     assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("odd%20%231%20%C3%A9.md", 1)
+
+
+def test_a_report_replaces_only_an_earlier_report_of_its_form(cli, scripted_worker):
+    write(make_project(cli.cwd), {"mine.md": "# Audit of auth.py\n\nMy notes.\n", "a.md": ""})
+    worker = scripted_worker({"audit": findings({})})
+    audit = ("audit", "--worker", worker.name)
+    cli(*audit, "--markdown", "a.md", "--sarif", "a.sarif")
+    before = state(cli.cwd)
+    for flags in ("--markdown auth.py", "--markdown mine.md", "--sarif auth.py", "--sarif a.md"):
+        assert "exists and is not" in cli(*audit, *flags.split(), code=64).err
+    assert (state(cli.cwd), len(worker.launches)) == (before, 1)
+    worker.play({"audit": findings()})
+    cli(*audit, "--markdown", "a.md", "--sarif", "a.sarif")
+    assert "No findings" in read(cli.cwd / "a.md") and BUG not in read(cli.cwd / "a.sarif")
+
+
+@pytest.mark.parametrize("status", ["running", "succeeded", "failed"])
+def test_a_markdown_report_with_no_finding_is_known_again(status):
+    report = {"paths": ["a\nb"], "status": status, "focus": None, "error": None, "findings": []}
+    assert re.match(formats.MARKDOWN_OPENING, formats.markdown(report))
 
 
 @pytest.mark.full

@@ -32,6 +32,26 @@ def test_a_lane_leaves_a_reviewed_commit_and_the_checkout_alone(project):
     assert all(text in shown for text in ("lane one is done", report["head"][:12], "See the picture.", "a.png"))
 
 
+def test_a_lane_in_another_workdir_ends_with_the_command_that_merges_it(project, tmp_path):
+    project.play({})
+    flags = ("--verify", "true", "--worker", project.worker.name, "--workdir", project.path)
+    done = project.cli("lane", "start", "Task", *flags, cwd=tmp_path)
+    merged = project.cli(*shlex.split(done.out.partition("to merge it: inspan ")[2]))
+    assert (project.path / "feature.txt").exists() and "to merge it" not in merged.out
+
+
+def test_what_a_deleted_lane_leaves_can_be_removed_as_the_manual_says(project):
+    project.play({})
+    project.start("Task", "--approve", code=3)
+    project.cli("rm", "one")
+    paths = [line.split()[0] for line in project.worktrees()]
+    assert paths and all(path.startswith(f"{project.cli.home}/worktrees/one-") for path in paths)
+    for path in paths:
+        project.git("worktree", "remove", "--force", path)
+    project.git("branch", "-D", "inspan/one")
+    assert project.start("Task")["state"] == "done"
+
+
 def test_a_builder_is_not_believed(project):
     """It changes nothing; then it passes only thanks to a file that git ignores; then it does the work."""
     ignored = Act("All tests pass.", edits={"other.txt": "x", "good.cache": "good"})

@@ -91,6 +91,15 @@ async def test_memory_is_read_and_a_proposal_only_reaches_the_inbox(cli):
     assert not (cli.cwd / "deploys.md").exists()
 
 
+async def test_an_unknown_argument_is_refused_and_run_is_described(cli):
+    async with connected(cli, "--worker", "cmd:false") as agent:
+        refusal = await agent.refusal("start_audit", path="flow.py", max_launch=2)
+        assert "takes only paths, focus" in refusal and refusal.endswith("not take path, max_launch")
+        arguments = [tool.input_schema["properties"] for tool in (await agent.client.list_tools()).tools]
+        assert ["`id`" in each["run"]["description"] for each in arguments if "run" in each] == [True] * 5
+    assert runs.list_runs() == []
+
+
 async def test_a_faulty_workflow_is_explained_and_can_be_mended(cli):
     async with connected(cli, "--worker", "cmd:true") as agent:
         assert "takes: jobs" in await agent.refusal("start_workflow", flow="flow.py", args={"jbos": 1})

@@ -312,3 +312,12 @@ def test_a_source_is_cited_though_another_ends_in_its_name(store):
     write(store.path, {"a.md": "# A\n\nSource: old/s1#L3-4\n"})
     propose(store, "a")
     assert keep(store, "a").endswith("Source: s1#L3-4\n")
+
+
+def test_init_points_to_the_candidates_of_the_store_that_it_hides(cli):
+    propose(ProjectStore(cli.cwd), "a")
+    remedy = cli("memory", "init", "--store", "memory").err.partition("has 1 candidate\nnext: inspan ")[2]
+    assert cli("memory", "inbox").out == f"The inbox of {cli.cwd / 'memory'} is empty.\n"
+    assert "== a: " in cli(*remedy.split()).out
+    propose(ProjectStore(cli.cwd / "memory"), "b")
+    assert cli("memory", "init").err == ""

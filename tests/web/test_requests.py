@@ -177,6 +177,11 @@ def test_a_report_goes_where_it_is_told_or_says_why_not(cli):
     assert_pinned("report", written)
     assert "hello" in (cli.cwd / "a.html").read_text()
     assert "cannot write" in cli("report", "r", "-o", "absent/a.html", code=64).err
+    cli("report", "r", "-o", "a.html")
+    (cli.cwd / "r.html").write_text(mine := "<!doctype html><title>Mine</title>")
+    for flags in ([], ["-o", "r.html"]):
+        assert "exists and is not" in cli("report", "r", *flags, code=64).err
+    assert (cli.cwd / "r.html").read_text() == mine
 
 
 @pytest.mark.parametrize(("command", "module"), [(["ui"], "uvicorn"), (["report", "r"], "jinja2")])

@@ -73,8 +73,8 @@ def listing(workspace: Path) -> list[dict[str, Any]]:
     return sorted(rows, key=lambda row: -row["updated"])
 
 
-def choose_worker(name: str, turn: Turn, lm: str | None, sub_lm: str | None) -> str:
-    """The worker `name` with those models, if it can honour all that the turn asks for."""
+def choose_worker(name: str, turn: Turn, budget: Budget, lm: str | None, sub_lm: str | None) -> str:
+    """The worker `name` with those models, if it can honour the budget and all that the turn asks for."""
     harness, _, models = name.strip().partition(":")
     if (lm or sub_lm) and (harness.lower() == "cmd" or "," in name):
         raise BadCall(f"--lm and --sub-lm set the model of one harness, and the worker is {name!r}; drop them")
@@ -93,7 +93,7 @@ def choose_worker(name: str, turn: Turn, lm: str | None, sub_lm: str | None) -> 
         include=[Path(folder) for folder in turn.include],
         max_turns=turn.max_iterations,
     )
-    if refusal := worker.refusal(job, Budget()):
+    if refusal := worker.refusal(job, budget):
         raise BadCall(f"{worker.name} cannot take this turn: {refusal}")
     return worker.name
 

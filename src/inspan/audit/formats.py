@@ -22,6 +22,10 @@ _STANDINGS = {
     "failed": "Repair failed and was undone",
 }
 
+MARKDOWN_OPENING = r"# Audit of .*\n\n(Not finished|The audit failed|No findings|\d+ findings?(, .*)?)\.\n"
+SARIF_OPENING = r'(?s)\{\s*"\$schema":.*?"name":\s*"inspan audit"'
+"""By these, an earlier report is told from a file of the user's."""
+
 
 def headline(report: Report) -> str:
     count = len(report["findings"])

@@ -7,6 +7,7 @@ import select
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,15 @@ from inspan.ask.flow import ending_of, json_of
 from inspan.ask.transcript import Transcript, Turn
 from inspan.ask.turn import check_options, read_guidance
 from inspan.cli.control import drive
-from inspan.cli.flags import json_flag
+from inspan.cli.flags import json_flag, run_options
+from inspan.cli.guards import verify_option
 from inspan.cli.output import ExitCode, complain, one_line, show, show_json, show_result, show_table
+from inspan.runs.settings import with_options
 from inspan.runs.workers import default_worker
 from inspan.workspace import Restored
 
 MAX_STDIN_BYTES = 10 * 2**20
-_PATIENCE = 5
+_PATIENCE = 1
 """Seconds of silence on stdin before saying what the command is waiting for."""
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 _CODES = {"succeeded": ExitCode.DONE, "max_iterations": ExitCode.EXHAUSTED, "interrupted": ExitCode.INTERRUPTED}
@@ -38,9 +41,10 @@ _CODES = {"succeeded": ExitCode.DONE, "max_iterations": ExitCode.EXHAUSTED, "int
 @click.option("--resume", metavar="ID", help="Continue this session.")
 @click.option("--worker", metavar="W", help="claude, codex:MODEL, rlm:MODEL, 'cmd:PROGRAM ARGS', or a comma list.")
 @click.option("--read-only", is_flag=True, help="Let the worker change nothing.")
-@click.option("--verify", metavar="CMD", help="Keep the edits only if this command passes; failures go to the worker.")
+@verify_option("Keep the edits only if this command passes; failures go to the worker.")
 @click.option("--include", type=_FOLDER, multiple=True, help="Another folder that the worker may use; repeatable.")
 @click.option("--max-iterations", type=click.IntRange(min=1), metavar="N", help="The worker's turn cap.")
+@run_options("max_launches", "max_cost", "max_tokens")
 @click.option("--lm", metavar="MODEL", help="The worker's model.")
 @click.option("--sub-lm", metavar="MODEL", help="The model for the rlm worker's sub-queries.")
 @click.option("--quiet", is_flag=True, help="Show no progress.")
@@ -52,17 +56,20 @@ _CODES = {"succeeded": ExitCode.DONE, "max_iterations": ExitCode.EXHAUSTED, "int
 def ask(workspace: Path | None, list_them: bool, undo: str | None, as_json: bool, **flags: Any) -> ExitCode:
     """Give an agent one headless turn in a folder. The response goes to stdout, the session's id to stderr.
 
+    A session is a run, so --max-launches, --max-cost and --max-tokens limit all its turns together.
+
     \b
     Example:
       inspan ask -p "audit auth.py" --read-only
       inspan ask -p "fix the worst issue" --resume ask-3fa9c2d1 --verify "pytest -q"
 
     \b
-    Exit codes: 0 succeeded, 1 failed, 2 out of iterations, 64 bad call, 130 interrupted.
+    Exit codes: 0 succeeded, 1 failed, 2 out of iterations or budget, 64 bad call, 130 interrupted.
     """
     if list_them or undo is not None:
-        source = click.get_current_context().get_parameter_source
-        given = [name for name in flags if name != "quiet" and source(name) is ParameterSource.COMMANDLINE]
+        context = click.get_current_context()
+        of_a_turn = context.params.keys() - {"workspace", "list_them", "undo", "as_json", "quiet"}
+        given = any(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in of_a_turn)
         if given or (list_them and undo is not None):
             raise BadCall("--list and --undo each stand alone; they take only --workspace and --json")
         return _list(workspace or Path.cwd(), as_json) if undo is None else _undo(undo, workspace, as_json)
@@ -93,7 +100,7 @@ def _show(value: dict[str, Any], *, quiet: bool = False) -> None:
 def _turn(
     workspace: Path | None, *, prompt: str | None, resume: str | None, worker: str | None, read_only: bool,
     verify: str | None, include: tuple[Path, ...], max_iterations: int | None, lm: str | None, sub_lm: str | None,
-    quiet: bool, verbose: bool,
+    options: runs.Options, quiet: bool, verbose: bool,
 ) -> dict[str, Any]:  # fmt: skip
     if quiet and verbose:
         raise BadCall("--quiet and --verbose are opposites; drop one of them")
@@ -103,7 +110,8 @@ def _turn(
     workspace = Path(earlier.settings.workdir or "") if earlier else workspace or Path.cwd()
     read_guidance(workspace)  # Refused now, it leaves no turn open.
     named = worker if worker is not None else earlier.settings.worker if earlier else None
-    worker = sessions.choose_worker(_default_worker(quiet) if named is None else named, turn, lm, sub_lm)
+    budget = with_options(earlier.settings if earlier else runs.Settings(id="", cwd=""), options).budget
+    worker = sessions.choose_worker(_default_worker(quiet) if named is None else named, turn, budget, lm, sub_lm)
     session = earlier or sessions.start(workspace, worker)
     value = _unstarted(session.ref, workspace, "the turn could not start")
     started = False
@@ -117,7 +125,7 @@ def _turn(
             complain(f"the previous turn {ending}{error}; the worker is told so")
 
     # A script that asks for one turn should not sleep through a usage limit.
-    code = drive(session, runs.Options(worker=worker, wait=False), quiet=quiet, verbose=verbose, on_start=on_start)
+    code = drive(session, replace(options, worker=worker, wait=False), quiet=quiet, verbose=verbose, on_start=on_start)
     if not started:
         return value
     value |= {name: reported for name, reported in (session.value() or {}).items() if name in value}

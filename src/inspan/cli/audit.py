@@ -13,10 +13,11 @@ import click
 from inspan import BadCall, runs
 from inspan.audit import Report
 from inspan.audit.flow import check_options
-from inspan.audit.formats import account, headline
+from inspan.audit.formats import MARKDOWN_OPENING, SARIF_OPENING, account, headline
 from inspan.audit.scope import inside
 from inspan.cli.control import drive_and_report, taken_back_if_bad
 from inspan.cli.flags import CLUSTER, LIMITS, detach_flag, id_option, json_flag, run_options
+from inspan.cli.guards import refuse_to_overwrite, verify_option
 from inspan.cli.output import ExitCode, one_line, show
 
 FLOW = "inspan.audit:audit"
@@ -30,10 +31,10 @@ _FILE = click.Path(dir_okay=False, writable=True, resolve_path=True, path_type=P
 @click.option("--focus", metavar="TEXT", help="What to look at above all.")
 @click.option("--fix", is_flag=True, help="Repair the worst finding.")
 @click.option("--top", type=int, default=1, metavar="N", help="Repair the N worst.")
-@click.option("--verify", metavar="CMD", help="Keep a repair only if this command passes.")
+@verify_option("Keep a repair only if this command passes.")
 @click.option("--reviewer", metavar="W", help="Keep a repair only if this worker, reading afresh, passes it.")
-@click.option("--markdown", "markdown_file", type=_FILE, help="Write the report as Markdown too.")
-@click.option("--sarif", "sarif_file", type=_FILE, help="Write the report as SARIF 2.1.0 too.")
+@click.option("--markdown", "markdown_file", type=_FILE, help="Write the report to this file too, as Markdown.")
+@click.option("--sarif", "sarif_file", type=_FILE, help="Write the report to this file too, as SARIF 2.1.0.")
 @id_option
 @run_options("worker", *LIMITS, *CLUSTER)
 @detach_flag
@@ -54,9 +55,10 @@ def audit(
             "an audit checks its workers against this folder, so they must run on this machine; "
             "drop --temporal, --blobs, --queue and --lost-after"
         )
-    for file in filter(None, (markdown_file, sarif_file)):
-        if not file.parent.is_dir():
-            raise BadCall(f"there is no folder {file.parent} for the report; create it first")
+    if markdown_file and markdown_file == sarif_file:
+        raise BadCall("--markdown and --sarif name the same file; give each its own")
+    _check_destination(markdown_file, "Markdown", MARKDOWN_OPENING)
+    _check_destination(sarif_file, "SARIF", SARIF_OPENING)
     # A path is the workspace's, unless it names something in the workspace only as seen from here.
     located = [path if (workspace / path).exists() or not path.exists() else path.absolute() for path in paths]
     arguments = {"paths": inside(workspace, located), "focus": focus, **repair}
@@ -67,6 +69,19 @@ def audit(
         raise BadCall(f"run {stored.ref} is an audit of {audited}; choose another --id for {workspace}")
     with taken_back_if_bad(stored):
         return drive_and_report(stored, options, as_json=as_json, detach=detach, render=_show)
+
+
+# These are taken only to be refused with the reason.
+for _flag in audit.params:
+    if isinstance(_flag, click.Option) and _flag.name in CLUSTER:
+        _flag.hidden = True
+
+
+def _check_destination(file: Path | None, form: str, opening: str) -> None:
+    if file:
+        if not file.parent.is_dir():
+            raise BadCall(f"there is no folder {file.parent} for the report; create it first")
+        refuse_to_overwrite(file, f"an audit's {form} report", opening)
 
 
 def renderer(stored: runs.StoredRun) -> Callable[[Report], None]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
@@ -12,6 +13,7 @@ import click
 from inspan import runs
 from inspan.cli.control import drive_and_report, taken_back_if_bad
 from inspan.cli.flags import LIMITS, SECONDS, detach_flag, id_option, json_flag, run_argument, run_options, text_of
+from inspan.cli.guards import verify_option
 from inspan.cli.output import ExitCode, one_line, show, show_json
 from inspan.lane import Lane, Report
 from inspan.lane.report import Revision
@@ -19,9 +21,10 @@ from inspan.lane.spec import MAX_TEXT_CHARS, REACH, Until
 from inspan.lane.stored import allow, create_lane, report_of
 
 _UNTIL = click.Choice(REACH, case_sensitive=False)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
 _SHARED = (
-    click.option("--verify", required=True, metavar="CMD", help="Must pass in a fresh checkout of the commit."),
-    click.option("--repo", type=click.Path(file_okay=False, path_type=Path), help="The repository; here by default."),
+    verify_option("Must pass in a fresh checkout of the commit.", required=True),
+    click.option("--repo", "--workdir", type=_FOLDER, help="The repository; here by default."),
     click.option("--base", metavar="BRANCH", help="The branch that the change is for."),
     click.option("--until", type=_UNTIL, default="commit", show_default=True, help="How far it may ship."),
     click.option("--github", is_flag=True, help="Merge through a pull request; --issue and --pr imply it."),
@@ -108,7 +111,7 @@ def show_lane(ref: str, as_json: bool) -> None:
         return
     summary = stored.summary()
     show(f"lane {stored.ref} is {summary['state']}")
-    _show_report(report)
+    _show_report(stored.ref, report)
     if blocker := summary["blocker"]:
         show(f"\n{blocker['kind']}: {blocker['message']}\nnext: {blocker['next']}")
 
@@ -145,10 +148,10 @@ def _drive(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json:
 
 
 def renderer(stored: runs.StoredRun) -> Callable[[object], None]:
-    return lambda _: _show_report(report_of(stored))
+    return lambda _: _show_report(stored.ref, report_of(stored))
 
 
-def _show_report(report: Report | None) -> None:
+def _show_report(ref: str, report: Report | None) -> None:
     if report is None:
         return
     rows = [
@@ -165,6 +168,8 @@ def _show_report(report: Report | None) -> None:
     show("\n".join(f"{label:<9} {one_line(str(value), 1000)}" for label, value in rows if value))
     for revision in report.revisions:
         _show_revision(revision, superseded=revision is not report.revisions[-1])
+    if report.stage == "done" and report.shipped != "merge":
+        show(f"\nto merge it: inspan lane allow {shlex.quote(ref)} --until merge")
 
 
 def _show_revision(revision: Revision, *, superseded: bool) -> None:

@@ -9,6 +9,7 @@ import click
 
 from inspan import BadCall
 from inspan.cli.flags import run_options, store_option
+from inspan.cli.guards import verify_option
 from inspan.cli.output import show_result
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="The furthest that a lane may ship.",
 )
-@click.option("--verify", metavar="CMD", help="The command that proves every repair and lane. Else the agent chooses.")
+@verify_option("The command that proves every repair and lane. Else the agent chooses.")
 @click.option("--no-workflows", is_flag=True, help="Offer audits and lanes, but run no workflow file.")
 @store_option
 def mcp(options: Options, until: Until, verify: str | None, no_workflows: bool, store: Path | None) -> None:

@@ -9,6 +9,7 @@ import click
 
 from inspan import BadCall, runs
 from inspan.cli.flags import json_flag, run_argument, store_option
+from inspan.cli.guards import refuse_to_overwrite
 from inspan.cli.output import complain, show, show_json
 
 
@@ -57,11 +58,13 @@ def report(ref: str, output: Path | None, as_json: bool) -> None:
       inspan report digest-3fa9c2 -o digest.html
     """
     try:
-        from inspan.web.export import report as as_html
+        from inspan.web import export
     except ModuleNotFoundError as error:
         raise _missing_extra(error) from None
     run = runs.find(ref)
-    path, html = (output or Path(f"{run.folder.name}.html")).absolute(), as_html(run)
+    path = (output or Path(f"{run.folder.name}.html")).absolute()
+    refuse_to_overwrite(path, "a run's report", export.OPENING)
+    html = export.report(run)
     try:
         path.write_bytes(html)
     except OSError as error:

@@ -17,6 +17,8 @@ from inspan.mcp.policy import Policy
 from inspan.mcp.replies import Json
 from inspan.runs.logs import LaunchLog
 
+RunId = Annotated[str, Field(description="The `id` that a start tool or `status` returned.")]
+
 _LISTED_RUNS = 20
 _LOG_BYTES = 16_000
 _POLL = 0.2
@@ -27,7 +29,7 @@ class Following:
         self._policy = policy
         self._allowance = allowance
 
-    def status(self, run: Annotated[str | None, Field(description="Leave out to list the runs.")] = None) -> Json:
+    def status(self, run: Annotated[str | None, Field(description="A run's `id`; leave out to list.")] = None) -> Json:
         """Where a run stands: its state, blocker, spending, jobs and value. Only the state `done` is success.
         With no run: the project's latest runs, and what is left of the person's ceilings."""
         if run is not None:
@@ -44,7 +46,7 @@ class Following:
             "until": self._policy.until,
         }
 
-    async def wait(self, run: str, seconds: Annotated[float, Field(ge=0, le=600)] = 45) -> Json:
+    async def wait(self, run: RunId, seconds: Annotated[float, Field(ge=0, le=600)] = 45) -> Json:
         """Wait until a run stops or needs a person, at most `seconds`, and return its status.
         If `timed_out`, it is still running. Only a person can answer its `decisions`: tell them."""
         stored = await asyncio.to_thread(self._policy.find, run)
@@ -55,7 +57,7 @@ class Following:
 
     def logs(
         self,
-        run: str,
+        run: RunId,
         job: Annotated[str | None, Field(description="A job or scope; its latest launch is read.")] = None,
         launch: Annotated[str | None, Field(description="A launch's id, in place of `job`.")] = None,
         start: Annotated[int | None, Field(ge=0, description="A byte offset, such as the last reply's `end`.")] = None,
@@ -77,7 +79,7 @@ class Following:
             **{name: getattr(page, name) for name in ("start", "end", "size")},
         }
 
-    def cancel(self, run: str) -> Json:
+    def cancel(self, run: RunId) -> Json:
         """Stop a run and its workers, and wait until they have gone. It can be resumed."""
         stored = self._policy.find(run)
         asyncio.run(stored.cancel())

@@ -25,18 +25,28 @@ _INSTRUCTIONS = """\
 inspan runs durable workflows, audits and lanes on headless coding agents, and keeps a project's notes. A run goes on \
 in the background: start it, then call `wait` until it stops. Report its state as given; only `done` is success. \
 Decisions, higher limits and keeping a note are the person's: give them the blocker's `next` command, and do not run \
-it yourself. `inspan skill` prints how to write a workflow."""
+it yourself. By default a run holds all that is left of the person's spending ceiling, and it keeps that share while \
+it waits for a person. To leave some for other runs, start it with a smaller `max_launches`, `max_cost` or \
+`max_tokens`. `inspan skill` prints how to write a workflow."""
 _ERROR_CHARS = 4000
 
 
 class _Server(MCPServer[Any]):
-    async def call_tool(self, *args: Any, **keywords: Any) -> Any:
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
         """Errors are cut here, because the SDK's own repeat the caller's input at any length."""
         try:
-            return await super().call_tool(*args, **keywords)
+            await self._refuse_unknown(name, arguments)
+            return await super().call_tool(name, arguments, context)
         except ToolError as error:
             error.args = (str(error)[:_ERROR_CHARS].encode(errors="replace").decode(),)
             raise
+
+    async def _refuse_unknown(self, name: str, arguments: dict[str, Any]) -> None:
+        """The SDK would drop them, and a misspelt limit would be no limit."""
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := [each for each in arguments if each not in known]):
+                raise ToolError(f"{name} takes only {', '.join(known)}; it does not take {', '.join(unknown)}")
 
 
 def serve(policy: Policy) -> None:

@@ -15,6 +15,7 @@ from inspan.lane.spec import Until
 from inspan.lane.stored import create_lane
 from inspan.mcp import replies
 from inspan.mcp.allowance import Allowance
+from inspan.mcp.following import RunId
 from inspan.mcp.loading import create_apart
 from inspan.mcp.policy import AUDIT, Policy
 from inspan.mcp.replies import Json
@@ -84,7 +85,7 @@ class Starting:
 
     def resume(
         self,
-        run: str,
+        run: RunId,
         redo: Annotated[list[str] | None, Field(description="Jobs, steps or scopes to do again.")] = None,
         redo_failed: bool = False,
     ) -> Json:

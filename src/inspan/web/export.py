@@ -21,6 +21,8 @@ from inspan.web.overview import overview
 from inspan.web.rendering import STATIC, STYLESHEETS, render
 from inspan.web.timeline import label_of, lay_out
 
+OPENING = r"(?s)\s*<!doctype html>.*? · inspan report</title>"
+"""By this, an earlier report is told from a file of the user's."""
 MAX_JOBS = 10_000
 MAX_LAUNCHES = 500
 MAX_LAUNCH_BYTES = 20 * 2**20

@@ -55,7 +55,7 @@ def inbox(store: ProjectStore, keys: tuple[str, ...], listing: bool, as_json: bo
     else:
         for candidate in (candidates := store.inbox.show(*keys)):
             show(describe(candidate))
-        show("Next: inspan memory keep KEY, or skip KEY." if candidates else "The inbox is empty.")
+        show("Next: inspan memory keep KEY, or skip KEY." if candidates else f"The inbox of {store.path} is empty.")
 
 
 @click.command()

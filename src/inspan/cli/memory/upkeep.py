@@ -24,12 +24,19 @@ def init(store: Path | None, as_json: bool) -> None:
     Example:
       inspan memory init --store memory
     """
+    before = ProjectStore()
     policy, created = init_store(chosen(store))
     if as_json:
         show_json({"policy": str(policy), "created": created})
     else:
         show(f"Wrote {policy}. Edit it to say what is worth remembering." if created else f"{policy} exists already.")
-    if ProjectStore().path != policy.parent:
+    found = ProjectStore().path
+    if found != before.path and (keys := before.inbox.keys()):
+        complain(
+            f"warning: the store found from here was {before.path}, and its inbox has {counted(len(keys), 'candidate')}"
+            f"\nnext: inspan memory inbox --store {shlex.quote(str(before.path))}"
+        )
+    if found != policy.parent:
         complain(f"this store is not found from here; give each command --store {shlex.quote(str(policy.parent))}")
 
 

@@ -1,0 +1,38 @@
+"""Slips on a command line that are refused before they cost a launch or a file."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from inspan import BadCall
+from inspan.cli.flags import F
+
+_PLAIN_FIRST_WORD = re.compile(r"\s*([\w.+-]+)(?:[;&|]|\s+(?![\s(])|$)")
+"""No path, assignment, quote, redirection or function definition: those only a real run can judge."""
+_HEAD_CHARS = 2**20
+
+
+def verify_option(help: str, *, required: bool = False) -> Callable[[F], F]:
+    return click.option("--verify", metavar="CMD", required=required, callback=_known_to_sh, help=help)
+
+
+def refuse_to_overwrite(file: Path, kind: str, opening: str) -> None:
+    """Unless the file is empty, or begins as a report of that kind does: `opening` is a regular expression."""
+    if file.is_file():
+        with file.open(encoding="utf-8-sig", errors="replace") as earlier:
+            head = earlier.read(_HEAD_CHARS)
+        if head and not re.match(opening, head):
+            raise BadCall(f"{file} exists and is not {kind}; name another file for the report, or delete that one")
+
+
+def _known_to_sh(ctx: click.Context, param: click.Parameter, command: str | None) -> str | None:
+    if first := _PLAIN_FIRST_WORD.match(command or ""):
+        lookup = ["/bin/sh", "-c", 'command -v -- "$1"', "sh", first[1]]
+        if subprocess.run(lookup, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode:
+            raise click.BadParameter(f"sh finds no command {first[1]!r}; check its spelling and PATH, or give its path")
+    return command

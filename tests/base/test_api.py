@@ -220,6 +220,20 @@ async def test_cancelling_a_task_stops_its_launch_waits_and_counts_it(lab, opene
     assert not lab.cli.leftovers()
 
 
+async def test_jobs_launch_in_the_order_given_and_a_cancelled_one_leaves_the_line(lab, tmp_path):
+    (tmp_path / "slow").write_bytes(bytes(20 * 2**20))
+    (tmp_path / "quick").touch()
+    inputs = {"a": "slow", "b": "quick", "c": "quick", "d": "quick"}
+    async with open_run(lab.run_folder, worker=lab.worker, concurrency=1) as run:
+        jobs = [sh(name, "gate go", inputs={"in": tmp_path / file}) for name, file in inputs.items()]
+        tasks = [asyncio.create_task(run.do(job)) for job in jobs]
+        await asyncio.to_thread(lab.wait_for)
+        tasks.pop(1).cancel()
+        lab.open("go")
+        await asyncio.gather(*tasks)
+    assert lab.launched == ["a", "c", "d"]
+
+
 async def test_a_pause_waits_for_siblings_and_for_the_workflows_own_waits(lab, opened):
     async def late(run):
         await asyncio.sleep(0.5)

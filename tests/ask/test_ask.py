@@ -140,6 +140,7 @@ def test_a_first_turn_can_be_limited_and_its_remedy_finishes_it(cli, project, sc
     worker = scripted_worker({"*": [dear, Act("Fixed.", edits={"auth.py": FIXED})]})
     stopped = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", VERIFY, *limit, "--json", code=2)
     assert len(worker.launches) == 1 and "budget is spent" in stopped.json["error"]
+    assert stopped.json["changed_files"] == ["auth.py"]
     assert cli(*stopped.err.partition("next: inspan ")[2].split()).out == "Fixed.\n"
 
 

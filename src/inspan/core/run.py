@@ -167,7 +167,7 @@ class Run:
             encoded = json.loads(to_json(value))
         except ValueError as error:
             raise BadCall(f"a workflow's value must have a JSON form: {error}") from None
-        if not (self._prefix or self._engine.halted):
+        if self._engine.body and not self._prefix:
             self._engine.ledger.put("value", encoded)
             self._engine.commit_soon()
 
@@ -205,3 +205,9 @@ class Run:
         full_name = self._prefix + storable(name)
         self._engine.claim(full_name)
         return full_name
+
+
+def record_value(run: Run, value: object) -> None:
+    """What the workflow returned. After a pause that it swallowed, that is no value of the run."""
+    if not run._engine.halted:
+        run.report(value)

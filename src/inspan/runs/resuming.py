@@ -11,6 +11,7 @@ from typing import Any
 from inspan.core.errors import Blocker, RunPaused
 from inspan.core.ledger import Ledger
 from inspan.core.progress import Watcher
+from inspan.core.run import record_value
 from inspan.runs import lock, status
 from inspan.runs.flows import Flow
 from inspan.runs.notify import Notifier
@@ -48,7 +49,7 @@ async def resume(
                     if on_start:
                         on_start()
                     value = await flow.function(run, **args)
-                    run.report(value)
+                    record_value(run, value)
             return value
     finally:
         if notifier:

@@ -54,7 +54,7 @@ class Attempts:
         revision = revision_of(engine, self.name, self.job, inputs)
         self._flight = await self._flights.claim(self.name, revision.id)
         launches = engine.past.take_launches(revision.id)
-        work = Assignment(engine, self.name, self.job, revision.id, inputs, launches, revision.failure is not None)
+        work = Assignment(engine, self.name, self.job, revision.id, inputs, launches, revision.failed)
         if self._flight:
             adopted = self._flight.launch
             work.launches = [*(launch for launch in launches if launch.id != adopted.id), adopted]

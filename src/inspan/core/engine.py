@@ -84,6 +84,7 @@ class Engine:
         self.holds = Holds(setup.clock, self.motion, self.resume, wait=setup.wait)
         self.past = Past(ledger)
         self.body = asyncio.current_task()
+        self._loop = asyncio.get_running_loop()
         self._commit_timer: asyncio.TimerHandle | None = None
 
     def command(self, verb: str, *words: str) -> str:
@@ -115,7 +116,7 @@ class Engine:
                 self.halt(self.storage_blocker(error))
 
         if self._commit_timer is None:
-            self._commit_timer = asyncio.get_running_loop().call_later(0.05, commit)
+            self._commit_timer = self._loop.call_later(0.05, commit)
 
     def halt(self, blocker: Blocker) -> None:
         """End this pass, whatever the workflow is doing."""
@@ -135,7 +136,7 @@ class Engine:
 
     async def call(self, work: Callable[..., Awaitable[T]], *args: Any) -> T:
         """Run one call of the public API. A failing disk halts the run: it is no error for a workflow to handle."""
-        task = asyncio.current_task()
+        task = asyncio.current_task(self._loop)  # To look the loop up would cost a system call.
         assert task
         if self.halted or self.body is None:
             raise asyncio.CancelledError

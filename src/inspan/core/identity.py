@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -74,17 +73,17 @@ def revision_of(engine: Engine, name: str, job: Job, inputs: Mapping[str, Conten
     parts = _parts(job, inputs)
     fingerprint = digest(parts)
     revisions = engine.past.take_revisions(name)
-    revision = {revision.fingerprint: revision for revision in revisions}.get(fingerprint)
+    revision = revisions.get(fingerprint)
     if revision and revision.current:
         return revision
     digests = {part: digest(value)[:8] for part, value in parts.items()}
     if revision:
         engine.ledger.make_current(name, revision.id)
     else:
-        if before := next((json.loads(old.parts) for old in revisions if old.current), None):
+        if before := next((engine.ledger.parts(old.id) for old in revisions.values() if old.current), None):
             changed = sorted(part for part in {*before, *digests} if before.get(part) != digests.get(part))
             engine.tell("warning", name, f"runs again, because its {' and '.join(changed)} changed")
-        revision = engine.ledger.add_revision(name, fingerprint, json.dumps(digests))
+        revision = engine.ledger.add_revision(name, fingerprint, digests)
     if revisions:
         engine.ledger.cancel_old_candidates(name)
     engine.commit_soon()

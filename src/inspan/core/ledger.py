@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -18,8 +18,10 @@ _LAUNCHES = """
     SELECT launches.id, revision, name, worker, attempt, place, started, fork, max_turns, adopted, ended,
            counted, input_tokens, output_tokens, cost, estimated, turns, context_tokens,
            {message}, native, denied, {sealed}, outcome, reason, final
-    FROM launches JOIN revisions ON revisions.id = revision WHERE {where} ORDER BY seq"""
-_OF_REVISIONS = _LAUNCHES.format(message="message", sealed="sealed", where="revision >= ? AND revision < ?")
+    FROM launches JOIN revisions ON revisions.id = revision WHERE {where}"""
+_OF_REVISIONS = _LAUNCHES.format(
+    message="message", sealed="sealed", where="revision >= ? AND revision < ? ORDER BY revision, seq"
+)
 _ADD_LAUNCH = """
     INSERT INTO launches (id, revision, worker, attempt, place, started, fork, max_turns, cost)
     VALUES (:id, :revision, :worker, :attempt, :place, :started, :fork, :max_turns, :cost)"""
@@ -66,18 +68,25 @@ class Ledger(Database):
 
     # Revisions of jobs
 
-    def revisions_by_name(self) -> dict[str, list[Revision]]:
-        by_name: dict[str, list[Revision]] = {}
-        for row in self.read("SELECT name, id, fingerprint, parts, current, failure FROM revisions WHERE NOT retired"):
-            by_name.setdefault(row[0], []).append(Revision._make(row[1:]))
+    def revisions_by_name(self) -> dict[str, dict[str, Revision]]:
+        """Those that are not retired, by name and then by fingerprint."""
+        by_name: dict[str, dict[str, Revision]] = {}
+        sql = "SELECT name, fingerprint, id, current, failure IS NOT NULL FROM revisions WHERE NOT retired"
+        for name, fingerprint, revision, current, failed in self.read(sql):
+            by_name.setdefault(name, {})[fingerprint] = Revision(revision, current, failed)
         return by_name
 
-    def add_revision(self, name: str, fingerprint: str, parts: str) -> Revision:
+    def parts(self, revision: int) -> dict[str, str]:
+        """A digest of each part of the job."""
+        parts: dict[str, str] = json.loads(self.read("SELECT parts FROM revisions WHERE id = ?", revision)[0][0])
+        return parts
+
+    def add_revision(self, name: str, fingerprint: str, parts: Mapping[str, str]) -> Revision:
         self.last_revision += 1
         self.write("UPDATE revisions SET current = 0 WHERE name = ? AND current", name)
         sql = "INSERT INTO revisions (id, name, fingerprint, parts) VALUES (?, ?, ?, ?)"
-        self.write(sql, self.last_revision, name, fingerprint, parts)
-        return Revision(self.last_revision, fingerprint, parts, True, None)
+        self.write(sql, self.last_revision, name, fingerprint, json.dumps(parts))
+        return Revision(self.last_revision, current=True, failed=False)
 
     def make_current(self, name: str, revision: int) -> None:
         self.write("UPDATE revisions SET current = 0 WHERE name = ? AND current", name)
@@ -129,9 +138,8 @@ class Ledger(Database):
         return self._outlines("1") if name is None else self._outlines(_NAMED, name)
 
     def _outlines(self, where: str, *parameters: object) -> list[Launch]:
-        return [
-            launch_of(row) for row in self.read(_LAUNCHES.format(message="''", sealed="NULL", where=where), *parameters)
-        ]
+        sql = _LAUNCHES.format(message="''", sealed="NULL", where=f"{where} ORDER BY seq")
+        return [launch_of(row) for row in self.read(sql, *parameters)]
 
     def add_launch(self, launch: Launch) -> None:
         self.write(_ADD_LAUNCH, **columns_of(launch))

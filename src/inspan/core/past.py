@@ -20,8 +20,9 @@ class Past:
         self._pages: set[int] = set()
         self._launches: dict[int, list[Launch]] = defaultdict(list)
 
-    def take_revisions(self, name: str) -> list[Revision]:
-        return self._revisions.pop(name, [])
+    def take_revisions(self, name: str) -> dict[str, Revision]:
+        """By fingerprint."""
+        return self._revisions.pop(name, {})
 
     def take_launches(self, revision: int) -> list[Launch]:
         if revision > self._last_revision:

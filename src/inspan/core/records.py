@@ -14,10 +14,8 @@ class Revision(NamedTuple):
     """A job as it was described at one time."""
 
     id: int
-    fingerprint: str
-    parts: str
     current: bool
-    failure: str | None
+    failed: bool
 
 
 @dataclass(slots=True, eq=False)

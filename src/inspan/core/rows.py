@@ -10,6 +10,8 @@ from inspan.core.outcomes import Outcome
 from inspan.core.records import Launch
 from inspan.core.text import storable
 
+_OUTCOMES = {outcome.value: outcome for outcome in Outcome}
+
 
 def columns_of(launch: Launch) -> dict[str, object]:
     return {
@@ -57,7 +59,7 @@ def launch_of(row: Any) -> Launch:
         native and json.loads(native),
         json.loads(denied) if denied else [],
         json.loads(sealed) if sealed else {},
-        outcome and Outcome(outcome),
+        outcome and _OUTCOMES[outcome],
         reason,
         bool(final),
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 
 class Line:
-    """As `asyncio.Lock`, which takes a minute to cancel 100,000 waiters: it searches its queue for each."""
+    """As `asyncio.Lock`, but that searches its queue for each cancelled waiter, which makes a pause quadratic."""
 
     def __init__(self) -> None:
         self._turns: OrderedDict[asyncio.Task[Any] | None, asyncio.Future[None]] = OrderedDict()

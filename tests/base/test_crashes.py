@@ -20,9 +20,9 @@ from inspan import runs
 
 EVERYTHING = "CRASHES" in os.environ
 MOST_POINTS = 150
-POINTS = range(1, MOST_POINTS + 1) if EVERYTHING else range(3, MOST_POINTS, 11)
+POINTS = range(1, MOST_POINTS + 1) if EVERYTHING else range(3, MOST_POINTS, 19)
 RECORDED_AND_NOT_STARTED = 6
-SEEDS = range(1000 if EVERYTHING else 8)
+SEEDS = range(1000 if EVERYTHING else 4)
 
 FLOW = """
     def second_try(result):

@@ -3,6 +3,7 @@
 import pytest
 from lane.project import fail
 from released import assert_pinned
+from support import python_examples
 
 from inspan.testing import Act
 
@@ -34,6 +35,18 @@ def test_an_issue_becomes_a_pull_request_and_is_merged_only_when_allowed(project
     assert [github.issues[number]["state"] for number in (issue, other)] == ["CLOSED", "OPEN"]
     assert project.tip() == project.first
     assert f"issue #{issue} is closed" in project.start("--issue", issue, id="two", code=64)
+
+
+def test_the_example_of_the_manual(project, github, tmp_path):
+    (tmp_path / "flow.py").write_text(python_examples("lanes.md")[0])
+    project.play(
+        {"*build*": Act(edits={"test_a.py": "def test_a(): ..."}), "*review*": '{"verdict": "pass", "findings": []}'}
+    )
+    done = project.cli(
+        "run", f"{tmp_path}/flow.py:mend", "test=test_a", "--workdir", project.path, "--worker", project.worker.name
+    )
+    [number] = github.pulls
+    assert done.out.endswith(f"/pull/{number}\n")
 
 
 def test_a_partial_pull_request_is_adopted_and_its_issue_stays_open(project, github):

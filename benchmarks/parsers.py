@@ -16,8 +16,8 @@ import time
 from pathlib import Path
 
 from inspan import parse_worker
-from inspan.core.folder import LaunchFolder
-from inspan.core.stream import Follower
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.seams.stream import Follower
 
 CAPTURES = Path(__file__).parents[1] / "tests/harness/captures"
 # The lines of each capture that make up one step of the agent.

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 from inspan._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from inspan.core.budget import Budget, Usage
-    from inspan.core.errors import BadCall, Blocker, Fail, InspanError, JobFailed, Reject, RunBusy, RunPaused
-    from inspan.core.job import Job
-    from inspan.core.outcomes import Outcome
-    from inspan.core.result import Result
+    from inspan.core.calls.shell import Completed, shell
+    from inspan.core.model.budget import Budget, Usage
+    from inspan.core.model.errors import BadCall, Blocker, Fail, InspanError, JobFailed, Reject, RunBusy, RunPaused
+    from inspan.core.model.job import Job
+    from inspan.core.model.outcomes import Outcome
+    from inspan.core.model.result import Result
+    from inspan.core.model.session import Session
+    from inspan.core.model.worker import Fallback, Worker
     from inspan.core.run import PastLaunch, Run
-    from inspan.core.session import Session
-    from inspan.core.shell import Completed, shell
-    from inspan.core.worker import Fallback, Worker
     from inspan.harness.claude import Claude
     from inspan.harness.codex import Codex
     from inspan.harness.command import Command
@@ -60,8 +60,8 @@ if not TYPE_CHECKING:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "inspan.core.budget": ("Budget", "Usage"),
-            "inspan.core.errors": (
+            "inspan.core.model.budget": ("Budget", "Usage"),
+            "inspan.core.model.errors": (
                 "BadCall",
                 "Blocker",
                 "Fail",
@@ -71,13 +71,13 @@ if not TYPE_CHECKING:
                 "RunBusy",
                 "RunPaused",
             ),
-            "inspan.core.job": ("Job",),
-            "inspan.core.outcomes": ("Outcome",),
-            "inspan.core.result": ("Result",),
+            "inspan.core.model.job": ("Job",),
+            "inspan.core.model.outcomes": ("Outcome",),
+            "inspan.core.model.result": ("Result",),
             "inspan.core.run": ("PastLaunch", "Run"),
-            "inspan.core.session": ("Session",),
-            "inspan.core.shell": ("Completed", "shell"),
-            "inspan.core.worker": ("Fallback", "Worker"),
+            "inspan.core.model.session": ("Session",),
+            "inspan.core.calls.shell": ("Completed", "shell"),
+            "inspan.core.model.worker": ("Fallback", "Worker"),
             "inspan.harness.claude": ("Claude",),
             "inspan.harness.codex": ("Codex",),
             "inspan.harness.command": ("Command",),

@@ -11,8 +11,8 @@ import signal
 import sys
 
 from inspan.cli import main
-from inspan.core.database import Database
 from inspan.core.flights import Flight
+from inspan.core.store.database import Database
 from inspan.launch import local
 
 fatal, passed = int(sys.argv.pop(1)), 0

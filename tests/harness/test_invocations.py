@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from inspan import BadCall, Budget, Claude, Codex, Command, Fallback, Gemini, Job, OpenCode, Pi, parse_worker
-from inspan.core.folder import LaunchFolder
+from inspan.core.model.folder import LaunchFolder
 from inspan.harness import Brief
 
 ADAPTERS = [Claude, Codex, Pi, OpenCode, Gemini]

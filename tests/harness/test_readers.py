@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspan import parse_worker
-from inspan.core.stream import MAX_LINE_BYTES, Lines
+from inspan.core.seams.stream import MAX_LINE_BYTES, Lines
 
 CAPTURES = Path(__file__).with_name("captures")
 ROWS = list(csv.DictReader((CAPTURES / "index.tsv").read_text().splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE))

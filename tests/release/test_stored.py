@@ -16,7 +16,7 @@ from released import freeze, thaw
 from support import Cli
 
 from inspan import InspanError, runs
-from inspan.core import database
+from inspan.core.store import database
 
 RELEASES = sorted(Path(__file__).with_name("released").iterdir())
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from inspan.core.folder import LaunchFolder
-from inspan.core.launcher import Exit
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.seams.launcher import Exit
 from inspan.launch.temporal.ending import Ending
 from inspan.launch.temporal.host.paths import localise
 from inspan.launch.temporal.protocol import NewerVersion

@@ -19,7 +19,7 @@ from temporal.helpers import HELD, Site, launches, outcomes
 from temporalio.client import Client, WorkflowHistory
 from temporalio.worker import Replayer, Worker
 
-from inspan.core.folder import LaunchFolder
+from inspan.core.model.folder import LaunchFolder
 from inspan.launch import temporal
 from inspan.launch.temporal.protocol import LaunchWorkflow
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from inspan.cli.output import ExitCode, complain, exit_code_of, show, show_json, show_result, spending, tell
 from inspan.cli.progress import Lines, Steadfast
-from inspan.core.errors import BadCall, InspanError, RunPaused
+from inspan.core.model.errors import BadCall, InspanError, RunPaused
 from inspan.runs import Options, Progress, StoredRun
 from inspan.runs.flows import user_traceback
 from inspan.runs.removal import remove_if_unused

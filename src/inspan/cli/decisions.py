@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from inspan.core.text import excerpt
+from inspan.core.model.text import excerpt
 
 _FILE_CHARS = 8000
 

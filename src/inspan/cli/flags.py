@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
-from inspan.core.errors import BadCall, InspanError
+from inspan.core.model.errors import BadCall, InspanError
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from inspan.cli.output import tell
-from inspan.core.errors import BadCall
+from inspan.core.model.errors import BadCall
 
 MAX_SLOTS = 10_000
 

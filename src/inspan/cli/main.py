@@ -9,7 +9,7 @@ from importlib import import_module
 import click
 
 from inspan.cli.output import ExitCode, complain, exit_code_of
-from inspan.core.errors import InspanError
+from inspan.core.model.errors import InspanError
 
 _COMMANDS = {
     "run": ("driving", "Run a workflow."),

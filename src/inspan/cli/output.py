@@ -12,7 +12,7 @@ from enum import IntEnum
 from typing import Any, TextIO
 
 from inspan._figures import money
-from inspan.core.errors import BadCall, RunPaused
+from inspan.core.model.errors import BadCall, RunPaused
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspan.core.engine import Engine
-from inspan.core.folder import LaunchFolder
-from inspan.core.job import Content, Job
-from inspan.core.outcomes import Effect, Outcome
-from inspan.core.records import Launch
-from inspan.core.worker import Fallback, Worker, choices
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.job import Content, Job
+from inspan.core.model.outcomes import Effect, Outcome
+from inspan.core.model.worker import Fallback, Worker, choices
+from inspan.core.store.records import Launch
 
 
 @dataclass(slots=True, eq=False)

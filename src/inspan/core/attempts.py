@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from inspan.core import verdicts
 from inspan.core.assignment import Assignment
-from inspan.core.budget import Usage
 from inspan.core.dispatch import dispatch
 from inspan.core.engine import Engine
-from inspan.core.errors import JobFailed
 from inspan.core.flights import Flight, Flights
-from inspan.core.identity import Pins, revision_of
-from inspan.core.job import Job
-from inspan.core.outcomes import Outcome
-from inspan.core.records import Launch
-from inspan.core.result import Result
+from inspan.core.jobs.identity import Pins, revision_of
+from inspan.core.model.budget import Usage
+from inspan.core.model.errors import JobFailed
+from inspan.core.model.job import Job
+from inspan.core.model.outcomes import Outcome
+from inspan.core.model.result import Result
+from inspan.core.store.records import Launch
 
 
 class Attempts:

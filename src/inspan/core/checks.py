@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from inspan.core.engine import Engine, current
-from inspan.core.errors import BadCall, Fail, JobFailed, Reject, StorageError
+from inspan.core.model.errors import BadCall, Fail, JobFailed, Reject, StorageError
 
 
 async def run_check(engine: Engine, owner: str, check: Callable[[Any], object], subject: object) -> Reject | None:

@@ -8,14 +8,14 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 
+from inspan.core.calls.shell import end_leftovers
 from inspan.core.engine import Engine, Setup, storage_errors, to_the_end
-from inspan.core.errors import Blocker, Fail, InspanError, JobFailed, RunPaused, StorageError
 from inspan.core.flights import Flights
-from inspan.core.identity import Pins
-from inspan.core.ledger import Ledger
+from inspan.core.jobs.identity import Pins
+from inspan.core.model.errors import Blocker, Fail, InspanError, JobFailed, RunPaused, StorageError
 from inspan.core.motion import TICK
 from inspan.core.run import Run
-from inspan.core.shell import end_leftovers
+from inspan.core.store.ledger import Ledger
 
 _PAUSED_STATES = {"budget": "exhausted", "cancelled": "cancelled"}
 

@@ -9,19 +9,19 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
 
-from inspan.core import briefing
 from inspan.core.assignment import Assignment
-from inspan.core.budget import Usage
 from inspan.core.engine import storage_errors
-from inspan.core.errors import BadCall, Blocker
 from inspan.core.flights import Flight, Flights
-from inspan.core.folder import LaunchFolder
 from inspan.core.gate import Slot
-from inspan.core.job import session_before
-from inspan.core.outcomes import Effect
-from inspan.core.records import Launch
-from inspan.core.values import schema_of
-from inspan.core.worker import Brief, Invocation, Native, Worker
+from inspan.core.jobs import briefing
+from inspan.core.model.budget import Usage
+from inspan.core.model.errors import BadCall, Blocker
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.job import session_before
+from inspan.core.model.outcomes import Effect
+from inspan.core.model.values import schema_of
+from inspan.core.model.worker import Brief, Invocation, Native, Worker
+from inspan.core.store.records import Launch
 
 FIRST_RETRY_DELAY = 0.25
 LONGEST_RETRY_DELAY = 30.0

@@ -14,17 +14,17 @@ from inspect import isawaitable, iscoroutinefunction
 from pathlib import Path
 from typing import Any, TypeVar
 
-from inspan.core.budget import Budget
-from inspan.core.clock import Clock
-from inspan.core.errors import BadCall, Blocker, StorageError
 from inspan.core.gate import Gate
 from inspan.core.holds import Holds
-from inspan.core.launcher import Launcher
-from inspan.core.ledger import Ledger
+from inspan.core.model.budget import Budget
+from inspan.core.model.errors import BadCall, Blocker, StorageError
+from inspan.core.model.progress import Progress, Watcher
+from inspan.core.model.worker import Fallback, Worker
 from inspan.core.motion import Motion
 from inspan.core.past import Past
-from inspan.core.progress import Progress, Watcher
-from inspan.core.worker import Fallback, Worker
+from inspan.core.seams.clock import Clock
+from inspan.core.seams.launcher import Launcher
+from inspan.core.store.ledger import Ledger
 
 T = TypeVar("T")
 

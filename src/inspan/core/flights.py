@@ -7,19 +7,19 @@ import shutil
 from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 
-from inspan.core import outputs
-from inspan.core.budget import Usage
 from inspan.core.engine import Engine, storage_errors, to_the_end
-from inspan.core.errors import Reject, StorageError
-from inspan.core.folder import LaunchFolder
 from inspan.core.gate import Slot
 from inspan.core.landing import StopCause, classify, is_long, message_of
-from inspan.core.launcher import Exit, Process
-from inspan.core.outcomes import Effect, Outcome
-from inspan.core.records import Launch
-from inspan.core.stream import Follower
-from inspan.core.text import storable
-from inspan.core.worker import Reader, Report, Worker
+from inspan.core.model.budget import Usage
+from inspan.core.model.errors import Reject, StorageError
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.outcomes import Effect, Outcome
+from inspan.core.model.text import storable
+from inspan.core.model.worker import Reader, Report, Worker
+from inspan.core.seams.launcher import Exit, Process
+from inspan.core.seams.stream import Follower
+from inspan.core.store import outputs
+from inspan.core.store.records import Launch
 
 LINGER = 5.0
 """Seconds that a worker may live after its last word."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 from dataclasses import dataclass
 
-from inspan.core.budget import Budget, Usage
-from inspan.core.errors import Blocker
 from inspan.core.line import Line
+from inspan.core.model.budget import Budget, Usage
+from inspan.core.model.errors import Blocker
 from inspan.core.motion import Motion
 
 FIRST_GUESS = Usage(launches=1, input_tokens=500_000, cost=2.0)

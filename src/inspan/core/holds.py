@@ -6,12 +6,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inspan.core.clock import Clock
-from inspan.core.errors import Blocker
+from inspan.core.model.errors import Blocker
+from inspan.core.model.outcomes import Outcome
+from inspan.core.model.worker import Worker
 from inspan.core.motion import Motion
-from inspan.core.outcomes import Outcome
-from inspan.core.records import Launch
-from inspan.core.worker import Worker
+from inspan.core.seams.clock import Clock
+from inspan.core.store.records import Launch
 
 FIRST_BACK_OFF = 2.0
 LONGEST_BACK_OFF = 300.0

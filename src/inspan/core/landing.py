@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias
 
-from inspan.core.folder import LaunchFolder
-from inspan.core.launcher import Exit
-from inspan.core.outcomes import Outcome
-from inspan.core.text import excerpt
-from inspan.core.worker import Report
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.outcomes import Outcome
+from inspan.core.model.text import excerpt
+from inspan.core.model.worker import Report
+from inspan.core.seams.launcher import Exit
 
 StopCause: TypeAlias = Literal["cancelled", "lingered", "budget"]
 

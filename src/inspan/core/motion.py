@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from enum import Enum, auto
 from typing import Any, NoReturn
 
-from inspan.core.errors import Blocker
+from inspan.core.model.errors import Blocker
 
 TICK = 0.04
 GRACE = 5.0

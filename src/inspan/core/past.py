@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from inspan.core.ledger import Ledger
-from inspan.core.records import Launch, Revision
+from inspan.core.store.ledger import Ledger
+from inspan.core.store.records import Launch, Revision
 
 _PAGE = 256
 

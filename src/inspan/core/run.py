@@ -10,22 +10,22 @@ from pathlib import Path
 from typing import Any, Literal, NoReturn, TypeVar, overload
 
 from inspan.core.attempts import Attempts
-from inspan.core.budget import Usage
-from inspan.core.decisions import Question, run_decision
+from inspan.core.calls.decisions import Question, run_decision
+from inspan.core.calls.groups import SiblingCheck, run_all, run_first
+from inspan.core.calls.shell import Completed, run_command
+from inspan.core.calls.steps import run_step
 from inspan.core.engine import Engine
-from inspan.core.errors import BadCall, Blocker, JobFailed
 from inspan.core.flights import Flights
-from inspan.core.folder import LaunchFolder
-from inspan.core.groups import SiblingCheck, run_all, run_first
-from inspan.core.identity import Pins
-from inspan.core.job import Content, Job, check_name
-from inspan.core.outcomes import Outcome
-from inspan.core.result import Result
-from inspan.core.shell import Completed, run_command
-from inspan.core.steps import run_step
-from inspan.core.text import storable
-from inspan.core.values import to_json
-from inspan.core.worker import Fallback, Worker
+from inspan.core.jobs.identity import Pins
+from inspan.core.model.budget import Usage
+from inspan.core.model.errors import BadCall, Blocker, JobFailed
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.job import Content, Job, check_name
+from inspan.core.model.outcomes import Outcome
+from inspan.core.model.result import Result
+from inspan.core.model.text import storable
+from inspan.core.model.values import to_json
+from inspan.core.model.worker import Fallback, Worker
 
 T = TypeVar("T")
 

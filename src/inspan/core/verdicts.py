@@ -7,17 +7,17 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NoReturn
 
-from inspan.core import outputs
 from inspan.core.assignment import Assignment
 from inspan.core.checks import run_check
-from inspan.core.errors import Blocker, Fail, JobFailed, Reject
 from inspan.core.flights import tell_settled
-from inspan.core.job import session_before
-from inspan.core.outcomes import Outcome
-from inspan.core.records import Launch
-from inspan.core.result import Result
-from inspan.core.text import clip
-from inspan.core.values import from_message
+from inspan.core.model.errors import Blocker, Fail, JobFailed, Reject
+from inspan.core.model.job import session_before
+from inspan.core.model.outcomes import Outcome
+from inspan.core.model.result import Result
+from inspan.core.model.text import clip
+from inspan.core.model.values import from_message
+from inspan.core.store import outputs
+from inspan.core.store.records import Launch
 
 MAX_VALUE_BYTES = 32 * 2**20
 MAX_REASON_CHARS = 50_000

@@ -1,6 +1,6 @@
 """What an adapter for another agent CLI is built from."""
 
-from inspan.core.worker import Brief, Event, Invocation, Reader, Report
+from inspan.core.model.worker import Brief, Event, Invocation, Reader, Report
 from inspan.harness.agent import AgentCli
 from inspan.harness.reader import JsonReader
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from inspan.core.budget import Budget
-from inspan.core.errors import BadCall
-from inspan.core.job import Job
-from inspan.core.session import Session
-from inspan.core.worker import Brief, Invocation, Native, Reader
+from inspan.core.model.budget import Budget
+from inspan.core.model.errors import BadCall
+from inspan.core.model.job import Job
+from inspan.core.model.session import Session
+from inspan.core.model.worker import Brief, Invocation, Native, Reader
 from inspan.harness.appendix import appendix
 from inspan.harness.prices import Tokens
 

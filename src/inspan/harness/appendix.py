@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Collection
 
-from inspan.core.worker import Brief
+from inspan.core.model.worker import Brief
 
 _MARKER = "INSPAN-PROBLEM:"
 _MARKED = re.compile(rf"[\s*`]*{_MARKER}[\s*`]*(.*)", re.DOTALL)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import ClassVar
 
-from inspan.core.budget import Usage
-from inspan.core.worker import Brief, Event, Native, Report
+from inspan.core.model.budget import Usage
+from inspan.core.model.worker import Brief, Event, Native, Report
 from inspan.harness.agent import AgentCli
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, measure, remember, text_of

@@ -9,8 +9,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import ClassVar
 
-from inspan.core.budget import Usage
-from inspan.core.worker import Brief, Event, Native, Report
+from inspan.core.model.budget import Usage
+from inspan.core.model.worker import Brief, Event, Native, Report
 from inspan.harness.agent import AgentCli
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, measure

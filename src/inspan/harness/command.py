@@ -9,11 +9,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
-from inspan.core.budget import Budget, Usage
-from inspan.core.errors import BadCall
-from inspan.core.job import Job
-from inspan.core.session import Session
-from inspan.core.worker import Brief, Event, Invocation, Native, Report, Stream
+from inspan.core.model.budget import Budget, Usage
+from inspan.core.model.errors import BadCall
+from inspan.core.model.job import Job
+from inspan.core.model.session import Session
+from inspan.core.model.worker import Brief, Event, Invocation, Native, Report, Stream
 
 
 @dataclass(frozen=True)

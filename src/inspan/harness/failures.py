@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import time
 
-from inspan.core.text import clip
-from inspan.core.worker import Report
+from inspan.core.model.text import clip
+from inspan.core.model.worker import Report
 
 _MAX_CHARS = 2000
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
-from inspan.core.session import Session
-from inspan.core.worker import Brief, Event, Native, Report
+from inspan.core.model.session import Session
+from inspan.core.model.worker import Brief, Event, Native, Report
 from inspan.harness.agent import AgentCli
 from inspan.harness.reader import Json, JsonReader
 

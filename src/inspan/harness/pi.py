@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
-from inspan.core.worker import Brief, Event, Native, Report
+from inspan.core.model.worker import Brief, Event, Native, Report
 from inspan.harness.agent import AgentCli
 from inspan.harness.reader import Json, JsonReader, text_of
 

@@ -11,9 +11,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, TypeAlias
 
-from inspan.core.budget import Usage
-from inspan.core.text import clip
-from inspan.core.worker import Event, Native, Report, Stream
+from inspan.core.model.budget import Usage
+from inspan.core.model.text import clip
+from inspan.core.model.worker import Event, Native, Report, Stream
 from inspan.harness.appendix import problem_in
 from inspan.harness.failures import diagnose
 from inspan.harness.prices import Tokens

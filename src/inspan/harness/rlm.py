@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from inspan.core.budget import Budget
-from inspan.core.errors import BadCall
-from inspan.core.job import Job
-from inspan.core.session import Session
-from inspan.core.worker import Brief, Event, Invocation, Native, Report
+from inspan.core.model.budget import Budget
+from inspan.core.model.errors import BadCall
+from inspan.core.model.job import Job
+from inspan.core.model.session import Session
+from inspan.core.model.worker import Brief, Event, Invocation, Native, Report
 from inspan.harness.appendix import appendix
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, measure

@@ -11,7 +11,7 @@ from typing import Any
 import dspy
 from dspy.utils.callback import BaseCallback
 
-from inspan.core.text import clip
+from inspan.core.model.text import clip
 from inspan.harness.appendix import problem_in
 
 MAX_SHOWN_CHARS = 100_000

@@ -15,8 +15,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspan.core.folder import LaunchFolder
-from inspan.core.launcher import Exit, Process
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.seams.launcher import Exit, Process
 from inspan.launch import record
 from inspan.launch.linux import is_locked, try_lock
 from inspan.launch.processes import KEEPER, signal_survivors

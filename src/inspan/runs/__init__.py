@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from inspan._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from inspan.core.clock import Clock
-    from inspan.core.progress import Progress
+    from inspan.core.model.progress import Progress
+    from inspan.core.seams.clock import Clock
     from inspan.runs.catalog import create, find, list_runs
     from inspan.runs.options import Options
     from inspan.runs.places import home
@@ -30,8 +30,8 @@ if not TYPE_CHECKING:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "inspan.core.clock": ("Clock",),
-            "inspan.core.progress": ("Progress",),
+            "inspan.core.seams.clock": ("Clock",),
+            "inspan.core.model.progress": ("Progress",),
             "inspan.runs.catalog": ("create", "find", "list_runs"),
             "inspan.runs.options": ("Options",),
             "inspan.runs.places": ("home",),

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from inspan.core.errors import BadCall
-from inspan.core.text import storable
+from inspan.core.model.errors import BadCall
+from inspan.core.model.text import storable
 
 MAX_ANSWER_CHARS = 10 * 2**20
 _WORDS = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}

@@ -12,8 +12,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from inspan.core.engine import storage_errors
-from inspan.core.errors import BadCall, InspanError
-from inspan.core.progress import Progress
+from inspan.core.model.errors import BadCall, InspanError
+from inspan.core.model.progress import Progress
 from inspan.runs.flows import user_traceback
 from inspan.runs.options import Options
 from inspan.runs.resuming import resume

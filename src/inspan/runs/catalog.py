@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from inspan._disk import sync
-from inspan.core import database
 from inspan.core.engine import storage_errors
-from inspan.core.errors import BadCall
-from inspan.core.ledger import Ledger
+from inspan.core.model.errors import BadCall
+from inspan.core.store import database
+from inspan.core.store.ledger import Ledger
 from inspan.runs.flows import Flow
 from inspan.runs.options import Options
 from inspan.runs.places import home, runs_folder

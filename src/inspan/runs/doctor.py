@@ -16,11 +16,11 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from inspan.core.budget import Budget
-from inspan.core.errors import BadCall, JobFailed, Reject, RunPaused
-from inspan.core.job import Job
-from inspan.core.result import Result
-from inspan.core.worker import choices
+from inspan.core.model.budget import Budget
+from inspan.core.model.errors import BadCall, JobFailed, Reject, RunPaused
+from inspan.core.model.job import Job
+from inspan.core.model.result import Result
+from inspan.core.model.worker import choices
 from inspan.harness.agent import AgentCli
 from inspan.runs.opening import open_run
 from inspan.runs.places import home

@@ -14,9 +14,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from inspan.core.errors import BadCall
+from inspan.core.model.errors import BadCall
+from inspan.core.model.values import annotation, from_json, from_text, to_json
 from inspan.core.run import Run
-from inspan.core.values import annotation, from_json, from_text, to_json
 
 _OWN_CODE = tuple(str(Path(__file__).parents[1] / part) for part in ("core", "launch", "runs", "cli"))
 _PLUMBING = (*_OWN_CODE, str(Path(inspect.__file__).parent / "asyncio"), "<frozen ")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from inspan.core.engine import storage_errors
-from inspan.core.errors import RunBusy
+from inspan.core.model.errors import RunBusy
 from inspan.launch.linux import is_locked, try_lock
 from inspan.runs.places import ref_of
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from inspan.core.budget import Usage
-from inspan.core.errors import BadCall
-from inspan.core.folder import LaunchFolder
-from inspan.core.stream import MAX_LINE_BYTES, Follower, Tail
-from inspan.core.worker import Event, Reader, Report, Stream
+from inspan.core.model.budget import Usage
+from inspan.core.model.errors import BadCall
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.worker import Event, Reader, Report, Stream
+from inspan.core.seams.stream import MAX_LINE_BYTES, Follower, Tail
 from inspan.runs.settings import opened
 from inspan.runs.workers import find_worker
 

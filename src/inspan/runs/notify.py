@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from inspan.core.progress import Progress, Watcher
+from inspan.core.model.progress import Progress, Watcher
 
 TIMEOUT = 60.0
 _SETTLE = 1.0

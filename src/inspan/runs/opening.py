@@ -9,16 +9,16 @@ from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 from pathlib import Path
 
-from inspan.core import database
-from inspan.core.budget import Budget
-from inspan.core.clock import Clock
 from inspan.core.engine import storage_errors
-from inspan.core.errors import BadCall
-from inspan.core.launcher import Launcher
-from inspan.core.ledger import Ledger
-from inspan.core.progress import Watcher
+from inspan.core.model.budget import Budget
+from inspan.core.model.errors import BadCall
+from inspan.core.model.progress import Watcher
+from inspan.core.model.worker import Fallback, Worker, check_worker
 from inspan.core.run import Run
-from inspan.core.worker import Fallback, Worker, check_worker
+from inspan.core.seams.clock import Clock
+from inspan.core.seams.launcher import Launcher
+from inspan.core.store import database
+from inspan.core.store.ledger import Ledger
 from inspan.runs import lock
 from inspan.runs.options import Options
 from inspan.runs.passes import one_pass

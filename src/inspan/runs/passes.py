@@ -9,19 +9,19 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from inspan.core.clock import Clock
 from inspan.core.control import control
 from inspan.core.engine import Setup
-from inspan.core.errors import BadCall
-from inspan.core.folder import LaunchFolder
-from inspan.core.launcher import Launcher
-from inspan.core.ledger import Ledger
-from inspan.core.outcomes import Outcome
-from inspan.core.progress import Progress, Watcher
+from inspan.core.model.errors import BadCall
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.outcomes import Outcome
+from inspan.core.model.progress import Progress, Watcher
+from inspan.core.model.text import storable
+from inspan.core.model.values import digest
+from inspan.core.model.worker import Fallback, Worker, choices
 from inspan.core.run import Run
-from inspan.core.text import storable
-from inspan.core.values import digest
-from inspan.core.worker import Fallback, Worker, choices
+from inspan.core.seams.clock import Clock
+from inspan.core.seams.launcher import Launcher
+from inspan.core.store.ledger import Ledger
 from inspan.launch.local import LocalLauncher
 from inspan.runs.options import Options
 from inspan.runs.places import ref_of

@@ -6,9 +6,9 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from inspan.core import database
 from inspan.core.engine import storage_errors
-from inspan.core.errors import BadCall, UnreadableLedger
+from inspan.core.model.errors import BadCall, UnreadableLedger
+from inspan.core.store import database
 from inspan.runs import lock
 from inspan.runs.places import OWN_ENTRIES, ref_of, runs_folder
 from inspan.runs.settings import opened

@@ -8,10 +8,10 @@ from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
-from inspan.core.errors import Blocker, RunPaused
-from inspan.core.ledger import Ledger
-from inspan.core.progress import Watcher
+from inspan.core.model.errors import Blocker, RunPaused
+from inspan.core.model.progress import Watcher
 from inspan.core.run import record_value
+from inspan.core.store.ledger import Ledger
 from inspan.runs import lock, status
 from inspan.runs.flows import Flow
 from inspan.runs.notify import Notifier

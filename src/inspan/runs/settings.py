@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from inspan.core.budget import Budget
-from inspan.core.errors import BadCall, UnreadableLedger
-from inspan.core.ledger import Ledger
+from inspan.core.model.budget import Budget
+from inspan.core.model.errors import BadCall, UnreadableLedger
+from inspan.core.store.ledger import Ledger
 from inspan.runs.options import Options, anchored
 
 MAX_CONCURRENCY = 10_000

@@ -9,15 +9,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from inspan.core.budget import Usage
-from inspan.core.decisions import shown_folder
-from inspan.core.errors import Blocker
-from inspan.core.files import walk
-from inspan.core.folder import LaunchFolder
-from inspan.core.ledger import Ledger
-from inspan.core.outcomes import Outcome
-from inspan.core.records import Decision, Launch
-from inspan.core.text import excerpt
+from inspan.core.calls.decisions import shown_folder
+from inspan.core.model.budget import Usage
+from inspan.core.model.errors import Blocker
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.outcomes import Outcome
+from inspan.core.model.text import excerpt
+from inspan.core.store.files import walk
+from inspan.core.store.ledger import Ledger
+from inspan.core.store.records import Decision, Launch
 from inspan.runs import lock
 from inspan.runs.places import ref_of
 from inspan.runs.settings import Settings, opened

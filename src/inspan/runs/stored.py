@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from inspan.core.errors import BadCall, RunBusy, RunPaused
 from inspan.core.landing import MESSAGE_IN_LEDGER
-from inspan.core.outputs import message_file
-from inspan.core.progress import Watcher
-from inspan.core.text import excerpt, storable
+from inspan.core.model.errors import BadCall, RunBusy, RunPaused
+from inspan.core.model.progress import Watcher
+from inspan.core.model.text import excerpt, storable
+from inspan.core.store.outputs import message_file
 from inspan.launch.linux import is_locked
 from inspan.launch.processes import inside_launch
 from inspan.launch.record import LOCK

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from inspan.core.errors import BadCall
-from inspan.core.worker import Fallback, Worker
+from inspan.core.model.errors import BadCall
+from inspan.core.model.worker import Fallback, Worker
 from inspan.harness.command import Command
 
 ENTRY_POINTS = "inspan.workers"

@@ -11,12 +11,12 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from inspan.core.budget import Budget, Usage
-from inspan.core.errors import BadCall
-from inspan.core.folder import LaunchFolder
-from inspan.core.job import Job
-from inspan.core.session import Session
-from inspan.core.worker import Brief, Event, Invocation, Native, Report
+from inspan.core.model.budget import Budget, Usage
+from inspan.core.model.errors import BadCall
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.job import Job
+from inspan.core.model.session import Session
+from inspan.core.model.worker import Brief, Event, Invocation, Native, Report
 from inspan.harness.reader import Json, JsonReader
 from inspan.testing import _actor
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self, TypeAlias
 
-from inspan.core.errors import BadCall
+from inspan.core.model.errors import BadCall
 from inspan.testing import wire
 from inspan.testing.request import Api, Json, Request
 from inspan.testing.turn import Turn, tool_call

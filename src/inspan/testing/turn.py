@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from inspan.core.errors import BadCall
+from inspan.core.model.errors import BadCall
 
 # Each CLI's own name for a tool, and for that tool's one argument. Codex reads files through its shell.
 _SHELL_TOOLS = {

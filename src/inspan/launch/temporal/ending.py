@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from inspan.core.folder import LaunchFolder
-from inspan.core.launcher import Exit
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.seams.launcher import Exit
 from inspan.launch.temporal import archives
 from inspan.launch.temporal.blob_names import STREAMS
 from inspan.launch.temporal.store import BadBlob

@@ -11,7 +11,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from inspan.core.errors import BadCall, InspanError
+from inspan.core.model.errors import BadCall, InspanError
 
 VERSION = 1
 """Of tickets, receipts, blobs' names and archives, and of `LaunchWorkflow`, which a later controller must replay."""

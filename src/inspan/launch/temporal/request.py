@@ -6,9 +6,9 @@ import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from inspan.core.files import walk
-from inspan.core.folder import LaunchFolder
-from inspan.core.launcher import Process
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.seams.launcher import Process
+from inspan.core.store.files import walk
 from inspan.launch.temporal import archives
 from inspan.launch.temporal.blob_names import FROM_HOSTS, TO_HOSTS, request_blob
 from inspan.launch.temporal.protocol import Seal

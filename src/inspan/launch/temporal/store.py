@@ -16,7 +16,7 @@ from typing import IO, Any, TypeVar
 
 import fsspec
 
-from inspan.core.errors import BadCall, InspanError
+from inspan.core.model.errors import BadCall, InspanError
 from inspan.launch.temporal.protocol import Seal
 
 T = TypeVar("T")

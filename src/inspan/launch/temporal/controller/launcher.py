@@ -10,9 +10,9 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from inspan.core.errors import BadCall, StorageError
-from inspan.core.folder import LaunchFolder
-from inspan.core.launcher import Exit, Process
+from inspan.core.model.errors import BadCall, StorageError
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.seams.launcher import Exit, Process
 from inspan.launch import record
 from inspan.launch.temporal.connection import Connection
 from inspan.launch.temporal.controller.cluster import Cluster

@@ -14,8 +14,8 @@ from typing import NoReturn, TypeVar
 from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.client import WorkflowExecutionDescription, WorkflowExecutionStatus
 
-from inspan.core.errors import StorageError
-from inspan.core.launcher import Exit
+from inspan.core.model.errors import StorageError
+from inspan.core.seams.launcher import Exit
 from inspan.launch.temporal import archives
 from inspan.launch.temporal.blob_names import HostBlob
 from inspan.launch.temporal.connection import Refused, Unreachable

@@ -10,7 +10,7 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from inspan.core.folder import LaunchFolder
+from inspan.core.model.folder import LaunchFolder
 from inspan.launch import record
 from inspan.launch.temporal.blob_names import FROM_HOSTS, PIECE_BYTES, STREAMS, TO_HOSTS, HostBlob, request_blob
 from inspan.launch.temporal.store import Store, StoreError, in_thread

@@ -15,10 +15,10 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, TypeVar
 
-from inspan.core.files import walk
-from inspan.core.folder import LaunchFolder
-from inspan.core.launcher import Exit, Process
-from inspan.core.outputs import MAX_FILES
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.seams.launcher import Exit, Process
+from inspan.core.store.files import walk
+from inspan.core.store.outputs import MAX_FILES
 from inspan.launch.local import LocalLauncher
 from inspan.launch.temporal import archives
 from inspan.launch.temporal.blob_names import PIECE_BYTES, STREAMS, HostBlob, request_blob

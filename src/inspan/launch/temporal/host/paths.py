@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspan.core.errors import BadCall, InspanError
-from inspan.core.files import walk
-from inspan.core.folder import LaunchFolder
-from inspan.core.launcher import Process
+from inspan.core.model.errors import BadCall, InspanError
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.seams.launcher import Process
+from inspan.core.store.files import walk
 from inspan.launch.temporal.request import Request
 
 

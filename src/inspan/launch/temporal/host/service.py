@@ -17,7 +17,7 @@ from temporalio.client import AsyncActivityHandle, Client
 from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Worker
 
-from inspan.core.errors import BadCall, InspanError
+from inspan.core.model.errors import BadCall, InspanError
 from inspan.launch.local import LocalLauncher
 from inspan.launch.temporal.connection import Connection, Refused, Unreachable
 from inspan.launch.temporal.host.hosted_launch import LEASE_FILE, HostedLaunch, clear

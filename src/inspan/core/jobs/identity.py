@@ -8,12 +8,12 @@ from pathlib import Path
 
 from inspan._disk import sync, sync_tree
 from inspan.core.engine import Engine
-from inspan.core.errors import BadCall
-from inspan.core.files import content_digest, copy
-from inspan.core.job import Content, Job, session_before
 from inspan.core.line import Line
-from inspan.core.records import Revision
-from inspan.core.values import digest, schema_of
+from inspan.core.model.errors import BadCall
+from inspan.core.model.job import Content, Job, session_before
+from inspan.core.model.values import digest, schema_of
+from inspan.core.store.files import content_digest, copy
+from inspan.core.store.records import Revision
 
 
 class Pins:

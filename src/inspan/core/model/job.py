@@ -8,10 +8,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal, TypeAlias
 
-from inspan.core.errors import BadCall
-from inspan.core.result import Result
-from inspan.core.session import Session, check_session
-from inspan.core.worker import Fallback, Worker, check_worker
+from inspan.core.model.errors import BadCall
+from inspan.core.model.result import Result
+from inspan.core.model.session import Session, check_session
+from inspan.core.model.worker import Fallback, Worker, check_worker
 
 Content: TypeAlias = str | bytes | Path
 Check: TypeAlias = Callable[[Result], Awaitable[None] | None]

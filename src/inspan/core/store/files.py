@@ -8,9 +8,9 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from inspan.core.job import Content
-from inspan.core.text import storable
-from inspan.core.values import digest
+from inspan.core.model.job import Content
+from inspan.core.model.text import storable
+from inspan.core.model.values import digest
 
 
 def content_digest(content: Content, *, without: Path | None = None) -> str:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from inspan.core.budget import Usage
-from inspan.core.session import FULL_CHARS, Session, extend
-from inspan.core.text import excerpt
+from inspan.core.model.budget import Usage
+from inspan.core.model.session import FULL_CHARS, Session, extend
+from inspan.core.model.text import excerpt
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from inspan.core.errors import BadCall
+from inspan.core.model.errors import BadCall
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from inspan.core.budget import Usage
-from inspan.core.outcomes import EFFECTS, Effect, Outcome
-from inspan.core.worker import Native
+from inspan.core.model.budget import Usage
+from inspan.core.model.outcomes import EFFECTS, Effect, Outcome
+from inspan.core.model.worker import Native
 
 
 class Revision(NamedTuple):

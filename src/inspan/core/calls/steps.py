@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from inspan.core.engine import Engine
-from inspan.core.errors import BadCall, Blocker
-from inspan.core.values import annotation, digest, from_json, to_json
+from inspan.core.model.errors import BadCall, Blocker
+from inspan.core.model.values import annotation, digest, from_json, to_json
 
 MAX_VALUE_CHARS = 64 * 2**20
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from inspan.core.budget import Usage
-    from inspan.core.outcomes import Outcome
+    from inspan.core.model.budget import Usage
+    from inspan.core.model.outcomes import Outcome
 
 
 class InspanError(Exception):

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from inspan.core.engine import Engine, current, storage_errors, to_the_end
-from inspan.core.errors import BadCall, Blocker, Reject
-from inspan.core.folder import LaunchFolder
-from inspan.core.launcher import Exit, Launcher, Process
-from inspan.core.result import Result
-from inspan.core.text import excerpt
+from inspan.core.model.errors import BadCall, Blocker, Reject
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.result import Result
+from inspan.core.model.text import excerpt
+from inspan.core.seams.launcher import Exit, Launcher, Process
 
 OUTPUT_CHARS = 20_000
 _FOLDER = "commands"

@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from inspan._disk import sync
-from inspan.core.errors import Reject
-from inspan.core.files import content_digest, walk
-from inspan.core.folder import LaunchFolder
+from inspan.core.model.errors import Reject
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.store.files import content_digest, walk
 
 MAX_FILES = 100_000
 _OUT = "out/"

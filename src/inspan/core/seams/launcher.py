@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from inspan.core.folder import LaunchFolder
+from inspan.core.model.folder import LaunchFolder
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from inspan.core.folder import LaunchFolder
-from inspan.core.worker import Event, Reader
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.worker import Event, Reader
 
 MAX_LINE_BYTES = 32 * 2**20
 _CHUNK_BYTES = 2**18

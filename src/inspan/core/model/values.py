@@ -13,8 +13,8 @@ from pathlib import Path, PurePath
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from inspan.core.errors import BadCall
-from inspan.core.result import Result
+from inspan.core.model.errors import BadCall
+from inspan.core.model.result import Result
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter

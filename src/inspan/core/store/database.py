@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from inspan.core.errors import StorageError, UnreadableLedger
+from inspan.core.model.errors import StorageError, UnreadableLedger
 
 FILE = "ledger.sqlite"
 MIGRATIONS = ("schema.sql",)

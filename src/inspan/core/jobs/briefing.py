@@ -6,15 +6,15 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from inspan.core import session
-from inspan.core.files import lay_out
-from inspan.core.folder import LaunchFolder
-from inspan.core.job import PREVIOUS, Content, Job, session_before
-from inspan.core.launcher import Process
-from inspan.core.outputs import files_of
-from inspan.core.records import Launch
-from inspan.core.text import clip, storable
-from inspan.core.worker import Brief, Invocation
+from inspan.core.model import session
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.job import PREVIOUS, Content, Job, session_before
+from inspan.core.model.text import clip, storable
+from inspan.core.model.worker import Brief, Invocation
+from inspan.core.seams.launcher import Process
+from inspan.core.store.files import lay_out
+from inspan.core.store.outputs import files_of
+from inspan.core.store.records import Launch
 
 _QUOTED_CHARS = 20_000
 

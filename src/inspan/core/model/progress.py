@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from inspan.core.budget import Usage
-from inspan.core.outcomes import Outcome
-from inspan.core.worker import Event
+from inspan.core.model.budget import Usage
+from inspan.core.model.outcomes import Outcome
+from inspan.core.model.worker import Event
 
 
 @dataclass(frozen=True, slots=True)

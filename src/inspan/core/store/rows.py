@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from inspan.core.budget import Usage
-from inspan.core.outcomes import Outcome
-from inspan.core.records import Launch
-from inspan.core.text import storable
+from inspan.core.model.budget import Usage
+from inspan.core.model.outcomes import Outcome
+from inspan.core.model.text import storable
+from inspan.core.store.records import Launch
 
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 

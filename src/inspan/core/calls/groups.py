@@ -11,10 +11,10 @@ from typing import TypeAlias
 from inspan.core.attempts import Attempts
 from inspan.core.checks import run_check
 from inspan.core.engine import Engine, to_the_end
-from inspan.core.errors import BadCall, JobFailed, Reject
-from inspan.core.outcomes import Outcome
-from inspan.core.result import Result
-from inspan.core.values import digest
+from inspan.core.model.errors import BadCall, JobFailed, Reject
+from inspan.core.model.outcomes import Outcome
+from inspan.core.model.result import Result
+from inspan.core.model.values import digest
 
 SiblingCheck: TypeAlias = Callable[[Mapping[str, Result]], Awaitable[None] | None]
 

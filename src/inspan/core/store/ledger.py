@@ -8,11 +8,11 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
-from inspan.core.budget import Usage
-from inspan.core.database import Database
-from inspan.core.records import Decision, Launch, Revision
-from inspan.core.rows import columns_of, launch_of
-from inspan.core.text import storable
+from inspan.core.model.budget import Usage
+from inspan.core.model.text import storable
+from inspan.core.store.database import Database
+from inspan.core.store.records import Decision, Launch, Revision
+from inspan.core.store.rows import columns_of, launch_of
 
 _LAUNCHES = """
     SELECT launches.id, revision, name, worker, attempt, place, started, fork, max_turns, adopted, ended,

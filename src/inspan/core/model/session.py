@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
-from inspan.core.errors import BadCall
-from inspan.core.text import clip
+from inspan.core.model.errors import BadCall
+from inspan.core.model.text import clip
 
 Session: TypeAlias = dict[str, Any]
 """Plain JSON, to store anywhere and pass as a job's `after`.

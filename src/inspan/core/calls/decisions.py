@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from inspan.core.engine import Engine
-from inspan.core.errors import BadCall, Blocker
-from inspan.core.files import content_digest, lay_out
-from inspan.core.job import Content, check_contents
-from inspan.core.records import Decision
-from inspan.core.text import storable
-from inspan.core.values import digest, from_json, schema_of
+from inspan.core.model.errors import BadCall, Blocker
+from inspan.core.model.job import Content, check_contents
+from inspan.core.model.text import storable
+from inspan.core.model.values import digest, from_json, schema_of
+from inspan.core.store.files import content_digest, lay_out
+from inspan.core.store.records import Decision
 
 
 class Question(Coroutine[Any, Any, Any]):

@@ -7,13 +7,13 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
-from inspan.core.budget import Budget, Usage
-from inspan.core.errors import BadCall
-from inspan.core.session import Session
+from inspan.core.model.budget import Budget, Usage
+from inspan.core.model.errors import BadCall
+from inspan.core.model.session import Session
 
 if TYPE_CHECKING:
-    from inspan.core.folder import LaunchFolder
-    from inspan.core.job import Job
+    from inspan.core.model.folder import LaunchFolder
+    from inspan.core.model.job import Job
 
 Stream: TypeAlias = Literal["stdout", "stderr"]
 Native: TypeAlias = Mapping[str, Any]

@@ -1,0 +1,1 @@
+"""The calls of a run, other than one job."""

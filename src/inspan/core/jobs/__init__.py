@@ -1,0 +1,1 @@
+"""From a job to its accepted result. Start at `loop`."""

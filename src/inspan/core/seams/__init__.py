@@ -1,0 +1,1 @@
+"""How the core reaches processes, their output and the time."""

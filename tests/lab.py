@@ -9,15 +9,15 @@ from support import wait_until
 
 from inspan import Command, Job
 
-WORKER = r"""
+WITNESS = r"""
 LAB=$1
 echo "start $INSPAN_LAUNCH $$ $PPID $INSPAN_JOB" >> "$LAB/witness"
 trap 'echo "end $INSPAN_LAUNCH $$ $PPID $INSPAN_JOB" >> "$LAB/witness"' EXIT
 gate() { until [ -e "$LAB/gates/$1" ]; do [ -d "$LAB/gates" ] || exit 9; sleep 0.02; done; }
 signal() { touch "$LAB/gates/$1"; }
 first_time() { [ ! -e "$LAB/gates/once-$1" ] && signal "once-$1"; }
-eval "$(sed -n 's/^\$ //p' "$INSPAN_PROMPT_FILE" | tail -n 1)"
 """
+FOLLOW_THE_PROMPT = r"""eval "$(sed -n 's/^\$ //p' "$INSPAN_PROMPT_FILE" | tail -n 1)" """
 
 PRELUDE = """\
 import asyncio, os, time
@@ -66,11 +66,15 @@ class Lab:
         self.run_folder = cli.home / "runs/r"
         self.flow = cli.cwd / "flow.py"
         (self.folder / "gates").mkdir(parents=True)
-        (self.folder / "worker.sh").write_text(WORKER)
+        self.play(FOLLOW_THE_PROMPT)
         (self.folder / "witness").touch()
         (self.folder / "marks").touch()
         self.worker = Command(["sh", self.folder / "worker.sh", self.folder])
         self.flags = ["--worker", self.worker.name, "--workdir", cli.cwd, *flags]
+
+    def play(self, script):
+        """What the worker does in every launch, once it has signed the log."""
+        (self.folder / "worker.sh").write_text(WITNESS + script)
 
     def write(self, source):
         self.flow.write_text(PRELUDE.format(lab=str(self.folder)) + textwrap.dedent(source))

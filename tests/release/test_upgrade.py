@@ -1,0 +1,193 @@
+"""Release 0.1.0, taken from the history, really begins each run. This code goes on with it, and repeats no launch."""
+
+import json
+import shlex
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+from lab import Lab
+from lane.project import PASS, Project, fail
+from memory.helpers import jsonl, reader, said
+from support import ROOT, wait_until
+from workspace.folders import write
+
+from inspan import runs
+from inspan.memory import Store
+
+pytestmark = pytest.mark.full
+
+RELEASE = "5055907"
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """The variables under which `inspan` is the old release."""
+    folder = tmp_path_factory.mktemp("release")
+    archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=ROOT, check=True, capture_output=True).stdout
+    subprocess.run(["tar", "x"], cwd=folder, input=archive, check=True)
+    env = {"PYTHONPATH": str(folder / "src")}
+    where = subprocess.check_output([sys.executable, "-c", "import inspan; print(inspan.__file__)"], env=env, text=True)
+    assert where.startswith(str(folder))
+    return env
+
+
+@dataclass
+class Upgrade:
+    """`stop` says where the old release leaves the run: `done`, `asking`, `paused-after-N` or `live-in-N` launches."""
+
+    lab: Lab
+    release: dict
+    stop: str
+
+    def go(self, script, *command):
+        """The status that this code ends the run with. In `script`, `hold` is where a live launch waits."""
+        lab, cli = self.lab, self.lab.cli
+        state, _, count = self.stop.rpartition("-")
+        held = count if state == "live-in" else 0
+        lab.play(
+            f'hold() {{ [ "$(grep -c ^start "$LAB/witness")" != {held} ] || {{ signal held; gate go; }}; }}\n{script}'
+        )
+        limit = ["--max-launches", count] if state == "paused-after" else []
+        old = cli.start(*command, "--worker", lab.worker.name, *limit, env=self.release)
+        if held:
+            lab.wait_for_signal("held")
+            cli.kill(old)
+        else:
+            cli.finish(old, code=2 if limit else 3 if self.stop == "asking" else 0)
+
+        (folder,) = (cli.home / "runs").iterdir()
+        run = runs.find(folder)
+        if self.stop == "asking":
+            (decision,) = run.summary()["decisions"]
+            new = cli.start("answer", run.ref, decision["name"], "yes")
+        else:
+            new = cli.start("resume", run.ref, "--max-launches", "none")
+        if held:
+            wait_until(lambda: new.poll() is not None or run.launches()[-1]["adopted"], "adoption")
+            lab.open("go")
+        cli.finish(new)
+        status = run.status()
+        assert (status["state"], status["usage"]["launches"]) == ("done", len(lab.launched))
+        assert [job["name"] for job in status["jobs"] if job["revisions"] > 1 or job["state"] == "removed"] == []
+        return status
+
+
+@pytest.fixture
+def upgrade(lab, release, stop):
+    return Upgrade(lab, release, stop)
+
+
+FLOW = '''
+    from pydantic import BaseModel, Field
+
+    class Line(BaseModel):
+        """One line."""
+        number: int = Field(description="From 1.")
+
+    class Plan(BaseModel):
+        """What to do."""
+        title: str
+        lines: list[Line]
+
+    def measure(result: Result, source: Path) -> Path:
+        mark("measured")
+        return result.files["copy"]
+
+    def second_try(result):
+        mark("checked")
+        if result.files["copy"].read_text() == "pinned 1":
+            raise Reject("again")
+
+    async def main(run, ask: bool):
+        plan = await run.do(Job("plan", "Plan.", returns=Plan))
+        inputs = {"source": Path("source"), "tools": Path("tools"), "note": "text"}
+        copy = await run.do(Job("copy", "Copy.", inputs=inputs, outputs=["copy"], after=plan, check=second_try))
+        path = await run.step("measure", measure, copy, Path("source").absolute())
+        won = await run.first("race", [Job("quick", f"Read {path}."), Job("slow", "Wait.")])
+        if ask:
+            await run.decide("plan-ok", "Ship?", show={"copy": path})
+        last = await run.do(Job("last", "Last.", inputs={"copy": path}, returns=list[Line]))
+        return [plan.value.title, path.read_text(), won.text, last.value[0].number]
+'''
+PLAIN = """case $INSPAN_JOB in
+plan) hold; echo '{"title": "Plan", "lines": [{"number": 1}]}';;
+copy) hold; printf "%s $INSPAN_ATTEMPT" "$(cat "$INSPAN_IN/source")" > "$INSPAN_OUT/copy"; echo edited > source;;
+quick) gate racing; printf won;;
+slow) signal racing; gate never;;
+last) echo '[{"number": 7}]';;
+esac"""
+
+
+@pytest.mark.parametrize("stop", ["done", "asking", "live-in-1", "live-in-3"])
+def test_a_workflow(lab, upgrade, stop):
+    lab.write(FLOW)
+    write(lab.cli.cwd, {"source": "pinned", "tools/run.sh": "true", "tools/notes": "text"})
+    (lab.cli.cwd / "tools/run.sh").chmod(0o755)
+    status = upgrade.go(PLAIN, "run", "flow.py", f"ask={stop == 'asking'}")
+    assert status["value"] == ["Plan", "pinned 2", "won", 7]
+    assert sorted(lab.launched) == ["copy", "copy", "last", "plan", "quick", "slow"]
+    assert lab.marks == ["checked", "checked", "measured"]
+
+
+@pytest.mark.parametrize("stop", ["done", "paused-after-1", "live-in-2"])
+def test_ask(lab, upgrade):
+    write(lab.cli.cwd, {"a.txt": "before\n"})
+    script = 'echo new > b.txt; hold; echo "try $INSPAN_ATTEMPT" > a.txt; printf Edited.'
+    status = upgrade.go(script, "ask", "-p", "Edit a.txt.", "--verify", "grep 2 a.txt")
+    assert (status["value"]["response"], status["value"]["changed_files"]) == ("Edited.", ["a.txt", "b.txt"])
+    assert lab.launched == ["turn-1/ask"] * 2
+    assert (lab.cli.cwd / "a.txt").read_text() == "try 2\n"
+    lab.cli("ask", "--undo", status["id"])
+    assert {path.name: path.read_text() for path in lab.cli.cwd.iterdir()} == {"a.txt": "before\n"}
+
+
+FOUND = [{"title": "Bad", "severity": "high", "file": name, "line": 1, "evidence": "bad"} for name in ("1.py", "2.py")]
+AUDIT = f"""case $INSPAN_JOB in
+audit) hold; echo {shlex.quote(json.dumps({"findings": FOUND}))};;
+repair/*) echo half > "${{INSPAN_JOB#repair/}}.py"; hold; echo good > "${{INSPAN_JOB#repair/}}.py"; echo Mended;;
+*) hold; echo {shlex.quote(PASS)};;
+esac"""
+
+
+@pytest.mark.parametrize("stop", ["done", "paused-after-2", "live-in-1", "live-in-3", "live-in-4"])
+def test_audit(lab, upgrade):
+    write(lab.cli.cwd, {"1.py": "bad\n", "2.py": "bad\n"})
+    flags = ("--fix", "--top=2", "--verify=grep good *.py", "--reviewer", lab.worker.name)
+    repairs = [finding["repair"] for finding in upgrade.go(AUDIT, "audit", *flags)["value"]["findings"]]
+    assert [(it["status"], it["changed_files"]) for it in repairs] == [("verified", ["1.py"]), ("verified", ["2.py"])]
+    assert all("-bad\n+good" in it["diff"] and it["review"] for it in repairs)
+    assert [job.split("/")[0] for job in lab.launched] == ["audit", "repair", "review", "repair", "review"]
+    assert [(lab.cli.cwd / name).read_text() for name in ("1.py", "2.py")] == ["good\n"] * 2
+
+
+LANE = f"""case $INSPAN_JOB in
+build-*) echo "$INSPAN_JOB" >> early.txt; hold; echo "good $INSPAN_JOB" > feature.txt; echo Added;;
+review-1/*) hold; echo {shlex.quote(fail("Too slow."))};;
+*) hold; echo {shlex.quote(PASS)};;
+esac"""
+
+
+@pytest.mark.parametrize("stop", ["done", "asking", "paused-after-1", "live-in-3", "live-in-4"])
+def test_a_lane(lab, upgrade, stop):
+    project = Project(lab.cli, lab.worker)
+    flags = ("--verify", "grep -q good feature.txt", "--until", "merge", *["--approve"] * (stop == "asking"))
+    status = upgrade.go(LANE, "lane", "start", "Add the feature", *flags)
+    assert lab.launched == ["build-1", "review-1/1", "build-2", "review-2/1"]
+    assert status["value"]["merged"] == project.tip()
+    shipped = [project.git("show", f"main:{name}") for name in ("early.txt", "feature.txt")]
+    assert shipped == ["build-1\nbuild-2", "good build-2"]
+    assert (project.git("status", "--porcelain"), project.worktrees()) == ("", [])
+
+
+@pytest.mark.parametrize("stop", ["done", "paused-after-1", "live-in-2"])
+def test_memory_distill(lab, upgrade):
+    sections = "".join(f"## {name}\n\nAs you like.\n\n" for name in ("What to capture", "How to write it"))
+    turns = [f"FACT {key}: It is so for {key}.\n" + "More. " * 300 for key in ("db/port", "ci/cache")]
+    policy = f"---\nchunk_chars: 2000\n---\n{sections}## Dedup and updates\n\nAdd what is new.\n"
+    write(lab.cli.cwd, {"MEMORY.md": policy, "one.jsonl": jsonl(said("user", text) for text in turns)})
+    status = upgrade.go(f"hold; {reader().removeprefix('cmd:')}", "memory", "distill", "one.jsonl", "-j", "1")
+    assert lab.launched == ["read/one/1-1", "read/one/2-2"]
+    assert [session["read_lines"] for session in status["value"]["sessions"]] == [2]
+    assert sorted(Store(lab.cli.cwd).inbox.keys()) == ["ci/cache", "db/port"]

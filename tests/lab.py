@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from support import wait_until
 
-from inspan import Command, Job
+from inspan import Command, Job, open_run
 
 WITNESS = r"""
 LAB=$1
@@ -96,8 +96,15 @@ class Lab:
     def start_resume(self, *args):
         return self.cli.start("resume", "r", "--json", *args)
 
+    def opened(self, **options):
+        """The same run, with this process as its controller."""
+        return open_run(self.run_folder, **{"workdir": self.cli.cwd, "worker": self.worker} | options)
+
     def status(self):
         return self.cli.status("r")
+
+    def states(self):
+        return {job["name"]: job["state"] for job in self.status()["jobs"]}
 
     def outcomes(self):
         return {job["name"]: [launch["outcome"] for launch in job["launches"]] for job in self.status()["jobs"]}

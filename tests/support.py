@@ -1,5 +1,6 @@
 """What every test shares: the installed program in a scrubbed environment, and ways to wait on events."""
 
+import asyncio
 import json
 import os
 import re
@@ -25,6 +26,11 @@ def wait_until(condition, what="the condition"):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.02)
     return value
+
+
+async def until(condition, what="the condition"):
+    """`wait_until`, for a test whose own loop runs the controller."""
+    return await asyncio.to_thread(wait_until, condition, what)
 
 
 def python_examples(page):

@@ -98,7 +98,7 @@ def test_a_failed_window_stops_its_transcript_alone(cli, store, home, distill):
     save_session(home, cli.cwd, "short", "FACT d: fact d")
     status = distill("--backlog", worker=reader("crash", "FACT b"), code=1)
     assert {each.id: each.read_lines for each in store.sessions()} == {"long": 1, "short": 1}
-    cli("resume", status["id"], "--redo-failed", "--worker", reader())
+    assert "short: read 1 line, staged d" in cli("resume", status["id"], "--redo-failed", "--worker", reader()).out
     assert [(each.key, len(each.evidence)) for each in store.inbox.candidates()] == [(key, 1) for key in "abcd"]
 
 

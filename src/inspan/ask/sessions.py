@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from inspan import BadCall, Budget, InspanError, Job, parse_worker, runs
+from inspan.ask.descriptor import DESCRIPTOR
 from inspan.ask.transcript import FILE, Transcript, Turn
 from inspan.ask.turn import JOB
-
-FLOW = "inspan.ask:converse"
 
 
 def start(workspace: Path, worker: str) -> runs.StoredRun:
     options = runs.Options(workdir=workspace, worker=worker)
     # A run needs the directory that it was started in, and a session should need none but its workspace.
     with chdir(workspace):
-        session = runs.create(FLOW, id=f"ask-{os.urandom(4).hex()}", options=options)
+        session = runs.create(DESCRIPTOR.address, id=f"ask-{os.urandom(4).hex()}", options=options)
     Transcript().save(session.folder)
     return session
 
@@ -30,7 +29,7 @@ def find(session_id: str, workspace: Path | None) -> runs.StoredRun:
     except BadCall:
         raise BadCall(f"there is no session {session_id!r:.100}; `inspan ask --list` lists a workspace's") from None
     settings = session.settings
-    if settings.flow != FLOW:
+    if settings.flow != DESCRIPTOR.address:
         raise BadCall(f"run {session.ref} is not a session of `inspan ask`; go on with `inspan resume {session.ref}`")
     Transcript.load(session.folder)
     if workspace and str(workspace) != settings.workdir:
@@ -68,7 +67,7 @@ def listing(workspace: Path) -> list[dict[str, Any]]:
     rows = []
     for run in runs.list_runs():
         with suppress(InspanError):  # A run that cannot be read names no workspace. `inspan status` shows it.
-            if (run.folder / FILE).exists() and (settings := run.settings).flow == FLOW:
+            if (run.folder / FILE).exists() and (settings := run.settings).flow == DESCRIPTOR.address:
                 rows += [_row(run, settings.worker)] if settings.workdir == str(workspace) else []
     return sorted(rows, key=lambda row: -row["updated"])
 

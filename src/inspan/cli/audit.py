@@ -12,6 +12,7 @@ import click
 
 from inspan import BadCall, runs
 from inspan.audit import Report
+from inspan.audit.descriptor import DESCRIPTOR
 from inspan.audit.flow import check_options
 from inspan.audit.formats import MARKDOWN_OPENING, SARIF_OPENING, account, headline
 from inspan.audit.scope import inside
@@ -20,7 +21,6 @@ from inspan.cli.flags import CLUSTER, LIMITS, detach_flag, id_option, json_flag,
 from inspan.cli.guards import refuse_to_overwrite, verify_option
 from inspan.cli.output import ExitCode, one_line, show
 
-FLOW = "inspan.audit:audit"
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 _FILE = click.Path(dir_okay=False, writable=True, resolve_path=True, path_type=Path)
 
@@ -64,7 +64,7 @@ def audit(
     arguments = {"paths": inside(workspace, located), "focus": focus, **repair}
     arguments |= {"markdown": markdown_file, "sarif": sarif_file}
     options = replace(options, workdir=workspace)
-    stored = runs.create(FLOW, arguments, id=run_id, options=options)
+    stored = runs.create(DESCRIPTOR.address, arguments, id=run_id, options=options)
     if (audited := stored.settings.workdir) != str(workspace):
         raise BadCall(f"run {stored.ref} is an audit of {audited}; choose another --id for {workspace}")
     with taken_back_if_bad(stored):

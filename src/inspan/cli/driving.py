@@ -23,8 +23,7 @@ from inspan.cli.flags import (
 )
 from inspan.cli.output import ExitCode, complain, exit_code_of, show_json
 from inspan.runs.answers import MAX_ANSWER_CHARS
-
-_OWN_REPORTS = {"inspan.ask:converse": "ask", "inspan.audit:audit": "audit", "inspan.lane:lane": "lane"}
+from inspan.runs.shipped import descriptor_of
 
 
 @click.command()
@@ -158,6 +157,6 @@ def rm(ref: str, as_json: bool) -> None:
 
 def _go_on(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:
     """A shipped workflow's report is printed as its own command prints it."""
-    command = _OWN_REPORTS.get(stored.settings.flow or "")
-    render = import_module(f"inspan.cli.{command}").renderer(stored) if command else None
+    shipped = descriptor_of(stored.settings.flow)
+    render = import_module(f"inspan.cli.{shipped.name}").renderer(stored) if shipped else None
     return drive_and_report(stored, options, as_json=as_json, detach=detach, render=render)

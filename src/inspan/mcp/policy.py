@@ -8,11 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspan import BadCall, runs
-from inspan.lane.spec import Lane, Until, exceeds
-from inspan.lane.stored import FLOW as LANE
-from inspan.lane.stored import spec_from
-
-AUDIT = "inspan.audit:audit"
+from inspan.lane.spec import REACH, Until
+from inspan.runs.shipped import descriptor_of
 
 _FILE_AND_FUNCTION = re.compile(r"([^\0]+\.py)(?::(\w+))?")
 _INSPAN = Path(__file__).resolve().parents[1]
@@ -53,17 +50,18 @@ class Policy:
             raise BadCall(f"the person has set the verify command to {self.verify!r}; leave `verify` out")
         return self.verify or asked
 
-    def check_lane(self, lane: Lane) -> None:
-        if exceeds(lane, self.until):
+    def check_reach(self, until: str) -> None:
+        if REACH.index(until) > REACH.index(self.until):
             raise BadCall(
-                f"a lane that goes until {lane.until} is beyond this server's --until {self.until}; "
+                f"a lane that goes until {until} is beyond this server's --until {self.until}; "
                 "only the person can start, resume or allow one"
             )
 
     def check_resume(self, run: runs.StoredRun) -> None:
         """An older run may have been given more than this server has."""
         settings = run.settings
-        if settings.flow == LANE:
-            self.check_lane(spec_from(settings.args))
-        elif settings.flow != AUDIT and not self.workflows:
+        shipped = descriptor_of(settings.flow)
+        if shipped and (until := shipped.until(settings.args)):
+            self.check_reach(until)
+        if not (self.workflows or (shipped and shipped.for_agents)):
             raise BadCall(f"this server has --no-workflows, so the person must resume it: inspan resume {run.ref}")

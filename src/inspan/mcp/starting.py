@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from inspan import BadCall, runs
+from inspan.audit.descriptor import DESCRIPTOR as AUDIT
 from inspan.lane import Lane
 from inspan.lane.spec import Until
 from inspan.lane.stored import create_lane
@@ -17,7 +18,7 @@ from inspan.mcp import replies
 from inspan.mcp.allowance import Allowance
 from inspan.mcp.following import RunId
 from inspan.mcp.loading import create_apart
-from inspan.mcp.policy import AUDIT, Policy
+from inspan.mcp.policy import Policy
 from inspan.mcp.replies import Json
 from inspan.runs.removal import remove_if_unused
 
@@ -63,7 +64,7 @@ class Starting:
         verify = self._policy.verify_with(verify) if fix else verify
         args = {"paths": paths or [], "focus": focus, "fix": fix, "top": top, "verify": verify}
         share = (max_launches, max_cost, max_tokens)
-        return self._start(lambda options: runs.create(AUDIT, args, options=options), *share)
+        return self._start(lambda options: runs.create(AUDIT.address, args, options=options), *share)
 
     def start_lane(
         self,
@@ -80,7 +81,7 @@ class Starting:
         """Start a lane in the background, and return its id. It builds, verifies and reviews a change on a branch."""
         command = self._policy.verify_with(verify) or ""
         lane = Lane(task, issue=issue, verify=command, base=base, until=until, part_of=part_of)
-        self._policy.check_lane(lane)
+        self._policy.check_reach(until)
         return self._start(lambda options: create_lane(lane, options=options), max_launches, max_cost, max_tokens)
 
     def resume(

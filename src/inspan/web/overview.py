@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections import Counter
 from typing import Any
 
 from inspan import runs
-from inspan.web.shipped import view_of
+from inspan.runs.shipped import Json, descriptor_of
+from inspan.web.files import File
 
 _LATEST = 200
 
@@ -29,8 +31,21 @@ def overview(run: runs.StoredRun) -> dict[str, Any]:
         "alive": alive,
         "elapsed": end - status["created"],
         "job_states": dict(sorted(Counter(job["state"] for job in status["jobs"]).items())),
-        **view_of(status, args),
+        **_own_view(run, status, args),
         "args": args,
         "steps": run.steps()[-_LATEST:],
         "journal": run.journal()[-_LATEST:],
+    }
+
+
+def _own_view(run: runs.StoredRun, status: Json, args: Json) -> dict[str, Any]:
+    """What a shipped workflow's template needs besides the report. Only files inside the run are attached."""
+    report, shipped = status["value"], descriptor_of(status["flow"])
+    if not (report and shipped and shipped.stages):
+        return {"view": None, "attached": {}}
+    named = {path: File.inside(run.folder, os.path.relpath(path, run.folder)) for path in shipped.files(report)}
+    return {
+        "view": shipped.name,
+        "stages": shipped.stages(report, args, status["state"]),
+        "attached": {path: file for path, file in named.items() if file},
     }

@@ -4,8 +4,9 @@ import click
 
 from inspan.cli.flags import store_option
 from inspan.cli.memory import after, before, review, upkeep
+from inspan.cli.memory.after import renderer
 
-__all__ = ["memory"]
+__all__ = ["memory", "renderer"]
 
 
 class _InOrder(click.Group):

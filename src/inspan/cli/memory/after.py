@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,7 @@ from inspan.memory.project import ProjectStore
 
 if TYPE_CHECKING:
     from inspan.memory.inbox.handoffs import Planned
-    from inspan.runs import Options
+    from inspan.runs import Options, StoredRun
 
 _RESULTS = {
     "staged": "staged",
@@ -161,18 +162,26 @@ def distill(
     from inspan.memory.distilling.workflow import create_run
 
     def render(report: dict[str, Any]) -> None:
-        for each in report["sessions"]:
-            repeated = f"; not offered again: {', '.join(each['repeated'])}" if each["repeated"] else ""
-            staged = ", ".join(each["staged"]) or "nothing"
-            show(f"{each['session']}: read {counted(each['read_lines'], 'line')}, staged {staged}{repeated}")
-        if not report["sessions"]:
-            show("There is nothing unread.")
+        _show_distilled(report)
         show_what_is_left(store)
 
     warn_of_lost_stores(store)
     stored = create_run(store.path, names, backlog, id=run_id, options=options)
     with taken_back_if_bad(stored):
         return drive_and_report(stored, options, as_json=as_json, detach=detach, render=render)
+
+
+def renderer(stored: StoredRun) -> Callable[[dict[str, Any]], None]:
+    return _show_distilled
+
+
+def _show_distilled(report: dict[str, Any]) -> None:
+    for each in report["sessions"]:
+        repeated = f"; not offered again: {', '.join(each['repeated'])}" if each["repeated"] else ""
+        staged = ", ".join(each["staged"]) or "nothing"
+        show(f"{each['session']}: read {counted(each['read_lines'], 'line')}, staged {staged}{repeated}")
+    if not report["sessions"]:
+        show("There is nothing unread.")
 
 
 def _planned(each: Planned) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from inspan import BadCall, Fail, Job, JobFailed, Outcome, Reject, Result, Run
+from inspan.memory.descriptor import DESCRIPTOR
 from inspan.memory.distilling import proposals
 from inspan.memory.inbox.opening import opened
 from inspan.memory.inbox.staging import stage
@@ -85,9 +86,8 @@ async def distill(run: Run, store: Path, sessions: Sequence[str] = (), *, backlo
 def create_run(store: Path, sessions: Sequence[str], backlog: bool, *, id: str | None, options: Options) -> StoredRun:
     """Store a run of `distill`, once it is known that the policy and the sessions are there."""
     survey(store, find_project((options.workdir or Path()).resolve()), list(sessions), backlog)
-    # The address is stored with the run, so it is the public one.
     args = {"store": store, "sessions": sessions, "backlog": backlog}
-    return create("inspan.memory:distill", args, id=id, options=options)
+    return create(DESCRIPTOR.address, args, id=id, options=options)
 
 
 def survey(store: Path, project: Path, sessions: list[str], backlog: bool) -> Work:

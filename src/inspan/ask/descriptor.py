@@ -1,0 +1,5 @@
+"""A session, as the front doors know it."""
+
+from inspan.runs.shipped import Descriptor
+
+DESCRIPTOR = Descriptor(name="ask", address="inspan.ask:converse")

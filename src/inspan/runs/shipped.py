@@ -1,0 +1,41 @@
+"""How a front door knows a shipped workflow: by the `DESCRIPTOR` in the `descriptor.py` of its package."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, TypeAlias
+
+Json: TypeAlias = Mapping[str, Any]
+Stages: TypeAlias = list[tuple[str, str]]
+"""Names and states, in order. The stage that the run is at has the run's own state."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Descriptor:
+    name: str
+    """Of its package, of the module in `cli` whose `renderer` prints its report, and of its template in `web`."""
+    address: str
+    """What its runs store, so it never changes."""
+    stages: Callable[[Json, Json, str], Stages] | None = None
+    """From its report, its arguments and its run's state. Without it, the page shows the report as plain JSON."""
+    files: Callable[[Json], Iterable[str]] = lambda report: ()
+    """The paths in its report that the page may show."""
+    for_agents: bool = False
+    """MCP has a tool that starts it, so an agent may resume it even where it may run no workflow file."""
+    until: Callable[[Json], str | None] = lambda args: None
+    """How far a run with these arguments may ship, if it ships at all."""
+
+
+def descriptor_of(address: str | None) -> Descriptor | None:
+    """Found by a run's address, never by its value, which a user's workflow can shape at will. Loads no other."""
+    package = re.fullmatch(r"(inspan\.\w+):\w+", address or "")
+    try:
+        module = package and find_spec(f"{package[1]}.descriptor")
+    except ModuleNotFoundError:  # A newer inspan stored the run.
+        return None
+    descriptor: Descriptor | None = import_module(module.name).DESCRIPTOR if module else None
+    return descriptor if descriptor and descriptor.address == address else None

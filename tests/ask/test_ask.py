@@ -144,10 +144,22 @@ def test_a_first_turn_can_be_limited_and_its_remedy_finishes_it(cli, project, sc
     assert cli(*stopped.err.partition("next: inspan ")[2].split()).out == "Fixed.\n"
 
 
-def test_a_silent_stdin_is_mentioned_and_still_read(cli):
-    process = cli.start("ask", "-p", "hi", "--worker", "cmd:cat", stdin=subprocess.PIPE)
-    assert b"waiting for the end of stdin" in process.stderr.readline()
-    assert cli.finish(process, stdin="late").out == "hi\n\nlate\n"
+def test_a_stdin_that_cannot_be_read_as_under_nohup_adds_nothing(cli):
+    with Path("/dev/null").open("wb") as unreadable:
+        assert cli.finish(cli.start("ask", "-p", "hi", "--worker", "cmd:cat", stdin=unreadable)).out == "hi\n"
+
+
+def test_a_silent_stdin_is_given_up_unless_it_is_the_prompt_or_has_a_producer(cli):
+    def ask(prompt, stdin):
+        return cli.start("ask", "-p", prompt, "--worker", "cmd:cat", "--read-only", stdin=stdin)
+
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as producer:
+        silent, needed, piped = ask("hi", subprocess.PIPE), ask("-", subprocess.PIPE), ask("hi", producer.stdout)
+        assert all(b"waiting for the end of stdin" in each.stderr.readline() for each in (needed, piped))
+        assert silent.stdout.readline() == b"hi\n"
+        producer.stdin.write(b"late")
+    assert "is left unread" in cli.finish(silent).err
+    assert (cli.finish(needed, stdin="late").out, cli.finish(piped).out) == ("late\n", "hi\n\nlate\n")
 
 
 @pytest.mark.parametrize("command", ["ask -p fix", "audit --fix", "lane start Task", "lane adopt topic", "mcp"])

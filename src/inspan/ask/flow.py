@@ -12,6 +12,7 @@ from inspan import Fail, InspanError, PastLaunch, Run, runs
 from inspan.ask.transcript import Transcript, Turn
 from inspan.ask.turn import JOB, Answer, ask, observed
 from inspan.workspace import Edits, Restored, snapshots_of, writing
+from inspan.workspace.edits import launches_of
 
 MAX_NEWS = 20
 _KEPT_CHARS = 4000
@@ -80,7 +81,7 @@ async def _take(run: Run, transcript: Transcript, number: int) -> None:
         )
     except asyncio.CancelledError:
         with suppress(InspanError):
-            run.report(_value(run, json_of(await observed(scope, unfinished), scope.launches(JOB))))
+            run.report(_value(run, json_of(await observed(scope, unfinished), launches_of(scope, JOB))))
         raise
     _end(run, transcript, number, answer)
     transcript.save(run.folder)
@@ -97,7 +98,7 @@ async def _abandon(run: Run, transcript: Transcript, number: int) -> None:
 
 def _end(run: Run, transcript: Transcript, number: int, answer: Answer) -> None:
     turn = transcript.turns[number - 1]
-    turn.prompt, turn.answer = turn.prompt[:_KEPT_CHARS], json_of(answer, _scope(run, number).launches(JOB))
+    turn.prompt, turn.answer = turn.prompt[:_KEPT_CHARS], json_of(answer, launches_of(_scope(run, number), JOB))
     transcript.conversation = answer.session
     for earlier in transcript.turns[: number - 1]:
         if earlier.answer:

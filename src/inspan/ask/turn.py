@@ -11,6 +11,7 @@ from typing import Literal
 from inspan import BadCall, Fail, Fallback, Job, JobFailed, Outcome, Reject, Result, Run, Session, Usage, Worker
 from inspan.workspace import Edits, snapshots_of, writing
 from inspan.workspace import read_only as do_read_only
+from inspan.workspace.edits import launches_of
 
 MAX_GUIDANCE_CHARS = 64_000
 JOB = "ask"
@@ -111,7 +112,7 @@ def read_guidance(folder: Path) -> str:
 
 async def observed(run: Run, answer: Answer, workspace: Path | None = None) -> Answer:
     """`answer` with the diff and the spending of the launches that have ended."""
-    usage = sum((launch.usage for launch in run.launches(JOB)), Usage())
+    usage = sum((launch.usage for launch in launches_of(run, JOB)), Usage())
     return replace(answer, changed_files=(await Edits(run, JOB, workspace).diff()).paths, usage=usage)
 
 

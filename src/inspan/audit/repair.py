@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from inspan import Fail, Job, JobFailed, Reject, Result, Run, parse_worker
+from inspan._threads import in_thread
 from inspan.audit import prompts
 from inspan.audit.findings import Verdict
 from inspan.audit.report import Finding, Repair, Verification
@@ -51,7 +51,7 @@ class Repairer:
             repair |= {"status": "failed", "patch": restored.patch, "kept": restored.kept}
             repair |= {"summary": failure.text.strip(), "reason": edits.notes.get("reason", failure.reason)}
         diff = await edits.diff()
-        repair |= {"changed_files": diff.paths, "diff": await asyncio.to_thread(diff.text)}
+        repair |= {"changed_files": diff.paths, "diff": await in_thread(diff.text)}
         repair["verify"], repair["review"] = edits.notes.get("verify"), edits.notes.get("review")
         return repair
 
@@ -69,10 +69,10 @@ class Repairer:
             edits.note(passed_on=await self._snapshot())
 
     async def _snapshot(self) -> str:
-        return await asyncio.to_thread(snapshots_of(self.run, self.workspace).take)
+        return await in_thread(snapshots_of(self.run, self.workspace).take)
 
     async def _review(self, edits: Edits, name: str, finding: str, diff: Diff, reviewer: str) -> None:
-        prompt = prompts.review(finding, diff.paths, await asyncio.to_thread(diff.text))
+        prompt = prompts.review(finding, diff.paths, await in_thread(diff.text))
         # A verdict holds for its diff. To ask again would pass any repair that met a lenient reading in the end.
         verdicts = edits.notes.get("verdicts", {})
         if (digest := hashlib.sha256(ascii(prompt).encode()).hexdigest()) not in verdicts:

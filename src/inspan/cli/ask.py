@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import select
-import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,13 +22,11 @@ from inspan.cli.control import drive
 from inspan.cli.flags import json_flag, run_options
 from inspan.cli.guards import verify_option
 from inspan.cli.output import ExitCode, complain, one_line, show, show_json, show_result, show_table
+from inspan.cli.stdin import piped_text
 from inspan.runs.settings import with_options
 from inspan.runs.workers import default_worker
 from inspan.workspace import Restored
 
-MAX_STDIN_BYTES = 10 * 2**20
-_PATIENCE = 1
-"""Seconds of silence on stdin before saying what the command is waiting for."""
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 _CODES = {"succeeded": ExitCode.DONE, "max_iterations": ExitCode.EXHAUSTED, "interrupted": ExitCode.INTERRUPTED}
 
@@ -151,16 +147,7 @@ def _default_worker(quiet: bool) -> str:
 
 def _with_stdin(prompt: str | None) -> str:
     typed = "" if prompt in (None, "-") else os.fsencode(prompt or "").decode(errors="replace")
-    if sys.stdin is None or (sys.stdin.isatty() and prompt != "-"):
-        return typed
-    if not sys.stdin.isatty() and not select.select([sys.stdin], [], [], _PATIENCE)[0]:
-        complain("waiting for the end of stdin; if there is nothing to append, add </dev/null")
-    data = sys.stdin.buffer.read(MAX_STDIN_BYTES + 1)
-    if len(data) > MAX_STDIN_BYTES:
-        raise BadCall("stdin is over 10 MiB; put it in a file in the workspace, and name that in the prompt")
-    if b"\0" in data:
-        raise BadCall("stdin is binary or UTF-16, not UTF-8 text; convert it, or name the file in the prompt")
-    piped = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip("\n")
+    piped = piped_text(needed=prompt == "-" or not (typed or os.isatty(0)))
     return "\n\n".join(filter(str.strip, (typed, piped)))
 
 

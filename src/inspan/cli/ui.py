@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from threading import Thread
 
 import click
 
 from inspan import BadCall, runs
+from inspan._threads import start_thread
 from inspan.cli.flags import json_flag, run_argument, store_option
 from inspan.cli.guards import refuse_to_overwrite
 from inspan.cli.output import complain, show, show_json
@@ -39,7 +39,7 @@ def ui(port: int, no_open: bool, store: Path | None) -> None:
         show(address)
         complain("whoever has this address can answer for you. Ctrl-C closes the page, and stops no run")
         if not no_open:  # In a thread: a terminal's browser returns only when it is closed.
-            Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+            start_thread(webbrowser.open, address)
 
     serve(port, store, announce)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -14,6 +14,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from inspan import InspanError
+from inspan._threads import in_thread
 from inspan.mcp import replies
 from inspan.mcp.allowance import Allowance
 from inspan.mcp.following import Following
@@ -70,7 +71,12 @@ def serve(policy: Policy) -> None:
 
 def _bounded(tool: Callable[..., Any]) -> Callable[..., Any]:
     """The tool, off the event loop, with a reply of compact JSON and errors that the agent gets to read."""
-    awaitable = tool if inspect.iscoroutinefunction(tool) else functools.partial(asyncio.to_thread, tool)
+
+    def threaded(**arguments: Any) -> Awaitable[Any]:
+        # Shielded, because the SDK cancels again and again until a call gives way, and a thread cannot.
+        return asyncio.shield(in_thread(tool, **arguments))
+
+    awaitable = tool if inspect.iscoroutinefunction(tool) else threaded
 
     @functools.wraps(tool)
     async def call(**arguments: Any) -> str:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import asyncio
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from inspan import BadCall, Fail, Job, JobFailed, Outcome, Reject, Result, Run
+from inspan import BadCall, Fail, Job, JobFailed, Outcome, PastLaunch, Reject, Result, Run
+from inspan._threads import in_thread
 from inspan.runs import home
 from inspan.workspace import records
 from inspan.workspace.diff import Diff, some_of
@@ -28,6 +28,12 @@ def snapshots_of(run: Run, folder: Path | None = None) -> Snapshots:
     return Snapshots(run.workdir / (folder or ""), store, exclude=[run.folder, home()], _series=run.prefix)
 
 
+def launches_of(run: Run, name: str) -> list[PastLaunch]:
+    """The ended launches of one job. `run.launches` adds those of the jobs below it, such as `NAME/judge`."""
+    depth = (run.prefix + name).count("/")
+    return [launch for launch in run.launches(name) if launch.job.count("/") == depth]
+
+
 class Edits:
     """The changes that the job `name` makes to `folder`. Give it `prepare=edits.prepare`.
 
@@ -42,7 +48,7 @@ class Edits:
     async def prepare(self) -> None:
         await self._close()
         # Accepted edits are the folder's own from then on: a job that is done again neither counts nor undoes them.
-        launches = self._run.launches(self._name)
+        launches = launches_of(self._run, self._name)
         await self._open(afresh=bool(launches) and launches[-1].outcome is Outcome.ACCEPTED)
 
     async def candidate(self) -> Diff:
@@ -82,16 +88,16 @@ class Edits:
         return self._journal.notes
 
     async def _open(self, *, afresh: bool) -> None:
-        await self._in_thread(self._journal.begin, len(self._run.launches(self._name)), afresh=afresh)
+        await self._in_thread(self._journal.begin, len(launches_of(self._run, self._name)), afresh=afresh)
 
     async def _close(self) -> None:
-        if launches := self._run.launches(self._name):
+        if launches := launches_of(self._run, self._name):
             last = launches[-1]
             await self._in_thread(self._journal.end, len(launches), last.ended, exact=last.outcome != Outcome.LOST)
 
     async def _in_thread(self, work: Callable[..., T], *args: object, **options: object) -> T:
         with self._run.working:
-            return await asyncio.to_thread(work, *args, **options)
+            return await in_thread(work, *args, **options)
 
 
 async def read_only(run: Run, job: Job) -> Result:
@@ -131,5 +137,5 @@ async def read_only(run: Run, job: Job) -> Result:
 
 async def _call(hook: Any, *args: object) -> Any:
     """Call a job's own hook, sync or async, without blocking other jobs."""
-    value = hook and await asyncio.to_thread(hook, *args)
+    value = hook and await in_thread(hook, *args)
     return await value if inspect.isawaitable(value) else value

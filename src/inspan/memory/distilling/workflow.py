@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from inspan import BadCall, Fail, Job, JobFailed, Outcome, Reject, Result, Run
+from inspan._threads import in_thread
 from inspan.memory.descriptor import DESCRIPTOR
 from inspan.memory.distilling import proposals
 from inspan.memory.inbox.opening import opened
@@ -24,9 +25,11 @@ from inspan.memory.transcripts.coverage import coverage
 from inspan.memory.transcripts.windows import anchor
 from inspan.runs import Options, StoredRun, create
 
+T = TypeVar("T")
+
 _MIN_WINDOW_CHARS = 2000
-_SEARCHING = threading.BoundedSemaphore(2)
-"""Each step has a thread of its own, and a backlog of hundreds would otherwise open as many indexes."""
+_THREADS = 2
+"""For reading and searching. A backlog of hundreds would otherwise open as many transcripts and indexes at once."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,8 @@ async def distill(run: Run, store: Path, sessions: Sequence[str] = (), *, backlo
     layout = Layout.open(store)
     ids = [source.id for source in work.sources]
     names = [id if ids.index(id) == number else f"{id}~{number}" for number, id in enumerate(ids)]
-    passes = [_Pass(run, layout, work, source, name) for source, name in zip(work.sources, names, strict=True)]
+    disk = asyncio.Semaphore(_THREADS)
+    passes = [_Pass(run, layout, work, disk, source, name) for source, name in zip(work.sources, names, strict=True)]
     report = Distilled(await asyncio.gather(*(each.read() for each in passes)))
     if errors := [each.error for each in report.sessions if each.error]:
         run.report(report)
@@ -108,10 +112,13 @@ def survey(store: Path, project: Path, sessions: list[str], backlog: bool) -> Wo
 class _Pass:
     """One transcript, read in order. It holds one window at a time, and stops at the first that fails."""
 
-    def __init__(self, run: Run, layout: Layout, work: Work, source: Source, name: str) -> None:
+    def __init__(
+        self, run: Run, layout: Layout, work: Work, disk: asyncio.Semaphore, source: Source, name: str
+    ) -> None:
         self._run = run
         self._layout = layout
         self._work = work
+        self._disk = disk
         self._source = source
         self._name = name
         self._outcome = SessionRead(source.id)
@@ -120,11 +127,11 @@ class _Pass:
         source, cursor = self._source, Cursor()
         try:
             transcript = Transcript(source.path, source.id, source.harness)
-            reader = await asyncio.to_thread(Reader, transcript)
+            reader = await self._on_disk(Reader, transcript)
             for first, last in source.unread:
-                cursor = await asyncio.to_thread(reader.seek, first, cursor)
+                cursor = await self._on_disk(reader.seek, first, cursor)
                 while cursor.line <= last:
-                    window, cursor = await asyncio.to_thread(reader.window, cursor, last, self._work.window_chars)
+                    window, cursor = await self._on_disk(reader.window, cursor, last, self._work.window_chars)
                     if window.line_end < window.line_start:
                         raise OSError(f"{source.path} became shorter while it was being read")
                     mark = anchor(source.path, cursor.offset)
@@ -134,6 +141,11 @@ class _Pass:
         except (JobFailed, OSError) as error:
             self._outcome.error = str(error)
         return self._outcome
+
+    async def _on_disk(self, work: Callable[..., T], *args: object) -> T:
+        with self._run.working:
+            async with self._disk:
+                return await in_thread(work, *args)
 
     async def _read_window(self, window: Window, span: Span) -> None:
         name = f"{self._name}/{window.line_start}-{window.line_end}"
@@ -148,9 +160,8 @@ class _Pass:
         self._outcome.read_lines += window.line_end - window.line_start + 1
 
     async def _ask(self, name: str, window: Window) -> list[Offer]:
-        def background() -> str:
-            with _SEARCHING:
-                return proposals.background(self._layout, window)
+        async def background() -> str:
+            return await self._on_disk(proposals.background, self._layout, window)
 
         def check(result: Result) -> None:
             if faults := proposals.verify(self._layout, window, result.value)[1]:

@@ -7,13 +7,23 @@ from inspan._lazy import lazy_exports
 if TYPE_CHECKING:
     from inspan.core.calls.shell import Completed, shell
     from inspan.core.model.budget import Budget, Usage
-    from inspan.core.model.errors import BadCall, Blocker, Fail, InspanError, JobFailed, Reject, RunBusy, RunPaused
+    from inspan.core.model.errors import (
+        BadCall,
+        Blocker,
+        Fail,
+        InspanError,
+        JobFailed,
+        LockBusy,
+        Reject,
+        RunBusy,
+        RunPaused,
+    )
     from inspan.core.model.job import Job
     from inspan.core.model.outcomes import Outcome
-    from inspan.core.model.result import Result
+    from inspan.core.model.result import PastLaunch, Result
     from inspan.core.model.session import Session
     from inspan.core.model.worker import Fallback, Worker
-    from inspan.core.run import PastLaunch, Run
+    from inspan.core.run import Run
     from inspan.harness.claude import Claude
     from inspan.harness.codex import Codex
     from inspan.harness.command import Command
@@ -21,7 +31,7 @@ if TYPE_CHECKING:
     from inspan.harness.opencode import OpenCode
     from inspan.harness.pi import Pi
     from inspan.launch.processes import inside_launch
-    from inspan.runs.opening import open_run
+    from inspan.runs.passes import open_run
     from inspan.runs.workers import parse_worker
 
 __all__ = [
@@ -38,6 +48,7 @@ __all__ = [
     "InspanError",
     "Job",
     "JobFailed",
+    "LockBusy",
     "OpenCode",
     "Outcome",
     "PastLaunch",
@@ -67,14 +78,15 @@ if not TYPE_CHECKING:
                 "Fail",
                 "InspanError",
                 "JobFailed",
+                "LockBusy",
                 "Reject",
                 "RunBusy",
                 "RunPaused",
             ),
             "inspan.core.model.job": ("Job",),
             "inspan.core.model.outcomes": ("Outcome",),
-            "inspan.core.model.result": ("Result",),
-            "inspan.core.run": ("PastLaunch", "Run"),
+            "inspan.core.model.result": ("PastLaunch", "Result"),
+            "inspan.core.run": ("Run",),
             "inspan.core.model.session": ("Session",),
             "inspan.core.calls.shell": ("Completed", "shell"),
             "inspan.core.model.worker": ("Fallback", "Worker"),
@@ -85,7 +97,7 @@ if not TYPE_CHECKING:
             "inspan.harness.opencode": ("OpenCode",),
             "inspan.harness.pi": ("Pi",),
             "inspan.launch.processes": ("inside_launch",),
-            "inspan.runs.opening": ("open_run",),
+            "inspan.runs.passes": ("open_run",),
             "inspan.runs.workers": ("parse_worker",),
         },
     )

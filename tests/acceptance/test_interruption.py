@@ -44,16 +44,16 @@ def test_a_worker_that_finished_meanwhile_is_collected_and_the_next_job_starts(l
     assert (lab.launched, lab.marks) == (["build", "review"], ["built"])
 
 
-@pytest.mark.parametrize("name", ["job", "renamed"])
-def test_the_launch_of_an_edited_or_removed_job_ends_before_its_replacement_starts(lab, name):
+@pytest.mark.parametrize(("name", "company"), [("job", "alone"), ("renamed", "beside")])
+def test_an_edited_jobs_launch_ends_before_its_replacement_and_a_removed_jobs_with_the_run(lab, name, company):
     lab.write(ONE_JOB)
     controller = lab.start()
     old = lab.wait_for("job")
     lab.cli.kill(controller)
     lab.edit('"job", "gate go; echo done"', f'"{name}", "kill -0 {old.pid} 2>/dev/null && echo beside || echo alone"')
     status = lab.resume().json
-    assert (status["value"], status["usage"]["launches"]) == ("alone\n", 2)
-    assert lab.outcomes()["job"][0] == "cancelled"
+    assert (status["value"], status["usage"]["launches"]) == (f"{company}\n", 2)
+    assert (lab.outcomes()["job"][0], is_alive(old.pid)) == ("cancelled", False)
 
 
 @pytest.mark.parametrize("inside", ["check", "step"])

@@ -11,7 +11,7 @@ import signal
 import sys
 
 from inspan.cli import main
-from inspan.core.flights import Flight
+from inspan.core.jobs.verdict import Judge
 from inspan.core.store.database import Database
 from inspan.launch import local
 
@@ -55,7 +55,7 @@ async def ask_then_point(keeper, request):
 around(Database, "commit", when=lambda database: database._pending)
 around(local.LocalLauncher, "start")
 around(local.LocalLauncher, "adopt")
-around(Flight, "_land")
+around(Judge, "conclude")
 local._Keeper.ask = ask_then_point
 atexit.register(lambda: print(f"points: {passed}", file=sys.stderr))
 main()

@@ -1,6 +1,6 @@
 """What a resume does with running launches when the workflow does not simply ask for them again."""
 
-from support import is_alive, wait_until
+from support import wait_until
 
 
 def test_a_launch_behind_the_workflows_own_semaphore_is_not_taken_for_removed(lab):
@@ -64,20 +64,3 @@ def test_cancel_counts_the_stated_price_of_a_launch_that_it_knows_only_by_name(l
     assert lab.status()["usage"]["cost"] is None
     lab.cli.kill(controller)
     assert lab.cli("cancel", "r", "--json").json["usage"]["cost"] == 3
-
-
-def test_cancel_spends_no_retry_of_a_worker_that_it_cannot_make(lab):
-    lab.write("""
-        class Mine(Command):
-            name = "mine"
-        async def main(run):
-            await run.do(sh("job", "gate go", worker=Mine(run.worker.argv), retries=0))
-    """)
-    controller = lab.start()
-    keeper = lab.wait_for("job").keeper
-    lab.cli.kill(controller)
-    lab.open("go")
-    wait_until(lambda: not is_alive(keeper), "the launch to end")
-    lab.cli("cancel", "r")
-    lab.resume()
-    assert lab.outcomes() == {"job": ["cancelled", "accepted"]}

@@ -8,17 +8,18 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import chdir, contextmanager, nullcontext, redirect_stdout
 from typing import Any
 
-from inspan.cli.output import ExitCode, complain, exit_code_of, show, show_json, show_result, spending, tell
+from inspan.cli.output import ExitCode, complain, exit_code_of, show, show_json, show_result, show_table, spending, tell
 from inspan.cli.progress import Lines, Steadfast
 from inspan.core.model.errors import BadCall, InspanError, RunPaused
-from inspan.runs import Options, Progress, StoredRun
+from inspan.runs import Options, Progress, StoredRun, passes
 from inspan.runs.flows import user_traceback
+from inspan.runs.options import anchored
+from inspan.runs.places import start_directory
 from inspan.runs.removal import remove_if_unused
-from inspan.runs.resuming import resume
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 
@@ -29,7 +30,7 @@ def drive(
     *,
     quiet: bool = False,
     verbose: bool = False,
-    on_start: Callable[[], None] | None = None,
+    on_start: Callable[[], None] = lambda: None,
 ) -> ExitCode:
     """Resume `run` here, showing its progress and its ending on stderr. Prints nothing on stdout.
 
@@ -38,7 +39,8 @@ def drive(
     handlers = {number: signal.getsignal(number) for number in _STOPS}
     try:
         with _display(run, quiet=quiet, verbose=verbose) as (watch, asks), prints_to_stderr():
-            asyncio.run(_until_signalled(run, options, watch=watch, wait_for_answers=asks, on_start=on_start))
+            hooks = passes.Hooks(watch=watch, wait_for_answers=asks, on_start=on_start)
+            _resume(run, options, hooks)
     except (asyncio.CancelledError, KeyboardInterrupt):
         complain(f"interrupted; its workers are stopped\nnext: inspan resume {run.ref}")
         return ExitCode.INTERRUPTED
@@ -75,22 +77,25 @@ def drive_and_report(
     return code
 
 
-def drive_apart(run: StoredRun, options: Options) -> ExitCode:
-    """`drive` in a child process, so that one project's modules never serve the next project's run."""
-    if not (child := os.fork()):
-        code = ExitCode.FAILED
-        try:
-            code = drive(run, options)
-        except BadCall as error:
-            code = ExitCode.BAD_CALL
-            complain(str(error))
-        finally:
-            os._exit(code)
-    signal.signal(signal.SIGHUP, lambda *_: None)
-    handlers = _set_handlers(dict.fromkeys(_STOPS, lambda number, _: os.kill(child, number)))
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    _set_handlers(handlers)
-    return ExitCode(status) if status in set(ExitCode) else ExitCode.FAILED
+def show_dry_run(run: StoredRun, options: Options, *, as_json: bool) -> ExitCode:
+    """List what a resume would do. What follows from that work cannot be known without it."""
+    try:
+        with prints_to_stderr():
+            planned = _resume(run, options, passes.Hooks())
+    except (BadCall, RunPaused):
+        raise
+    except Exception as error:
+        raise InspanError(
+            f"a resume would fail:\n{error if isinstance(error, InspanError) else user_traceback(error)}"
+        ) from None
+    if as_json:
+        show_json({"id": run.ref, "would_run": [it._asdict() for it in planned]})
+    elif planned:
+        show_table(("NAME", "KIND", "WHY"), [list(it) for it in planned])
+        complain("later work runs again only if these give it other inputs")
+    else:
+        show("A resume would run nothing.")
+    return ExitCode.DONE
 
 
 @contextmanager
@@ -119,7 +124,18 @@ def taken_back_if_bad(run: StoredRun) -> Iterator[None]:
         raise
 
 
-async def _until_signalled(run: StoredRun, options: Options, **hooks: Any) -> None:
+def _resume(run: StoredRun, options: Options, hooks: passes.Hooks) -> Any:
+    """This process becomes the run's, unless the run is to have its own variables back."""
+    options, settings = anchored(options), run.settings
+    if options.same_env:
+        from inspan.runs import apart
+
+        return asyncio.run(_until_signalled(apart.resume(run.folder, options, hooks)))
+    with chdir(start_directory(run.folder, settings.cwd)) if settings.flow else nullcontext():
+        return asyncio.run(_until_signalled(passes.resume(run.folder, options, hooks)))
+
+
+async def _until_signalled(resuming: Awaitable[Any]) -> Any:
     task, loop = asyncio.current_task(), asyncio.get_running_loop()
     assert task
     unheeded: list[float] = []
@@ -134,7 +150,7 @@ async def _until_signalled(run: StoredRun, options: Options, **hooks: Any) -> No
     _set_handlers(dict.fromkeys(_STOPS, stop))
     # A handler, because children would inherit "ignore". It also makes every signal wake the loop.
     loop.add_signal_handler(signal.SIGHUP, lambda: None)
-    await resume(run.folder, options, **hooks)
+    return await resuming
 
 
 @contextmanager

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+from dataclasses import replace
 from importlib import import_module
 
 import click
 
 from inspan import BadCall, InspanError, runs
-from inspan.cli.control import drive_and_report, drive_apart, prints_to_stderr, taken_back_if_bad
+from inspan.cli.control import drive, drive_and_report, prints_to_stderr, show_dry_run, taken_back_if_bad
 from inspan.cli.flags import (
     CLUSTER,
     LIMITS,
@@ -53,7 +54,7 @@ def run(
 @click.command()
 @run_argument(required=False)
 @click.option("--all", "every", is_flag=True, help="Resume every orphaned or waiting run, one after another.")
-@run_options(*REDO, "workdir", "worker", *LIMITS, *CLUSTER)
+@run_options(*REDO, "dry_run", "workdir", "worker", *LIMITS, *CLUSTER)
 @detach_flag
 @json_flag
 def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:
@@ -65,11 +66,15 @@ def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as
     """
     if every == (ref is not None):
         raise BadCall("name one run, or pass --all; `inspan status` lists them")
+    if options.dry_run:
+        if ref is None or detach:
+            raise BadCall("--dry-run lists the work of one run, here; drop --all and --detach")
+        return show_dry_run(runs.find(ref), options, as_json=as_json)
     if ref is not None:
         return _go_on(runs.find(ref), options, detach, as_json)
     if options.redo:
         raise BadCall("--redo names work of one run; name that run in place of --all")
-    codes, statuses = [], []
+    codes, statuses, options = [], [], replace(options, same_env=True)
     for stored in runs.list_runs():
         try:
             if stored.has_controller or stored.summary()["state"] not in ("orphaned", "waiting"):
@@ -77,7 +82,7 @@ def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as
             complain(f"run {stored.ref}")
             if detach:
                 stored.detach(options)
-            codes.append(ExitCode.DONE if detach else drive_apart(stored, options))
+            codes.append(ExitCode.DONE if detach else drive(stored, options))
             statuses.append(stored.status())
         except InspanError as error:
             complain(str(error))

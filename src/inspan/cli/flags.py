@@ -98,6 +98,7 @@ _FLAGS: dict[str, Callable[[Any], Any]] = {
     ),
     "redo_failed": click.option("--redo-failed", is_flag=True, help="Do every failed job again."),
     "recheck": click.option("--recheck", is_flag=True, help="Run the checks again on recorded candidates."),
+    "dry_run": click.option("--dry-run", is_flag=True, help="List what would run and why, and change nothing."),
     "take_over": click.option("--take-over", is_flag=True, help="Count launches that began elsewhere as lost."),
 }
 

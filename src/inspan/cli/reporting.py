@@ -77,6 +77,8 @@ def _show_run(report: Json) -> None:
         if len(jobs) > _LISTED_JOBS:
             counts = ", ".join(f"{count:,} {state}" for state, count in Counter(job["state"] for job in jobs).items())
             show(f"In all: {counts}. --json lists every job.")
+    for wait in report["locks"]:
+        show(one_line(f"{wait['waiter']} waits for the lock {wait['name']!r}, which {wait['holder']} holds", 1000))
     for decision in report["decisions"]:
         show(f"\ndecision {decision['name']}: {decision['question']} [{answer_hint(decision['schema'])}]")
         show("\n".join([*shown_parts(decision), f"digest: {decision['digest']}"]))

@@ -1,17 +1,12 @@
 """Jobs, outcomes, budgets and the ledger. It knows no git, no agent CLI, and not how a process starts.
 
-To read it, follow one job:
+A *pass* is one execution of a workflow, from the top, by one controller. To read this package:
 
-    what a workflow sees     job, result, run, errors, budget
-    the main loop            attempts, and beside it assignment and outcomes
-    is it the same job?      identity
-    starting a launch        dispatch, with holds, gate and briefing
-    its end                  flights, landing, outputs
-    its verdict              verdicts, checks
-    the pass around it       engine, control, motion
-    the other calls          groups, steps, decisions, shell
-    the seams                worker, launcher, folder
-    what is stored           schema.sql, records, ledger
+    run          what a workflow calls
+    controller   puts the parts of a pass together, watches it, and ends it
+    activity     what is active and what is blocked, and so when to pause
+    jobs/        one job: `loop` tells the story, `supervisor` owns live launches, `verdict` decides every outcome
+    calls/       groups, steps, decisions, locks and commands
 
-The rest are small tools, to open when they are called.
+Those stand on `callbacks` and `reporter`, and on `store/`, `seams/` and `model/`.
 """

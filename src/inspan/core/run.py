@@ -2,70 +2,82 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from inspect import isawaitable
 from pathlib import Path
-from typing import Any, Literal, NoReturn, TypeVar, overload
+from threading import get_ident
+from typing import Any, Literal, NoReturn, TypeAlias, TypeVar, overload
 
-from inspan.core.attempts import Attempts
-from inspan.core.calls.decisions import Question, run_decision
-from inspan.core.calls.groups import SiblingCheck, run_all, run_first
-from inspan.core.calls.shell import Completed, run_command
-from inspan.core.calls.steps import run_step
-from inspan.core.engine import Engine
-from inspan.core.flights import Flights
-from inspan.core.jobs.identity import Pins
+from inspan.core.activity import Activity
+from inspan.core.callbacks import Callbacks
+from inspan.core.calls import groups, shell
+from inspan.core.calls.decisions import Decisions, Question
+from inspan.core.calls.locks import Lock, Locks
+from inspan.core.calls.steps import Steps
+from inspan.core.jobs.admission import Admission
+from inspan.core.jobs.history import History
+from inspan.core.jobs.loop import Jobs
+from inspan.core.jobs.supervisor import Supervisor
 from inspan.core.model.budget import Usage
-from inspan.core.model.errors import BadCall, Blocker, JobFailed
+from inspan.core.model.errors import BadCall, Blocker, Fail, JobFailed
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.job import Content, Job, check_name
-from inspan.core.model.outcomes import Outcome
-from inspan.core.model.result import Result
+from inspan.core.model.result import PastLaunch, Result
 from inspan.core.model.text import storable
 from inspan.core.model.values import to_json
 from inspan.core.model.worker import Fallback, Worker
+from inspan.core.reporter import Reporter
+from inspan.core.seams.site import Site
+from inspan.core.store.ledger import Ledger
 
 T = TypeVar("T")
+Call: TypeAlias = Coroutine[Any, Any, T]
 
 
-@dataclass(frozen=True, slots=True)
-class PastLaunch:
-    """A launch that has ended."""
+@dataclass(frozen=True)
+class Parts:
+    """What the scopes of one pass share. Only `Run` sees them together."""
 
-    id: str
-    job: str
-    outcome: Outcome | None
-    """None while it is a candidate."""
-    reason: str
-    started: float
-    ended: float
-    usage: Usage
-    folder: Path
+    site: Site
+    ledger: Ledger
+    activity: Activity
+    callbacks: Callbacks
+    reporter: Reporter
+    admission: Admission
+    supervisor: Supervisor
+    jobs: Jobs
+    groups: groups.Groups
+    steps: Steps
+    decisions: Decisions
+    locks: Locks
+    commands: shell.Commands
+    loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+    thread: int = field(default_factory=get_ident)
 
 
 class Run:
     """Does work and records it. On a resume the workflow runs again from the top, and recorded work returns at once."""
 
-    def __init__(self, engine: Engine, flights: Flights, pins: Pins, prefix: str = "") -> None:
-        self._engine = engine
-        self._flights = flights
-        self._pins = pins
+    def __init__(self, parts: Parts, prefix: str = "") -> None:
+        self._parts = parts
         self._prefix = prefix
 
     @property
     def id(self) -> str:
-        return self._engine.setup.id
+        return self._parts.site.id
 
     @property
     def folder(self) -> Path:
         """Where the run is stored. A workflow may keep files of its own here."""
-        return self._engine.setup.folder
+        return self._parts.site.folder
 
     @property
     def workdir(self) -> Path:
-        return self._engine.setup.workdir
+        return self._parts.site.workdir
 
     @property
     def prefix(self) -> str:
@@ -75,139 +87,171 @@ class Run:
     @property
     def usage(self) -> Usage:
         """What the whole run has spent, in launches that have ended."""
-        return self._engine.gate.spent
+        return self._parts.admission.spent
 
     @property
     def worker(self) -> Worker | Fallback:
         """The worker of jobs that name none."""
-        return self._engine.setup.default_worker()
+        return self._on_loop(self._parts.site.default_worker)
 
     @property
     def local(self) -> bool:
         """Whether workers run on this machine, and so see its files."""
-        return self._engine.setup.launcher.local
+        return self._parts.site.launcher.local
 
     @property
-    def working(self) -> AbstractContextManager[None]:
-        """`with run.working:` holds off a pause during slow work that is no step. Make no call of the run inside."""
-        return self._engine.motion.working
+    def dry_run(self) -> bool:
+        """Whether this is `resume --dry-run`, for code that has effects outside any step."""
+        return self._parts.activity.dry_run is not None
+
+    @property
+    def working(self) -> AbstractContextManager[object]:
+        """`with run.working:` holds off a pause, for as long as it takes."""
+        return self._parts.activity.working()
 
     def scope(self, prefix: str) -> Run:
         """The same run, with `prefix/` before each name."""
         check_name(prefix)
-        return Run(self._engine, self._flights, self._pins, f"{self._prefix}{storable(prefix)}/")
+        return Run(self._parts, f"{self._prefix}{storable(prefix)}/")
 
-    async def do(self, job: Job) -> Result:
+    def do(self, job: Job) -> Call[Result]:
         """The job's accepted result. Raises `JobFailed`."""
-        return await self._engine.call(self._attempts(job).result)
+        return self._call("do", getattr(job, "name", ""), lambda: self._parts.jobs.result(self._history(job)))
 
     @overload
-    async def all(
-        self, jobs: Iterable[Job], check: SiblingCheck | None = None, keep_going: Literal[False] = False
-    ) -> list[Result]: ...
+    def all(
+        self, jobs: Iterable[Job], check: groups.SiblingCheck | None = None, keep_going: Literal[False] = False
+    ) -> Call[list[Result]]: ...
     @overload
-    async def all(
-        self, jobs: Iterable[Job], check: SiblingCheck | None = None, *, keep_going: bool
-    ) -> list[Result | JobFailed]: ...
-    async def all(self, jobs: Iterable[Job], check: SiblingCheck | None = None, keep_going: bool = False) -> list[Any]:
+    def all(
+        self, jobs: Iterable[Job], check: groups.SiblingCheck | None = None, *, keep_going: bool
+    ) -> Call[list[Result | JobFailed]]: ...
+    def all(self, jobs: Iterable[Job], check: groups.SiblingCheck | None = None, keep_going: bool = False) -> Any:
         """Results in the order given. Lets every job finish, then raises the first failure.
 
         With `keep_going`, a `JobFailed` stands in that job's place. `check` gets a mapping of name to result once
         every job has one, and may raise `Reject({name: reason})` to send some back.
         """
-        return await self._engine.call(run_all, self._engine, self._each(jobs), check, keep_going)
+        return self._call("all", "", lambda: self._parts.groups.all(self._histories(jobs), check, keep_going))
 
-    async def first(self, name: str, jobs: Iterable[Job]) -> Result:
+    def first(self, name: str, jobs: Iterable[Job]) -> Call[Result]:
         """The first result to be accepted. The other jobs are stopped, and never launched again."""
-        return await self._engine.call(run_first, self._engine, self._claim(name), self._each(jobs))
+        return self._call("first", name, lambda: self._parts.groups.first(self._claim(name), self._histories(jobs)))
 
     @overload
-    async def step(self, name: str, fn: Callable[..., Awaitable[T]], *args: object) -> T: ...
+    def gather(self, *branches: Awaitable[T], keep_going: Literal[False] = False) -> Call[list[T]]: ...
     @overload
-    async def step(self, name: str, fn: Callable[..., T], *args: object) -> T: ...
-    async def step(self, name: str, fn: Callable[..., Any], *args: Any) -> Any:
+    def gather(self, *branches: Awaitable[T], keep_going: bool) -> Call[list[T | JobFailed | Fail]]: ...
+    def gather(self, *branches: Awaitable[Any], keep_going: bool = False) -> Any:
+        """As `all`, for any coroutines. With `keep_going`, a `JobFailed` or a `Fail` stands in its branch's place."""
+        if not all(map(isawaitable, branches)):
+            raise BadCall("run.gather takes coroutines, as in run.gather(f(a), f(b)) or run.gather(*map(f, items))")
+        return self._call("gather", "", lambda: groups.gather(branches, (JobFailed, Fail) if keep_going else ()))
+
+    @overload
+    def step(self, name: str, fn: Callable[..., Awaitable[T]], *args: object) -> Call[T]: ...
+    @overload
+    def step(self, name: str, fn: Callable[..., T], *args: object) -> Call[T]: ...
+    def step(self, name: str, fn: Callable[..., Any], *args: Any) -> Any:
         """Run `fn(*args)` at least once and record its value, which passes through JSON and its return annotation."""
-        return await self._engine.call(run_step, self._engine, self._claim(name), fn, args)
+        return self._call("step", name, lambda: self._parts.steps.run(self._claim(name), fn, args))
 
     def decide(
         self, name: str, question: str, show: str | Mapping[str, Content] | None = None, returns: Any = bool
-    ) -> Coroutine[Any, Any, Any]:
+    ) -> Call[Any]:
         """Await it for a person's answer. It is asked again if the question or `show` changes."""
-        return Question(self._engine.call(run_decision, self._engine, self._claim(name), question, show, returns))
+        ask = self._parts.decisions.ask
+        return Question(self._call("decide", name, lambda: ask(self._claim(name), question, show, returns)))
 
-    async def exec(
+    def exec(
         self,
         command: str | Sequence[str],
         *,
+        name: str | None = None,
         workdir: Path | None = None,
         timeout: float | None = 1800,
         env: Mapping[str, str] | None = None,
-    ) -> Completed:
-        """Run a command on this machine, under a keeper. Nothing is recorded: call it in a step or a check."""
-        return await self._engine.call(
-            run_command, self._engine, command, self.workdir / (workdir or ""), timeout, env or {}
-        )
+    ) -> Call[shell.Completed]:
+        """Run a command on this machine, under a keeper. With a `name` it is recorded, as a step is."""
+        script, variables = shell.script_of(command), dict(env or {})
 
-    async def block(self, kind: str, message: str, next: str | None = None) -> NoReturn:
+        async def ran(*_: object) -> Any:
+            return await self._parts.commands.run(script, self.workdir / (workdir or ""), timeout, variables)
+
+        async def completed() -> shell.Completed:
+            terms = script, workdir, variables, timeout
+            code, output = await (ran() if name is None else self._parts.steps.run(self._claim(name), ran, terms))
+            return shell.Completed(code, output, script, timeout)
+
+        return self._call("exec", name or script, completed)
+
+    def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> Lock:
+        """`async with run.lock(name):` takes a turn among all tasks and runs. Without `wait`, raises `LockBusy`."""
+        check_name(name)
+        return Lock(self._parts.locks, storable(name), self._prefix.removesuffix("/"), shared, wait)
+
+    def block(self, kind: str, message: str, next: str | None = None) -> Call[NoReturn]:
         """Suspend this branch for a cause that a person must clear. `next` is the remedy: by default, a resume."""
-        await self._engine.call(self._engine.motion.suspend, Blocker(kind, message, next or self._engine.resume))
-        raise AssertionError("a suspended call never returns")
+        blocker = Blocker(kind, message, next or self._parts.reporter.resume)
+        return self._call("block", kind, lambda: self._parts.activity.suspend(blocker))
 
     def command(self, verb: str, *words: str) -> str:
         """The quoted command line `inspan VERB RUN WORDS...` for this run, to name in a remedy."""
-        return self._engine.command(verb, *words)
+        return self._parts.reporter.command(verb, *words)
 
     def say(self, text: str) -> None:
         """Show a line of progress."""
-        self._engine.tell("note", self._prefix.removesuffix("/"), text)
+        self._on_loop(lambda: self._parts.reporter.tell("note", self._prefix.removesuffix("/"), text))
 
     def report(self, value: object) -> None:
-        """Set the `value` that `status` shows until the workflow returns its own. A scope's report is ignored."""
+        """Set what `status` shows for this scope. The run's own is its `value`, until the workflow returns one."""
         try:
             encoded = json.loads(to_json(value))
         except ValueError as error:
             raise BadCall(f"a workflow's value must have a JSON form: {error}") from None
-        if self._engine.body and not self._prefix:
-            self._engine.ledger.put("value", encoded)
-            self._engine.commit_soon()
+        self._on_loop(lambda: self._parts.ledger.put_report(self._prefix.removesuffix("/"), encoded))
 
     def launches(self, name: str) -> list[PastLaunch]:
         """The ended launches of the job or scope of that name, oldest first, those of earlier revisions too."""
-        ledger = self._engine.ledger
-        ledger.commit()
+        self._on_loop(self._parts.ledger.commit)
         return [
             PastLaunch(
-                it.id,
-                it.job,
-                it.outcome,
-                it.reason,
-                it.started,
-                it.ended,
-                it.usage,
-                LaunchFolder.of(self.folder, it.id).path,
+                it.id, it.job, it.outcome, it.reason, it.started, it.ended, it.usage,
+                LaunchFolder.of(self.folder, it.id).path, it.notes,
             )
-            for it in ledger.outlines(self._prefix + storable(name))
+            for it in self._on_loop(lambda: self._parts.ledger.outlines(self._prefix + storable(name), notes=True))
             if it.ended is not None
-        ]
+        ]  # fmt: skip
 
-    def _each(self, jobs: Iterable[Job]) -> list[Attempts]:
+    def _call(self, method: str, subject: object, work: Callable[[], Awaitable[T]]) -> Call[T]:
+        async def call() -> T:
+            if self._parts.supervisor.abandoned:
+                await self._parts.supervisor.stop_abandoned()
+            shell.current.set(self._parts.commands)
+            return await work()
+
+        return self._parts.callbacks.must_await(f"run.{method}({subject or '...'!s:.80})", call)
+
+    def _on_loop(self, work: Callable[[], T]) -> T:
+        """The parts belong to one thread, and a sync step or check runs in another."""
+
+        async def there() -> T:
+            return work()
+
+        parts = self._parts
+        return work() if get_ident() == parts.thread else asyncio.run_coroutine_threadsafe(there(), parts.loop).result()
+
+    def _histories(self, jobs: Iterable[Job]) -> list[History]:
         if not isinstance(jobs, Iterable):
             raise BadCall(f"expected a list of jobs, not {type(jobs).__name__}; for one job, use run.do")
-        return [self._attempts(job) for job in jobs]
+        return [self._history(job) for job in jobs]
 
-    def _attempts(self, job: Job) -> Attempts:
+    def _history(self, job: Job) -> History:
         if not isinstance(job, Job):
             raise BadCall(f"expected a Job(name, prompt), not {job!r:.80}")
-        return Attempts(self._engine, self._flights, self._pins, self._claim(job.name), job)
+        return History(self._claim(job.name), job, self.workdir / job.workdir if job.workdir else self.workdir)
 
     def _claim(self, name: str) -> str:
         check_name(name)
-        full_name = self._prefix + storable(name)
-        self._engine.claim(full_name)
+        self._parts.callbacks.claim(full_name := self._prefix + storable(name))
         return full_name
-
-
-def record_value(run: Run, value: object) -> None:
-    """What the workflow returned. After a pause that it swallowed, that is no value of the run."""
-    if not run._engine.halted:
-        run.report(value)

@@ -10,11 +10,13 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from inspan._threads import in_thread
+from inspan._variables import GIT_LOCATION
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.seams.launcher import Exit, Process
 from inspan.launch import record
@@ -35,16 +37,18 @@ class Lease:
 class LocalLauncher:
     local = True
 
-    def __init__(self) -> None:
+    def __init__(self, env: Mapping[str, str] = os.environ) -> None:
+        self._env = env
         self.place = socket.gethostname()
         self._idle: list[_Keeper] = []
 
     async def start(self, folder: LaunchFolder, process: Process, lease: Lease | None = None) -> Exit:
         workdir = str(process.workdir or folder.path)
+        inherited = {name: value for name, value in self._env.items() if name not in GIT_LOCATION}
         request = {
             "folder": str(folder.path),
             "argv": list(process.argv),
-            "env": {**os.environ, "PWD": workdir, **process.env},
+            "env": {**inherited, "PWD": workdir, **process.env},
             "workdir": workdir,
             "timeout": process.timeout,
             "stall": process.stall,
@@ -91,7 +95,7 @@ class LocalLauncher:
     async def end_survivors(self, folder: LaunchFolder) -> bool:
         """Kill what a launch with no keeper has left running. Returns whether there was anything."""
         found = False
-        while await asyncio.to_thread(signal_survivors, folder.id, signal.SIGKILL):
+        while await in_thread(signal_survivors, folder.id, signal.SIGKILL):
             found = True
             await asyncio.sleep(_POLL)
         return found

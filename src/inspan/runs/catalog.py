@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from inspan._disk import sync
-from inspan.core.engine import storage_errors
-from inspan.core.model.errors import BadCall
+from inspan.core.model.errors import BadCall, storage_errors
 from inspan.core.store import database
 from inspan.core.store.ledger import Ledger
 from inspan.runs.flows import Flow
@@ -32,14 +31,17 @@ def create(
     *,
     id: str | None = None,
     options: Options | None = None,
+    cwd: Path | None = None,
 ) -> StoredRun:
     """Store a run without starting it. If `id` exists with the same workflow and arguments, that run is returned.
 
     `flow` is an address or a function at the top of a module. `args` are its values, or `NAME=VALUE` words.
+    `cwd` is the directory that it starts in, by default the present one.
     """
-    options = options or Options()
-    loaded = Flow.load(flow)
+    options, cwd = options or Options(), Path(cwd or "").absolute()
+    loaded = Flow.load(flow, cwd)
     encoded = loaded.encode(args if isinstance(args, Mapping) else loaded.parse(args))
+    loaded.decode(encoded)
     if id is None:
         id = f"{re.sub(r'[^0-9A-Za-z]+', '-', loaded.label).strip('-')[:40] or 'run'}-{os.urandom(3).hex()}"
     elif not _ID.fullmatch(id):
@@ -47,7 +49,7 @@ def create(
     run = StoredRun(runs_folder() / id)
     if not run.folder.exists():
         worker = None if options.worker is None else parse_worker(options.worker).name
-        settings = Settings(id=id, cwd=str(Path.cwd()), flow=loaded.address, args=encoded)
+        settings = Settings(id=id, cwd=str(cwd), flow=loaded.address, args=encoded)
         _store(run.folder, with_options(settings, replace(options, worker=worker)))
     stored = run.settings
     if (stored.flow, stored.args) != (loaded.address, encoded):

@@ -22,7 +22,7 @@ from inspan.core.model.job import Job
 from inspan.core.model.result import Result
 from inspan.core.model.worker import choices
 from inspan.harness.agent import AgentCli
-from inspan.runs.opening import open_run
+from inspan.runs.passes import open_run
 from inspan.runs.places import home
 from inspan.runs.workers import ENTRY_POINTS, PREFERRED, parse_worker
 

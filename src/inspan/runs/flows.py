@@ -7,6 +7,7 @@ import json
 import sys
 import traceback
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -15,11 +16,12 @@ from types import ModuleType
 from typing import Any
 
 from inspan.core.model.errors import BadCall
-from inspan.core.model.values import annotation, from_json, from_text, to_json
+from inspan.core.model.values import annotation, digest, from_json, from_text, to_json
 from inspan.core.run import Run
 
-_OWN_CODE = tuple(str(Path(__file__).parents[1] / part) for part in ("core", "launch", "runs", "cli"))
+_OWN_CODE = tuple(str(Path(__file__).parents[1] / part) for part in ("core", "launch", "runs", "cli", "_threads.py"))
 _PLUMBING = (*_OWN_CODE, str(Path(inspect.__file__).parent / "asyncio"), "<frozen ")
+_loading = ContextVar("inspan_loading", default=False)
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,22 @@ class Flow:
     function: Callable[..., Awaitable[Any]]
 
     @classmethod
-    def load(cls, flow: str | Callable[..., Awaitable[Any]]) -> Flow:
+    def load(cls, flow: str | Callable[..., Awaitable[Any]], cwd: Path | None = None) -> Flow:
         """From `file.py`, `file.py:function` or `module:function`, or from a function at the top of a module."""
-        text = flow if isinstance(flow, str) else f"{flow.__module__}:{flow.__qualname__}"
+        if _loading.get():
+            raise BadCall(
+                'a workflow\'s file starts a run as it is imported; put that under `if __name__ == "__main__":`'
+            )
+        text, cwd = flow if isinstance(flow, str) else _address_of(flow), cwd or Path.cwd()
         source, _, name = text.rpartition(":") if ":" in text and not Path(text).is_file() else (text, "", "main")
         if source.endswith(".py") or "/" in source or Path(source).is_file() or source == text:
-            path = Path(source).absolute()
+            path = cwd / source
             if not path.is_file():
                 raise BadCall(f"there is no workflow file {source}; give file.py, file.py:function or module:function")
             source, module = str(path), _imported(source, lambda: _run_file(path, path.read_bytes()))
         else:
             if not source.startswith("inspan."):  # A shipped workflow must run none of the project's code.
-                _search_first(Path.cwd())
+                _search_first(cwd)
             module = _imported(source, lambda: import_module(source))
         function = getattr(module, name, None)
         if not inspect.iscoroutinefunction(function) or not inspect.signature(function).parameters:
@@ -63,9 +69,7 @@ class Flow:
         return values
 
     def encode(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        encoded = {name: json.loads(self._converted(name, to_json, value)) for name, value in values.items()}
-        self.decode(encoded)
-        return encoded
+        return {name: json.loads(self._converted(name, to_json, value)) for name, value in values.items()}
 
     def decode(self, encoded: Mapping[str, Any]) -> dict[str, Any]:
         values = {name: self._converted(name, from_json, json.dumps(value)) for name, value in encoded.items()}
@@ -111,20 +115,34 @@ def user_traceback(error: BaseException) -> str:
     return "".join(report.format()).rstrip()
 
 
+def _address_of(function: Callable[..., object]) -> str:
+    """`__main__` and a workflow file's module are names that no other process can import."""
+    source = function.__module__
+    if source.startswith("__") and not (source := getattr(sys.modules[source], "__file__", None) or "").endswith(".py"):
+        raise BadCall(f"{function.__qualname__} is in no file, so no later process could resume it; save it in one")
+    return f"{source}:{function.__qualname__}"
+
+
 def _imported(source: str, load: Callable[[], ModuleType]) -> ModuleType:
+    token = _loading.set(True)
     try:
         return load()
     except BadCall:
         raise
     except (Exception, SystemExit) as error:
         raise BadCall(f"cannot load {source}; mend this and run it again:\n{user_traceback(error)}") from None
+    finally:
+        _loading.reset(token)
 
 
 @cache
 def _run_file(path: Path, source: bytes) -> ModuleType:
     """Not an import: cached bytecode misses an edit of the same size within the same second."""
     _search_first(path.parent)
-    module = ModuleType(f"__flow_{path.stem.replace('.', '_')}__")
+    name = f"__flow_{path.stem.replace('.', '_')}_{digest(str(path))[:8]}__"
+    if getattr(script := sys.modules["__main__"], "__file__", None) == str(path):
+        return sys.modules.setdefault(name, script)
+    module = ModuleType(name)
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))
@@ -132,5 +150,4 @@ def _run_file(path: Path, source: bytes) -> ModuleType:
 
 
 def _search_first(folder: Path) -> None:
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]

@@ -6,34 +6,47 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import get_ident
 
-from inspan.core.engine import storage_errors
-from inspan.core.model.errors import RunBusy
+from inspan.core.model.errors import RunBusy, storage_errors
 from inspan.launch.linux import is_locked, try_lock
 from inspan.runs.places import ref_of
 
 FILE = "controller.lock"
 
-_held: set[int] = set()
+_held: dict[int, tuple[Path, int]] = {}
+"""By descriptor: the file, and the thread that took it."""
 
 
 @contextmanager
 def hold(folder: Path) -> Iterator[None]:
-    with storage_errors():
-        descriptor = try_lock(folder / FILE)
-    if descriptor is None:
-        ref = ref_of(folder)
-        raise RunBusy(
-            f"run {ref} is already running under another controller; "
-            f"follow it with `inspan logs {ref} -f`, or stop it with `inspan cancel {ref}`"
-        )
-    _held.add(descriptor)
-    try:
+    with holding(folder / FILE) as got:
+        if not got:
+            ref = ref_of(folder)
+            raise RunBusy(
+                f"run {ref} is already running under another controller; "
+                f"follow it with `inspan logs {ref} -f`, or stop it with `inspan cancel {ref}`"
+            )
         yield
+
+
+@contextmanager
+def holding(file: Path) -> Iterator[bool]:
+    """Whether the file's lock was free. If so, this process has it until the block ends."""
+    with storage_errors():
+        descriptor = try_lock(file)
+    if descriptor is not None:
+        _held[descriptor] = file, get_ident()
+    try:
+        yield descriptor is not None
     finally:
         if descriptor in _held:
-            _held.remove(descriptor)
+            del _held[descriptor]
             os.close(descriptor)
+
+
+def is_held_by_this_thread(folder: Path) -> bool:
+    return (folder / FILE, get_ident()) in list(_held.values())
 
 
 def is_held(folder: Path) -> bool:
@@ -43,7 +56,7 @@ def is_held(folder: Path) -> bool:
 def _let_go() -> None:
     """A workflow's forked child, as from multiprocessing, must not keep a dead controller's run locked."""
     while _held:
-        os.close(_held.pop())
+        os.close(_held.popitem()[0])
 
 
 os.register_at_fork(after_in_child=_let_go)

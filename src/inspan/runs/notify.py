@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from inspan._threads import in_thread
 from inspan.core.model.progress import Progress, Watcher
 
 TIMEOUT = 60.0
@@ -54,7 +55,7 @@ class Notifier:
     async def _send(self, status: dict[str, Any]) -> None:
         assert self._command
         try:
-            code = await asyncio.to_thread(_run, self._command, json.dumps(status).encode())
+            code = await in_thread(_run, self._command, json.dumps(status).encode())
             trouble = code and f"exited with {code}"
         except (OSError, subprocess.TimeoutExpired) as error:
             trouble = f"failed: {error}"

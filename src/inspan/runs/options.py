@@ -30,6 +30,9 @@ class Options:
     take_over: bool = False
     wait: bool = True
     max_time: float | None = None
+    dry_run: bool = False
+    same_env: bool = False
+    """Go on with the variables that the run last had, and take only secrets from the present environment."""
 
 
 def anchored(options: Options) -> Options:

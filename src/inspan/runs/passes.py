@@ -1,82 +1,217 @@
-"""Puts the base together for one pass over a run."""
+"""Being a run's controller: for a program that opens a run, for a stored workflow, and to cancel."""
 
 from __future__ import annotations
 
+import math
+import os
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from dataclasses import replace
-from functools import cache
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from inspan.core.control import control
-from inspan.core.engine import Setup
-from inspan.core.model.errors import BadCall
-from inspan.core.model.folder import LaunchFolder
-from inspan.core.model.outcomes import Outcome
-from inspan.core.model.progress import Progress, Watcher
+from inspan.core.controller import Controller, PausedEarly, Setup
+from inspan.core.model.budget import Budget
+from inspan.core.model.errors import BadCall, Blocker, RunPaused, storage_errors
+from inspan.core.model.progress import Planned, Progress, Watcher
 from inspan.core.model.text import storable
 from inspan.core.model.values import digest
-from inspan.core.model.worker import Fallback, Worker, choices
+from inspan.core.model.worker import Fallback, Worker, check_worker, choices
 from inspan.core.run import Run
 from inspan.core.seams.clock import Clock
 from inspan.core.seams.launcher import Launcher
+from inspan.core.seams.site import Site
+from inspan.core.store import database
 from inspan.core.store.ledger import Ledger
 from inspan.launch.local import LocalLauncher
-from inspan.runs.options import Options
-from inspan.runs.places import ref_of
-from inspan.runs.settings import Settings, save_settings, with_options
-from inspan.runs.workers import default_worker, find_worker, parse_worker
+from inspan.runs import environment, launchers, lock, status
+from inspan.runs.flows import Flow
+from inspan.runs.lock_queue import NoLockQueue, StateLockQueue
+from inspan.runs.notify import Notifier
+from inspan.runs.options import Options, anchored
+from inspan.runs.places import OWN_ENTRIES, ref_of
+from inspan.runs.settings import Settings, load_settings, opened, save_settings, with_options
+from inspan.runs.workers import find_worker, parse_worker, run_worker
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hooks:
+    """What a pass gets from its caller that no flag can spell."""
+
+    watch: Watcher | None = None
+    wait_for_answers: Callable[[], bool] = lambda: False
+    """While this is true, an open decision keeps the controller waiting and does not pause the run."""
+    on_start: Callable[[], None] = lambda: None
+    """Called once the controller holds the run and has accepted its options, just before the workflow."""
+    worker: Worker | Fallback | None = None
+    launcher: Launcher | None = None
+    clock: Clock | None = None
+    dry_run: list[Planned] | None = None
 
 
 @asynccontextmanager
-async def one_pass(
-    folder: Path,
-    ledger: Ledger,
-    stored: Settings,
-    options: Options,
+async def open_run(
+    folder: str | os.PathLike[str],
     *,
-    worker: Worker | Fallback | None = None,
+    workdir: str | os.PathLike[str] | None = None,
+    worker: Worker | Fallback | str | None = None,
+    concurrency: int | None = None,
+    budget: Budget | None = None,
+    redo: Sequence[str] = (),
+    redo_failed: bool = False,
+    recheck: bool = False,
+    take_over: bool = False,
+    wait: bool = True,
+    max_time: float | None = None,
     watch: Watcher | None = None,
     launcher: Launcher | None = None,
     clock: Clock | None = None,
-    wait_for_answers: Callable[[], bool] | None = None,
 ) -> AsyncIterator[Run]:
+    """Create or reopen the run stored in `folder`. Raises `RunPaused` from its block once nothing can move.
+
+    `workdir`, `worker`, `concurrency` (4 at first) and `budget` are kept with the run: None leaves them as they were.
+    `redo` to `max_time` are the flags of `inspan resume`. `watch` is called with each `Progress`.
+    """
+    worker = parse_worker(worker) if isinstance(worker, str) else worker
+    if worker is not None:
+        check_worker(worker)
+    options = Options(
+        workdir=None if workdir is None else Path(workdir),
+        concurrency=concurrency,
+        redo=[redo] if isinstance(redo, str) else redo,
+        redo_failed=redo_failed,
+        recheck=recheck,
+        take_over=take_over,
+        wait=wait,
+        max_time=max_time,
+    )
+    if budget:
+        launches, cost, tokens = (
+            math.inf if it is None else it for it in (budget.launches, budget.cost, budget.tokens)
+        )
+        options = replace(options, max_launches=launches, max_cost=cost, max_tokens=tokens)
+    path, cwd = Path(folder).resolve(), Path.cwd()
+    fresh = with_options(Settings(id=path.name, cwd=str(cwd)), options)
+    taken = [name for name in OWN_ENTRIES if (path / name).exists()]
+    if taken and not (path / database.FILE).exists():
+        raise BadCall(
+            f"{path} holds no run, and its {taken[0]} is not inspan's to use; give the run a folder of its own"
+        )
+    with storage_errors():
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with lock.hold(path), closing(Ledger(path, create=True)) as ledger:
+        hooks = Hooks(watch=watch, worker=worker, launcher=launcher, clock=clock)
+        async with (
+            _controller(ledger, load_settings(ledger) or fresh, options, hooks, cwd) as controller,
+            controller.running() as run,
+        ):
+            yield run
+
+
+async def resume(folder: Path, options: Options, hooks: Hooks) -> Any:
+    """Returns the workflow's value. Raises what it raises, or `RunPaused`. A dry run returns its `Planned` list.
+
+    The workflow's own code uses this process's directory and environment, so the caller has made those the run's.
+    """
+    options, notifier = anchored(options), None
+    try:
+        with lock.hold(folder), opened(folder, scratch=options.dry_run) as (ledger, settings):
+            if settings.flow is None:
+                return _leave_to_its_program(ledger, settings, options)
+            variables = environment.to_store(os.environ)  # Before the workflow's file can load its own.
+            flow = Flow.load(settings.flow, Path(settings.cwd))
+            args = flow.decode(settings.args)
+            if options.dry_run:
+                planned: list[Planned] = []
+                with suppress(RunPaused):
+                    await _call(flow, args, ledger, options, Hooks(dry_run=planned))
+                return planned
+            _note_environment(ledger, variables, hooks.watch)
+            notifier = Notifier(options.notify or settings.notify, lambda: status.full(folder), hooks.watch)
+            hooks, began = replace(hooks, watch=notifier.watch), time.monotonic()
+            while True:
+                with suppress(PausedEarly):
+                    return await _call(flow, args, ledger, options, hooks)
+                left = options.max_time and options.max_time - (time.monotonic() - began)
+                options, hooks = Options(wait=options.wait, max_time=left), replace(hooks, on_start=lambda: None)
+                began = time.monotonic()
+    finally:
+        if notifier:
+            await notifier.finish()
+
+
+async def cancel(folder: Path, *, take_over: bool) -> None:
+    """Raises `RunBusy` if the run has a controller. A run that has finished stays as it is."""
+    with lock.hold(folder), opened(folder) as (ledger, settings):
+        if (ledger.get("ending") or {}).get("state") not in ("done", "failed", "cancelled") or ledger.live_launches():
+            async with _controller(ledger, settings, Options(take_over=take_over), Hooks(), folder) as controller:
+                await controller.cancel()
+
+
+async def _call(flow: Flow, args: dict[str, Any], ledger: Ledger, options: Options, hooks: Hooks) -> Any:
+    settings = load_settings(ledger)
+    assert settings
+    async with (
+        _controller(ledger, settings, options, hooks, Path(settings.cwd)) as controller,
+        controller.running() as run,
+    ):
+        hooks.on_start()
+        value = await flow.function(run, **args)
+        if not controller.is_halted:  # What follows a pause that the workflow swallowed is no value of the run.
+            run.report(value)
+    return value
+
+
+@asynccontextmanager
+async def _controller(
+    ledger: Ledger, stored: Settings, options: Options, hooks: Hooks, cwd: Path
+) -> AsyncIterator[Controller]:
     """The caller holds the run's lock. A bad call that launched nothing leaves the run's settings as they were."""
-    worker = worker or (None if options.worker is None else parse_worker(options.worker))
+    folder, env = ledger.path.parent, os.environ
+    worker = hooks.worker or (None if options.worker is None else parse_worker(options.worker))
     settings = with_options(stored, options)
     if worker:
         settings = replace(settings, worker=worker.name, worker_digest=digest(worker.identity))
-    local = LocalLauncher()
-    launcher = launcher or (_cluster(settings) if settings.temporal else local)
-    await _take_over(folder, ledger, launcher, local, allowed=options.take_over)
-    mark_for_redo(ledger, options)
+    local = LocalLauncher(env)
+    launcher = hooks.launcher or launchers.cluster(settings) or local
+    if not options.dry_run:
+        await launchers.take_over(ledger, launcher, local, allowed=options.take_over)
+    _mark_for_redo(ledger, options)
     ending, value = ledger.get("ending"), ledger.get("value")
     launch, revision = ledger.last_launch(), ledger.last_revision
     save_settings(ledger, settings)
     given = {choice.name: choice for choice in choices(worker)} if worker else {}
-    setup = Setup(
+    site = Site(
         id=settings.id,
-        ref=ref_of(folder),
         folder=folder,
+        cwd=cwd,
         workdir=Path(settings.workdir or settings.cwd),
         workdir_named=settings.workdir is not None,
-        default_worker=_default_worker(worker, settings, ledger, watch),
-        find_worker=lambda name: given.get(name) or find_worker(name),
+        env=env,
+        default_worker=run_worker(worker, settings, ledger, hooks.watch),
         launcher=launcher,
+        clock=hooks.clock or Clock(),
+    )
+    locks = NoLockQueue() if options.dry_run else StateLockQueue(folder)
+    setup = Setup(
+        site=site,
+        ref=ref_of(folder),
+        find_worker=lambda name: given.get(name) or find_worker(name),
         commands=local,
+        locks=locks,
         concurrency=settings.concurrency,
         budget=settings.budget,
         wait=options.wait,
-        wait_for_answers=wait_for_answers or (lambda: False),
+        wait_for_answers=hooks.wait_for_answers,
+        redo=[storable(name) for name in options.redo],
         recheck=options.recheck,
         max_time=options.max_time,
-        watch=watch,
-        clock=clock or Clock(),
+        dry_run=hooks.dry_run,
+        watch=hooks.watch,
     )
     try:
-        async with control(setup, ledger) as run:
-            yield run
+        yield Controller(setup, ledger)
     except BadCall:
         if ledger.last_launch() == launch:
             save_settings(ledger, stored)
@@ -85,9 +220,11 @@ async def one_pass(
                 ledger.put("value", value)
             ledger.commit()
         raise
+    finally:
+        locks.close()
 
 
-def mark_for_redo(ledger: Ledger, options: Options) -> None:
+def _mark_for_redo(ledger: Ledger, options: Options) -> None:
     for name in map(storable, options.redo):
         if not ledger.knows(name):
             raise BadCall(f"the run has no job, step, decision or scope named {name!r}; `inspan status` lists its jobs")
@@ -98,51 +235,22 @@ def mark_for_redo(ledger: Ledger, options: Options) -> None:
         ledger.note("redo", name)
 
 
-def _default_worker(
-    worker: Worker | Fallback | None, settings: Settings, ledger: Ledger, watch: Watcher | None
-) -> Callable[[], Worker | Fallback]:
-    """Chosen when a job first needs it, and kept: a workflow that names all its workers needs none."""
-
-    @cache
-    def choose() -> Worker | Fallback:
-        if worker:
-            return worker
-        if settings.worker:
-            named = parse_worker(settings.worker)
-            if settings.worker_digest not in (None, digest(named.identity)):
-                raise BadCall(f"this run's worker, {named.name}, has settings that are not stored; pass it again")
-            return named
-        chosen, why = default_worker()
-        save_settings(ledger, replace(settings, worker=chosen.name))
+def _note_environment(ledger: Ledger, variables: environment.Stored, watch: Watcher | None) -> None:
+    if (before := ledger.get("environment")) and (differences := environment.differences(before, variables)):
+        text = f"the environment differs from the run's last one ({differences})"
+        ledger.note("warning", text)
         if watch:
-            watch(Progress("note", text=f"the worker is {chosen.name}, {why}"))
-        return chosen
-
-    return choose
+            watch(Progress("warning", text=text))
+    ledger.put("environment", variables)
 
 
-async def _take_over(folder: Path, ledger: Ledger, launcher: Launcher, local: LocalLauncher, *, allowed: bool) -> None:
-    """Launches that were made somewhere else cannot be adopted, since their locks are not here."""
-    foreign = [launch for launch in ledger.live_launches() if launch.place != storable(f"{launcher.place}:{folder}")]
-    if foreign and not allowed:
-        raise BadCall(
-            f"{len(foreign)} of this run's launches began at {foreign[0].place} and may still be running there. "
-            f"Resume it there, or count them as lost: inspan resume {ref_of(folder)} --take-over"
-        )
-    for launch in foreign:
-        await local.end_survivors(LaunchFolder.of(folder, launch.id))
-        launch.ended, launch.usage = time.time(), replace(launch.usage, launches=1)
-        launch.settle(Outcome.LOST, f"it began at {launch.place}, and the run was taken over")
-        ledger.save_launch(launch)
-
-
-def _cluster(settings: Settings) -> Launcher:
-    try:
-        from inspan.launch.temporal import TemporalLauncher
-    except ModuleNotFoundError as error:
-        raise BadCall(f"--temporal needs {error.name}; install it with: pip install 'inspan[temporal]'") from None
-    assert settings.temporal and settings.blobs
-    workdir = Path(settings.workdir or settings.cwd)
-    return TemporalLauncher(
-        settings.temporal, settings.blobs, queue=settings.queue, lost_after=settings.lost_after, workdir=workdir
-    )
+def _leave_to_its_program(ledger: Ledger, settings: Settings, options: Options) -> Any:
+    """Only the program that opened a run can go on with it. New limits and redos wait for it."""
+    _mark_for_redo(ledger, options)
+    save_settings(ledger, with_options(settings, options))
+    ledger.commit()
+    as_it_is = not (options.redo or options.redo_failed or options.dry_run)
+    if as_it_is and (ledger.get("ending") or {}).get("state") == "done":
+        return ledger.get("value")
+    message = "a program opened this run with open_run, so only that program can go on with it"
+    raise RunPaused(Blocker("program", message, "run that program again"))

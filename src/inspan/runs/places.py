@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import shlex
 from pathlib import Path
 
-OWN_ENTRIES = ("launches", "pinned", "decisions", "commands", "controller.log")
+from inspan.core.model.errors import Blocker, RunPaused
+
+OWN_ENTRIES = ("launches", "pinned", "decisions", "commands", "controller.log", "threads.lock")
 """What inspan makes, and deletes, in a run's folder, besides its ledger and its lock."""
 
 
@@ -20,6 +23,13 @@ def home() -> Path:
 
 def runs_folder() -> Path:
     return home() / "runs"
+
+
+def start_directory(folder: Path, cwd: str) -> Path:
+    if not Path(cwd).is_dir():
+        remedy = f"mkdir -p {shlex.quote(cwd)} && inspan resume {shlex.quote(ref_of(folder))}"
+        raise RunPaused(Blocker("workdir", f"{cwd}, where the run was started, is gone", remedy))
+    return Path(cwd)
 
 
 def ref_of(folder: Path) -> str:

@@ -6,18 +6,18 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from inspan.core.engine import storage_errors
-from inspan.core.model.errors import BadCall, UnreadableLedger
+from inspan.core.model.errors import BadCall, UnreadableLedger, storage_errors
 from inspan.core.store import database
 from inspan.runs import lock
 from inspan.runs.places import OWN_ENTRIES, ref_of, runs_folder
 from inspan.runs.settings import opened
+from inspan.runs.status import launch_state
 
 
 def remove(folder: Path) -> None:
     with lock.hold(folder), storage_errors():
         with suppress(UnreadableLedger), opened(folder) as (ledger, _):
-            if ledger.live_launches():
+            if any(launch_state(folder, launch) == "running" for launch in ledger.live_launches()):
                 ref = ref_of(folder)
                 raise BadCall(f"run {ref} may have workers at work; stop them first: inspan cancel {ref}")
         patterns = ("*",) if folder.parent == runs_folder() else (*OWN_ENTRIES, lock.FILE, f"{database.FILE}*")

@@ -58,8 +58,8 @@ class Settings:
 
 
 @contextmanager
-def opened(folder: Path) -> Iterator[tuple[Ledger, Settings]]:
-    with closing(Ledger(folder)) as ledger:
+def opened(folder: Path, *, scratch: bool = False) -> Iterator[tuple[Ledger, Settings]]:
+    with closing(Ledger(folder, scratch=scratch)) as ledger:
         settings = load_settings(ledger)
         if settings is None:
             raise UnreadableLedger(f"the ledger {ledger.path} holds no run; start the run again")

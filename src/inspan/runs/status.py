@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import shlex
+import socket
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,9 @@ from inspan.core.model.text import excerpt
 from inspan.core.store.files import walk
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Decision, Launch
-from inspan.runs import lock
+from inspan.launch import record
+from inspan.launch.linux import is_locked
+from inspan.runs import lock, lock_queue
 from inspan.runs.places import ref_of
 from inspan.runs.settings import Settings, opened
 
@@ -27,11 +31,13 @@ Json = dict[str, Any]
 
 def full(folder: Path) -> Json:
     with opened(folder) as (ledger, settings):
-        return {**summary(folder, ledger, settings), "value": ledger.get("value"), "jobs": _jobs(folder, ledger)}
+        head = summary(folder, ledger, settings)
+        jobs = _jobs(folder, ledger, controlled=lock.is_held(folder))
+        return {**head, "value": ledger.get("value"), "reports": ledger.reports(), "jobs": jobs}
 
 
 def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
-    """The status without its value and jobs. Freezes the ledger, so that what is read next agrees with it."""
+    """The status without its value, reports and jobs. Freezes the ledger, so that what is read next agrees with it."""
     alive = lock.is_held(folder)
     ledger.freeze()
     ending = ledger.get("ending")
@@ -51,6 +57,7 @@ def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
         "state": state,
         "blocker": blocker,
         "decisions": [_decision(folder, decision) for decision in decisions],
+        "locks": lock_queue.waiters(folder) if alive else [],
         "usage": _usage(ledger.spent()),
         "budget": asdict(settings.budget),
         "flow": settings.flow,
@@ -62,18 +69,20 @@ def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
     }
 
 
-def _jobs(folder: Path, ledger: Ledger) -> list[Json]:
+def _jobs(folder: Path, ledger: Ledger, *, controlled: bool) -> list[Json]:
     """One entry for each name, with the launches of all its revisions."""
     launches: dict[int, list[Launch]] = defaultdict(list)
     for launch in ledger.outlines():
         launches[launch.revision].append(launch)
     by_name: dict[str, Json] = {}
-    for revision, name, in_force, failure in ledger.all_revisions():
+    for revision, name, in_force, failure, removed in ledger.all_revisions():
         job = by_name.setdefault(name, {"name": name, "state": "pending", "revisions": 0, "launches": []})
         job["revisions"] += 1
         job["launches"] += [launch_json(folder, it) | {"revision": job["revisions"]} for it in launches[revision]]
-        if in_force:
-            job["state"] = "failed" if failure is not None else _job_state(launches[revision])
+        if removed and (in_force or job["state"] == "pending"):
+            job["state"] = "removed"
+        elif in_force:
+            job["state"] = "failed" if failure is not None else _job_state(folder, launches[revision], controlled)
     return list(by_name.values())
 
 
@@ -98,17 +107,33 @@ def launch_json(folder: Path, launch: Launch) -> Json:
 
 
 def steps(ledger: Ledger) -> list[Json]:
-    return [{"name": name, "value": json.loads(value), "time": time} for name, value, time in ledger.steps()]
+    return [
+        {"name": name, "value": json.loads(ledger.origin.live(value)), "time": time}
+        for name, value, time in ledger.steps()
+    ]
 
 
 def _usage(usage: Usage) -> Json:
     return {name: getattr(usage, name) for name in ("launches", "tokens", "cost", "estimated", "unpriced")}
 
 
-def _job_state(launches: list[Launch]) -> str:
+def launch_state(folder: Path, launch: Launch) -> str:
+    """Of the job, when no controller has seen this launch end. One on another machine is taken to be running."""
+    files = LaunchFolder.of(folder, launch.id).path
+    if is_locked(files / record.LOCK) or not launch.place.startswith(f"{socket.gethostname()}:/"):
+        return "running"
+    with suppress(OSError):  # A resume names the cause.
+        if (record.read_exit(files) or {}).get("end") == "exited":
+            return "checking"
+    return "pending"
+
+
+def _job_state(folder: Path, launches: list[Launch], controlled: bool) -> str:
     if not launches:
         return "pending"
     last = launches[-1]
+    if last.ended is None and not controlled:
+        return launch_state(folder, last)
     if last.outcome is None:
         return "running" if last.ended is None else "checking"
     return last.outcome.value if last.outcome in (Outcome.ACCEPTED, Outcome.CANCELLED) else "pending"

@@ -10,21 +10,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from inspan.core.landing import MESSAGE_IN_LEDGER
-from inspan.core.model.errors import BadCall, RunBusy, RunPaused
+from inspan.core.model.errors import BadCall, RunBusy
 from inspan.core.model.progress import Watcher
 from inspan.core.model.text import excerpt, storable
-from inspan.core.store.outputs import message_file
+from inspan.core.store.outputs import MESSAGE_IN_LEDGER, message_file
 from inspan.launch.linux import is_locked
 from inspan.launch.processes import inside_launch
 from inspan.launch.record import LOCK
-from inspan.runs import answers, lock, status
+from inspan.runs import answers, lock, passes, status
 from inspan.runs.flows import Flow
 from inspan.runs.options import Options
-from inspan.runs.passes import one_pass
 from inspan.runs.places import ref_of
 from inspan.runs.removal import remove
-from inspan.runs.resuming import in_start_directory, resume
 from inspan.runs.settings import Settings, opened, save_settings
 from inspan.runs.status import Json
 
@@ -68,10 +65,10 @@ class StoredRun:
         """What `inspan status RUN --json` prints."""
         return status.full(self.folder)
 
-    def value(self) -> Any:
-        """What the workflow returned, or else what it last gave to `run.report`."""
+    def value(self, scope: str | None = None) -> Any:
+        """What the workflow returned, or else what it last gave to `run.report`; or that scope's last report."""
         with opened(self.folder) as (ledger, _):
-            return ledger.get("value")
+            return ledger.reports().get(scope.removesuffix("/")) if scope else ledger.get("value")
 
     def launches(self, job: str | None = None) -> list[Json]:
         """All launches in the order that they began, or those of one job or scope, each with its `job`."""
@@ -106,17 +103,22 @@ class StoredRun:
     # Driving
 
     async def resume(self, options: Options | None = None, *, watch: Watcher | None = None) -> Any:
-        """Run the workflow from the top, here, and return its value. Raises what it raises, or `RunPaused`.
+        """Run the workflow from the top, and return its value. Raises what it raises, or `RunPaused`.
 
-        The process changes to the directory that the run was started in meanwhile; a server should `detach` instead.
+        This process keeps its directory: a run that was started in another gets a process of its own.
         """
-        return await resume(self.folder, options or Options(), watch=watch)
+        options, hooks, settings = options or Options(), passes.Hooks(watch=watch), self.settings
+        if settings.flow is None or (settings.cwd == str(Path.cwd()) and not options.same_env):
+            return await passes.resume(self.folder, options, hooks)
+        from inspan.runs import apart
+
+        return await apart.resume(self.folder, options, hooks)
 
     def detach(self, options: Options | None = None) -> None:
         """Resume in the background. Returns once the new controller holds the run."""
-        from inspan.runs.background import detach
+        from inspan.runs import apart
 
-        detach(self.folder, options or Options())
+        apart.detach(self.folder, options or Options())
 
     def answer(self, name: str, text: str, *, digest: str | None = None) -> bool:
         """Record a person's answer: `yes`, `no`, text or JSON, by the decision's type.
@@ -142,6 +144,8 @@ class StoredRun:
             while any(it.name == name and it.answer is not None for it in ledger.open_decisions()):
                 if not self.has_controller:
                     return False
+                if lock.is_held_by_this_thread(self.folder):  # It can look only once this call has returned.
+                    break
                 time.sleep(_POLL)
         return True
 
@@ -151,9 +155,7 @@ class StoredRun:
         with lock.hold(self.folder), opened(self.folder) as (ledger, settings):
             if settings.flow is None:
                 raise BadCall(f"run {self.ref} was opened by a program, and has no arguments")
-            with in_start_directory(self.folder, settings):
-                flow = Flow.load(settings.flow)
-                amended = flow.encode(flow.decode(settings.args) | args)
+            amended = settings.args | Flow.load(settings.flow, Path(settings.cwd)).encode(args)
             save_settings(ledger, replace(settings, args=amended))
             ledger.note("amend", json.dumps({name: amended[name] for name in args}))
             ledger.commit()
@@ -161,18 +163,12 @@ class StoredRun:
     async def cancel(self, *, take_over: bool = False) -> None:
         """Stop the run and its workers, and wait until they have gone. A run that has finished stays as it is."""
         while True:
-            with opened(self.folder) as (ledger, settings):
-                try:
-                    with lock.hold(self.folder), suppress(RunPaused):
-                        state = (ledger.get("ending") or {}).get("state")
-                        if state not in ("done", "failed", "cancelled") or ledger.live_launches():
-                            async with one_pass(self.folder, ledger, settings, Options(take_over=take_over)) as run:
-                                await run.block("cancelled", "the run was cancelled")
-                    return
-                except RunBusy:
-                    if not ledger.get("cancel"):
-                        ledger.put("cancel", True)
-                        ledger.commit()
+            with suppress(RunBusy):
+                return await passes.cancel(self.folder, take_over=take_over)
+            with opened(self.folder) as (ledger, _):
+                if not ledger.get("cancel"):
+                    ledger.put("cancel", True)
+                    ledger.commit()
             await asyncio.sleep(_POLL)
 
     def remove(self) -> None:

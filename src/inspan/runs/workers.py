@@ -7,12 +7,18 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from inspan.core.model.errors import BadCall
+from inspan.core.model.progress import Progress, Watcher
+from inspan.core.model.values import digest
 from inspan.core.model.worker import Fallback, Worker
+from inspan.core.store.ledger import Ledger
 from inspan.harness.command import Command
+from inspan.runs.settings import Settings, save_settings
 
 ENTRY_POINTS = "inspan.workers"
 PREFERRED = ("claude", "codex", "pi", "opencode", "gemini")
@@ -49,6 +55,40 @@ def default_worker() -> tuple[Worker | Fallback, str]:
     )
 
 
+def run_worker(
+    given: Worker | Fallback | None, settings: Settings, ledger: Ledger, watch: Watcher | None
+) -> Callable[[], Worker | Fallback]:
+    """Chosen when a job first needs it, and kept: a workflow that names all its workers needs none."""
+
+    @cache
+    def choose() -> Worker | Fallback:
+        if given:
+            return given
+        if settings.worker:
+            named = parse_worker(settings.worker)
+            if settings.worker_digest not in (None, digest(named.identity)):
+                raise BadCall(f"this run's worker, {named.name}, has settings that are not stored; pass it again")
+            return named
+        chosen, why = default_worker()
+        save_settings(ledger, replace(settings, worker=chosen.name))
+        if watch:
+            watch(Progress("note", text=f"the worker is {chosen.name}, {why}"))
+        return chosen
+
+    return choose
+
+
+class _Alias:
+    """A plugin's worker under the plugin's name, as its own name would not bring all of it back: its price, say."""
+
+    def __init__(self, name: str, worker: Worker) -> None:
+        self.name = name
+        self._worker = worker
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(self._worker, attribute)
+
+
 def _named(text: str) -> Worker:
     from importlib.metadata import entry_points
 
@@ -60,7 +100,14 @@ def _named(text: str) -> Worker:
         make: Callable[[str | None], Worker] = known[name.lower()].load()
     except ImportError as error:
         raise BadCall(f"the worker {name!r} cannot be loaded: {error}; reinstall the package that adds it") from None
-    return make(model.strip() or None)
+    worker = make(model.strip() or None)
+    if (
+        isinstance(worker, Fallback)
+        or worker.name.partition(":")[0] == name.lower()
+        or find_worker(worker.name) == worker
+    ):
+        return worker
+    return _Alias(":".join(filter(None, (name.lower(), model.strip()))), worker)
 
 
 def _command(text: str) -> Command:

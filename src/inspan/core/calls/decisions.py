@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import asyncio
+import json
 import os
-from collections.abc import Coroutine, Generator, Mapping
+from collections.abc import Callable, Coroutine, Generator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-from inspan.core.engine import Engine
+from inspan.core.activity import Activity
 from inspan.core.model.errors import BadCall, Blocker
 from inspan.core.model.job import Content, check_contents
+from inspan.core.model.shapes import shape_of
 from inspan.core.model.text import storable
 from inspan.core.model.values import digest, from_json, schema_of
+from inspan.core.reporter import Reporter
+from inspan.core.seams.site import Site
 from inspan.core.store.files import content_digest, lay_out
+from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Decision
 
 
@@ -43,47 +50,62 @@ def shown_folder(run_folder: Path, decision_digest: str) -> Path:
     return run_folder / "decisions" / decision_digest
 
 
-async def run_decision(
-    engine: Engine, name: str, question: str, show: str | Mapping[str, Content] | None, kind: Any
-) -> Any:
-    if not isinstance(question, str) or not isinstance(show, str | Mapping | None):
-        raise BadCall(f"decision {name!r}: the question must be text, and `show` text or a mapping like a job's inputs")
-    text, files = (storable(show), {}) if isinstance(show, str) else (None, show or {})
-    check_contents(files)
-    schema = schema_of(kind)
-    try:
-        # Looks at the files again after each wait: they may have changed while a person made up their mind.
-        while True:
-            if absent := [path for path in files.values() if isinstance(path, Path) and not path.exists()]:
-                raise BadCall(f"decision {name!r} shows {absent[0]}, which does not exist; check the path")
-            digests = await engine.on_disk(_digests, files, engine.setup.folder) if files else {}
-            decision = Decision(name, digest([question, text, digests, schema]), storable(question), schema, text)
-            if (answer := engine.ledger.answer_to(name, decision.digest)) is None:
-                await _ask(engine, decision, files)
-                continue
-            try:
-                return from_json(answer, kind)
-            except ValueError as error:
-                engine.tell("warning", name, f"the answer does not fit, so it is asked again: {error}")
-                engine.ledger.drop_answer(name, decision.digest)
-                engine.ledger.commit()
-    finally:
-        if not engine.halted:
-            engine.ledger.close_decision(name)
-            engine.commit_soon()
+@dataclass
+class Decisions:
+    site: Site
+    ledger: Ledger
+    activity: Activity
+    reporter: Reporter
+    wait_for_answers: Callable[[], bool]
+    _news: asyncio.Event = field(default_factory=asyncio.Event)
 
+    def look(self) -> None:
+        """Someone else has written to the ledger, perhaps an answer."""
+        self._news.set()
+        self._news = asyncio.Event()
 
-async def _ask(engine: Engine, decision: Decision, files: Mapping[str, Content]) -> None:
-    if files:
-        await engine.on_disk(_keep, files, engine.setup.folder, decision.digest)
-    engine.ledger.ask(decision)
-    engine.ledger.commit()
-    engine.tell("decision", decision.name, decision.question)
-    example = "yes" if decision.schema.get("type") == "boolean" else "VALUE"
-    blocker = Blocker("decision", decision.question, engine.command("answer", decision.name, example))
-    with engine.motion.blocked(blocker, patient=engine.setup.wait_for_answers):
-        while engine.ledger.answer_to(decision.name, decision.digest) is None:
-            await engine.outside_write.wait()
+    async def ask(self, name: str, question: str, show: str | Mapping[str, Content] | None, kind: Any) -> Any:
+        if not isinstance(question, str) or not isinstance(show, str | Mapping | None):
+            raise BadCall(f"decision {name!r}: the question must be text, and `show` text or a mapping like `inputs`")
+        text, files = (storable(show), {}) if isinstance(show, str) else (None, show or {})
+        check_contents(files)
+        files = {key: self.site.cwd / it if isinstance(it, Path) else it for key, it in files.items()}
+        ledger, schema = self.ledger, schema_of(kind)
+        try:
+            # Looks at the files again after each wait: they may have changed while a person made up their mind.
+            while True:
+                if absent := [path for path in files.values() if isinstance(path, Path) and not path.exists()]:
+                    raise BadCall(f"decision {name!r} shows {absent[0]}, which does not exist; check the path")
+                digests = await self.activity.on_disk(_digests, files, self.site.folder) if files else {}
+                shown = json.loads(ledger.origin.stored(json.dumps([question, text, digests])))
+                whole = digest([*shown, schema])  # As format 1 took it.
+                terms = whole if ledger.was_asked(name, whole) else digest([*shown, shape_of(schema)])
+                decision = Decision(name, terms, storable(question), schema, text)
+                if (answer := ledger.answer_to(name, decision.digest)) is None:
+                    await self._wait_for_answer(decision, files)
+                    continue
+                try:
+                    return from_json(answer, kind)
+                except ValueError as error:
+                    self.reporter.tell("warning", name, f"the answer does not fit, so it is asked again: {error}")
+                    ledger.drop_answer(name, decision.digest)
+                    ledger.commit()
+        finally:
+            if not self.activity.halted:
+                ledger.close_decision(name)
+
+    async def _wait_for_answer(self, decision: Decision, files: Mapping[str, Content]) -> None:
+        await self.activity.before("decision", decision.name, "it has no answer for what it now shows")
+        if files:
+            await self.activity.on_disk(_keep, files, self.site.folder, decision.digest)
+        self.ledger.ask(decision)
+        self.ledger.commit()
+        self.reporter.tell("decision", decision.name, decision.question)
+        example = "yes" if decision.schema.get("type") == "boolean" else "VALUE"
+        blocker = Blocker("decision", decision.question, self.reporter.command("answer", decision.name, example))
+        with self.activity.blocked(blocker, patient=self.wait_for_answers):
+            while self.ledger.answer_to(decision.name, decision.digest) is None:
+                await self._news.wait()
 
 
 def _digests(files: Mapping[str, Content], run_folder: Path) -> dict[str, str]:

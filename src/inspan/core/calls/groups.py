@@ -1,58 +1,120 @@
-"""Jobs that run together: all of them, or the first to be accepted. No ending depends on who finished first."""
+"""Work that runs together: all of it, or the first job to be accepted. No ending depends on who finished first."""
 
 from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from types import MappingProxyType
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from inspan.core.attempts import Attempts
-from inspan.core.checks import run_check
-from inspan.core.engine import Engine, to_the_end
+from inspan._threads import to_the_end
+from inspan.core.activity import Activity
+from inspan.core.callbacks import Callbacks
+from inspan.core.jobs.history import History
+from inspan.core.jobs.loop import Jobs
+from inspan.core.jobs.supervisor import Supervisor
+from inspan.core.jobs.verdict import Judge
 from inspan.core.model.errors import BadCall, JobFailed, Reject
 from inspan.core.model.outcomes import Outcome
 from inspan.core.model.result import Result
 from inspan.core.model.values import digest
+from inspan.core.store.ledger import Ledger
+from inspan.core.store.records import Owner
 
 SiblingCheck: TypeAlias = Callable[[Mapping[str, Result]], Awaitable[None] | None]
 
 
-async def run_all(
-    engine: Engine, siblings: Sequence[Attempts], check: SiblingCheck | None, keep_going: bool
-) -> list[Result | JobFailed]:
-    endings: dict[Attempts, Result | JobFailed] = {}
-    due = siblings
-    while due:
-        finished = await asyncio.gather(*(sibling.result() for sibling in due), return_exceptions=True)
-        for sibling, ending in zip(due, finished, strict=True):
-            if not (isinstance(ending, Result) or (keep_going and isinstance(ending, JobFailed))):
-                raise ending
-            endings[sibling] = ending
-        results = {sibling: ending for sibling, ending in endings.items() if isinstance(ending, Result)}
-        due = await _check_round(engine, results, check) if check and results else ()
-    return list(endings.values())
+async def gather(branches: Iterable[Awaitable[Any]], tolerated: tuple[type[Exception], ...]) -> list[Any]:
+    """Lets every branch finish, then raises the first error, in the order given, that is not `tolerated`."""
+    tasks = [asyncio.ensure_future(branch) for branch in branches]
+    endings = await asyncio.gather(*tasks, return_exceptions=True)
+    for task in tasks:
+        if not isinstance(task.exception(), tolerated):
+            task.result()
+    return endings
 
 
-async def _check_round(engine: Engine, results: Mapping[Attempts, Result], check: SiblingCheck) -> list[Attempts]:
-    """Judge one snapshot of candidates. Returns the siblings that it sends back."""
-    snapshot = digest(sorted(result.launch for result in results.values()))
-    if engine.ledger.fact("siblings", "", snapshot) and not engine.setup.recheck:
-        return []
-    by_name = {sibling.job.name: sibling for sibling in results}
-    frozen = MappingProxyType({name: results[sibling] for name, sibling in by_name.items()})
-    rejection = await run_check(engine, "run.all", check, frozen)
-    reasons = _reasons(rejection, by_name) if rejection else {}
-    for name, reason in reasons.items():
-        by_name[name].send_back(reason, final=bool(rejection and rejection.final))
-    if not reasons:
-        engine.ledger.add_fact("siblings", "", snapshot, "true")
-    engine.ledger.commit()
-    return [sibling for name, sibling in by_name.items() if name in reasons]
+@dataclass
+class Groups:
+    jobs: Jobs
+    judge: Judge
+    supervisor: Supervisor
+    ledger: Ledger
+    activity: Activity
+    callbacks: Callbacks
+    recheck: bool
+
+    async def all(self, siblings: Sequence[History], check: SiblingCheck | None, keep_going: bool) -> list[Any]:
+        endings: dict[History, Result | JobFailed] = {}
+        due = siblings
+        while due:
+            branches = (self.activity.call(self.jobs.result, sibling) for sibling in due)
+            endings.update(zip(due, await gather(branches, (JobFailed,) if keep_going else ()), strict=True))
+            results = {sibling: ending for sibling, ending in endings.items() if isinstance(ending, Result)}
+            due = await self._check_round(results, check) if check and results else ()
+        return list(endings.values())
+
+    async def first(self, name: str, rivals: Sequence[History]) -> Result:
+        if not rivals:
+            raise BadCall(f"run.first({name!r}) was given no jobs")
+        winner = await self._known_winner(name, rivals) or await self._race(name, rivals)
+        await asyncio.gather(*(self.supervisor.stop(rival.last) for rival in rivals if rival.last))
+        return await self.jobs.result(winner)
+
+    async def _check_round(self, results: Mapping[History, Result], check: SiblingCheck) -> list[History]:
+        """Judge one snapshot of candidates. Returns the siblings that it sends back."""
+        snapshot = digest(sorted(result.launch for result in results.values()))
+        if self.ledger.fact("siblings", "", snapshot) and not self.recheck:
+            return []
+        by_name, first = {sibling.job.name: sibling for sibling in results}, next(iter(results)).name
+        frozen = MappingProxyType({name: results[sibling] for name, sibling in by_name.items()})
+        await self.activity.before("check", first, "it and its siblings have not been checked together")
+        rejection = await self.callbacks.check(Owner("siblings", first, snapshot), check, frozen)
+        reasons = _reasons(rejection, by_name) if rejection else {}
+        for name, reason in reasons.items():
+            self.judge.settle(by_name[name], Outcome.REJECTED, reason, final=bool(rejection and rejection.final))
+        if not reasons:
+            self.ledger.add_fact("siblings", "", snapshot, "true")
+        self.ledger.commit()
+        return [sibling for name, sibling in by_name.items() if name in reasons]
+
+    async def _known_winner(self, name: str, rivals: Sequence[History]) -> History | None:
+        for rival in rivals:
+            await self.jobs.look_up(rival)
+        recorded = self.ledger.fact("first", name)
+        named = next((it for it in rivals if it.last and json.dumps(it.name) == recorded), None)
+        # A crash may have come between the winner's verdict and its record.
+        accepted = {it: it.last.ended or 0 for it in rivals if it.last and it.last.outcome is Outcome.ACCEPTED}
+        winner = named or min(accepted, key=accepted.__getitem__, default=None)
+        if winner is not named or (recorded and not winner):  # With none, it was redone or edited: the race is open.
+            self._record(name, winner)
+        return winner
+
+    async def _race(self, name: str, rivals: Sequence[History]) -> History:
+        tasks = {asyncio.create_task(self.activity.call(self.jobs.result, rival)): rival for rival in rivals}
+        try:
+            running = set(tasks)
+            while running:
+                _, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+                for task, rival in tasks.items():
+                    if task.done() and not isinstance(task.exception(), JobFailed):
+                        task.result()
+                        self._record(name, rival)
+                        return rival
+            raise next(iter(tasks)).exception() or AssertionError("every rival has failed")
+        finally:
+            for task in tasks:
+                task.cancel()
+            await to_the_end(asyncio.gather(*tasks, return_exceptions=True))
+
+    def _record(self, name: str, winner: History | None) -> None:
+        self.ledger.add_fact("first", name, "", json.dumps(winner and winner.name))
+        self.ledger.commit()
 
 
-def _reasons(rejection: Reject, names: Mapping[str, Attempts]) -> dict[str, str]:
+def _reasons(rejection: Reject, names: Mapping[str, History]) -> dict[str, str]:
     if not isinstance(rejection.reason, Mapping):
         return dict.fromkeys(names, str(rejection.reason))
     if not rejection.reason or rejection.reason.keys() - names.keys():
@@ -61,46 +123,3 @@ def _reasons(rejection: Reject, names: Mapping[str, Attempts]) -> dict[str, str]
             f"name one or more of the jobs that it was given: {list(names)!r:.200}"
         )
     return {name: str(reason) for name, reason in rejection.reason.items()}
-
-
-async def run_first(engine: Engine, name: str, rivals: Sequence[Attempts]) -> Result:
-    if not rivals:
-        raise BadCall(f"run.first({name!r}) was given no jobs")
-    if winner := await _known_winner(engine, name, rivals):
-        _record(engine, name, winner)
-        await asyncio.gather(*(rival.withdraw() for rival in rivals))
-        return await winner.result()
-    if engine.ledger.fact("first", name):  # Its winner was redone or edited, so the race is open again.
-        engine.ledger.add_fact("first", name, "", "null")
-    tasks = {asyncio.create_task(rival.result()): rival for rival in rivals}
-    try:
-        running = set(tasks)
-        while running:
-            _, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-            for task, rival in tasks.items():
-                if task.done() and not isinstance(task.exception(), JobFailed):
-                    result = task.result()
-                    _record(engine, name, rival)
-                    return result
-        return next(iter(tasks)).result()
-    finally:
-        for task in tasks:
-            task.cancel()
-        await to_the_end(asyncio.gather(*tasks, return_exceptions=True))
-
-
-async def _known_winner(engine: Engine, name: str, rivals: Sequence[Attempts]) -> Attempts | None:
-    recorded, accepted = engine.ledger.fact("first", name), {}
-    for rival, last in [(rival, (await rival.look_up()).last) for rival in rivals]:
-        if last and json.dumps(rival.name) == recorded:
-            return rival
-        if last and last.outcome is Outcome.ACCEPTED:
-            accepted[rival] = last.ended or 0
-    # A crash may have come between the winner's verdict and its record.
-    return min(accepted, key=lambda rival: accepted[rival], default=None)
-
-
-def _record(engine: Engine, name: str, winner: Attempts) -> None:
-    if engine.ledger.fact("first", name) != json.dumps(winner.name):
-        engine.ledger.add_fact("first", name, "", json.dumps(winner.name))
-        engine.ledger.commit()

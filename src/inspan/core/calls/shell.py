@@ -7,11 +7,13 @@ import os
 import shlex
 import shutil
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inspan.core.engine import Engine, current, storage_errors, to_the_end
-from inspan.core.model.errors import BadCall, Blocker, Reject
+from inspan._threads import to_the_end
+from inspan.core.activity import Activity
+from inspan.core.model.errors import BadCall, Blocker, Reject, storage_errors
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.result import Result
 from inspan.core.model.text import excerpt
@@ -19,6 +21,9 @@ from inspan.core.seams.launcher import Exit, Launcher, Process
 
 OUTPUT_CHARS = 20_000
 _FOLDER = "commands"
+
+current: ContextVar[Commands] = ContextVar("inspan_commands")
+"""Set by each call of a run, so that `shell` finds that run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,60 +55,68 @@ def shell(command: str | Sequence[str], timeout: float | None = 1800) -> Callabl
 
     Text is run by `sh`; a list is a program and its arguments. `INSPAN_IN` and `INSPAN_OUT` are the candidate's.
     """
-    script = _script(command)
+    script = script_of(command)
 
     async def check(result: Result) -> None:
-        engine = current.get(None)
-        if engine is None:
+        if (commands := current.get(None)) is None:
             raise BadCall("shell(...) works only as a job's check, or inside one; elsewhere use run.exec(...)")
-        launch = LaunchFolder.of(engine.setup.folder, result.launch)
+        launch = LaunchFolder.of(commands.folder, result.launch)
         env = {"INSPAN_IN": str(launch.inputs), "INSPAN_OUT": str(launch.outputs)}
-        if failure := (await run_command(engine, script, result.workdir, timeout, env)).failure:
+        ending = await commands.activity.call(commands.run, script, result.workdir, timeout, env)
+        if failure := Completed(*ending, script, timeout).failure:
             raise Reject(failure)
 
     return check
 
 
-async def run_command(
-    engine: Engine, command: str | Sequence[str], workdir: Path, timeout: float | None, env: Mapping[str, str]
-) -> Completed:
-    if not all(isinstance(word, str) and "\0" not in word for word in (*env, *env.values())):
-        raise BadCall("a command's environment must be text, with no NUL character")
-    script, launcher = _script(command), engine.setup.commands
-    folder = LaunchFolder(engine.setup.folder / _FOLDER / os.urandom(8).hex())
-    argv = ["/bin/sh", "-c", f"exec 2>&1; {script}"]
-    with engine.motion.working, storage_errors():
-        folder.path.mkdir(parents=True)
-        folder.prompt.touch()
-        process = Process(argv, {**env, "INSPAN_LAUNCH": folder.id}, workdir, timeout, None)
-        running = asyncio.create_task(launcher.start(folder, process))
-        try:
-            exit = await asyncio.shield(running)
-            # The shell reports a syntax error before it has joined the two streams.
-            output = excerpt(folder.stdout, OUTPUT_CHARS) + excerpt(folder.stderr, OUTPUT_CHARS)
-        finally:
-            await to_the_end(asyncio.create_task(_end(launcher, folder, running)))
-    if exit.end not in ("exited", "timeout"):
-        message = f"`{script}` could not finish: {exit.detail or 'its keeper was told to stop'}"
-        await engine.motion.suspend(Blocker("blocked", message, engine.resume))
-    return Completed(exit.code, output, script, timeout)
+@dataclass
+class Commands:
+    launcher: Launcher
+    folder: Path
+    activity: Activity
+    tie_locks: Callable[[Path], None]
+    resume: str
+
+    async def run(
+        self, script: str, workdir: Path, timeout: float | None, env: Mapping[str, str]
+    ) -> tuple[int | None, str]:
+        """Its exit code and its output."""
+        if not all(isinstance(word, str) and "\0" not in word for word in (*env, *env.values())):
+            raise BadCall("a command's environment must be text, with no NUL character")
+        await self.activity.before("command", script, "it has no name, so it runs on every pass")
+        folder = LaunchFolder(self.folder / _FOLDER / os.urandom(8).hex())
+        argv = ["/bin/sh", "-c", f"exec 2>&1; {script}"]
+        with self.activity.working(), storage_errors():
+            folder.path.mkdir(parents=True)
+            folder.prompt.touch()
+            self.tie_locks(folder.path)
+            process = Process(argv, {**env, "INSPAN_LAUNCH": folder.id}, workdir, timeout, None)
+            running = asyncio.create_task(self.launcher.start(folder, process))
+            try:
+                exit = await asyncio.shield(running)
+                # The shell reports a syntax error before it has joined the two streams.
+                output = excerpt(folder.stdout, OUTPUT_CHARS) + excerpt(folder.stderr, OUTPUT_CHARS)
+            finally:
+                await to_the_end(asyncio.create_task(self._end(folder, running)))
+        if exit.end not in ("exited", "timeout"):
+            message = f"`{script}` could not finish: {exit.detail or 'its keeper was told to stop'}"
+            await self.activity.suspend(Blocker("blocked", message, self.resume))
+        return exit.code, output
+
+    async def end_leftovers(self) -> None:
+        """End the commands that a killed controller left running."""
+        with storage_errors():
+            for folder in map(LaunchFolder, list((self.folder / _FOLDER).glob("*"))):
+                await self._end(folder, asyncio.create_task(self.launcher.adopt(folder)))
+
+    async def _end(self, folder: LaunchFolder, running: asyncio.Task[Exit]) -> None:
+        if not running.done():
+            await self.launcher.stop(folder)
+            await running
+        shutil.rmtree(folder.path, ignore_errors=True)
 
 
-async def end_leftovers(engine: Engine) -> None:
-    """End the commands that a killed controller left running."""
-    launcher = engine.setup.commands
-    for folder in map(LaunchFolder, list((engine.setup.folder / _FOLDER).glob("*"))):
-        await _end(launcher, folder, asyncio.create_task(launcher.adopt(folder)))
-
-
-async def _end(launcher: Launcher, folder: LaunchFolder, running: asyncio.Task[Exit]) -> None:
-    if not running.done():
-        await launcher.stop(folder)
-        await running
-    shutil.rmtree(folder.path, ignore_errors=True)
-
-
-def _script(command: str | Sequence[str]) -> str:
+def script_of(command: str | Sequence[str]) -> str:
     script = command if isinstance(command, str) else shlex.join(map(os.fspath, command))
     if not script.strip() or "\0" in script:
         raise BadCall(f"{command!r} is not a command; give one such as 'pytest -q'")

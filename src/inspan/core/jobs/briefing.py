@@ -6,9 +6,10 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from inspan.core.jobs.history import History
 from inspan.core.model import session
 from inspan.core.model.folder import LaunchFolder
-from inspan.core.model.job import PREVIOUS, Content, Job, session_before
+from inspan.core.model.job import PREVIOUS, Content, session_before
 from inspan.core.model.text import clip, storable
 from inspan.core.model.worker import Brief, Invocation
 from inspan.core.seams.launcher import Process
@@ -19,7 +20,8 @@ from inspan.core.store.records import Launch
 _QUOTED_CHARS = 20_000
 
 
-def full_prompt(job: Job, folder: LaunchFolder, rejected: Launch | None, *, forked: bool) -> str:
+def full_prompt(history: History, folder: LaunchFolder, *, forked: bool) -> str:
+    job, rejected = history.job, _last_rejected(history)
     earlier = None if forked else session_before(job)
     parts = [session.render(earlier), job.prompt] if earlier else [job.prompt]
     if rejected:
@@ -31,10 +33,20 @@ def full_prompt(job: Job, folder: LaunchFolder, rejected: Launch | None, *, fork
             )
         if rejected.message and rejected.message.strip():
             parts.append(f"That attempt's final message was:\n\n{clip(rejected.message.strip(), _QUOTED_CHARS)}")
+    if job.access == "write" and history.cut_short:
+        parts.append(
+            "An earlier launch of this job was cut short, and may have left edits in the working directory. "
+            "Look at the files as they are now, keep what is sound, and finish the job."
+        )
     return "\n\n".join(parts)
 
 
-def previous_files(run_folder: Path, rejected: Launch | None) -> dict[str, Path]:
+def _last_rejected(history: History) -> Launch | None:
+    return next(reversed(history.rejections), None)
+
+
+def previous_files(run_folder: Path, history: History) -> dict[str, Path]:
+    rejected = _last_rejected(history)
     files = files_of(LaunchFolder.of(run_folder, rejected.id), rejected.sealed) if rejected else {}
     return {f"{PREVIOUS}/{name}": path for name, path in files.items() if path.is_file()}
 

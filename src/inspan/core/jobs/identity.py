@@ -2,105 +2,115 @@
 
 from __future__ import annotations
 
-import os
+import json
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
-from inspan._disk import sync, sync_tree
-from inspan.core.engine import Engine
-from inspan.core.line import Line
+from inspan.core.activity import Activity
+from inspan.core.fifo import Fifo
+from inspan.core.jobs.history import History
 from inspan.core.model.errors import BadCall
 from inspan.core.model.job import Content, Job, session_before
-from inspan.core.model.values import digest, schema_of
-from inspan.core.store.files import content_digest, copy
-from inspan.core.store.records import Revision
+from inspan.core.model.shapes import shape_of
+from inspan.core.model.values import digest, schema_of, to_json
+from inspan.core.reporter import Reporter
+from inspan.core.seams.site import Site
+from inspan.core.store import pins
+from inspan.core.store.ledger import Ledger
+from inspan.core.store.records import Launch, Revision
+from inspan.core.store.upgrade import revision_of_format_1
+
+_PAGE = 256
 
 
-class Pins:
-    """Keeps what each job first saw at each `Path` input, because workers edit their own inputs."""
+class Identity:
+    """Reads the ledger in bulk, since a query for each job would be most of a replay. A name is looked up once."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._store = engine.setup.folder / "pinned"
-        # One job at a time, so that jobs queue for a launch in the order that they were given.
-        self._line = Line()
+    def __init__(self, site: Site, ledger: Ledger, activity: Activity, reporter: Reporter) -> None:
+        self._site = site
+        self._ledger = ledger
+        self._activity = activity
+        self._reporter = reporter
+        self._pin = pins.keep if activity.dry_run is None else pins.name_for
+        self._pinning = Fifo()  # One job at a time, so that jobs queue for a launch in the order that they were given.
+        self._revisions = ledger.revisions_by_name()
+        self._unread_pages = set(range(ledger.last_revision // _PAGE + 1))
+        self._launches: dict[int, list[Launch]] = defaultdict(list)
 
-    async def inputs(self, name: str, job: Job) -> Mapping[str, Content]:
-        """The job's inputs, with each path replaced by that of its pinned copy, which is named for its digest."""
-        if not job.inputs:
-            return job.inputs
-        inputs = dict(job.inputs)
-        if paths := {key: content.absolute() for key, content in inputs.items() if isinstance(content, Path)}:
-            async with self._line:
+    async def look_up(self, history: History) -> None:
+        """Find or record the revision that this description of the job is, and make it the current one."""
+        history.inputs = inputs = dict(history.job.inputs)
+        if paths := {key: self._site.cwd / it for key, it in inputs.items() if isinstance(it, Path)}:
+            async with self._pinning:
                 for key, path in paths.items():
-                    inputs[key] = self._store / await self._pin(name, path)
-        return inputs
+                    inputs[key] = self._site.folder / pins.FOLDER / await self._pinned(history.name, path)
+        revisions, parts = self._revisions.pop(history.name, {}), self._parts(history.job, inputs)
+        revision = revisions.get(digest(parts))
+        if not (revision and revision.current):
+            revision = self._revise(history, revisions, parts)
+        if revision.marked:
+            self._ledger.set_failure(revision.id, None)
+        if (page := revision.id // _PAGE) in self._unread_pages:
+            self._unread_pages.remove(page)
+            for launch in self._ledger.launches(range(page * _PAGE, (page + 1) * _PAGE)):
+                self._launches[launch.revision].append(launch)
+        history.revision, history.launches = revision.id, self._launches.pop(revision.id, [])
 
-    async def _pin(self, name: str, path: Path) -> str:
-        engine = self._engine
-        pinned = engine.ledger.pin(name, str(path))
-        if pinned is None:
+    def _revise(self, history: History, revisions: Mapping[str, Revision], parts: Mapping[str, object]) -> Revision:
+        name, ledger, fingerprint = history.name, self._ledger, digest(parts)
+        digests = {part: digest(value)[:8] for part, value in parts.items()}
+        if not revisions:
+            history.why_new = "it is to be redone" if ledger.last_revision and ledger.has_job(name) else history.why_new
+            return ledger.add_revision(name, fingerprint, digests)
+        keyless = self._parts(history.job, history.inputs, keyed=False)  # To give a job a key repeats nothing.
+        revision = revisions.get(fingerprint) or revisions.get(digest(keyless))
+        if revision := revision or revision_of_format_1(ledger, name, history.job, digests):
+            ledger.make_current(name, revision.id, fingerprint, digests)
+        else:
+            if before := next((ledger.parts(old.id) for old in revisions.values() if old.current), None):
+                changed = sorted(part for part in {*before, *digests} if before.get(part) != digests.get(part))
+                history.why_new = f"its {' and '.join(changed)} changed"
+                self._reporter.tell("warning", name, f"runs again, because {history.why_new}")
+            revision = ledger.add_revision(name, fingerprint, digests)
+        ledger.cancel_old_candidates(name)
+        return revision
+
+    async def _pinned(self, name: str, path: Path) -> str:
+        """The name of the copy of what this job first saw at `path`: workers edit their own inputs."""
+        ledger, folder = self._ledger, self._site.folder
+        stored = json.loads(ledger.origin.stored(json.dumps(str(path))))
+        if (pinned := ledger.pin(name, stored)) is None:
             if not (path.is_file() or path.is_dir()):
                 raise BadCall(f"job {name!r}: the input {path} is not a file or a folder; check the path")
-            pinned = await engine.on_disk(self._keep, path)
-            engine.ledger.add_pin(name, str(path), pinned)
-        elif await engine.on_disk(self._digest, path) != pinned:
-            redo = engine.command("resume", "--redo", name)
-            engine.tell(
-                "warning", name, f"{path} has changed since this job first saw it; to use it as it is now: {redo}"
-            )
+            pinned = await self._activity.on_disk(self._pin, path, folder)
+            ledger.add_pin(name, stored, pinned)
+        elif await self._activity.on_disk(pins.has_changed, path, pinned, folder):
+            remedy = f"to use it as it is now: {self._reporter.redo(name)}"
+            self._reporter.tell("warning", name, f"{path} has changed since this job first saw it; {remedy}")
         return pinned
 
-    def _digest(self, path: Path) -> str | None:
-        return content_digest(path, without=self._engine.setup.folder) if path.is_file() or path.is_dir() else None
-
-    def _keep(self, path: Path) -> str:
-        if (seen := self._digest(path)) and (self._store / seen).exists():
-            return seen
-        self._store.mkdir(exist_ok=True)
-        draft = self._store / f"draft-{os.urandom(8).hex()}"
-        copy(path, draft, without=self._engine.setup.folder)
-        sync_tree(draft)
-        kept = content_digest(draft)  # Of the copy: the original may have changed meanwhile.
-        if not (self._store / kept).exists():
-            draft.rename(self._store / kept)
-        sync(self._store)
-        return kept
-
-
-def revision_of(engine: Engine, name: str, job: Job, inputs: Mapping[str, Content]) -> Revision:
-    """Find or record the revision that this description of the job is, and make it the current one."""
-    parts = _parts(job, inputs)
-    fingerprint = digest(parts)
-    revisions = engine.past.take_revisions(name)
-    revision = revisions.get(fingerprint)
-    if revision and revision.current:
-        return revision
-    digests = {part: digest(value)[:8] for part, value in parts.items()}
-    if revision:
-        engine.ledger.make_current(name, revision.id)
-    else:
-        if before := next((engine.ledger.parts(old.id) for old in revisions.values() if old.current), None):
-            changed = sorted(part for part in {*before, *digests} if before.get(part) != digests.get(part))
-            engine.tell("warning", name, f"runs again, because its {' and '.join(changed)} changed")
-        revision = engine.ledger.add_revision(name, fingerprint, digests)
-    if revisions:
-        engine.ledger.cancel_old_candidates(name)
-    engine.commit_soon()
-    return revision
+    def _parts(self, job: Job, inputs: Mapping[str, Content], *, keyed: bool = True) -> dict[str, object]:
+        """A part at its default is left out, so that a field added in a later release changes no fingerprint."""
+        session = session_before(job)
+        optional = {
+            "inputs": {key: pins.digest_of(it) for key, it in inputs.items()},
+            "outputs": sorted(job.outputs),
+            "type": job.returns is not None and [shape_of(schema_of(job.returns))],
+            "after": session and [session["launch"], [turn["reply"] for turn in session["turns"]]],
+            "access": job.access != "write" and job.access,
+            "worker": job.worker and job.worker.identity,
+            "workdir": job.workdir and str(job.workdir),
+            "include": [str(path) for path in job.include],
+        }
+        parts = {"key": _key_of(job)} if keyed and job.key is not None else {"prompt": job.prompt}
+        parts |= {part: value for part, value in optional.items() if value}
+        origin = self._ledger.origin
+        return json.loads(origin.stored(json.dumps(parts))) if origin.has_moved else parts
 
 
-def _parts(job: Job, inputs: Mapping[str, Content]) -> dict[str, object]:
-    """A part at its default is left out, so that a field added in a later release changes no fingerprint."""
-    session = session_before(job)
-    optional = {
-        "inputs": {key: it.name if isinstance(it, Path) else content_digest(it) for key, it in inputs.items()},
-        "outputs": sorted(job.outputs),
-        "type": job.returns is not None and [schema_of(job.returns)],
-        "after": session and [session["launch"], session["turns"]],
-        "access": job.access != "write" and job.access,
-        "worker": job.worker and job.worker.identity,
-        "workdir": job.workdir and str(job.workdir),
-        "include": [str(path) for path in job.include],
-    }
-    return {"prompt": job.prompt} | {part: value for part, value in optional.items() if value}
+def _key_of(job: Job) -> object:
+    try:
+        return json.loads(to_json(job.key))
+    except ValueError as error:
+        raise BadCall(f"job {job.name!r}: its key must have a JSON form: {error}") from None

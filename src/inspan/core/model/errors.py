@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from inspan.core.model.budget import Usage
@@ -27,6 +29,14 @@ class StorageError(InspanError):
     """The run's folder or ledger cannot be read or written."""
 
 
+@contextmanager
+def storage_errors() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise StorageError(f"cannot use the run's files: {error}") from None
+
+
 class UnreadableLedger(StorageError, BadCall):
     """The ledger is damaged, or was written by a newer inspan."""
 
@@ -39,6 +49,16 @@ class Fail(InspanError):
     def __init__(self, message: str, next: str | None = None) -> None:
         super().__init__(message)
         self.next = next
+
+
+class LockBusy(Fail):
+    """A lock that was asked for with `wait=False` is held by `holder`: a run, and a scope in it."""
+
+    holder: str
+
+    def __init__(self, name: str, holder: str, next: str) -> None:
+        super().__init__(f"the lock {name!r} is held by {holder}; wait for it, or stop it", next)
+        self.holder = holder
 
 
 class Reject(Exception):
@@ -71,6 +91,8 @@ class JobFailed(InspanError):
     usage: Usage
     ended: float
     """When the last launch ended, in seconds since the epoch."""
+    notes: Mapping[str, Any]
+    """What the last launch's check noted."""
 
     def __str__(self) -> str:
         return f"job {self.name!r} failed ({self.outcome}): {self.reason}"

@@ -29,6 +29,8 @@ class Job:
     name: str
     prompt: str
     _: KW_ONLY
+    key: Any = None
+    """JSON that stands for the prompt in the job's fingerprint, so that the prompt can be reworded."""
     worker: Worker | Fallback | None = None
     """Who does it. By default, the run's worker."""
     inputs: Mapping[str, Content] = field(default_factory=dict)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from inspan.core.model.budget import Usage
 from inspan.core.model.outcomes import Outcome
@@ -25,6 +25,14 @@ class Progress:
     usage: Usage | None = None
     """Of the job's present launch."""
     event: Event | None = None
+
+
+class Planned(NamedTuple):
+    """What a dry run found that a resume would do."""
+
+    name: str
+    kind: Literal["job", "check", "step", "command", "decision", "adoption"]
+    why: str
 
 
 Watcher: TypeAlias = Callable[[Progress], None]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from inspan.core.model.budget import Usage
+from inspan.core.model.errors import BadCall
+from inspan.core.model.outcomes import Outcome
 from inspan.core.model.session import FULL_CHARS, Session, extend
 from inspan.core.model.text import excerpt
 
@@ -28,10 +30,21 @@ class Result:
     workdir: Path
     ended: float
     """When the launch's last process ended, in seconds since the epoch."""
+    denied: Sequence[str]
+    """The tools that the harness refused to run."""
+    notes: Mapping[str, Any]
+    """What its check gave to `note`, as JSON."""
     _message: str | Path = field(repr=False)
     _prompt: str = field(repr=False)
     _earlier: Session | None = field(repr=False)
     _native: Mapping[str, Any] | None = field(repr=False)
+    _note: Callable[[dict[str, Any]], None] | None = field(default=None, repr=False)
+
+    def note(self, **facts: object) -> None:
+        """In the job's check: keep what it found. That is committed with the verdict, so a replay has it too."""
+        if self._note is None:
+            raise BadCall("result.note(...) works only in that job's own check; elsewhere, record a value with a step")
+        self._note(facts)
 
     @property
     def text(self) -> str:
@@ -46,3 +59,19 @@ class Result:
         reply = excerpt(self._message, FULL_CHARS) if isinstance(self._message, Path) else self._message
         origin = {"launch": self.launch, "worker": self.worker, "workdir": str(self.workdir), "native": self._native}
         return extend(self._earlier, self._prompt, reply, **origin)
+
+
+@dataclass(frozen=True, slots=True)
+class PastLaunch:
+    """A launch that has ended."""
+
+    id: str
+    job: str
+    outcome: Outcome | None
+    """None while it is a candidate."""
+    reason: str
+    started: float
+    ended: float
+    usage: Usage
+    folder: Path
+    notes: Mapping[str, Any]

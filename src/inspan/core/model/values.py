@@ -19,7 +19,6 @@ from inspan.core.model.result import Result
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-_FENCED = re.compile(r"^```[^\n`]*\n(.*?)^```[ \t\r]*$", re.DOTALL | re.MULTILINE)
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 _PLAIN = (str, int, bool, type(None), Path)
 
@@ -63,13 +62,6 @@ def from_text(text: str, kind: Any) -> Any:
             hint = "; write it as JSON" if re.search("valid (list|tuple|set|dict)", str(as_word)) else ""
             raise ValueError(f"{as_word}{hint}") from None
         return from_json(text, kind)
-
-
-def from_message(message: str, kind: Any) -> Any:
-    """The value in a worker's final message: all of it, or its one fenced block."""
-    blocks = _FENCED.findall(message)
-    text = blocks[0] if len(blocks) == 1 else message
-    return _explained(lambda: _adapter(kind).validate_json(text.strip().removeprefix("\ufeff")))
 
 
 def schema_of(kind: Any) -> dict[str, Any]:

@@ -35,6 +35,8 @@ class Brief:
     """The worker's own session to fork."""
     max_cost: float | None
     """What is left of the run's budget, for a worker that can cap itself."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """The controller's environment."""
 
 
 @dataclass(frozen=True, slots=True)

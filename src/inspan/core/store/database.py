@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from inspan.core.model.errors import StorageError, UnreadableLedger
 
 FILE = "ledger.sqlite"
-MIGRATIONS = ("schema.sql",)
+MIGRATIONS = ("schema.sql", "version2.sql")
 """Scripts beside this file, only ever appended to. A ledger's version is the number that it has run."""
 
 _APPLICATION_ID = int.from_bytes(b"insp")
@@ -19,12 +20,17 @@ _APPLICATION_ID = int.from_bytes(b"insp")
 class Database:
     """Writes wait in memory until `commit`, so that no transaction is ever open while other code runs."""
 
-    def __init__(self, folder: Path, *, create: bool = False) -> None:
+    def __init__(self, folder: Path, *, create: bool = False, scratch: bool = False) -> None:
+        """With `scratch`, it is a copy in memory, and the file stays as it is."""
         self.path = folder / FILE
         self._pending: list[tuple[str, Sequence[object] | Mapping[str, object]]] = []
         try:
             uri = f"{self.path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
             self._connection = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30)
+            if scratch:
+                with closing(self._connection) as file:
+                    self._connection = sqlite3.connect(":memory:", isolation_level=None)
+                    file.backup(self._connection)
         except sqlite3.Error as error:
             raise self._failure(error) from None
         try:

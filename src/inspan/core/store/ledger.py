@@ -1,4 +1,4 @@
-"""All of the SQL that reads and writes a run. `schema.sql` explains the tables."""
+"""All of the SQL that reads and writes a run. The scripts beside this file explain the tables."""
 
 from __future__ import annotations
 
@@ -11,16 +11,17 @@ from typing import Any
 from inspan.core.model.budget import Usage
 from inspan.core.model.text import storable
 from inspan.core.store.database import Database
-from inspan.core.store.records import Decision, Launch, Revision
+from inspan.core.store.origin import Origin
+from inspan.core.store.records import Decision, Launch, Owner, Revision
 from inspan.core.store.rows import columns_of, launch_of
 
 _LAUNCHES = """
     SELECT launches.id, revision, name, worker, attempt, place, started, fork, max_turns, adopted, ended,
            counted, input_tokens, output_tokens, cost, estimated, turns, context_tokens,
-           {message}, native, denied, {sealed}, outcome, reason, final
+           {message}, native, denied, {sealed}, outcome, reason, final, {notes}
     FROM launches JOIN revisions ON revisions.id = revision WHERE {where}"""
 _OF_REVISIONS = _LAUNCHES.format(
-    message="message", sealed="sealed", where="revision >= ? AND revision < ? ORDER BY revision, seq"
+    message="message", sealed="sealed", notes="notes", where="revision >= ? AND revision < ? ORDER BY revision, seq"
 )
 _ADD_LAUNCH = """
     INSERT INTO launches (id, revision, worker, attempt, place, started, fork, max_turns, cost)
@@ -29,12 +30,20 @@ _SAVE_LAUNCH = """
     UPDATE launches SET adopted = :adopted, ended = :ended, counted = :counted, input_tokens = :input_tokens,
         output_tokens = :output_tokens, cost = :cost, estimated = :estimated, turns = :turns,
         context_tokens = :context_tokens, message = :message, native = :native, denied = :denied, sealed = :sealed,
-        outcome = :outcome, reason = :reason, final = :final
+        outcome = :outcome, reason = :reason, final = :final, notes = :notes
     WHERE revision = :revision AND id = :id"""
 _NAMED = "(name = ?1 OR (name >= ?1 || '/' AND name < ?1 || '0'))"  # A range, for the index: '0' follows '/'.
 _CANCEL_CANDIDATES = """
     UPDATE launches SET outcome = 'cancelled', reason = 'no longer asked for'
     WHERE outcome IS NULL AND ended IS NOT NULL"""
+_WITHOUT_RESULT = """
+    SELECT id, name FROM revisions WHERE current AND NOT removed
+    AND (retired OR NOT EXISTS (SELECT 1 FROM launches WHERE revision = revisions.id AND outcome = 'accepted'))"""
+_REOPEN = """
+    UPDATE launches SET outcome = NULL WHERE outcome IN ('accepted', 'rejected') AND seq IN (
+        SELECT max(seq) FROM launches JOIN revisions ON revisions.id = revision
+        WHERE current AND NOT retired AND name IN (SELECT owner FROM ({owned})) GROUP BY revision
+    ) AND id IN (SELECT key FROM ({owned}))"""
 _DECISIONS = "SELECT name, digest, question, schema, show, answer FROM decisions"
 
 
@@ -47,6 +56,26 @@ class Ledger(Database):
 
     def put(self, key: str, value: object) -> None:
         self.write("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, json.dumps(value))
+
+    def put_report(self, scope: str, value: object) -> None:
+        self.put(f"report:{scope}" if scope else "value", value)
+
+    def reports(self) -> dict[str, Any]:
+        rows = self.read("SELECT key, value FROM meta WHERE key GLOB 'report:*'")
+        return {key.removeprefix("report:"): json.loads(value) for key, value in rows}
+
+    @cached_property
+    def origin(self) -> Origin:
+        present = str(self.path.parent)
+        if (first := self.get("origin")) is None:
+            places = self.read("SELECT place FROM launches ORDER BY seq DESC LIMIT 1")
+            self.put("origin", first := "/" + places[0][0].rpartition(":/")[2] if places else present)
+        return Origin(first, present)
+
+    def recorded(self) -> int:
+        """A number that grows with each value, verdict and answer."""
+        counts = ("count(*) FROM facts", "count(outcome) FROM launches", "count(answer) FROM decisions")
+        return sum(self.read(f"SELECT {count}")[0][0] for count in counts)
 
     def outside_writes(self) -> int:
         """A number that changes whenever another connection commits."""
@@ -71,9 +100,9 @@ class Ledger(Database):
     def revisions_by_name(self) -> dict[str, dict[str, Revision]]:
         """Those that are not retired, by name and then by fingerprint."""
         by_name: dict[str, dict[str, Revision]] = {}
-        sql = "SELECT name, fingerprint, id, current, failure IS NOT NULL FROM revisions WHERE NOT retired"
-        for name, fingerprint, revision, current, failed in self.read(sql):
-            by_name.setdefault(name, {})[fingerprint] = Revision(revision, current, failed)
+        sql = "SELECT name, fingerprint, id, current, failure IS NOT NULL OR removed FROM revisions WHERE NOT retired"
+        for name, fingerprint, revision, current, marked in self.read(sql):
+            by_name.setdefault(name, {})[fingerprint] = Revision(revision, current, marked)
         return by_name
 
     def parts(self, revision: int) -> dict[str, str]:
@@ -84,24 +113,43 @@ class Ledger(Database):
     def add_revision(self, name: str, fingerprint: str, parts: Mapping[str, str]) -> Revision:
         self.last_revision += 1
         self.write("UPDATE revisions SET current = 0 WHERE name = ? AND current", name)
-        sql = "INSERT INTO revisions (id, name, fingerprint, parts) VALUES (?, ?, ?, ?)"
+        sql = "INSERT INTO revisions (id, name, fingerprint, parts, format) VALUES (?, ?, ?, ?, 2)"
         self.write(sql, self.last_revision, name, fingerprint, json.dumps(parts))
-        return Revision(self.last_revision, current=True, failed=False)
+        return Revision(self.last_revision, current=True, marked=False)
 
-    def make_current(self, name: str, revision: int) -> None:
+    def make_current(self, name: str, revision: int, fingerprint: str, parts: Mapping[str, str]) -> None:
         self.write("UPDATE revisions SET current = 0 WHERE name = ? AND current", name)
-        self.write("UPDATE revisions SET current = 1 WHERE id = ?", revision)
+        sql = "UPDATE revisions SET current = 1, fingerprint = ?, parts = ?, format = 2 WHERE id = ?"
+        self.write(sql, fingerprint, json.dumps(parts), revision)
 
     def set_failure(self, revision: int, failure: str | None) -> None:
-        self.write("UPDATE revisions SET failure = ? WHERE id = ?", failure and storable(failure), revision)
+        self.write(
+            "UPDATE revisions SET failure = ?, removed = 0 WHERE id = ?", failure and storable(failure), revision
+        )
 
-    def all_revisions(self) -> list[tuple[int, str, bool, str | None]]:
-        """Id, name, whether it is in force, and failure of every revision, oldest first."""
-        return self.read("SELECT id, name, current AND NOT retired, failure FROM revisions ORDER BY id")
+    def all_revisions(self) -> list[tuple[int, str, bool, str | None, bool]]:
+        """Id, name, whether it is in force, failure, and whether it is removed, of every revision, oldest first."""
+        return self.read(
+            "SELECT id, name, current AND NOT retired, failure, current AND removed FROM revisions ORDER BY id"
+        )
 
     def failed_jobs(self) -> list[str]:
-        sql = "SELECT name FROM revisions WHERE current AND NOT retired AND failure IS NOT NULL"
+        sql = "SELECT name FROM revisions WHERE current AND NOT retired AND NOT removed AND failure IS NOT NULL"
         return [name for (name,) in self.read(sql)]
+
+    def has_job(self, name: str) -> bool:
+        return bool(self.read("SELECT 1 FROM revisions WHERE name = ? LIMIT 1", name))
+
+    def add_owner(self, name: str, owner: Owner) -> None:
+        self.write("INSERT OR IGNORE INTO owners VALUES (?, ?, ?, ?)", name, *owner)
+
+    def drop_unasked(self, asked: Collection[str], *, undecided: Collection[str]) -> None:
+        """The run is done, so what has no result and was not asked for, even through its owner, is removed."""
+        self.write(f"{_CANCEL_CANDIDATES} AND id NOT IN (SELECT value FROM json_each(?))", json.dumps(list(undecided)))
+        for revision, name in self.read(_WITHOUT_RESULT):
+            owners = [owner for (owner,) in self.read("SELECT owner FROM owners WHERE name = ?", name)]
+            if not any(it in asked for it in (name, *owners)):
+                self.write("UPDATE revisions SET removed = 1 WHERE id = ?", revision)
 
     def knows(self, name: str) -> bool:
         """Whether anything is recorded under that name or scope."""
@@ -110,10 +158,14 @@ class Ledger(Database):
 
     def redo(self, name: str, *, scope: bool) -> None:
         """Make the work of that name, and with `scope` all under it, happen again. Its launches stay on record."""
-        where = _NAMED if scope else "name = ?"
+        where = _NAMED if scope else "name = ?1"
         self.write(f"UPDATE revisions SET retired = 1 WHERE {where} AND NOT retired", name)
         winners = f"SELECT json_extract(value, '$') FROM facts WHERE kind = 'first' AND {where}"
         self.write(f"UPDATE revisions SET retired = 1 WHERE name IN ({winners})", name)
+        owned = f"SELECT owner, key FROM owners WHERE {where}"
+        self.write(f"DELETE FROM facts WHERE kind = 'step' AND (name, key) IN ({owned})", name)
+        self.write(f"DELETE FROM facts WHERE kind = 'siblings' AND key IN (SELECT key FROM ({owned}))", name)
+        self.write(_REOPEN.format(owned=owned), name)
         for table in ("pins", "facts", "decisions") if scope else ("pins",):
             self.write(f"DELETE FROM {table} WHERE {where}", name)
 
@@ -124,34 +176,34 @@ class Ledger(Database):
     # Launches
 
     def launches(self, revisions: range) -> list[Launch]:
-        return [launch_of(row) for row in self.read(_OF_REVISIONS, revisions.start, revisions.stop)]
+        return [launch_of(row, self.origin) for row in self.read(_OF_REVISIONS, revisions.start, revisions.stop)]
 
     def launch(self, launch: str) -> Launch | None:
-        rows = self.read(_LAUNCHES.format(message="message", sealed="sealed", where="launches.id = ?"), launch)
-        return launch_of(rows[0]) if rows else None
+        sql = _LAUNCHES.format(message="message", sealed="sealed", notes="notes", where="launches.id = ?")
+        rows = self.read(sql, launch)
+        return launch_of(rows[0], self.origin) if rows else None
 
     def live_launches(self) -> list[Launch]:
         return self._outlines("ended IS NULL")
 
-    def outlines(self, name: str | None = None) -> list[Launch]:
+    def outlines(self, name: str | None = None, *, notes: bool = False) -> list[Launch]:
         """Every launch, or those of one job or scope, without their messages and files."""
-        return self._outlines("1") if name is None else self._outlines(_NAMED, name)
+        return self._outlines("1") if name is None else self._outlines(_NAMED, name, notes=notes)
 
-    def _outlines(self, where: str, *parameters: object) -> list[Launch]:
-        sql = _LAUNCHES.format(message="''", sealed="NULL", where=f"{where} ORDER BY seq")
-        return [launch_of(row) for row in self.read(sql, *parameters)]
+    def _outlines(self, where: str, *parameters: object, notes: bool = False) -> list[Launch]:
+        sql = _LAUNCHES.format(
+            message="''", sealed="NULL", notes="notes" if notes else "NULL", where=f"{where} ORDER BY seq"
+        )
+        return [launch_of(row, self.origin) for row in self.read(sql, *parameters)]
 
     def add_launch(self, launch: Launch) -> None:
-        self.write(_ADD_LAUNCH, **columns_of(launch))
+        self.write(_ADD_LAUNCH, **columns_of(launch, self.origin))
 
     def save_launch(self, launch: Launch) -> None:
-        self.write(_SAVE_LAUNCH, **columns_of(launch))
+        self.write(_SAVE_LAUNCH, **columns_of(launch, self.origin))
 
     def forget_launch(self, launch: Launch) -> None:
         self.write("DELETE FROM launches WHERE revision = ? AND id = ?", launch.revision, launch.id)
-
-    def cancel_candidates(self, *, but: Collection[str]) -> None:
-        self.write(f"{_CANCEL_CANDIDATES} AND id NOT IN (SELECT value FROM json_each(?))", json.dumps(list(but)))
 
     def cancel_old_candidates(self, name: str) -> None:
         """Those of a job's earlier revisions."""
@@ -183,6 +235,16 @@ class Ledger(Database):
     def add_pin(self, name: str, path: str, digest: str) -> None:
         self.write("INSERT OR IGNORE INTO pins VALUES (?, ?, ?)", name, storable(path), digest)
 
+    def forget_steps_of_check(self, launch: str) -> bool:
+        """Returns whether the check of that launch made any call of the run."""
+        inside = "SELECT name FROM owners WHERE key = ?"
+        if made_calls := bool(self.read(inside, launch)):
+            self.write(f"DELETE FROM facts WHERE kind = 'step' AND name IN ({inside})", launch)
+        return made_calls
+
+    def has_step(self, name: str) -> bool:
+        return bool(self.read("SELECT 1 FROM facts WHERE kind = 'step' AND name = ? LIMIT 1", name))
+
     def fact(self, kind: str, name: str, key: str = "") -> str | None:
         rows = self.read("SELECT value FROM facts WHERE kind = ? AND name = ? AND key = ?", kind, name, key)
         return rows[0][0] if rows else None
@@ -199,6 +261,9 @@ class Ledger(Database):
         rows = self.read("SELECT answer FROM decisions WHERE name = ? AND digest = ?", name, digest)
         return rows[0][0] if rows else None
 
+    def was_asked(self, name: str, digest: str) -> bool:
+        return bool(self.read("SELECT 1 FROM decisions WHERE name = ? AND digest = ?", name, digest))
+
     def open_decisions(self) -> list[Decision]:
         rows = self.read(f"{_DECISIONS} WHERE open ORDER BY rowid")
         return [Decision(name, digest, text, json.loads(schema), *rest) for name, digest, text, schema, *rest in rows]
@@ -207,7 +272,7 @@ class Ledger(Database):
         self.write("UPDATE decisions SET open = 0 WHERE name = ?", decision.name)
         self.write(
             "INSERT INTO decisions (name, digest, question, schema, show) VALUES (?, ?, ?, ?, ?)"
-            " ON CONFLICT (name, digest) DO UPDATE SET open = 1",
+            " ON CONFLICT (name, digest) DO UPDATE SET open = 1, schema = excluded.schema",
             *(decision.name, decision.digest, decision.question, json.dumps(decision.schema), decision.show),
         )
 

@@ -11,10 +11,28 @@ from pathlib import Path
 from inspan._disk import sync
 from inspan.core.model.errors import Reject
 from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.text import excerpt, storable
 from inspan.core.store.files import content_digest, walk
 
 MAX_FILES = 100_000
+MESSAGE_IN_LEDGER = 2**16
+"""A longer final message stays in a file."""
 _OUT = "out/"
+
+
+def message_of(folder: LaunchFolder, text: str | None) -> str:
+    """The final message, cut to what the ledger holds. With no `text`, it is all of stdout."""
+    return excerpt(folder.stdout, MESSAGE_IN_LEDGER) if text is None else text[:MESSAGE_IN_LEDGER]
+
+
+def keep_if_long(folder: LaunchFolder, text: str | None) -> str | None:
+    """The name of the file that holds the final message, if the ledger cannot."""
+    if text is None:
+        return "stdout" if folder.stdout.is_file() and folder.stdout.stat().st_size > MESSAGE_IN_LEDGER else None
+    if len(text) <= MESSAGE_IN_LEDGER:
+        return None
+    (folder.path / "message").write_bytes(storable(text).encode())
+    return "message"
 
 
 def is_empty(folder: LaunchFolder) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from inspan.core.model.budget import Usage
 from inspan.core.model.outcomes import EFFECTS, Effect, Outcome
@@ -15,7 +15,16 @@ class Revision(NamedTuple):
 
     id: int
     current: bool
-    failed: bool
+    marked: bool
+    """As failed or removed."""
+
+
+class Owner(NamedTuple):
+    """A callback of the workflow. `key` is a step's arguments, a check's launch, or the snapshot of some siblings."""
+
+    kind: Literal["step", "check", "siblings", "prepare"]
+    name: str
+    key: str
 
 
 @dataclass(slots=True, eq=False)
@@ -44,6 +53,7 @@ class Launch:
     reason: str = ""
     final: bool = False
     """Whether the verdict fails the job at once."""
+    notes: dict[str, Any] = field(default_factory=dict)
 
     @property
     def effect(self) -> Effect | None:

@@ -8,12 +8,13 @@ from typing import Any
 from inspan.core.model.budget import Usage
 from inspan.core.model.outcomes import Outcome
 from inspan.core.model.text import storable
+from inspan.core.store.origin import Origin
 from inspan.core.store.records import Launch
 
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
 
-def columns_of(launch: Launch) -> dict[str, object]:
+def columns_of(launch: Launch, origin: Origin) -> dict[str, object]:
     return {
         "id": launch.id,
         "revision": launch.revision,
@@ -39,13 +40,14 @@ def columns_of(launch: Launch) -> dict[str, object]:
         "outcome": launch.outcome and launch.outcome.value,
         "reason": storable(launch.reason),
         "final": launch.final,
+        "notes": origin.stored(json.dumps(launch.notes)) if launch.notes else None,
     }
 
 
-def launch_of(row: Any) -> Launch:
+def launch_of(row: Any, origin: Origin) -> Launch:
     """By position, since a replay does this for every job. The ledger selects them in the order of the fields."""
     fork, max_turns, adopted, ended, counted, inputs, outputs, cost, estimated, turns, context = row[7:18]
-    message, native, denied, sealed, outcome, reason, final = row[18:]
+    message, native, denied, sealed, outcome, reason, final, notes = row[18:]
     usage = Usage(counted, inputs, outputs, cost, bool(estimated), int(counted and cost is None), turns, context)
     head: tuple[str, int, str, str, int, str, float] = row[:7]
     return Launch(
@@ -62,6 +64,7 @@ def launch_of(row: Any) -> Launch:
         outcome and _OUTCOMES[outcome],
         reason,
         bool(final),
+        json.loads(origin.live(notes)) if notes else {},
     )
 
 

@@ -1,45 +1,50 @@
-"""A job within one pass of a run, and what its launches so far allow next."""
+"""A job's launches so far, and what they allow next. All of it is in the ledger, so a restart refills nothing."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 
-from inspan.core.engine import Engine
-from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.job import Content, Job
 from inspan.core.model.outcomes import Effect, Outcome
-from inspan.core.model.worker import Fallback, Worker, choices
+from inspan.core.model.result import Result
 from inspan.core.store.records import Launch
 
 
-@dataclass(slots=True, eq=False)
-class Assignment:
-    """Everything here comes from the job and the ledger alone, so a restart refills nothing."""
+class Next(Enum):
+    LAUNCH = auto()
+    WAIT = auto()
+    JUDGE = auto()
+    RETURN = auto()
+    FAIL = auto()
 
-    engine: Engine
+
+@dataclass(slots=True, eq=False)
+class History:
+    """`Identity.look_up` fills in the fields that have defaults."""
+
     name: str
     """With its scope."""
     job: Job
-    revision: int
-    inputs: Mapping[str, Content]
+    workdir: Path
+    revision: int = 0
+    inputs: Mapping[str, Content] = field(default_factory=dict)
     """With each path pinned."""
-    launches: list[Launch]
-    marked_failed: bool
+    launches: list[Launch] = field(default_factory=list)
+    why_new: str = "it has not run"
+    result: Result | None = None
 
     @property
-    def worker(self) -> Worker | Fallback:
-        return self.job.worker or self.engine.setup.default_worker()
-
-    @property
-    def workers(self) -> tuple[Worker, ...]:
-        return choices(self.worker)
-
-    @property
-    def workdir(self) -> Path:
-        default = self.engine.setup.workdir
-        return default / self.job.workdir if self.job.workdir else default
+    def next(self) -> Next:
+        if (last := self.last) is None:
+            return Next.LAUNCH
+        if last.outcome is None:
+            return Next.WAIT if last.ended is None else Next.JUDGE
+        if last.outcome is Outcome.ACCEPTED:
+            return Next.RETURN
+        return Next.LAUNCH if self.failure is None else Next.FAIL
 
     @property
     def last(self) -> Launch | None:
@@ -54,11 +59,15 @@ class Assignment:
         return sum(launch.effect is Effect.SPENDS_RETRY for launch in self.launches)
 
     @property
+    def cut_short(self) -> Launch | None:
+        """The latest launch that did work, if it ended with no verdict on that work."""
+        worked = next((launch for launch in reversed(self.launches) if launch.usage.launches), None)
+        return worked if worked and worked.effect is not Effect.SPENDS_ATTEMPT else None
+
+    @property
     def failure(self) -> str | None:
         """Why the job may not launch again, under the limits that it has now."""
-        last, job = self.last, self.job
-        if last is None:
-            return None
+        last, job = self.launches[-1], self.job
         if last.effect is Effect.FAILS_JOB and not _cap_was_raised(last, job):
             return last.reason
         if (rejections := len(self.rejections)) >= job.attempts:
@@ -66,15 +75,6 @@ class Assignment:
         if self.faults > job.retries:
             return f"{last.reason} (after {job.retries} {'retry' if job.retries == 1 else 'retries'})"
         return None
-
-    def folder_of(self, launch: Launch) -> LaunchFolder:
-        return LaunchFolder.of(self.engine.setup.folder, launch.id)
-
-    def mark_failed(self, reason: str | None) -> None:
-        """For `status` and `--redo-failed`, which do not know the job's limits."""
-        if reason is not None or self.marked_failed:
-            self.marked_failed = reason is not None
-            self.engine.ledger.set_failure(self.revision, reason)
 
 
 def _cap_was_raised(launch: Launch, job: Job) -> bool:

@@ -4,29 +4,28 @@ from __future__ import annotations
 
 import asyncio
 from collections import OrderedDict
+from itertools import islice
 from typing import Any
 
 
-class Line:
-    """As `asyncio.Lock`, but that searches its queue for each cancelled waiter, which makes a pause quadratic."""
+class Fifo:
+    """As `asyncio.Semaphore`, but that searches its queue for each cancelled waiter, which makes a pause quadratic."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int = 1) -> None:
+        self._width = width
         self._turns: OrderedDict[asyncio.Task[Any] | None, asyncio.Future[None]] = OrderedDict()
 
     async def __aenter__(self) -> None:
         turn = self._turns[asyncio.current_task()] = asyncio.get_running_loop().create_future()
-        if len(self._turns) > 1:
+        if len(self._turns) > self._width:
             try:
                 await turn
             except asyncio.CancelledError:
-                self._leave()
+                await self.__aexit__()
                 raise
 
     async def __aexit__(self, *_: object) -> None:
-        self._leave()
-
-    def _leave(self) -> None:
         del self._turns[asyncio.current_task()]
-        first = next(iter(self._turns.values()), None)
-        if first and not first.done():
-            first.set_result(None)
+        for turn in islice(self._turns.values(), self._width):
+            if not turn.done():
+                turn.set_result(None)

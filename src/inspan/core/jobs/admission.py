@@ -1,14 +1,19 @@
-"""Admits launches in the order that they ask, within the concurrency bound and the budget."""
+"""Admits launches in the order that they ask, within the concurrency bound and the budget, on a worker that is free."""
 
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inspan.core.line import Line
+from inspan.core.activity import Activity
+from inspan.core.fifo import Fifo
+from inspan.core.jobs.holds import Holds
 from inspan.core.model.budget import Budget, Usage
 from inspan.core.model.errors import Blocker
-from inspan.core.motion import Motion
+from inspan.core.model.worker import Worker
+from inspan.core.store.ledger import Ledger
+from inspan.core.store.records import Launch
 
 FIRST_GUESS = Usage(launches=1, input_tokens=500_000, cost=2.0)
 """What a launch is taken to spend until its worker has finished one."""
@@ -21,36 +26,44 @@ class Slot:
     """What its launch has reported so far."""
 
 
-class Gate:
+class Admission:
     def __init__(
-        self, concurrency: int, budget: Budget, spent: Usage, dearest: dict[str, Usage], motion: Motion, resume: str
+        self, concurrency: int, budget: Budget, ledger: Ledger, holds: Holds, activity: Activity, resume: str
     ) -> None:
         self.budget = budget
-        self.spent = spent
+        self.spent = ledger.spent()
         self._concurrency = concurrency
-        self._dearest = dearest
-        self._unpriced = {worker for worker, usage in dearest.items() if _is_unpriced(usage)}
-        self._motion = motion
+        self._dearest = ledger.dearest()
+        self._unpriced = {worker for worker, usage in self._dearest.items() if _is_unpriced(usage)}
+        self._holds = holds
+        self._activity = activity
         self._resume = resume
         self._slots: set[Slot] = set()
-        self._line = Line()
+        self._queue = Fifo()
         self._freed = asyncio.Event()
 
-    def expect(self, worker: str, price: float) -> None:
-        """For a worker that states its price beforehand."""
-        self._dearest[worker] = _larger(Usage(cost=price), self._dearest.get(worker, Usage()))
+    async def acquire(self, workers: Sequence[Worker]) -> tuple[Worker, Slot]:
+        """The first of `workers` that is not held, and a slot, which the caller must `release`."""
+        for worker in workers if self.budget.cost is not None else ():
+            if price := stated_price(worker):
+                self._expect(worker.name, Usage(cost=price))
+        while True:
+            worker = await self._holds.pick(workers)
+            await self._wait_for_room(worker.name)
+            # Another job may have found this worker blocked while this one queued.
+            if self._holds.first_free(workers) is worker:
+                return worker, self.occupy(worker.name)
 
-    async def enter(self, worker: str) -> Slot:
-        async with self._line:
+    async def _wait_for_room(self, worker: str) -> None:
+        async with self._queue:
             while not self._has_room(worker):
                 if not self._slots:
-                    await self._motion.suspend(self._exhausted())
+                    await self._activity.suspend(self._exhausted())
                 self._freed.clear()
                 await self._freed.wait()
         if self.budget.cost is not None and worker in self._unpriced:
             message = f"{worker} reports tokens of a model whose price is unknown, so the cost limit cannot hold"
-            await self._motion.suspend(Blocker("price", message, f"{self._resume} --max-cost none --max-tokens N"))
-        return self.occupy(worker)
+            await self._activity.suspend(Blocker("price", message, f"{self._resume} --max-cost none --max-tokens N"))
 
     def occupy(self, worker: str) -> Slot:
         """A slot for a launch that is running already."""
@@ -58,16 +71,21 @@ class Gate:
         self._slots.add(slot)
         return slot
 
-    def leave(self, slot: Slot, usage: Usage | None = None, *, typical: bool = False) -> None:
-        """`typical` says that `usage` shows what this worker's launches cost, as an early crash does not."""
-        self._slots.remove(slot)
+    def release(self, slot: Slot) -> None:
+        self._slots.discard(slot)
         self._freed.set()
-        if usage:
-            self.spent += usage
-            if _is_unpriced(usage):
-                self._unpriced.add(slot.worker)
-            if typical:
-                self._dearest[slot.worker] = _larger(usage, self._dearest.get(slot.worker, Usage()))
+
+    def count(self, launch: Launch, resets_at: float | None, fix: str | None) -> None:
+        """Take in what an ended launch spent, and what it shows of its worker."""
+        self.spent += launch.usage
+        if _is_unpriced(launch.usage):
+            self._unpriced.add(launch.worker)
+        if launch.usage.input_tokens > 0 or launch.outcome is None:  # An early crash does not show what a launch costs.
+            self._expect(launch.worker, launch.usage)
+        self._holds.learn_from(launch, resets_at, fix)
+
+    def _expect(self, worker: str, usage: Usage) -> None:
+        self._dearest[worker] = _larger(usage, self._dearest.get(worker, Usage()))
 
     def cost_left(self) -> float | None:
         return None if self.budget.cost is None else max(self.budget.cost - (self._so_far().cost or 0), 0)
@@ -100,6 +118,10 @@ class Gate:
         amounts = f"${spent:g} of ${limit:g}" if name == "cost" else f"{spent:,} of {limit:,} {name}"
         higher = round(max(limit, spent) * 2, 2) or 1
         return Blocker("budget", f"the budget is spent: {amounts}", f"{self._resume} --max-{name} {higher}")
+
+
+def stated_price(worker: Worker) -> float | None:
+    return worker.reader(None).usage.cost or None
 
 
 def _reached(budget: Budget, usage: Usage, names: tuple[str, ...] = ("launches", "cost", "tokens")) -> str | None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from inspan.core.activity import Activity
 from inspan.core.model.errors import Blocker
-from inspan.core.model.outcomes import Outcome
+from inspan.core.model.outcomes import Effect, Outcome
 from inspan.core.model.worker import Worker
-from inspan.core.motion import Motion
+from inspan.core.reporter import Reporter
 from inspan.core.seams.clock import Clock
 from inspan.core.store.records import Launch
 
@@ -27,15 +28,15 @@ class _Hold:
     back_off: float
 
 
+@dataclass
 class Holds:
     """Holds last for one controller: a resume tries every worker afresh, since a person may have logged in."""
 
-    def __init__(self, clock: Clock, motion: Motion, resume: str, *, wait: bool) -> None:
-        self._clock = clock
-        self._motion = motion
-        self._resume = resume
-        self._wait = wait
-        self._holds: dict[str, _Hold] = {}
+    clock: Clock
+    activity: Activity
+    reporter: Reporter
+    wait: bool
+    _holds: dict[str, _Hold] = field(default_factory=dict)
 
     def first_free(self, workers: Sequence[Worker]) -> Worker | None:
         return next((worker for worker in workers if not self._is_held(worker.name)), None)
@@ -45,22 +46,29 @@ class Holds:
             blockers = [self._holds[worker.name].blocker for worker in workers]
             soonest = min(blockers, key=lambda blocker: (blocker.until is None, blocker.until))
             if soonest.until is None:
-                await self._motion.suspend(soonest)
-            with self._motion.blocked(soonest, patient=lambda: self._wait):
-                await self._clock.sleep_until(soonest.until)
+                await self.activity.suspend(soonest)
+            with self.activity.blocked(soonest, patient=lambda: self.wait):
+                await self.clock.sleep_until(soonest.until)
         return worker
 
-    def release(self, launch: Launch) -> None:
-        """A launch that got through ends its worker's run of failures, unless it began before the last of them."""
-        if (hold := self._holds.get(launch.worker)) and launch.started >= hold.made:
+    def learn_from(self, launch: Launch, resets_at: float | None, fix: str | None) -> None:
+        if launch.effect is Effect.HOLDS_WORKER:
+            # What blocked an adopted launch may be long mended, unless it says until when.
+            if not launch.adopted or resets_at is not None:
+                self._hold(launch, resets_at, fix)
+        # One that got through ends its worker's run of failures, unless it began before the last of them.
+        elif (
+            launch.effect is not Effect.NONE
+            and (hold := self._holds.get(launch.worker))
+            and launch.started >= hold.made
+        ):
             del self._holds[launch.worker]
 
-    def hold(self, launch: Launch, resets_at: float | None, fix: str | None) -> Blocker | None:
-        """Returns the new blocker, or None if this launch only met a trouble that was already known."""
-        now = self._clock.now()
+    def _hold(self, launch: Launch, resets_at: float | None, fix: str | None) -> None:
+        now = self.clock.now()
         last = self._holds.get(launch.worker)
         if last and launch.started < last.made and launch.outcome is Outcome.OUTAGE:
-            return None
+            return  # It only met a trouble that was already known.
         if last and _breaks_the_run_of_failures(launch, last, now):
             last = None
         since = last.failing_since if last else now
@@ -73,13 +81,14 @@ class Holds:
         elif launch.outcome is Outcome.OUTAGE or resets_at is not None:
             until = now + back_off if now - since < PATIENCE else None
             message += "" if until else " (still failing after an hour)"
-        blocker = Blocker(str(launch.outcome), message, f"{fix} && {self._resume}" if fix else self._resume, until)
+        remedy = f"{fix} && {self.reporter.resume}" if fix else self.reporter.resume
+        blocker = Blocker(str(launch.outcome), message, remedy, until)
         self._holds[launch.worker] = _Hold(blocker, now, since, back_off)
-        return blocker
+        self.reporter.tell("waiting", text=message)
 
     def _is_held(self, worker: str) -> bool:
         hold = self._holds.get(worker)
-        return hold is not None and (hold.blocker.until is None or hold.made <= self._clock.now() < hold.blocker.until)
+        return hold is not None and (hold.blocker.until is None or hold.made <= self.clock.now() < hold.blocker.until)
 
 
 def _breaks_the_run_of_failures(launch: Launch, last: _Hold, now: float) -> bool:

@@ -1,0 +1,142 @@
+"""Calling the workflow's own code (steps, checks and `prepare`), and keeping account of the calls that it makes."""
+
+from __future__ import annotations
+
+import asyncio
+import fcntl
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from contextvars import ContextVar
+from inspect import CORO_CREATED, getcoroutinestate, isawaitable, iscoroutinefunction
+from pathlib import Path
+from typing import Any, TypeVar
+
+from inspan._threads import start_thread
+from inspan.core.activity import Activity
+from inspan.core.model.errors import BadCall, Fail, JobFailed, Reject, StorageError
+from inspan.core.store.ledger import Ledger
+from inspan.core.store.records import Owner
+
+T = TypeVar("T")
+
+THREADS_LOCK = "threads.lock"
+"""Held by a process in which a sync step or check has outlived its pass."""
+
+
+class Callbacks:
+    def __init__(self, activity: Activity, ledger: Ledger, folder: Path) -> None:
+        self.names: set[str] = set()
+        """Of all that this pass has asked for."""
+        self.check_bug: Exception | None = None
+        """Remembered, so that the run fails even if the workflow swallows it."""
+        self._activity = activity
+        self._ledger = ledger
+        self._threads_lock = folder / THREADS_LOCK
+        self._threads: set[Future[Any]] = set()
+        self._owners: ContextVar[tuple[Owner, ...]] = ContextVar("inspan_owners", default=())
+        self._unawaited: dict[object, tuple[tuple[Owner, ...], str, Coroutine[Any, Any, Any]]] = {}
+
+    @property
+    def owners(self) -> tuple[Owner, ...]:
+        """The callbacks that the present code runs in, outermost first."""
+        return self._owners.get()
+
+    def claim(self, name: str) -> None:
+        if name in self.names:
+            raise BadCall(
+                f"the name {name!r} is used twice in one run; each job, step and decision needs its own. "
+                'In a loop, put the round in the name or use run.scope(f"round-{n}")'
+            )
+        self.names.add(name)
+        for owner in self.owners:
+            self._ledger.add_owner(name, owner)
+
+    def must_await(self, spelling: str, work: Callable[[], Awaitable[T]]) -> Coroutine[Any, Any, T]:
+        """A call of the run. If it is never awaited, the callback or the workflow that made it fails."""
+
+        async def call() -> T:
+            self._unawaited.pop(key, None)
+            return await self._activity.call(work)
+
+        key, coroutine = object(), call()
+        self._unawaited[key] = self.owners, spelling, coroutine
+        return coroutine
+
+    async def require_all_awaited(self) -> None:
+        if self._unawaited:
+            await asyncio.sleep(0)  # One that was given to a task begins now.
+        for key, (owners, spelling, coroutine) in list(self._unawaited.items()):
+            if owners == self.owners and self._unawaited.pop(key) and getcoroutinestate(coroutine) == CORO_CREATED:
+                coroutine.close()
+                raise BadCall(f"{spelling} was never awaited, so it did nothing; put `await` before it")
+
+    async def call(self, owner: Owner, function: Callable[..., Any], *args: Any) -> Any:
+        """Sync or async, without blocking any other job."""
+
+        async def finished(value: Awaitable[Any]) -> Any:
+            try:
+                return await value
+            except SystemExit as exit:  # asyncio would tear the loop down around the live launches.
+                raise _exited(exit) from exit
+
+        outer = self.owners
+        self._owners.set((*outer, owner))
+        try:
+            await self._wait_for_earlier_threads()
+            value = function(*args) if iscoroutinefunction(function) else await self._in_thread(function, *args)
+            if isawaitable(value):
+                value = await self._activity.callback(finished(value))
+            await self.require_all_awaited()
+            return value
+        finally:
+            self._owners.set(outer)
+
+    async def check(self, owner: Owner, check: Callable[[Any], object], subject: object) -> Reject | None:
+        """Tells a verdict from a bug."""
+        try:
+            if (answer := await self.call(owner, check, subject)) is not None:
+                whose = f"job {owner.name!r}" if owner.kind == "check" else "run.all"
+                raise BadCall(
+                    f"the check of {whose} returned {answer!r:.60}; return None to accept, or raise Reject(reason)"
+                )
+        except Reject as rejection:
+            return rejection
+        except (Fail, JobFailed, StorageError):
+            raise
+        except Exception as error:
+            self.check_bug = self.check_bug or error
+            raise
+        return None
+
+    def leave_threads(self) -> None:
+        """A thread cannot be stopped. One that outlives its pass holds a lock, for which a later pass waits."""
+        if threads := [thread for thread in self._threads if not thread.done()]:
+            with suppress(OSError):
+                lock = self._threads_lock.open("a")
+                fcntl.flock(lock, fcntl.LOCK_SH)
+                start_thread(wait, threads).add_done_callback(lambda _: lock.close())
+
+    async def _wait_for_earlier_threads(self) -> None:
+        while self._threads_lock.exists():
+            with self._activity.working(), self._threads_lock.open() as lock:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    self._threads_lock.unlink()
+                except BlockingIOError:
+                    await asyncio.sleep(0.05)
+
+    async def _in_thread(self, function: Callable[..., Any], *args: Any) -> Any:
+        with self._activity.working():
+            self._threads.add(thread := start_thread(function, *args))
+            try:
+                return await asyncio.wrap_future(thread)
+            except SystemExit as exit:
+                raise _exited(exit) from exit
+            finally:
+                if thread.done():
+                    self._threads.remove(thread)
+
+
+def _exited(exit: SystemExit) -> RuntimeError:
+    return RuntimeError(f"a step, check or prepare called sys.exit({exit.code!r})")

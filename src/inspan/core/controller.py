@@ -1,0 +1,234 @@
+"""One pass over a workflow: puts its parts together, watches it, and ends it.
+
+However a pass ends, the workflow's task ends first: it returns, raises, or is cancelled by `Activity.halt`. Then the
+calls still open are cancelled, the launches are stopped and counted, and the ending is recorded. Only a pass that
+*fails* leaves anything running: the launches that it adopted, since a typo should not cost them.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict, dataclass
+
+from inspan._threads import to_the_end
+from inspan.core.activity import Activity
+from inspan.core.callbacks import Callbacks
+from inspan.core.calls.decisions import Decisions
+from inspan.core.calls.groups import Groups
+from inspan.core.calls.locks import Locks
+from inspan.core.calls.shell import Commands
+from inspan.core.calls.steps import Steps
+from inspan.core.jobs.admission import Admission
+from inspan.core.jobs.dispatch import Dispatcher
+from inspan.core.jobs.holds import Holds
+from inspan.core.jobs.identity import Identity
+from inspan.core.jobs.loop import Jobs
+from inspan.core.jobs.supervisor import Supervisor
+from inspan.core.jobs.verdict import Judge
+from inspan.core.model.budget import Budget
+from inspan.core.model.errors import Blocker, Fail, InspanError, JobFailed, RunPaused, StorageError
+from inspan.core.model.progress import Planned, Watcher
+from inspan.core.model.worker import Worker
+from inspan.core.reporter import Reporter
+from inspan.core.run import Parts, Run
+from inspan.core.seams.launcher import Launcher
+from inspan.core.seams.locks import LockQueue
+from inspan.core.seams.site import Site
+from inspan.core.store.ledger import Ledger
+
+_TICK = 0.05
+_LONGEST_SPARING = 1800.0
+"""Seconds that a pause waits for a spared step or check, which may itself be waiting for a blocked branch."""
+_PAUSED_STATES = {"budget": "exhausted", "cancelled": "cancelled"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What the layer above decides for one pass."""
+
+    site: Site
+    ref: str
+    """What to call the run on a command line: its id or its folder."""
+    find_worker: Callable[[str], Worker | None]
+    """The worker of that name, to read a launch that no job asks for."""
+    commands: Launcher
+    """A local launcher, for `run.exec` and `shell`."""
+    locks: LockQueue
+    concurrency: int
+    budget: Budget
+    wait: bool
+    """Whether to sleep through usage limits and outages."""
+    wait_for_answers: Callable[[], bool]
+    """Whether someone is asking for decisions in place, so that the run need not pause for one."""
+    redo: Sequence[str]
+    recheck: bool
+    max_time: float | None
+    dry_run: list[Planned] | None
+    """Given a list, the pass does nothing new, and puts there what it would do."""
+    watch: Watcher | None
+
+
+class PausedEarly(RunPaused):
+    """Something was recorded while the pass was pausing, so another pass would get further."""
+
+
+class Controller:
+    """The caller holds the run's lock, and calls one of `running` and `cancel`."""
+
+    def __init__(self, setup: Setup, ledger: Ledger) -> None:
+        if (ledger.get("ending") or {}).get("state") == "done":
+            ledger.put("value", None)  # What the last pass returned is no report of this one.
+        for key in ("ending", "stalled", "cancel"):
+            ledger.put(key, None)
+        ledger.commit()
+        site = setup.site
+        self._setup, self._ledger = setup, ledger
+        self._reporter = reporter = Reporter(setup.ref, ledger, setup.watch)
+        self._activity = activity = Activity(reporter.resume, setup.dry_run)
+        self._callbacks = callbacks = Callbacks(activity, ledger, site.folder)
+        self._locks = locks = Locks(setup.locks, activity, reporter)
+        self._commands = commands = Commands(setup.commands, site.folder, activity, locks.tie, reporter.resume)
+        self._decisions = decisions = Decisions(site, ledger, activity, reporter, setup.wait_for_answers)
+        self._judge = judge = Judge(site.folder, ledger, activity, callbacks, reporter, setup.budget)
+        holds = Holds(site.clock, activity, reporter, wait=setup.wait)
+        admission = Admission(setup.concurrency, setup.budget, ledger, holds, activity, reporter.resume)
+        self._supervisor = supervisor = Supervisor(site, ledger, activity, admission, judge, reporter)
+        dispatcher = Dispatcher(site, ledger, activity, admission, supervisor, callbacks, reporter, locks.tie)
+        identity = Identity(site, ledger, activity, reporter)
+        jobs = Jobs(identity, dispatcher, supervisor, judge, activity, recheck=setup.recheck)
+        groups = Groups(jobs, judge, supervisor, ledger, activity, callbacks, recheck=setup.recheck)
+        steps = Steps(ledger, activity, callbacks, reporter)
+        self._parts = Parts(
+            site, ledger, activity, callbacks, reporter, admission, supervisor, jobs, groups, steps, decisions, locks,
+            commands,
+        )  # fmt: skip
+        self._cancelled = Blocker("cancelled", "the run was cancelled", reporter.resume)
+        self._recorded_at_pause: int | None = None
+
+    @property
+    def is_halted(self) -> bool:
+        return self._activity.halted is not None
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[Run]:
+        """Raises `RunPaused` if the block had to be left unfinished."""
+        activity, body, error = self._activity, self._activity.body, None
+        assert body
+        await self._take_up()
+        watching = activity.spawn(self._watch(body))
+        try:
+            yield Run(self._parts)
+            await self._require_complete()
+        except BaseException as raised:
+            error = raised
+        activity.body = None
+        with suppress(asyncio.CancelledError):
+            if activity.halted:
+                await asyncio.sleep(0)  # Takes our own cancellation, if the block ended before it arrived.
+        with suppress(asyncio.CancelledError):
+            while activity.spared:
+                await asyncio.wait(activity.spared)
+        watching.cancel()
+        paused, error = activity.halted, error or self._callbacks.check_bug
+        if paused:
+            body.uncancel()
+        state, blocker = (_PAUSED_STATES.get(paused.kind, "waiting"), paused) if paused else self._ending_for(error)
+        try:
+            await to_the_end(asyncio.create_task(self._end(state, blocker)))
+        except StorageError as unrecorded:
+            if not (paused and paused.kind == "storage"):
+                paused = Blocker("storage", str(unrecorded), self._reporter.resume)
+            raise RunPaused(paused) from None
+        if paused:
+            early = self._recorded_at_pause not in (None, self._ledger.recorded())
+            raise (PausedEarly if early else RunPaused)(paused) from None
+        if error:
+            raise error
+
+    async def cancel(self) -> None:
+        """Stop what an earlier controller left, and count it. No workflow runs."""
+        self._activity.body = None
+        await self._take_up()
+        await to_the_end(asyncio.create_task(self._end("cancelled", self._cancelled)))
+
+    async def _take_up(self) -> None:
+        if self._setup.dry_run is None:
+            await self._commands.end_leftovers()
+            self._supervisor.adopt_all(self._setup.find_worker)
+
+    async def _watch(self, body: asyncio.Task[object]) -> None:
+        """Commits what can afford to wait, hears of answers and cancellations through the ledger, and pauses."""
+        activity, ledger, max_time = self._activity, self._ledger, self._setup.max_time
+        started, writes, stalled, paused_at = time.monotonic(), None, None, None
+        try:
+            while True:
+                self._locks.look()
+                if writes != (writes := ledger.outside_writes()):
+                    self._decisions.look()
+                    if ledger.get("cancel"):
+                        self._halt(self._cancelled)
+                if max_time is not None and time.monotonic() - started >= max_time:
+                    message = f"stopped after {max_time:g} seconds, its time limit"
+                    self._halt(stalled or Blocker("time", message, self._reporter.resume))
+                if paused_at and (body.cancelling() > 1 or time.monotonic() - paused_at > _LONGEST_SPARING):
+                    self._halt(self._cancelled)
+                stuck = None if activity.halted else await activity.stuck()
+                if stuck and not activity.is_patient and writes == ledger.outside_writes() and not activity.halted:
+                    ledger.commit()
+                    activity.pause(stuck)
+                    if activity.spared:
+                        paused_at, self._recorded_at_pause = time.monotonic(), ledger.recorded()
+                elif stalled != (stalled := stuck):
+                    ledger.put("stalled", stalled and asdict(stalled))
+                ledger.commit()
+                await asyncio.sleep(_TICK)
+        except StorageError as error:
+            activity.halt_for(error)
+
+    def _halt(self, blocker: Blocker) -> None:
+        self._recorded_at_pause = None
+        self._activity.halt(blocker)
+
+    async def _require_complete(self) -> None:
+        """A workflow that returns is `done` only if it did what it, and the person who resumed it, asked for."""
+        await self._callbacks.require_all_awaited()
+        names, redo = self._callbacks.names, self._setup.redo
+        if redo and not any(f"{name}/".startswith(f"{it}/") for name in names for it in redo):
+            raise Fail(f"the workflow never asked for {redo[0]!r}; if a step holds it, name that step with --redo too")
+
+    def _ending_for(self, error: BaseException | None) -> tuple[str, Blocker | None]:
+        if error is None:
+            return "done", None
+        if isinstance(error, asyncio.CancelledError | KeyboardInterrupt):
+            return "cancelled", self._cancelled
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, JobFailed):
+            return "failed", Blocker("job", str(error), self._reporter.redo(error.name))
+        message = str(error) if isinstance(error, InspanError) else f"{type(error).__name__}: {error}"
+        return "failed", Blocker("error", message, (isinstance(error, Fail) and error.next) or self._reporter.resume)
+
+    async def _end(self, state: str, blocker: Blocker | None) -> None:
+        activity, ledger, site = self._activity, self._ledger, self._setup.site
+        activity.halt(blocker or Blocker("done", "the run has ended", self._reporter.resume))
+        await asyncio.sleep(0)  # A spared step that has just ended is recorded by its caller.
+        for task in activity.callers:
+            task.cancel()
+        await self._supervisor.close(state)
+        while activity.callers:
+            await asyncio.sleep(0.001)
+        self._callbacks.leave_threads()
+        await site.launcher.close()
+        await self._setup.commands.close()
+
+        ledger.put("ending", {"state": state, "blocker": blocker and asdict(blocker), "time": site.clock.now()})
+        ledger.put("stalled", None)
+        if state == "done":
+            ledger.drop_unasked(self._callbacks.names, undecided=self._judge.undecided)
+        for decision in ledger.open_decisions():
+            if state in ("done", "cancelled") or (decision.name not in self._callbacks.names and state != "failed"):
+                ledger.close_decision(decision.name)
+        ledger.commit()

@@ -1,0 +1,120 @@
+"""Starting a job's next launch: wait for a worker and a slot, prepare, write the folder, record, then start."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from inspan.core.activity import Activity
+from inspan.core.callbacks import Callbacks
+from inspan.core.jobs import briefing
+from inspan.core.jobs.admission import Admission, Slot, stated_price
+from inspan.core.jobs.history import History
+from inspan.core.jobs.supervisor import Supervisor
+from inspan.core.model.budget import Usage
+from inspan.core.model.errors import BadCall, Blocker, storage_errors
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.job import session_before
+from inspan.core.model.outcomes import Effect
+from inspan.core.model.values import schema_of
+from inspan.core.model.worker import Brief, Invocation, Native, Worker, choices
+from inspan.core.reporter import Reporter
+from inspan.core.seams.site import Site
+from inspan.core.store.ledger import Ledger
+from inspan.core.store.records import Launch, Owner
+
+FIRST_RETRY_DELAY = 0.25
+LONGEST_RETRY_DELAY = 30.0
+
+
+@dataclass
+class Dispatcher:
+    site: Site
+    ledger: Ledger
+    activity: Activity
+    admission: Admission
+    supervisor: Supervisor
+    callbacks: Callbacks
+    reporter: Reporter
+    tie_locks: Callable[[Path], None]
+    _introduced: set[str] = field(default_factory=set)
+
+    async def launch(self, history: History) -> None:
+        name, job, site = history.name, history.job, self.site
+        if preparing := next((owner.name for owner in self.callbacks.owners if owner.kind == "prepare"), None):
+            raise BadCall(f"the prepare of job {preparing!r} runs a job, but holds a slot; run {name!r} before it")
+        wanted = job.worker or site.default_worker()
+        if refusal := wanted.refusal(job, self.admission.budget):
+            raise BadCall(f"job {name!r} cannot run on {wanted.name}: {refusal}")
+        self.reporter.tell("queued", name)
+        if history.last and history.last.effect is Effect.SPENDS_RETRY:
+            with self.activity.working():
+                await site.clock.sleep(min(FIRST_RETRY_DELAY * 2 ** min(history.faults - 1, 10), LONGEST_RETRY_DELAY))
+        worker, slot = await self.admission.acquire(choices(wanted))
+        try:
+            if job.prepare:
+                with self.activity.working():
+                    await self.callbacks.call(Owner("prepare", name, ""), job.prepare)
+            if history.workdir.is_dir() or not site.launcher.local:
+                await self._start(history, worker, slot)
+                return
+        except BaseException:
+            self.admission.release(slot)
+            raise
+        self.admission.release(slot)
+        remedy = f"mkdir -p {shlex.quote(str(history.workdir))} && {self.reporter.resume}"
+        await self.activity.suspend(Blocker("workdir", f"the work directory {history.workdir} is gone", remedy))
+
+    async def _start(self, history: History, worker: Worker, slot: Slot) -> None:
+        site, job, fork = self.site, history.job, self._session_to_fork(history, worker)
+        folder = LaunchFolder.of(site.folder, os.urandom(8).hex())
+        prompt = briefing.full_prompt(history, folder, forked=fork is not None)
+        schema = None if job.returns is None else schema_of(job.returns)
+        brief = Brief(job, prompt, folder, history.workdir, schema, fork, self.admission.cost_left(), site.env)
+        invocation = worker.invoke(brief)
+        await self._write_folder(history, brief, invocation)
+        self.tie_locks(folder.path)
+
+        attempt, place, now = len(history.rejections) + 1, f"{site.launcher.place}:{site.folder}", site.clock.now()
+        launch = Launch(
+            folder.id, history.revision, history.name, worker.name, attempt, place, now, fork, job.max_turns
+        )
+        launch.usage = Usage(cost=stated_price(worker))  # For a later controller that has only the worker's name.
+        history.launches.append(launch)
+        self.ledger.add_launch(launch)
+        self.ledger.commit()
+
+        self._say_who_pays(worker)
+        self.reporter.tell("launched", history.name, worker.name, attempt=attempt)
+        named = site.launcher.local or site.workdir_named or job.workdir
+        process = briefing.process_for(brief, invocation, launch, history.workdir if named else None)
+        self.supervisor.start(launch, worker, slot, process)
+
+    def _say_who_pays(self, worker: Worker) -> None:
+        if worker.name not in self._introduced and self.site.launcher.local:
+            self._introduced.add(worker.name)
+            if payer := getattr(worker, "payer", lambda _: None)(self.site.env):
+                self.reporter.tell("note", text=f"{worker.name} is paid for by {payer}")
+
+    def _session_to_fork(self, history: History, worker: Worker) -> Native | None:
+        session = session_before(history.job)
+        # After a fault the history goes as text: the session itself may be what broke.
+        if not session or history.faults or not self.site.launcher.local:
+            return None
+        return session["native"] if worker.can_fork(session, history.workdir) else None
+
+    async def _write_folder(self, history: History, brief: Brief, invocation: Invocation) -> None:
+        inputs = {**history.inputs, **briefing.previous_files(self.site.folder, history)}
+        try:
+            if any(isinstance(content, Path) for content in inputs.values()):
+                await self.activity.on_disk(briefing.write_folder, brief, invocation, inputs)
+            else:
+                with storage_errors():
+                    briefing.write_folder(brief, invocation, inputs)
+        except BaseException:
+            shutil.rmtree(brief.folder.path, ignore_errors=True)
+            raise

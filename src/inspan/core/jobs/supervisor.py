@@ -1,0 +1,195 @@
+"""Live launches. Each has a task of its own, which outlasts any waiter, so that every launch is waited for and counted.
+
+A launch that an earlier controller left is *adopted* when the pass begins: it takes a slot and holds off a pause. The
+job that asks for it then *claims* it. It is stopped as unwanted only when that is known: its job asks for another
+revision, or the workflow ends well without it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from inspan._threads import to_the_end
+from inspan.core.activity import Activity
+from inspan.core.jobs.admission import Admission, Slot
+from inspan.core.jobs.history import History
+from inspan.core.jobs.verdict import Facts, Judge, StopCause
+from inspan.core.model.errors import StorageError, storage_errors
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.worker import Reader, Worker, choices
+from inspan.core.reporter import Reporter
+from inspan.core.seams.launcher import Exit, Process
+from inspan.core.seams.site import Site
+from inspan.core.seams.stream import Follower
+from inspan.core.store.ledger import Ledger
+from inspan.core.store.records import Launch
+
+LINGER = 5.0
+"""Seconds that a worker may live after its last word."""
+_CLAIM_WAIT = 1.0
+"""Seconds before an unclaimed launch is read by its worker's name. Its job's own worker may know more than a name."""
+_POLL = 0.1
+
+
+@dataclass(eq=False)
+class _Live:
+    launch: Launch
+    folder: LaunchFolder
+    slot: Slot
+    worker: Worker | None
+    readable: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once `worker` is as well known as it will be."""
+    stopped: StopCause | None = None
+    task: asyncio.Task[None] = field(init=False)
+
+
+@dataclass
+class Supervisor:
+    site: Site
+    ledger: Ledger
+    activity: Activity
+    admission: Admission
+    judge: Judge
+    reporter: Reporter
+    abandoned: list[Launch] = field(default_factory=list)
+    """Adopted launches whose waiters were cancelled. If that was the workflow failing, they must not be stopped."""
+    _live: dict[str, _Live] = field(default_factory=dict)
+    _unclaimed: dict[str, list[Launch]] = field(default_factory=dict)
+
+    def start(self, launch: Launch, worker: Worker, slot: Slot, process: Process) -> None:
+        self._supervise(launch, worker, slot, process)
+
+    def adopt_all(self, find_worker: Callable[[str], Worker | None]) -> None:
+        for launch in self.ledger.live_launches():
+            launch.adopted = True
+            self.ledger.save_launch(launch)
+            self._supervise(launch, find_worker(launch.worker), self.admission.occupy(launch.worker), None)
+            self._unclaimed.setdefault(launch.job, []).append(launch)
+
+    async def claim(self, history: History) -> None:
+        """Put this revision's adopted launch in `history`. One of another revision is stopped and counted first."""
+        for launch in self._unclaimed.pop(history.name, ()):
+            if launch.revision != history.revision:
+                await self.stop(launch, "unwanted")
+                self.ledger.cancel_old_candidates(history.name)
+                continue
+            history.launches = [*(it for it in history.launches if it.id != launch.id), launch]
+            self.reporter.tell("adopted", history.name, launch.worker, attempt=launch.attempt)
+            if live := self._live.get(launch.id):
+                workers = choices(history.job.worker) if history.job.worker else ()
+                live.worker = next((it for it in workers if it.name == launch.worker), live.worker)
+                live.readable.set()
+
+    async def wait(self, history: History) -> None:
+        """Wait for the end of the last launch. A waiter that is cancelled stops it, and still waits."""
+        launch = history.launches[-1]
+        await self.activity.before("adoption", history.name, "its launch is taken up, and not repeated")
+        if live := self._live.get(launch.id):
+            try:
+                await asyncio.shield(live.task)
+            except asyncio.CancelledError:
+                if launch.adopted:
+                    self.abandoned.append(launch)
+                else:
+                    await to_the_end(asyncio.create_task(self.stop(launch)))
+                raise
+        self.activity.refuse_if_halted()
+        if launch.ended is None:  # It never started.
+            history.launches.pop()
+        elif launch.outcome:
+            self.ledger.commit()
+
+    async def stop(self, launch: Launch, cause: StopCause = "unwanted") -> None:
+        """Stop it if it is live, and wait until it is counted."""
+        if live := self._live.get(launch.id):
+            live.readable.set()
+            await self._ask_to_stop(live, cause)
+            await asyncio.wait([live.task])
+
+    async def stop_abandoned(self) -> None:
+        """The workflow has gone on, so it meant to cancel them."""
+        await asyncio.gather(*map(self.stop, self.abandoned))
+        self.abandoned = [launch for launch in self.abandoned if launch.id in self._live]
+
+    async def close(self, state: str) -> None:
+        """Stop every launch, even one that the workflow started and forgot. A failed pass lets go of adopted ones."""
+        let_go = {it for it in self._live.values() if state == "failed" and it.launch.adopted and not it.stopped}
+        for live in let_go:
+            live.task.cancel()
+        cause: StopCause = "unwanted" if state == "done" else "cancelled"
+        stops = [live.task if live in let_go else self.stop(live.launch, cause) for live in self._live.values()]
+        await asyncio.gather(*stops, return_exceptions=True)
+
+    def _supervise(self, launch: Launch, worker: Worker | None, slot: Slot, process: Process | None) -> None:
+        live = self._live[launch.id] = _Live(launch, LaunchFolder.of(self.site.folder, launch.id), slot, worker)
+        live.task = self.activity.spawn(self._to_its_end(live, process))
+        live.task.add_done_callback(lambda _: self._live.pop(launch.id))
+
+    async def _to_its_end(self, live: _Live, process: Process | None) -> None:
+        launcher, launch, facts = self.site.launcher, live.launch, None
+        running = self.activity.spawn(launcher.start(live.folder, process) if process else launcher.adopt(live.folder))
+        try:
+            if not process:
+                await self._until_readable(live, running)
+            with self.activity.working(), storage_errors():
+                reader = live.worker.reader(launch.fork) if live.worker else None
+                exit = await (self._follow(live, running, reader) if reader and reader.streams else running)
+                if exit.end == "unstarted":
+                    self.ledger.forget_launch(launch)
+                    self.ledger.commit()  # First: a row with no folder would be taken for a lost launch.
+                    shutil.rmtree(live.folder.path, ignore_errors=True)
+                else:
+                    facts = Facts.of(exit, reader, live.stopped)
+                    await self.judge.conclude(launch, facts)
+        except StorageError as error:
+            self.activity.halt_for(error)
+        finally:
+            running.cancel()  # If it is still running, it is left to be adopted.
+            self.admission.release(live.slot)
+            if facts and launch.ended is not None:
+                self.admission.count(launch, facts.report.resets_at, facts.exit.fix or facts.report.fix)
+
+    async def _until_readable(self, live: _Live, running: asyncio.Task[Exit]) -> None:
+        readable = self.activity.spawn(live.readable.wait())
+        try:
+            with self.activity.working():
+                await asyncio.wait([readable], timeout=_CLAIM_WAIT)
+                if not (readable.done() or running.done()):
+                    self.reporter.tell("note", live.launch.job, "still at work, though nothing has asked for it yet")
+                if live.worker:
+                    return
+                await asyncio.wait([readable, running], return_when=asyncio.FIRST_COMPLETED)
+            if not live.readable.is_set():  # It has ended, and only its job's worker can read it.
+                self.admission.release(live.slot)
+                await readable
+        finally:
+            readable.cancel()
+
+    async def _follow(self, live: _Live, running: asyncio.Task[Exit], reader: Reader) -> Exit:
+        follower, loop, deadline = Follower(live.folder, reader), asyncio.get_running_loop(), None
+        while True:
+            ended = bool((await asyncio.wait([running], timeout=_POLL))[0])
+            goes_on = False
+            for events in follower.read(ended=ended):
+                live.slot.usage = reader.usage
+                for event in events:
+                    goes_on = event.kind in ("tool_call", "tool_result") or (goes_on and event.kind != "message")
+                    self.reporter.tell("event", live.launch.job, event=event, usage=reader.usage)
+                await asyncio.sleep(0)
+            if ended:
+                return running.result()
+            # `done` can be taken back, as when a CLI goes on after compacting its context.
+            deadline = (deadline or loop.time() + LINGER) if reader.done else None
+            if deadline and loop.time() > deadline:
+                await self._ask_to_stop(live, "lingered")
+            elif goes_on and not reader.done and self.admission.is_overspent():
+                # A tool call means another model request. A worker that is only finishing its answer is left to.
+                await self._ask_to_stop(live, "budget")
+
+    async def _ask_to_stop(self, live: _Live, cause: StopCause) -> None:
+        if live.stopped is None:
+            live.stopped = cause
+            await self.site.launcher.stop(live.folder)

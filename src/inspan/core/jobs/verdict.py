@@ -1,0 +1,215 @@
+"""Decides every outcome: first from how a launch ended, then for a candidate from its outputs, type and check."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
+
+from inspan.core.activity import Activity
+from inspan.core.callbacks import Callbacks
+from inspan.core.jobs.history import History
+from inspan.core.jobs.results import result_of
+from inspan.core.model.budget import Budget, Usage
+from inspan.core.model.errors import BadCall, Blocker, Fail, JobFailed, Reject
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.outcomes import Effect, Outcome
+from inspan.core.model.result import Result
+from inspan.core.model.text import clip, excerpt
+from inspan.core.model.values import to_json
+from inspan.core.model.worker import Reader, Report
+from inspan.core.reporter import Reporter
+from inspan.core.seams.launcher import Exit
+from inspan.core.store import outputs
+from inspan.core.store.ledger import Ledger
+from inspan.core.store.records import Launch, Owner
+
+StopCause: TypeAlias = Literal["cancelled", "unwanted", "lingered", "budget"]
+
+MAX_REASON_CHARS = 50_000
+MAX_NOTES_CHARS = 16 * 2**20
+_QUOTED_CHARS = 4000
+_LIMITS = {"timeout": "it ran past its timeout", "stalled": "it showed no sign of work for too long"}
+
+
+class Facts(NamedTuple):
+    """What was observed of a launch that has ended."""
+
+    exit: Exit
+    reader: Reader | None
+    """None if its worker is not known."""
+    report: Report
+    stopped: StopCause | None
+
+    @classmethod
+    def of(cls, exit: Exit, reader: Reader | None, stopped: StopCause | None) -> Facts:
+        return cls(exit, reader, reader.report(exit.code) if reader else Report("crashed"), stopped)
+
+
+@dataclass
+class Judge:
+    folder: Path
+    ledger: Ledger
+    activity: Activity
+    callbacks: Callbacks
+    reporter: Reporter
+    budget: Budget
+    undecided: set[str] = field(default_factory=set)
+    """Candidates whose check ended in a failed job of its own. They stay candidates, so that a replay does the same."""
+
+    async def conclude(self, launch: Launch, facts: Facts) -> None:
+        """Record an ended launch, as a candidate or with its outcome."""
+        folder, report = LaunchFolder.of(self.folder, launch.id), facts.report
+        if facts.reader is None and facts.exit.end == "exited" and facts.stopped != "unwanted":
+            return  # It may hold a result, which a pass that has its worker can read.
+        launch.message, launch.denied = outputs.message_of(folder, report.text), list(dict.fromkeys(report.denied))
+        if verdict := _classify(launch, folder, facts):
+            by_budget = facts.stopped == "budget" or (report.cap == "cost" and self.budget.cost is not None)
+            launch.settle(*verdict, final=False if verdict[0] is Outcome.CAPPED and by_budget else None)
+        else:
+            launch.native = report.native
+            if (long := outputs.keep_if_long(folder, report.text)) or not outputs.is_empty(folder):
+                try:
+                    launch.sealed = await self.activity.on_disk(outputs.seal, folder, long)
+                    launch.message = None if long else launch.message
+                except Reject as refusal:
+                    launch.settle(Outcome.REJECTED, str(refusal.reason))
+        launch.ended, launch.usage = facts.exit.time, _counted(launch, facts.reader.usage if facts.reader else Usage())
+        self._save(launch)
+
+    async def judge(self, history: History) -> None:
+        """Settle the last launch, which is a candidate, and commit the verdict."""
+        job, launch = history.job, history.launches[-1]
+        files = outputs.files_of(LaunchFolder.of(self.folder, launch.id), launch.sealed) if job.outputs else {}
+        # A required output is a file, or a folder with a file in it.
+        missing = [it for it in job.outputs if it not in files and not any(name.startswith(f"{it}/") for name in files)]
+        try:
+            history.result = None if missing else await self._checked(history, launch)
+            reason = f"missing from the output folder: {', '.join(missing)}" if missing else ""
+            self.settle(history, Outcome.MISSING if missing else Outcome.ACCEPTED, reason)
+        except Reject as rejection:
+            self.settle(history, Outcome.REJECTED, str(rejection.reason), final=rejection.final)
+        except (Fail, JobFailed):
+            self.undecided.add(launch.id)
+            raise
+        self.ledger.commit()
+
+    def settle(self, history: History, outcome: Outcome, reason: str = "", *, final: bool = False) -> None:
+        """Give the last launch its verdict, at the next commit."""
+        history.launches[-1].settle(outcome, clip(reason, MAX_REASON_CHARS), final=final)
+        self._save(history.launches[-1])
+
+    def fail(self, history: History) -> JobFailed:
+        last, reason = history.launches[-1], history.failure
+        assert last.outcome and reason is not None
+        self.ledger.set_failure(history.revision, reason)  # For `status` and `--redo-failed`, which know no limits.
+        self.reporter.tell("failed", history.name, reason, outcome=last.outcome)
+        ids, usage = tuple(it.id for it in history.launches), sum((it.usage for it in history.launches), Usage())
+        return JobFailed(
+            history.name, reason, last.outcome, ids, last.message or "", usage, last.ended or 0, last.notes
+        )
+
+    async def recall(self, history: History) -> Result:
+        """A result from an earlier pass, if it is still what was accepted."""
+        self.reporter.tell("reused", history.name)
+        await self._require_intact(history)
+        try:
+            return result_of(history, self.folder)
+        except Reject as misfit:
+            await self._block(history, f"the accepted value of job {history.name!r} no longer fits: {misfit.reason}")
+
+    async def reopen(self, history: History) -> None:
+        """Make a checked launch a candidate again, for `--recheck`."""
+        launch = history.launches[-1]
+        if launch.outcome is Outcome.ACCEPTED:
+            await self._require_intact(history)
+        # If a rejected launch's files were refused, there is nothing to check.
+        elif launch.outcome is not Outcome.REJECTED or not (
+            launch.sealed or outputs.is_empty(LaunchFolder.of(self.folder, launch.id))
+        ):
+            return
+        launch.outcome = None
+        if self.ledger.forget_steps_of_check(launch.id):
+            self.ledger.commit()
+
+    async def _checked(self, history: History, launch: Launch) -> Result:
+        def note(facts: dict[str, Any]) -> None:
+            try:
+                if len(encoded := to_json(launch.notes | facts)) > MAX_NOTES_CHARS:
+                    raise ValueError(f"they are over {MAX_NOTES_CHARS // 2**20} MiB; write a file and note its path")
+            except ValueError as error:
+                raise BadCall(f"job {history.name!r}: its notes must have a JSON form: {error}") from None
+            launch.notes.update(json.loads(encoded))
+
+        job, result = history.job, result_of(history, self.folder)
+        if job.check is None:
+            if launch.denied and not job.outputs:
+                raise Reject(
+                    f"it was refused the use of {', '.join(launch.denied)}, and has no check or outputs to show that "
+                    "it did the job without; give it that access, or add a check and resume with --recheck",
+                    final=True,
+                )
+            return result
+        await self.activity.before("check", history.name, "its candidate has no verdict")
+        self.reporter.tell("checking", history.name, attempt=launch.attempt, usage=launch.usage)
+        launch.notes.clear()
+        owner = Owner("check", history.name, launch.id)
+        if rejection := await self.callbacks.check(owner, job.check, replace(result, _note=note)):
+            raise rejection
+        if not launch.sealed:
+            return result
+        # A check may tidy the files; what it leaves is the result.
+        folder = LaunchFolder.of(self.folder, launch.id)
+        launch.sealed = await self.activity.on_disk(outputs.seal, folder, outputs.message_file(launch.sealed))
+        return result_of(history, self.folder)
+
+    def _save(self, launch: Launch) -> None:
+        self.ledger.save_launch(launch)
+        if launch.outcome:
+            text = (launch.reason + (f" (denied: {', '.join(launch.denied)})" if launch.denied else "")).strip()
+            details = {"attempt": launch.attempt, "outcome": launch.outcome, "usage": launch.usage}
+            self.reporter.tell("settled", launch.job, text, **details)
+
+    async def _require_intact(self, history: History) -> None:
+        if sealed := history.launches[-1].sealed:
+            folder = LaunchFolder.of(self.folder, history.launches[-1].id)
+            if path := await self.activity.on_disk(outputs.first_changed, folder, sealed):
+                message = f"{path}, a result of job {history.name!r}, was changed or deleted after it was accepted"
+                await self._block(history, message)
+
+    async def _block(self, history: History, message: str) -> NoReturn:
+        await self.activity.suspend(Blocker("changed", message, self.reporter.redo(history.name)))
+
+
+def _classify(launch: Launch, folder: LaunchFolder, facts: Facts) -> tuple[Outcome, str] | None:
+    """None means a candidate. A finished stream counts even if its process had to be ended."""
+    exit, reader, report, stopped = facts
+    if reader is None:
+        return Outcome.CANCELLED, f"no job asked for it, and {launch.worker} cannot be made from its name"
+    if exit.end in ("blocked", "lost"):
+        return Outcome(exit.end), exit.detail
+    if folder.problem.is_file():
+        return Outcome.PROBLEM, excerpt(folder.problem, _QUOTED_CHARS).strip() or "the worker gave no reason"
+    if report.status == "ok":
+        return None
+    if exit.end == "stopped" and stopped == "budget":
+        return Outcome.CAPPED, "the run's budget ran out"
+    # A stop that an earlier controller asked for is a cancellation too.
+    if exit.end == "stopped" and stopped != "lingered" and (stopped or launch.adopted):
+        return Outcome.CANCELLED, "it was stopped"
+    if report.status != "crashed":
+        return Outcome(report.status), report.reason
+    if exit.end in _LIMITS:
+        return Outcome(exit.end), _LIMITS[exit.end]
+    reason = "its keeper was told to stop" if exit.end == "stopped" and not stopped else report.reason
+    errors = "" if "stderr" in reader.streams else excerpt(folder.stderr, _QUOTED_CHARS).strip()
+    return Outcome.CRASHED, f"{reason}: {errors}" if errors else reason
+
+
+def _counted(launch: Launch, reported: Usage) -> Usage:
+    """A launch that was turned away before any work spends nothing. One that reports no cost has its stated price."""
+    if launch.effect is Effect.HOLDS_WORKER and not reported.tokens:
+        return Usage()
+    cost = launch.usage.cost if reported.cost is None else reported.cost
+    return replace(reported, launches=1, cost=cost, unpriced=int(cost is None))

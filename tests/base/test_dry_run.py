@@ -47,7 +47,7 @@ def test_each_change_is_listed_with_its_cause(lab):
     lab.edit("one", "two")
     lab.edit("# More.", "run.decide('ship', 'Ship?'), run.do(sh('new', 'true', inputs={'f': Path('flow.py')}))")
     found = would_run(lab)
-    kinds = {"reworded": "job", "fed": "job", "new": "job", "step": "step", "command": "command", "ship": "decision"}
+    kinds = {"reworded": "job", "fed": "job", "new": "job", "step": "step", "command": "step", "ship": "decision"}
     assert {name: kind for name, (kind, _) in found.items()} == kinds
     assert "prompt" in found["reworded"][1] and "input" in found["fed"][1]
     lines = lab.cli("resume", "r", "--dry-run").out.splitlines()

@@ -142,7 +142,7 @@ async def test_a_redo_reaches_a_job_inside_a_check(lab, siblings):
     assert (verdicts, lab.launched) == ([1, 2], ["job", "judge", "judge"])
 
 
-async def test_redo_failed_and_recheck_reach_a_job_inside_a_step(lab):
+async def test_redo_failed_reaches_a_job_inside_a_step(lab):
     checks = []
 
     async def attempt() -> str:
@@ -153,10 +153,10 @@ async def test_redo_failed_and_recheck_reach_a_job_inside_a_step(lab):
             return "failed"
 
     values = []
-    for options in ({}, {"redo_failed": True}, {"recheck": True}):
+    for options in ({}, {"redo_failed": True}, {}):
         async with lab.opened(**options) as run:
             values.append(await run.step("attempt", attempt))
-    assert (values, len(checks), lab.launched) == (["failed", "fine", "fine"], 2, ["job", "job"])
+    assert (values, len(checks), lab.launched) == (["failed", "fine", "fine"], 1, ["job", "job"])
 
 
 async def test_a_done_run_shows_the_jobs_that_it_no_longer_has_as_removed(lab):

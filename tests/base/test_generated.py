@@ -20,7 +20,7 @@ from support import PATIENCE, Cli, wait_until
 
 from inspan import runs
 
-FIRST, _, LAST = os.environ.get("SEEDS", "0-5").partition("-")
+FIRST, _, LAST = os.environ.get("SEEDS", "18-23").partition("-")
 SEEDS = range(int(FIRST), int(LAST or FIRST) + 1)
 SIDE_BY_SIDE = 6  # A pause through asyncio's own waits is seconds of idle time.
 

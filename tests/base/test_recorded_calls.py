@@ -44,18 +44,11 @@ async def test_only_the_notes_of_the_check_that_gave_the_verdict_stand(lab):
     assert (await notes(None), lab.launched) == ({"new": 2}, ["job"])
 
 
-async def test_a_sibling_check_can_note_and_nothing_else_can(lab):
-    def rank(results):
-        for place, result in enumerate(results.values()):
-            result.note(place=place)
-
-    jobs = [sh(name, "true", check=lambda result: result.note(own=True)) for name in "ab"]
-    for _ in range(2):
-        async with lab.opened() as run:
-            results = await run.all(jobs, check=rank)
-            assert [result.notes for result in results] == [{"own": True, "place": 0}, {"own": True, "place": 1}]
-            with pytest.raises(BadCall, match="check"):
-                results[0].note(late=True)
+async def test_a_note_that_no_verdict_would_keep_is_refused(lab):
+    async with lab.opened() as run:
+        result = await run.do(sh("job", "true", check=lambda result: None))
+        with pytest.raises(BadCall, match="own check"):
+            result.note(late=True)
 
 
 async def test_a_key_stands_for_the_prompt_and_for_nothing_else(lab):

@@ -226,6 +226,17 @@ def test_an_answer_cut_at_the_output_limit_is_a_crash(harness, old, new):
         ("429 Server is temporarily limiting requests (not your usage limit)", "outage"),
         ("429 Rate limit reached on tokens per min (TPM). Add a payment method on the billing page.", "outage"),
         ("You exceeded your current quota, check your billing details. Please retry in 23.4s.", "outage"),
+        ("Rate limit is exceeded. Try again in 30 seconds.", "outage"),
+        ("Rate limit reached for 10KTPM-200RPM. Please try again in 864ms. See the billing page.", "outage"),
+        ("ThrottlingException: Too many tokens, please wait before trying again.", "outage"),
+        ("429 Quota exceeded for aiplatform.googleapis.com/online_prediction_requests_per_base_model", "outage"),
+        ("429 Resource exhausted. Please try again later.", "outage"),
+        ("Request rejected (429) - Too many tokens per day, please wait before trying again.", "blocked"),
+        ("429 Number of request tokens has exceeded your daily rate limit", "blocked"),
+        ("429 Request too large for gpt-5 on tokens per min (TPM): Limit 30000, Requested 36055.", "blocked"),
+        ("Could not load credentials from any providers", "blocked"),
+        ('400 {"error":"invalid_grant","error_subtype":"invalid_rapt"}', "blocked"),
+        ("ValidationException: Input is too long for requested model.", "crashed"),
         ("Quota exceeded. Check your plan and billing details.", "blocked"),
         ('429 {"error":{"type":"insufficient_quota"}}', "blocked"),
         ('400 {"error":{"message":"Your credit balance is too low to access the API."}}', "blocked"),
@@ -250,9 +261,42 @@ def test_other_errors_of_the_same_kinds(error, status):
     assert {read(harness, stream)[0].report(1).status for harness, stream in streams.items()} == {status}
 
 
-def test_a_limit_that_ends_after_a_while_counts_from_the_event():
-    stream = edited("gemini", "usage_limit", "on this model.", "on this model. Your quota will reset after 3h30m5s.")
-    assert read("gemini", stream)[0].report(173).resets_at == pytest.approx(1798197763.731 + 12605)
+@pytest.mark.parametrize(
+    ("error", "seconds"),
+    [
+        ("Your quota will reset after 3h30m5s.", 12605),
+        ("Rate limit reached on tokens per day (TPD). Please try again in 864ms.", 0.864),
+        ("Rate limit reached on requests per day (RPD). Please try again in 7m12.5s.", 432.5),
+        ("You've hit your usage limit. Try again in 2 days 1 hour and 5 minutes.", 176_700),
+        ("Requests have exceeded token rate limit of your S0 pricing tier. Please retry after 86400 seconds.", 86400),
+    ],
+)
+def test_a_limit_that_ends_after_a_while_counts_from_the_event(error, seconds):
+    stream = edited("gemini", "usage_limit", "You have exhausted your daily quota on this model.", error)
+    report = read("gemini", stream)[0].report(173)
+    assert (report.status, report.resets_at - 1798197763.731) == ("blocked", pytest.approx(seconds, abs=0.001))
+
+
+@pytest.mark.parametrize(
+    ("complaint", "status"),
+    [
+        (b"Budget limit reached ($1.05 of $0.5); stopping background agents.", "capped"),
+        (b'Background tasks still running 1s after the last turn (subagent "d"); stopping them.', "crashed"),
+    ],
+)
+def test_claudes_success_is_none_if_it_gave_up_on_its_background_agents(complaint, status):
+    assert read("claude", lines("claude", "success"), [complaint])[0].report(0).status == status
+
+
+@pytest.mark.parametrize("holder", ["entry", "message"])
+def test_what_pis_extensions_declare_is_counted(holder):
+    usage = {"input": 1000, "output": 0, "cacheRead": 0, "cacheWrite": 0, "cost": {"total": 2}}
+    event = {
+        "entry": {"type": "entry_appended", "entry": {"type": "usage", "kind": "subagent", "usage": usage}},
+        "message": {"type": "message_end", "message": {"role": "toolResult", "usage": usage}},
+    }[holder]
+    counted = read("pi", [*encoded(event), *lines("pi", "success")])[0].usage
+    assert (counted.tokens, counted.cost) == (1120, 2.0006)
 
 
 def test_pi_with_no_key_is_blocked_though_it_has_opened_a_session():

@@ -64,3 +64,11 @@ def test_running_out_of_iterations_is_a_cap_not_a_success(cli, last, response):
 def test_a_failure_is_told_apart_by_its_cause(cli, turn, env, outcome):
     done, _ = ask(cli, turn, "-p", "go", "--worker", WORKER, env=env, code=1)
     assert [launch["outcome"] for launch in runs.find(session_of(done)).launches()] == [outcome]
+
+
+@pytest.mark.full
+def test_sub_queries_are_stopped_at_the_limit_within_their_step(cli):
+    queries = step("import time\nllm_query('a sub-query')\ntime.sleep(600)")
+    script = [queries, Turn("dear", output_tokens=5000)]
+    _, requests = ask(cli, script, "-p", "Work.", "--worker", WORKER, "--max-tokens", "1000", code=2)
+    assert len(requests) == 2

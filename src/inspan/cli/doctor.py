@@ -21,7 +21,7 @@ _CAPS = f"{PROBE_TOKENS:,} tokens, {PROBE_SECONDS} seconds and, where the price 
 @click.option("--worker", metavar="W", help="Check only these: claude, codex:MODEL, or a list.")
 @json_flag
 def doctor(probe: bool, worker: str | None, as_json: bool) -> int:
-    """Show which agent CLIs are installed, their versions beside the tested ones, and the state folder.
+    """Show which agent CLIs are installed, their versions beside the tested ones, who pays, and the state folder.
 
     Exits 1 if the state folder cannot be written, or a probe fails.
 
@@ -40,6 +40,8 @@ def _show(report: Json) -> None:
     harnesses, state = report["harnesses"], report["state"]
     rows = [[it["name"], it["version"] or "-", it["tested"] or "-", _note(it), it["path"] or ""] for it in harnesses]
     show_table(("HARNESS", "VERSION", "TESTED", "NOTE", "PATH"), rows)
+    if paid := [f"{it['name']} is paid for by {it['payer']}" for it in harnesses if it["payer"]]:
+        show("\n" + "\n".join(paid))
     for harness in harnesses:
         if harness["problem"]:
             show(f"\n{harness['name']}: {harness['problem']}")

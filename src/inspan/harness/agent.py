@@ -14,6 +14,7 @@ from inspan.core.model.job import Job
 from inspan.core.model.session import Session
 from inspan.core.model.worker import Brief, Invocation, Native, Reader
 from inspan.harness.appendix import appendix
+from inspan.harness.busy import busy_script
 from inspan.harness.prices import Tokens
 
 _LONG_PROMPT = "inspan-request.md"
@@ -60,6 +61,10 @@ class AgentCli(ABC):
         """Variables to add to the environment."""
         return {}
 
+    def payer(self, env: Mapping[str, str]) -> str | None:
+        """Which credential pays in that environment, as a phrase that holds no secret. None if it is not known."""
+        return None
+
     def knows_price(self) -> bool:
         """Whether launches will have a cost. Override it for a CLI that states its own."""
         return Tokens().cost(self.model) is not None
@@ -104,7 +109,7 @@ class AgentCli(ABC):
         return ours and isinstance(native, dict) and _is_word(native.get("id")) and native["id"][:1].isalnum()
 
     def invoke(self, brief: Brief) -> Invocation:
-        files, notes = self._launch_files(brief), appendix(brief)
+        files, notes = self._launch_files(brief) | busy_script(self, self.model), appendix(brief)
         prompt = self._quote(f"{brief.prompt}\n\n{notes}")
         if self._max_prompt_chars is not None and len(prompt) > self._max_prompt_chars:
             path = brief.folder.inputs / _LONG_PROMPT
@@ -113,6 +118,9 @@ class AgentCli(ABC):
                 f"The request is too long to show here. Read it in {path} and carry it out.\n\n{notes}"
             )
         return Invocation(self.argv(brief), prompt, env=self.env(brief), files=files)
+
+    def _has_flag(self, *flags: str) -> bool:
+        return any(_flag(word) in flags for word in self.args)
 
     def _launch_files(self, brief: Brief) -> dict[str, str]:
         """Name and text of files to write in the launch's folder."""

@@ -31,6 +31,7 @@ def appendix(brief: Brief) -> str:
         schema = json.dumps(brief.schema, ensure_ascii=False)
         notes.append(f"Your final message must be one JSON value and nothing else, valid for this schema: {schema}")
     if job.access == "write":
+        notes.append("Before your final message, wait for the background work that you need, and stop the rest.")
         notes.append(f"If the job cannot be done, write the reason in {folder.problem} and stop.")
     else:
         notes.append("You can read files but not change them.")

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import ClassVar
 
 from inspan.core.model.budget import Usage
 from inspan.core.model.worker import Brief, Event, Native, Report
+from inspan.harness import payers
 from inspan.harness.agent import AgentCli
+from inspan.harness.environment import restoring, user_env
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, measure, remember, text_of
 
@@ -18,6 +20,12 @@ _READ_ONLY = ("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk", "--st
 _CAPS = {"error_max_turns": Report("capped", cap="turns"), "error_max_budget_usd": Report("capped", cap="cost")}
 _STATUS_OF_ERROR = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429, "server_error": 500}
 _REFUSED = re.compile(r"<tool_use_error>Error: No such tool available|Permission to use .* has been denied")
+_ENV_FILE = "commands.sh"
+_GAVE_UP = {
+    "Budget limit reached": Report("capped", cap="cost"),
+    "Background tasks still running": Report("crashed"),
+}
+"""It says one of these on stderr, ends its background agents, and calls the answer that waited for them a success."""
 
 
 class Claude(AgentCli):
@@ -50,8 +58,13 @@ class Claude(AgentCli):
         return argv
 
     def env(self, brief: Brief) -> dict[str, str]:
-        # `@path` would paste that file into the prompt. The switch also drops other reminders, so it is not always on.
-        return {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"} if re.search(r"(?<![\x21-\x7e])@\S", brief.prompt) else {}
+        return _switches(brief) | {"CLAUDE_ENV_FILE": str(brief.folder.path / _ENV_FILE)}
+
+    def _launch_files(self, brief: Brief) -> dict[str, str]:
+        return {_ENV_FILE: restoring(_switches(brief), "CLAUDE_ENV_FILE", user_env(brief))}
+
+    def payer(self, env: Mapping[str, str]) -> str | None:
+        return None if self._has_flag("--settings", "--setting-sources", "--bare") else payers.claude(env)
 
     def knows_price(self) -> bool:
         return True
@@ -60,8 +73,20 @@ class Claude(AgentCli):
         return _Reader(fork or {})
 
 
+def _switches(brief: Brief) -> dict[str, str]:
+    switches = {
+        "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1",
+        "CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS": "0",  # Else it ends background agents after ten minutes.
+    }
+    # `@path` would paste that file into the prompt. The switch also drops other reminders, so it is not always on.
+    if re.search(r"(?<![\x21-\x7e])@\S", brief.prompt):
+        switches["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"
+    return switches
+
+
 class _Reader(JsonReader):
     login = "claude auth login"
+    subagent_tools = ("Agent", "Task")
     _skipped = (b'{"type":"stream_event","event":{"type":"content_block_',)
 
     def __init__(self, fork: Native) -> None:
@@ -74,6 +99,40 @@ class _Reader(JsonReader):
         self._error: str | None = None
         self._resets_at: float | None = None
         self._refused: dict[str, None] = {}
+        self._running = False
+        """Whether the session is not yet idle. Until it is, background work or a timer can add a turn."""
+        self._tasks: set[str] = set()
+        """The types of the background tasks."""
+        self._between_turns = False
+        self._gave_up: Report | None = None
+
+    @property
+    def done(self) -> bool:
+        return self.ending is not None and not self._waits
+
+    @property
+    def busy(self) -> bool:
+        # A background agent shows its own work. Other tasks and timers show nothing until they end.
+        waits_in_silence = self._tasks != {"local_agent"} if self._tasks else self._waits
+        return super().busy or (self._between_turns and waits_in_silence)
+
+    @property
+    def _waits(self) -> bool:
+        """Whether the latest answer is not the last."""
+        return self.ending is not None and self.ending.status == "ok" and (self._running or bool(self._tasks))
+
+    def report(self, code: int | None) -> Report:
+        if self._gave_up and (self.ending is None or self.ending.status == "ok"):
+            self.ending = self._gave_up
+        elif self._waits and code != 0:
+            self.ending = self._retrying or Report("crashed", reason="it ended before its background work had")
+        return super().report(code)
+
+    def _on_stderr(self, line: str) -> Iterable[Event]:
+        for opening, report in _GAVE_UP.items():
+            if line.startswith(opening):
+                self._gave_up = replace(report, reason=line[:500])
+        return super()._on_stderr(line)
 
     def on_event(self, event: Json) -> Iterable[Event]:
         match event:
@@ -81,15 +140,23 @@ class _Reader(JsonReader):
                 status = event.get("error_status")
                 error = f"{event['error']} ({status or 'no connection'})"
                 yield self._retry(self.failure(error, status=status or 500))
+            case {"type": "system", "subtype": "init"}:  # Each turn begins with one.
+                self.ending, self._between_turns = None, False
+            case {"type": "system", "subtype": "session_state_changed", "state": state}:
+                self._running = state != "idle"
+                self._tasks = self._tasks if self._running else set()
+            case {"type": "system", "subtype": "background_tasks_changed", "tasks": tasks}:
+                self._tasks = {task["task_type"] for task in tasks}
             case {"type": "system", "subtype": "permission_denied"}:
                 remember(self._refused, event["tool_use_id"], None)
             case {"type": "rate_limit_event", "rate_limit_info": limit}:
                 stopped = limit["status"] == "rejected" and not limit.get("isUsingOverage")
                 self._resets_at = float(limit["resetsAt"]) if stopped else None
             case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
-                self._retrying = None
+                self._retrying, self._between_turns = None, False
                 yield from self._count(message["id"], message["model"], message["usage"])
-            case {"type": "stream_event", "event": {"type": "message_delta", "usage": usage}}:
+            case {"type": "stream_event", "event": {"type": "message_delta", "usage": usage, "delta": delta}}:
+                self._between_turns = delta.get("stop_reason") == "end_turn"
                 message_id = event["api_message_id"]
                 yield from self._count(message_id, self._requests[message_id][0], usage)
             case {"type": "assistant", "error": str(error)}:
@@ -129,8 +196,8 @@ class _Reader(JsonReader):
         remember(self._requests, message_id, (model, output))
 
     def _on_result(self, result: Json) -> Iterator[Event]:
-        """There is one for each turn, and a background agent that finishes adds a turn. The last one counts."""
-        self.ending = self._judge(result)
+        """There is one for each turn, and background work that ends adds a turn. The last one counts."""
+        self.ending, self._between_turns = self._judge(result), True
         if self.ending.status == "ok" and result["result"] != self._last_said:
             yield self.say(result["result"])
         for denial in result.get("permission_denials", ()):
@@ -163,7 +230,7 @@ class _Reader(JsonReader):
         failure = self.failure(reason, status=status)
         at_limit = status == 429 and (self._resets_at is not None or failure.status == "blocked")
         if at_limit or result.get("api_error") == "usage_limit_reached":
-            return Report("blocked", reason=reason, resets_at=self._resets_at)
+            return Report("blocked", reason=reason, resets_at=self._resets_at or failure.resets_at)
         return failure
 
 

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import json
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from typing import ClassVar
 
 from inspan.core.model.budget import Usage
 from inspan.core.model.worker import Brief, Event, Native, Report
+from inspan.harness import payers
 from inspan.harness.agent import AgentCli
+from inspan.harness.environment import folder_of, restoring, table, user_env
 from inspan.harness.prices import Tokens
-from inspan.harness.reader import Json, JsonReader, measure
+from inspan.harness.reader import Json, JsonReader, measure, remember
 
-# Stdout gives tokens only after a turn that succeeds, and never the model or a command that the sandbox refused.
-# This log has all three, and holds no prompt, tool output or account name.
+# Stdout gives tokens only after a turn that succeeds, and never the model, a subagent's work or a command that the
+# sandbox refused. This log has them all, and holds no prompt, tool output or account name.
 _TRACE = "codex_otel.trace_safe"
 _TRACE_FIELD = re.compile(r' ([\w.]+)="?([^\s"]*)')
 _TRACE_TOKENS = ("input_token_count", "output_token_count", "cached_token_count")
 _TURN_TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens")
+_OTHER_TOOLS = ("mcp_tool_call", "web_search", "collab_tool_call")
+_ENV_FILE = "commands.sh"
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", re.IGNORECASE)
 
 
@@ -39,6 +44,8 @@ class Codex(AgentCli):
     def argv(self, brief: Brief) -> list[str]:
         # With no network, Codex would otherwise reconnect until the job's timeout.
         argv = [self.program, "exec", "--json", "-c", "features.unbounded_connection_retries=false"]
+        for name, value in _command_variables(brief).items():
+            argv += ["-c", f"shell_environment_policy.set.{name}={json.dumps(value, ensure_ascii=False)}"]
         argv += [*self.options(brief), "-c", 'approval_policy="never"', "--skip-git-repo-check"]
         if brief.job.access == "read":
             argv += ["--sandbox", "read-only", "--ignore-rules"]  # A command that a rule allows leaves the sandbox.
@@ -51,8 +58,38 @@ class Codex(AgentCli):
     def env(self, brief: Brief) -> dict[str, str]:
         return {"RUST_LOG": f"error,{_TRACE}=info"}
 
+    def _launch_files(self, brief: Brief) -> dict[str, str]:
+        unset_if_empty = '[ -n "${RUST_LOG-}" ] || unset RUST_LOG\n'
+        return {_ENV_FILE: unset_if_empty + restoring((), "BASH_ENV", _users_variables(brief))}
+
+    def payer(self, env: Mapping[str, str]) -> str | None:
+        chosen_by_args = self._has_flag("--profile", "-p", "--oss") or any("model_provider" in it for it in self.args)
+        return None if chosen_by_args else payers.codex(env)
+
     def reader(self, fork: Native | None) -> JsonReader:
         return _Reader(self.model, fork or {})
+
+
+def _users_variables(brief: Brief) -> dict[str, str]:
+    """What commands would get without inspan."""
+    env = user_env(brief)
+    settings = folder_of(env, "CODEX_HOME", ".codex") / "config.toml"
+    return {**env, **{name: str(value) for name, value in table(settings, "shell_environment_policy", "set").items()}}
+
+
+def _command_variables(brief: Brief) -> dict[str, str]:
+    """Gives commands the user's RUST_LOG.
+
+    Codex can exclude a variable, but a rule on the command line displaces the user's own list, which guards secrets.
+    So one that the user lacks is set empty, and bash unsets it.
+    """
+    users = _users_variables(brief)
+    if users.get("RUST_LOG"):
+        return {"RUST_LOG": users["RUST_LOG"]}
+    # In the sandbox, a bash with no shell above it believes that sshd started it, and skips BASH_ENV.
+    level = max(users.get("SHLVL", ""), "1")
+    script = re.sub(r"([$`\\])", r"\\\1", str(brief.folder.path / _ENV_FILE))  # Bash expands the name.
+    return {"RUST_LOG": "", "BASH_ENV": script, "SHLVL": level}
 
 
 class _Reader(JsonReader):
@@ -66,6 +103,13 @@ class _Reader(JsonReader):
         self._stated = Usage()
         self._clock = 0.0
         """The latest time that the output shows."""
+        self._subagents: dict[str, None] = {}
+        self._running: dict[str, None] = {}
+        """The calls that some agent waits for. An item on stdout stays open while its command is in the background."""
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._running)
 
     def on_event(self, event: Json) -> Iterable[Event]:
         match event:
@@ -95,7 +139,7 @@ class _Reader(JsonReader):
             yield self.say(item["text"])
         elif kind == "error":
             yield Event("notice", str(item["message"]))
-        elif kind in ("command_execution", "file_change", "mcp_tool_call", "web_search") and finished:
+        elif kind in ("command_execution", "file_change", *_OTHER_TOOLS) and finished:
             output = item.get("aggregated_output", item.get("result") or item.get("error") or item.get("status", ""))
             # A patch that does not apply makes no item, so one that failed was refused.
             refused = item.get("status") == "declined" or (kind, item.get("status")) == ("file_change", "failed")
@@ -104,7 +148,7 @@ class _Reader(JsonReader):
             yield self.call(item["id"], "exec_command", item)
         elif kind == "file_change":
             yield self.call(item["id"], "apply_patch", {"path": " ".join(change["path"] for change in item["changes"])})
-        elif kind in ("mcp_tool_call", "web_search"):
+        elif kind in _OTHER_TOOLS:
             yield self.call(item["id"], str(item.get("tool", kind)), item.get("arguments") or item)
 
     def _on_stderr(self, line: str) -> Iterable[Event]:
@@ -116,11 +160,24 @@ class _Reader(JsonReader):
             return
         fields = dict(_TRACE_FIELD.findall(rest))
         self._clock = max(self._clock, datetime.fromisoformat(stamp).timestamp())
-        if fields["event.name"] == "codex.sandbox_outcome" and fields["outcome"] == "denied":
+        name = fields["event.name"]
+        if name == "codex.sandbox_outcome" and fields["outcome"] == "denied":
             yield self._deny(fields["tool_name"], "the sandbox stopped the command")
+        elif name == "codex.multi_agent.spawned":
+            remember(self._subagents, fields["child_thread_id"], None)
+        elif name in ("codex.tool_call_received", "codex.tool_result_ready"):
+            yield from self._on_traced_call(fields, finished=name == "codex.tool_result_ready")
         elif fields.get("event.kind") == "response.completed":
             self._traced += measure(Tokens(*(int(fields[key]) for key in _TRACE_TOKENS)), fields["model"], None, 1)
             yield from self._update_usage()
+
+    def _on_traced_call(self, fields: dict[str, str], *, finished: bool) -> Iterator[Event]:
+        if finished:
+            self._running.pop(fields["call_id"], None)
+        elif fields["tool_name"] != "wait_agent":
+            remember(self._running, fields["call_id"], None)
+        if fields["conversation.id"] in self._subagents:
+            yield Event("tool_result" if finished else "tool_call", "by a subagent", tool=fields["tool_name"])
 
     def _update_usage(self) -> Iterator[Event]:
         """The two streams tell of the same requests, in no set order."""

@@ -9,16 +9,26 @@ from inspan.core.model.text import clip
 from inspan.core.model.worker import Report
 
 _MAX_CHARS = 2000
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_SECONDS = {"ms": 0.001, "milli": 0.001, "d": 86400, "h": 3600, "m": 60, "s": 1}
+LONG_WAIT = 300
+"""Seconds. A provider that asks for a longer wait is at a usage limit, and another worker may as well take the job."""
 
 # Patterns stay text until they are used, so that importing this module compiles nothing.
 _STATUS = r"(?:^|\bstatus(?: code)?:? |\bhttp |\berror:? \(?|\"code\": ?)([45]\d\d)\b"
+_SPAN = rf"(\d+(?:\.\d+)?) ?({'|'.join(_SECONDS)})[a-z]*"
+_WAIT = rf"(?:resets?|try again|retry) (?:in|after) (?:~|about )?((?:{_SPAN},? ?(?:and )?)+)"
 _OVERFLOW = r"context.(?:window|length)|prompt is too long|input token count|maximum context"
 _USAGE_LIMIT = (
     r"(?<!not your )usage.?limit|hit your [\w -]*limit|spend(?:ing)?.(?:limit|cap)"
-    r"|daily quota|per.?day|quota will reset"
+    r"|daily (?:\w+ )?(?:quota|limit)|per.?day|quota will reset"
 )
-_BRIEF_LIMIT = r"per.?min|(?:retry|try again) (?:in|after) [\d.]+ ?m?s"
+_NEVER_FITS = r"request too large for .{0,200}tokens per"
+# Vertex AI's quotas for a base model are by the minute, though not all of them say so.
+_BRIEF_LIMIT = r"per.?min|per_base_model|throttling|too many tokens, please wait"
+_CLOUD_LOGIN = (
+    r"security token|could not load (?:the default |aws )?credentials|invalid_grant|invalid_rapt|sso session"
+    r"|accessdenied|unrecognizedclient"
+)
 _BILLING = (
     r"insufficient.(?:quota|credits|balance|funds)|credit balance|out of credits|quota exceeded"
     r"|exceeded your current quota|billing|payment required|upgrade to plus"
@@ -42,12 +52,19 @@ def diagnose(error: str, *, status: int | None, login: str | None, at: float | N
     text = reason.lower()
     if status is None and (stated := re.search(_STATUS, text)):
         status = int(stated[1])
-    if re.search(_USAGE_LIMIT, text):
-        return Report("blocked", reason=reason, resets_at=_reset_time(text, time.time() if at is None else at))
+    wait = _stated_wait(text)
+    if re.search(_USAGE_LIMIT, text) or (wait or 0) > LONG_WAIT:
+        after_wait = None if wait is None else (time.time() if at is None else at) + wait
+        epoch = re.search(r"resets_?at\W{1,6}(\d{10})\b", text)
+        return Report("blocked", reason=reason, resets_at=float(epoch[1]) if epoch else after_wait)
+    # One request that is over the account's limit for a minute: no wait mends that.
+    if re.search(_NEVER_FITS, text):
+        return Report("blocked", reason=reason)
     # A limit per minute is often worded with "quota" and "billing" too.
-    if re.search(_BRIEF_LIMIT, text):
+    if wait is not None or re.search(_BRIEF_LIMIT, text):
         return Report("outage", reason=reason)
-    if status == 402 or re.search(_BILLING, text):
+    # The CLI's login command does not renew a cloud's credentials.
+    if status == 402 or re.search(_BILLING, text) or re.search(_CLOUD_LOGIN, text):
         return Report("blocked", reason=reason)
     if status in (408, 429) or (status or 0) >= 500:
         return Report("outage", reason=reason)
@@ -58,9 +75,7 @@ def diagnose(error: str, *, status: int | None, login: str | None, at: float | N
     return Report("crashed", reason=reason)
 
 
-def _reset_time(text: str, at: float) -> float | None:
-    if epoch := re.search(r"resets_?at\W{1,6}(\d{10})\b", text):
-        return float(epoch[1])
-    if wait := re.search(r"(?:resets?|try again|retry) (?:in|after) ~?((?:\d+(?:\.\d+)? ?[dhms][a-z]*,? ?)+)", text):
-        return at + sum(float(count) * _SECONDS[unit] for count, unit in re.findall(r"([\d.]+) ?([dhms])", wait[1]))
-    return None
+def _stated_wait(text: str) -> float | None:
+    """The seconds in "try again in 864ms", "retry after 60 seconds" or "resets in 3h30m"."""
+    wait = re.search(_WAIT, text)
+    return wait and sum(float(count) * _SECONDS[unit] for count, unit in re.findall(_SPAN, wait[1]))

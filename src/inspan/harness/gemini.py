@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import io
+import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -13,14 +14,18 @@ from typing import ClassVar
 
 from inspan.core.model.session import Session
 from inspan.core.model.worker import Brief, Event, Native, Report
+from inspan.harness import payers
 from inspan.harness.agent import AgentCli
-from inspan.harness.reader import Json, JsonReader
+from inspan.harness.environment import user_env
+from inspan.harness.prices import Tokens
+from inspan.harness.reader import Json, JsonReader, remember
 
 _ALIASES = (None, "auto", "pro", "flash", "flash-lite")
 _MAX_MESSAGE_CHARS = 32 * 2**20
 _MENTION = re.compile(r"(?<!\\)@(?=\S)")
 _RETRY = re.compile(r"Attempt \d+ failed(?: with (?:status )?(\d{3}))?")
 _REFUSED = ("tool_not_registered", "policy_violation", "path_not_in_workspace")
+_PRELOAD_FILE = "gemini-preload.cjs"
 _ENDINGS = {
     "FatalTurnLimitedError": Report("capped", cap="turns"),
     "FatalCancellationError": Report("crashed"),
@@ -63,8 +68,17 @@ class Gemini(AgentCli):
             argv += ["--session-file", str(_transcript(brief.fork["id"]))]
         return argv
 
+    def env(self, brief: Brief) -> dict[str, str]:
+        preload = json.dumps(str(brief.folder.path / _PRELOAD_FILE), ensure_ascii=False)
+        return {"NODE_OPTIONS": f"{user_env(brief).get('NODE_OPTIONS', '')} --require {preload}".lstrip()}
+
     def _launch_files(self, brief: Brief) -> dict[str, str]:
-        return {_POLICY_FILE: _POLICY} if brief.job.access == "read" else {}
+        restored = json.dumps(user_env(brief).get("NODE_OPTIONS"))
+        files = {_PRELOAD_FILE: f"const restored = {restored}\n{Path(__file__).with_name(_PRELOAD_FILE).read_text()}"}
+        return files | ({_POLICY_FILE: _POLICY} if brief.job.access == "read" else {})
+
+    def payer(self, env: Mapping[str, str]) -> str | None:
+        return payers.gemini(env)
 
     def _quote(self, prompt: str) -> str:
         # Any `@word` pastes in the first file whose name holds that word. There is no switch, and the escape stays.
@@ -94,6 +108,7 @@ def _transcript(session: str) -> Path | None:
 
 class _Reader(JsonReader):
     login = "gemini"
+    subagent_tools = ("invoke_agent",)
 
     def __init__(self) -> None:
         super().__init__()
@@ -104,6 +119,7 @@ class _Reader(JsonReader):
         self._api_error: tuple[str, float] | None = None
         self._status: int | None = None
         self._complaint: str | None = None
+        self._counted: dict[str, Tokens] = {}
 
     def on_event(self, event: Json) -> Iterable[Event]:
         match event:
@@ -122,6 +138,13 @@ class _Reader(JsonReader):
                 error = event.get("error") or {}
                 output = event.get("output") or error.get("message", "")
                 yield self.result(event["tool_id"], output, denied=error.get("type") in _REFUSED)
+            case {"type": "subagent_call"}:
+                self._retrying = None
+                yield self.call(event["id"], event["tool"], event["arguments"])
+            case {"type": "subagent_result"}:
+                yield self.result(event["id"], event["status"])
+            case {"type": "tokens"}:
+                yield from self._count(event["models"])
             case {"type": "error", "message": str(message)}:
                 self._complaint = message
                 yield Event("notice", message)
@@ -159,14 +182,17 @@ class _Reader(JsonReader):
         return Report("ok")
 
     def _count(self, models: Json) -> Iterator[Event]:
+        """Each model's totals for the launch, after each request and again in the result."""
         for model, used in models.items():
-            if used["total_tokens"]:
-                # Thinking is billed as output, and shows only in the total.
-                output = max(used["output_tokens"], used["total_tokens"] - used["input_tokens"])
+            # Thinking is billed as output, and shows only in the total.
+            output = max(used["output_tokens"], used["total_tokens"] - used["input_tokens"])
+            total = Tokens(used["input_tokens"], output, used["cached"])
+            new = Tokens(*(now - then for now, then in zip(total, self._counted.get(model, Tokens()), strict=True)))
+            if any(new):
                 requests = max(1, self._requests - self.usage.turns)
-                yield self.spend(
-                    used["input_tokens"], output, cache_read=used["cached"], model=model, requests=requests
-                )
+                spent = self.spend(new.input, new.output, cache_read=new.cache_read, model=model, requests=requests)
+                remember(self._counted, model, total)
+                yield spent
 
     def _on_stderr(self, line: str) -> Iterable[Event]:
         if status := re.fullmatch(r"  status: (\d{3}),?", line):

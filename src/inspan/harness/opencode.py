@@ -3,32 +3,22 @@
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
 from inspan.core.model.session import Session
 from inspan.core.model.worker import Brief, Event, Native, Report
+from inspan.harness import payers
 from inspan.harness.agent import AgentCli
+from inspan.harness.environment import user_env
+from inspan.harness.failures import LONG_WAIT
 from inspan.harness.reader import Json, JsonReader
 
 _READER = "inspan-reader"
 _REFUSED = ("Model tried to call unavailable tool", "The user rejected permission", "The user has specified a rule")
-_LONG_WAIT = 300
-"""Seconds. A provider that asks for a longer wait is at a usage limit, and another worker may as well take the job."""
-
-# OpenCode retries in silence, for as long as the provider's retry-after says. Only a plugin is told how long that is.
-_PLUGIN_FILE = "opencode-retries.js"
-_PLUGIN = """\
-export const ShowRetries = async () => ({
-  event: async ({ event }) => {
-    const status = event.type === "session.status" && event.properties.status
-    if (status?.type === "retry") console.log(JSON.stringify({ ...status, timestamp: Date.now() }))
-  },
-})
-"""
+_PLUGIN_FILE = "opencode-plugin.js"
 
 
 class OpenCode(AgentCli):
@@ -50,13 +40,18 @@ class OpenCode(AgentCli):
         return argv
 
     def _launch_files(self, brief: Brief) -> dict[str, str]:
-        return {_PLUGIN_FILE: _PLUGIN, "opencode.json": self._settings(brief)}
+        restored = {name: user_env(brief).get(name) for name in self.env(brief)}
+        plugin = f"const restored = {json.dumps(restored)}\n{Path(__file__).with_name(_PLUGIN_FILE).read_text()}"
+        return {_PLUGIN_FILE: plugin, "opencode.json": self._settings(brief)}
 
     def env(self, brief: Brief) -> dict[str, str]:
         # Either variable adds a layer of settings; take one that the user has not.
-        if "OPENCODE_CONFIG_CONTENT" in os.environ:
+        if "OPENCODE_CONFIG_CONTENT" in user_env(brief):
             return {"OPENCODE_CONFIG": str(brief.folder.path / "opencode.json")}
         return {"OPENCODE_CONFIG_CONTENT": self._settings(brief)}
+
+    def payer(self, env: Mapping[str, str]) -> str | None:
+        return payers.opencode(env, self.model)
 
     def _settings(self, brief: Brief) -> str:
         settings: Json = {"plugin": [(brief.folder.path / _PLUGIN_FILE).as_uri()]}
@@ -81,12 +76,15 @@ class _Reader(JsonReader):
     """The stream has no closing event, so an ending holds only until something follows it."""
 
     login = "opencode auth login"
+    subagent_tools = ("task",)
 
     def __init__(self, model: str | None) -> None:
         super().__init__()
         self._model = model
         self._message: str | None = None
         self._compacting = False
+        self._called_in: str | None = None
+        """The latest message that called a tool. Another request follows it, whatever its step's reason."""
 
     @property
     def done(self) -> bool:
@@ -106,29 +104,43 @@ class _Reader(JsonReader):
                 yield Event("message", text)
             case {"type": "tool_use", "part": part}:
                 state = part["state"]
+                if not part.get("metadata", {}).get("providerExecuted"):
+                    self._called_in = part["messageID"]
                 yield self.call(part["callID"], part["tool"], state["input"])
                 denied = state["status"] == "error" and state["error"].startswith(_REFUSED)
                 yield self.result(part["callID"], state.get("output", state.get("error", "")), denied=denied)
             case {"type": "step_finish", "part": part}:
                 yield from self._on_step(part)
+            case {"type": "tool_started"}:
+                call = self.call(event["id"], event["tool"], event["input"])
+                yield from [call] if event["subagent"] else []  # The CLI tells of the main agent's, once they end.
+            case {"type": "tool_ended"}:
+                result = self.result(event["id"], event["output"])
+                yield from [result] if event["subagent"] else []
+            case {"type": "subagent_step", "part": part}:
+                self._retrying = None
+                yield self._count(part, event.get("model"))
             case {"type": "retry"}:
                 yield self._on_retry(event["message"], event["timestamp"] / 1000, event["next"] / 1000)
             case {"type": "error", "error": error}:
                 yield self._on_error(error["name"], error.get("data", {}), event["timestamp"] / 1000)
 
     def _on_step(self, step: Json) -> Iterator[Event]:
-        if step["reason"] == "stop" and not self._compacting:
+        if step["reason"] == "stop" and not self._compacting and step["messageID"] != self._called_in:
             self.ending = Report("ok")
             if step["messageID"] != self._message:
                 self._last_said = ""
+        yield self._count(step, self._model)
+
+    def _count(self, step: Json, model: str | None) -> Event:
         used = step["tokens"]
         read, written = used["cache"]["read"], used["cache"]["write"]
         inputs, outputs = used["input"] + read + written, used["output"] + used["reasoning"]
-        yield self.spend(inputs, outputs, cache_read=read, cache_write=written, model=self._model, cost=step["cost"])
+        return self.spend(inputs, outputs, cache_read=read, cache_write=written, model=model, cost=step["cost"])
 
     def _on_retry(self, error: str, now: float, next_try: float) -> Event:
         failure = self.failure(error, at=now)
-        if next_try - now > _LONG_WAIT:
+        if next_try - now > LONG_WAIT:
             self.ending = replace(failure, status="blocked", resets_at=next_try)
         # OpenCode retries only what is the provider's fault, however that is worded.
         return self._retry(failure if failure.status == "blocked" else replace(failure, status="outage"))

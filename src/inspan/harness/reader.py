@@ -7,7 +7,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, TypeAlias
 
@@ -41,6 +41,8 @@ class JsonReader(ABC):
     """The CLI's last word. `report` fills in its text, session and denied tools."""
     login: str | None = None
     """The command that logs in."""
+    subagent_tools: ClassVar[Collection[str]] = ()
+    """Tools that only wait for a subagent whose own work shows in the output. Waiting in one is not being `busy`."""
     _skipped: ClassVar[tuple[bytes, ...]] = ()
     """Lines that start with one of these are not worth parsing."""
 
@@ -102,6 +104,11 @@ class JsonReader(ABC):
     @property
     def done(self) -> bool:
         return self.ending is not None
+
+    @property
+    def busy(self) -> bool:
+        """Whether a tool is running, so that silence is no stall."""
+        return any(tool not in self.subagent_tools for tool in self._open_calls.values())
 
     def feed(self, line: bytes, stream: Stream) -> list[Event]:
         events: list[Event] = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +15,8 @@ from inspan.core.model.job import Job
 from inspan.core.model.session import Session
 from inspan.core.model.worker import Brief, Event, Invocation, Native, Report
 from inspan.harness.appendix import appendix
+from inspan.harness.busy import busy_script
+from inspan.harness.payers import key_variable
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, measure
 
@@ -59,7 +61,12 @@ class RLM:
         # -P: a `json.py` in the project must not stand in for the real module.
         argv = [sys.executable, "-P", "-m", "inspan.harness.rlm_program", "--lm", self._models[0]]
         argv += ["--sub-lm", self._models[-1], "--max-iterations", str(brief.job.max_turns or MAX_ITERATIONS)]
-        return Invocation(argv + ["--json"] * (brief.schema is not None), f"{brief.prompt}\n\n{appendix(brief)}")
+        argv += ["--json"] * (brief.schema is not None)
+        return Invocation(argv, f"{brief.prompt}\n\n{appendix(brief)}", files=busy_script(self, self.model))
+
+    def payer(self, env: Mapping[str, str]) -> str | None:
+        variables = {key_variable(env, model.partition("/")[0]) for model in self._models}
+        return None if None in variables else " and ".join(sorted(map(str, variables)))
 
     def reader(self, fork: Native | None) -> JsonReader:
         return _Reader()
@@ -83,6 +90,8 @@ class _Reader(JsonReader):
                 self.usage = replace(self.usage, estimated=self.usage.cost is not None)
                 self._latest_input = tokens.input
                 yield Event("usage", usage=self.usage)
+                if self.busy:  # A step can make many sub-queries, and a spent budget stops a launch only at a tool.
+                    yield Event("tool_result", "answered", tool="llm_query")
             case {"type": "step", "plan": plan, "code": code}:
                 # A turn is an iteration, which is what the cap counts. Sub-queries add only tokens.
                 self.usage = replace(self.usage, turns=self.usage.turns + 1, context_tokens=self._latest_input)
@@ -95,5 +104,7 @@ class _Reader(JsonReader):
                     yield self.say(event["text"])
                 if status == "capped":
                     self.ending = Report("capped", reason=f"it used all {self.usage.turns} iterations", cap="turns")
+                elif status == "outage" and (limit := self.failure(event["reason"])).status == "blocked":
+                    self.ending = limit  # To DSPy, a daily limit is a rate limit like any other.
                 else:
                     self.ending = Report(status, reason=event.get("reason", ""))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import errno
 import json
+import math
 import os
 import select
 import signal
@@ -21,6 +22,7 @@ from typing import Any, BinaryIO
 from inspan.launch import record
 from inspan.launch.linux import become_subreaper, try_lock
 from inspan.launch.processes import signal_descendants
+from inspan.launch.stall import Stall
 
 STOP_GRACE = 3.0
 """Seconds between SIGTERM and SIGKILL."""
@@ -68,7 +70,8 @@ class Watch:
         pipes = [cleanup.enter_context(pipe) for pipe in (self.worker.stdout, self.worker.stderr) if pipe]
         self.sinks: dict[int, BinaryIO] = {pipe.fileno(): file for pipe, file in zip(pipes, files, strict=True)}
         # The monotonic clock stands still while the machine sleeps, and ignores a clock that is set.
-        self.started = self.heard = time.monotonic()
+        self.deadline = time.monotonic() + (request["timeout"] or math.inf)
+        self.stall = Stall(request["stall"], folder, request["env"])
 
     def run(self) -> dict[str, Any]:
         try:
@@ -88,12 +91,10 @@ class Watch:
         return ending
 
     def _wait(self) -> dict[str, Any]:
-        timeout, stall, lease = (self.request[key] for key in ("timeout", "stall", "lease"))
+        lease = self.request["lease"]
         while True:
             self._reap()
             now = time.monotonic()
-            left = {"timeout": timeout and self.started + timeout - now, "stalled": stall and self.heard + stall - now}
-            limits = {end: seconds for end, seconds in left.items() if seconds is not None}
             if self.worker.returncode is not None:
                 return {"end": "exited", "code": self.worker.returncode}
             if self.signals.stop or self.write_error:
@@ -101,9 +102,15 @@ class Watch:
             leased = _lease_left(lease) if lease else _LONGEST_WAIT
             if leased <= 0:
                 return {"end": "lost", "detail": "its lease ran out"}
-            if passed := [end for end, seconds in limits.items() if seconds <= 0]:
-                return {"end": passed[0]}
-            self._pump(min([*limits.values(), leased]))
+            if now >= self.deadline:
+                return {"end": "timeout"}
+            if self.stall.is_over:
+                return {"end": "stalled"}
+            if now < self.stall.next_look:
+                self._pump(min(self.deadline - now, self.stall.next_look - now, leased))
+            else:
+                self.stall.look()
+                self._pump(0)  # A look takes time, in which the worker may have spoken.
 
     def _ask_to_stop(self) -> None:
         signal_descendants(signal.SIGTERM)
@@ -131,7 +138,7 @@ class Watch:
             if not data:
                 del self.sinks[descriptor]
                 continue
-            self.heard = time.monotonic()
+            self.stall.hear()
             try:
                 while data:
                     data = data[os.write(self.sinks[descriptor].fileno(), data) :]

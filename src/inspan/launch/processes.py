@@ -32,6 +32,17 @@ def signal_descendants(number: int) -> None:
     _signal(psutil.Process().children(recursive=True), number)
 
 
+def descendants_cpu() -> float:
+    """The CPU seconds that this process's descendants have used, the dead ones included."""
+    import psutil
+
+    seconds = sum(os.times()[2:4])
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            seconds += sum(process.cpu_times()[:4])
+    return seconds
+
+
 def signal_survivors(launch: str, number: int) -> bool:
     """Signal what outlived a launch's keeper, known by the variable that it inherited. Returns whether any did."""
     import psutil

@@ -77,6 +77,7 @@ def _inspect(agent: AgentCli) -> Json:
         "version": version,
         "tested": agent.tested_version,
         "problem": problem,
+        "payer": agent.payer(os.environ) if path else None,
         "probe": None,
     }
 

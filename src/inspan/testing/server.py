@@ -124,7 +124,8 @@ class _Handler(BaseHTTPRequestHandler):
         except (TypeError, ValueError):
             return self._send(400, {}, {"error": {"message": "The body is not a JSON object"}})
         harness = path.split("/")[2] if path.startswith("/cli/") else None
-        request = Request(api, harness, body.get("model") or path.rpartition("/")[2].partition(":")[0], body)
+        model = body.get("model") or path.rpartition("/")[2].partition(":")[0]
+        request = Request(api, harness, model, body, {name.lower(): value for name, value in self.headers.items()})
         return self._answer(request, streamed=bool(body.get("stream")) or path.endswith(":streamGenerateContent"))
 
     def _answer(self, request: Request, *, streamed: bool) -> None:

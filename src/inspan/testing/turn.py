@@ -36,10 +36,12 @@ class Turn:
     read: str | None = None
     """Read this file with the read tool of whichever CLI is asking."""
     tool: str | None = None
-    """Call the tool of this name with `arguments`."""
+    """Call the tool of this name with `arguments`. For Codex, `namespace.name` names one in a namespace."""
     arguments: Mapping[str, Any] = field(default_factory=dict)
     input_tokens: int = 100
     output_tokens: int = 20
+    finish_reason: str | None = None
+    """End a chat completion with this, as some providers send "stop" after a tool call."""
     status: int | None = None
     """Fail with this HTTP status, and with `text` as the error's message."""
     headers: Mapping[str, str] = field(default_factory=dict)

@@ -97,7 +97,10 @@ def _responses(request: Request, turn: Turn) -> Json:
         content = [{"type": "output_text", "text": turn.text, "annotations": []}]
         items.append({"type": "message", "id": _id("msg"), "role": "assistant", "content": content})
     if call := tool_call(turn, request.harness):
-        function = {"name": call[0], "arguments": json.dumps(dict(call[1]))}
+        namespace, _, name = call[0].rpartition(".")
+        function = {"name": name, "arguments": json.dumps(dict(call[1]))} | (
+            {"namespace": namespace} if namespace else {}
+        )
         items.append({"type": "function_call", "id": _id("fc"), "call_id": _id("call"), **function})
     usage = {
         "input_tokens": turn.input_tokens,
@@ -141,12 +144,13 @@ def _chat(request: Request, turn: Turn) -> Json:
         "completion_tokens": turn.output_tokens,
         "total_tokens": turn.input_tokens + turn.output_tokens,
     }
+    reason = turn.finish_reason or ("tool_calls" if call else "stop")
     return {
         "object": "chat.completion",
         "id": _id("chatcmpl"),
         "created": int(time.time()),
         "model": request.model,
-        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if call else "stop"}],
+        "choices": [{"index": 0, "message": message, "finish_reason": reason}],
         "usage": usage,
     }
 

@@ -7,7 +7,8 @@ from inspan import Command, Job
 COMPUTE = "import time\\nend = time.time() + 3.5\\nwhile time.time() < end: pass"
 
 async def main(run):
-    programs = {"computes": ["sh", "-c", '"$0" -c "$1" && echo Built.', sys.executable, COMPUTE], "idles": ["sleep", "600"]}
+    build = ["sh", "-c", '"$0" -c "$1" && echo Built.', sys.executable, COMPUTE]
+    programs = {"computes": build, "idles": ["sleep", "600"]}
     jobs = [Job(name, "", worker=Command(argv), stall=2.5, retries=0) for name, argv in programs.items()]
     built, idle = await run.all(jobs, keep_going=True)
     return [built.text.strip(), idle.outcome]

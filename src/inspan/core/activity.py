@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -51,7 +50,8 @@ class Activity:
         """Why the pass is ending. From then on, a call of the run raises `CancelledError`."""
         self.body = asyncio.current_task()
         """The task that runs the workflow, until the workflow has ended."""
-        self.callers: Counter[asyncio.Task[Any]] = Counter()
+        self.callers: dict[asyncio.Task[Any], int] = {}
+        """The tasks that are inside calls of the run, and how deep."""
         self._resume = resume
         self.dry_run = dry_run
         self._loop = asyncio.get_running_loop()
@@ -68,7 +68,7 @@ class Activity:
         task = asyncio.current_task(self._loop)  # To look the loop up would cost a system call.
         assert task
         self.refuse_if_halted()
-        self.callers[task] += 1
+        depth = self.callers[task] = self.callers.get(task, 0) + 1
         try:
             value = await work(*args)
         except StorageError as error:
@@ -76,8 +76,8 @@ class Activity:
             await self.suspend(None)
         finally:
             self._changed = time.monotonic()
-            self.callers[task] -= 1
-            if not self.callers[task]:
+            self.callers[task] = depth - 1
+            if depth == 1:
                 del self.callers[task]
         self.refuse_if_halted()
         return value

@@ -10,15 +10,13 @@ from contextlib import suppress
 from contextvars import ContextVar
 from inspect import CORO_CREATED, getcoroutinestate, isawaitable, iscoroutinefunction
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from inspan._threads import start_thread
 from inspan.core.activity import Activity
 from inspan.core.model.errors import BadCall, Fail, JobFailed, Reject, StorageError
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Owner
-
-T = TypeVar("T")
 
 THREADS_LOCK = "threads.lock"
 """Held by a process in which a sync step or check has outlived its pass."""
@@ -35,7 +33,8 @@ class Callbacks:
         self._threads_lock = folder / THREADS_LOCK
         self._threads: set[Future[Any]] = set()
         self._owners: ContextVar[tuple[Owner, ...]] = ContextVar("inspan_owners", default=())
-        self._unawaited: dict[object, tuple[tuple[Owner, ...], str, Coroutine[Any, Any, Any]]] = {}
+        self.unawaited: dict[object, tuple[tuple[Owner, ...], Coroutine[Any, Any, Any], str, object]] = {}
+        """The calls of the run that have not begun: where each was made, and its method and subject."""
 
     @property
     def owners(self) -> tuple[Owner, ...]:
@@ -49,27 +48,16 @@ class Callbacks:
                 'In a loop, put the round in the name or use run.scope(f"round-{n}")'
             )
         self.names.add(name)
-        for owner in self.owners:
+        for owner in self._owners.get():
             self._ledger.add_owner(name, owner)
 
-    def must_await(self, spelling: str, work: Callable[[], Awaitable[T]]) -> Coroutine[Any, Any, T]:
-        """A call of the run. If it is never awaited, the callback or the workflow that made it fails."""
-
-        async def call() -> T:
-            self._unawaited.pop(key, None)
-            return await self._activity.call(work)
-
-        key, coroutine = object(), call()
-        self._unawaited[key] = self.owners, spelling, coroutine
-        return coroutine
-
     async def require_all_awaited(self) -> None:
-        if self._unawaited:
+        if self.unawaited:
             await asyncio.sleep(0)  # One that was given to a task begins now.
-        for key, (owners, spelling, coroutine) in list(self._unawaited.items()):
-            if owners == self.owners and self._unawaited.pop(key) and getcoroutinestate(coroutine) == CORO_CREATED:
+        for key, (owners, coroutine, method, subject) in list(self.unawaited.items()):
+            if owners == self.owners and self.unawaited.pop(key) and getcoroutinestate(coroutine) == CORO_CREATED:
                 coroutine.close()
-                raise BadCall(f"{spelling} was never awaited, so it did nothing; put `await` before it")
+                raise BadCall(f"run.{method}({subject or '...'!s:.80}) was never awaited; put `await` before it")
 
     async def call(self, owner: Owner, function: Callable[..., Any], *args: Any) -> Any:
         """Sync or async, without blocking any other job."""

@@ -224,13 +224,18 @@ class Run:
         ]  # fmt: skip
 
     def _call(self, method: str, subject: object, work: Callable[[], Awaitable[T]]) -> Call[T]:
-        async def call() -> T:
-            if self._parts.supervisor.abandoned:
-                await self._parts.supervisor.stop_abandoned()
-            shell.current.set(self._parts.commands)
-            return await work()
+        """If it is never awaited, the callback or the workflow that made it fails."""
+        callbacks, coroutine = self._parts.callbacks, self._begin(work)
+        callbacks.unawaited[work] = callbacks.owners, coroutine, method, subject
+        return coroutine
 
-        return self._parts.callbacks.must_await(f"run.{method}({subject or '...'!s:.80})", call)
+    async def _begin(self, work: Callable[[], Awaitable[T]]) -> T:
+        parts = self._parts
+        parts.callbacks.unawaited.pop(work, None)
+        if parts.supervisor.abandoned and not parts.activity.halted:
+            await parts.supervisor.stop_abandoned()
+        shell.current.set(parts.commands)
+        return await parts.activity.call(work)
 
     def _on_loop(self, work: Callable[[], T]) -> T:
         """The parts belong to one thread, and a sync step or check runs in another."""
@@ -249,7 +254,8 @@ class Run:
     def _history(self, job: Job) -> History:
         if not isinstance(job, Job):
             raise BadCall(f"expected a Job(name, prompt), not {job!r:.80}")
-        return History(self._claim(job.name), job, self.workdir / job.workdir if job.workdir else self.workdir)
+        workdir = self._parts.site.workdir
+        return History(self._claim(job.name), job, workdir / job.workdir if job.workdir else workdir)
 
     def _claim(self, name: str) -> str:
         check_name(name)

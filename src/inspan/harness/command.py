@@ -7,6 +7,7 @@ import shlex
 import signal
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from pathlib import Path
 
 from inspan.core.model.budget import Budget, Usage
@@ -34,7 +35,7 @@ class Command:
         if not all(isinstance(word, str | os.PathLike) and "\0" not in os.fspath(word) for word in words):
             raise BadCall("a Command's arguments and environment must be text, with no NUL character")
 
-    @property
+    @cached_property
     def name(self) -> str:
         return "cmd:" + shlex.join(self._words)
 

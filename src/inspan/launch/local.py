@@ -44,11 +44,10 @@ class LocalLauncher:
 
     async def start(self, folder: LaunchFolder, process: Process, lease: Lease | None = None) -> Exit:
         workdir = str(process.workdir or folder.path)
-        inherited = {name: value for name, value in self._env.items() if name not in GIT_LOCATION}
         request = {
             "folder": str(folder.path),
             "argv": list(process.argv),
-            "env": {**inherited, "PWD": workdir, **process.env},
+            "env": {**self._inherited(), "PWD": workdir, **process.env},
             "workdir": workdir,
             "timeout": process.timeout,
             "stall": process.stall,
@@ -106,6 +105,9 @@ class LocalLauncher:
             keeper.process.kill()
             keeper.process.wait()
             keeper.dismiss()
+
+    def _inherited(self) -> dict[str, str]:
+        return {name: self._env[name] for name in self._env if name not in GIT_LOCATION}
 
     def _take_idle(self) -> _Keeper | None:
         while self._idle:

@@ -92,7 +92,7 @@ class Dispatcher:
         self.reporter.tell("launched", history.name, worker.name, attempt=attempt)
         named = site.launcher.local or site.workdir_named or job.workdir
         process = briefing.process_for(brief, invocation, launch, history.workdir if named else None)
-        self.supervisor.start(launch, worker, slot, process)
+        self.supervisor.supervise(launch, folder, worker, slot, process)
 
     def _say_who_pays(self, worker: Worker) -> None:
         if worker.name not in self._introduced and self.site.launcher.local:

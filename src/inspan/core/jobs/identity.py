@@ -40,12 +40,9 @@ class Identity:
 
     async def look_up(self, history: History) -> None:
         """Find or record the revision that this description of the job is, and make it the current one."""
-        history.inputs = inputs = dict(history.job.inputs)
-        if paths := {key: self._site.cwd / it for key, it in inputs.items() if isinstance(it, Path)}:
-            async with self._pinning:
-                for key, path in paths.items():
-                    inputs[key] = self._site.folder / pins.FOLDER / await self._pinned(history.name, path)
-        revisions, parts = self._revisions.pop(history.name, {}), self._parts(history.job, inputs)
+        if history.job.inputs:
+            history.inputs = await self._with_paths_pinned(history.name, history.job.inputs)
+        revisions, parts = self._revisions.pop(history.name, {}), self._parts(history.job, history.inputs)
         revision = revisions.get(digest(parts))
         if not (revision and revision.current):
             revision = self._revise(history, revisions, parts)
@@ -61,7 +58,9 @@ class Identity:
         name, ledger, fingerprint = history.name, self._ledger, digest(parts)
         digests = {part: digest(value)[:8] for part, value in parts.items()}
         if not revisions:
-            history.why_new = "it is to be redone" if ledger.last_revision and ledger.has_job(name) else history.why_new
+            history.why_new = (
+                "it is to be redone" if self._activity.dry_run is not None and ledger.has_job(name) else history.why_new
+            )
             return ledger.add_revision(name, fingerprint, digests)
         keyless = self._parts(history.job, history.inputs, keyed=False)  # To give a job a key repeats nothing.
         revision = revisions.get(fingerprint) or revisions.get(digest(keyless))
@@ -75,6 +74,13 @@ class Identity:
             revision = ledger.add_revision(name, fingerprint, digests)
         ledger.cancel_old_candidates(name)
         return revision
+
+    async def _with_paths_pinned(self, name: str, inputs: Mapping[str, Content]) -> Mapping[str, Content]:
+        if paths := {key: self._site.cwd / it for key, it in inputs.items() if isinstance(it, Path)}:
+            async with self._pinning:
+                store = self._site.folder / pins.FOLDER
+                return {**inputs, **{key: store / await self._pinned(name, path) for key, path in paths.items()}}
+        return inputs
 
     async def _pinned(self, name: str, path: Path) -> str:
         """The name of the copy of what this job first saw at `path`: workers edit their own inputs."""
@@ -93,9 +99,9 @@ class Identity:
     def _parts(self, job: Job, inputs: Mapping[str, Content], *, keyed: bool = True) -> dict[str, object]:
         """A part at its default is left out, so that a field added in a later release changes no fingerprint."""
         session = session_before(job)
-        optional = {
-            "inputs": {key: pins.digest_of(it) for key, it in inputs.items()},
-            "outputs": sorted(job.outputs),
+        optional: dict[str, object] = {
+            "inputs": inputs and {key: pins.digest_of(it) for key, it in inputs.items()},
+            "outputs": job.outputs and sorted(job.outputs),
             "type": job.returns is not None and [shape_of(schema_of(job.returns))],
             "after": session and [session["launch"], [turn["reply"] for turn in session["turns"]]],
             "access": job.access != "write" and job.access,

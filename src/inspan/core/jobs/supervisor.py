@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import asyncio
 import shutil
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from inspan._threads import to_the_end
@@ -59,14 +59,20 @@ class Supervisor:
     _live: dict[str, _Live] = field(default_factory=dict)
     _unclaimed: dict[str, list[Launch]] = field(default_factory=dict)
 
-    def start(self, launch: Launch, worker: Worker, slot: Slot, process: Process) -> None:
-        self._supervise(launch, worker, slot, process)
+    def supervise(
+        self, launch: Launch, folder: LaunchFolder, worker: Worker | None, slot: Slot, process: Process | None
+    ) -> None:
+        """Start `process`, or with None adopt what is running in `folder`."""
+        live = self._live[launch.id] = _Live(launch, folder, slot, worker)
+        live.task = self.activity.spawn(self._to_its_end(live, process))
+        live.task.add_done_callback(lambda _: self._live.pop(launch.id))
 
     def adopt_all(self, find_worker: Callable[[str], Worker | None]) -> None:
         for launch in self.ledger.live_launches():
             launch.adopted = True
             self.ledger.save_launch(launch)
-            self._supervise(launch, find_worker(launch.worker), self.admission.occupy(launch.worker), None)
+            folder, slot = LaunchFolder.of(self.site.folder, launch.id), self.admission.occupy(launch.worker)
+            self.supervise(launch, folder, find_worker(launch.worker), slot, None)
             self._unclaimed.setdefault(launch.job, []).append(launch)
 
     async def claim(self, history: History) -> None:
@@ -123,19 +129,16 @@ class Supervisor:
         stops = [live.task if live in let_go else self.stop(live.launch, cause) for live in self._live.values()]
         await asyncio.gather(*stops, return_exceptions=True)
 
-    def _supervise(self, launch: Launch, worker: Worker | None, slot: Slot, process: Process | None) -> None:
-        live = self._live[launch.id] = _Live(launch, LaunchFolder.of(self.site.folder, launch.id), slot, worker)
-        live.task = self.activity.spawn(self._to_its_end(live, process))
-        live.task.add_done_callback(lambda _: self._live.pop(launch.id))
-
     async def _to_its_end(self, live: _Live, process: Process | None) -> None:
         launcher, launch, facts = self.site.launcher, live.launch, None
-        running = self.activity.spawn(launcher.start(live.folder, process) if process else launcher.adopt(live.folder))
+        adoption = None if process else self.activity.spawn(launcher.adopt(live.folder))
         try:
-            if not process:
-                await self._until_readable(live, running)
+            if adoption:
+                await self._until_readable(live, adoption)
             with self.activity.working(), storage_errors():
                 reader = live.worker.reader(launch.fork) if live.worker else None
+                running = launcher.start(live.folder, process) if process else adoption
+                assert running
                 exit = await (self._follow(live, running, reader) if reader and reader.streams else running)
                 if exit.end == "unstarted":
                     self.ledger.forget_launch(launch)
@@ -143,11 +146,12 @@ class Supervisor:
                     shutil.rmtree(live.folder.path, ignore_errors=True)
                 else:
                     facts = Facts.of(exit, reader, live.stopped)
-                    await self.judge.conclude(launch, facts)
+                    await self.judge.conclude(launch, live.folder, facts)
         except StorageError as error:
             self.activity.halt_for(error)
         finally:
-            running.cancel()  # If it is still running, it is left to be adopted.
+            if adoption:
+                adoption.cancel()  # If the launch is still running, it is left for a later pass.
             self.admission.release(live.slot)
             if facts and launch.ended is not None:
                 self.admission.count(launch, facts.report.resets_at, facts.exit.fix or facts.report.fix)
@@ -168,7 +172,8 @@ class Supervisor:
         finally:
             readable.cancel()
 
-    async def _follow(self, live: _Live, running: asyncio.Task[Exit], reader: Reader) -> Exit:
+    async def _follow(self, live: _Live, ending: Awaitable[Exit], reader: Reader) -> Exit:
+        running = asyncio.ensure_future(ending)
         follower, loop, deadline = Follower(live.folder, reader), asyncio.get_running_loop(), None
         while True:
             ended = bool((await asyncio.wait([running], timeout=_POLL))[0])

@@ -58,9 +58,9 @@ class Judge:
     undecided: set[str] = field(default_factory=set)
     """Candidates whose check ended in a failed job of its own. They stay candidates, so that a replay does the same."""
 
-    async def conclude(self, launch: Launch, facts: Facts) -> None:
+    async def conclude(self, launch: Launch, folder: LaunchFolder, facts: Facts) -> None:
         """Record an ended launch, as a candidate or with its outcome."""
-        folder, report = LaunchFolder.of(self.folder, launch.id), facts.report
+        report = facts.report
         if facts.reader is None and facts.exit.end == "exited" and facts.stopped != "unwanted":
             return  # It may hold a result, which a pass that has its worker can read.
         launch.message, launch.denied = outputs.message_of(folder, report.text), list(dict.fromkeys(report.denied))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class LaunchFolder:
     path: Path
 
@@ -18,15 +19,15 @@ class LaunchFolder:
     def id(self) -> str:
         return self.path.name
 
-    @property
+    @cached_property
     def prompt(self) -> Path:
         return self.path / "prompt.md"
 
-    @property
+    @cached_property
     def inputs(self) -> Path:
         return self.path / "in"
 
-    @property
+    @cached_property
     def outputs(self) -> Path:
         return self.path / "out"
 
@@ -39,7 +40,7 @@ class LaunchFolder:
     def schema(self) -> Path:
         return self.path / "schema.json"
 
-    @property
+    @cached_property
     def stdout(self) -> Path:
         return self.path / "stdout"
 

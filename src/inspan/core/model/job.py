@@ -66,9 +66,10 @@ class Job:
         if isinstance(self.outputs, str):
             raise BadCall(f"job {self.name!r}: outputs must be a list of names, such as [{self.outputs!r}]")
         object.__setattr__(self, "inputs", MappingProxyType(dict(self.inputs or {})))
-        object.__setattr__(self, "outputs", tuple(self.outputs or ()))
-        object.__setattr__(self, "include", tuple(map(Path, self.include)))
-        object.__setattr__(self, "workdir", self.workdir and Path(self.workdir))
+        if self.outputs != () or self.include != () or self.workdir:
+            object.__setattr__(self, "outputs", tuple(self.outputs or ()))
+            object.__setattr__(self, "include", tuple(map(Path, self.include)))
+            object.__setattr__(self, "workdir", self.workdir and Path(self.workdir))
         try:
             self._check_fields()
         except BadCall as error:

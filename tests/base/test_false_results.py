@@ -9,7 +9,7 @@ import pytest
 from lab import sh
 from support import is_alive, wait_until
 
-from inspan import Budget, Command, InspanError, JobFailed, RunPaused, runs
+from inspan import Budget, Command, Fail, InspanError, JobFailed, RunPaused, runs
 
 pytestmark = pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 
@@ -142,7 +142,7 @@ async def test_a_redo_reaches_a_job_inside_a_check(lab, siblings):
     assert (verdicts, lab.launched) == ([1, 2], ["job", "judge", "judge"])
 
 
-async def test_redo_failed_reaches_a_job_inside_a_step(lab):
+async def test_redo_failed_and_recheck_reach_a_job_inside_a_step(lab):
     checks = []
 
     async def attempt() -> str:
@@ -153,10 +153,44 @@ async def test_redo_failed_reaches_a_job_inside_a_step(lab):
             return "failed"
 
     values = []
-    for options in ({}, {"redo_failed": True}, {}):
+    for options in ({}, {"redo_failed": True}, {"recheck": True, "redo": ["attempt"]}):
         async with lab.opened(**options) as run:
             values.append(await run.step("attempt", attempt))
-    assert (values, len(checks), lab.launched) == (["failed", "fine", "fine"], 1, ["job", "job"])
+    assert (values, len(checks), lab.launched) == (["failed", "fine", "fine"], 2, ["job", "job"])
+
+
+async def test_a_run_is_not_done_while_one_of_its_redos_is_not(lab):
+    async with lab.opened() as run:
+        await run.all(sh(name, "true") for name in ("kept", "dropped"))
+    with pytest.raises(Fail, match="dropped"):
+        async with lab.opened(redo=["kept", "dropped"]) as run:
+            await run.do(sh("kept", "true"))
+
+
+async def test_a_job_that_its_step_or_check_no_longer_runs_is_removed(lab):
+    async def flow(*names):
+        async def body(scope):
+            await run.scope(scope).step("inner", tolerate, scope)
+            await run.scope(scope).all(sh(name, "exit 1", retries=0) for name in names)
+
+        async def tolerate(scope):
+            await run.scope(scope).all([sh("tolerated", "exit 1", retries=0)], keep_going=True)
+
+        async with lab.opened() as run:
+            await run.gather(run.step("outer", body, "step"), run.do(sh("job", "true", check=lambda _: body("check"))))
+            await run.decide("ship", "Ship?")
+
+    with pytest.raises(JobFailed):
+        await flow("broken")
+    with pytest.raises(RunPaused):
+        await flow()
+    runs.find("r").answer("ship", "yes")
+    await flow()
+    states = lab.states()
+    assert [states[f"{scope}/{name}"] for scope in ("step", "check") for name in ("broken", "tolerated")] == [
+        "removed",
+        "failed",
+    ] * 2
 
 
 async def test_a_done_run_shows_the_jobs_that_it_no_longer_has_as_removed(lab):

@@ -236,7 +236,7 @@ class Trial:
 
         states = {launch["id"]: job["state"] for job in status["jobs"] for launch in job["launches"]}
         assert {states[launch] for launch, task, _ in marks if task in needed} <= {"accepted", "failed"}
-        assert not {"running", "checking"} & set(states.values())
+        assert not {"pending", "running", "checking"} & {job["state"] for job in status["jobs"]}
 
         locks_of = {launch: [lock.split(":") for lock in held.split(",")[:-1]] for launch, _, held in marks}
         for together in moments(lab.sightings()):

@@ -32,6 +32,16 @@ async def test_checks_that_share_a_lock_pause_when_the_budget_is_spent(lab):
     assert len(lab.launched) == 4
 
 
+async def test_a_check_that_awaits_a_blocked_task_does_not_hold_up_the_pause(lab):
+    async def check(result):
+        await ship
+
+    with pytest.raises(RunPaused, match="Ship"):
+        async with asyncio.timeout(PATIENCE), lab.opened() as run:
+            ship = asyncio.create_task(run.decide("ship", "Ship?"))
+            await run.do(sh("job", "true", check=check))
+
+
 async def test_a_step_that_gathers_a_decision_with_slow_work_finishes_that_work(lab):
     finished = []
 

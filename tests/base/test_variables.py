@@ -22,6 +22,7 @@ SECRETS = {
     "DATABASE_URL": "postgres://app:hush-five@db.example.com/shop",
     "https_proxy": "http://me:hush-six@proxy.example.com:3128",
     "SLACK_WEBHOOK": "https://hooks.example.com/services/hush-seven",
+    "MIXED": "hushQzXkWvBnRtLpYd",
     "INNOCENT": "ghp_hush" + "8" * 32,
 }
 ELSEWHERE = {"LATER": "added", "API_TOKEN": "renewed"}
@@ -30,7 +31,7 @@ ELSEWHERE = {"LATER": "added", "API_TOKEN": "renewed"}
 @pytest.fixture
 def begun(lab):
     lab.write(FLOW)
-    lab.cli.finish(lab.start(env={"DEPLOY_TARGET": "staging", **SECRETS}), code=3)
+    lab.cli.finish(lab.start(env={"DEPLOY_TARGET": "StagingEuropeWest", **SECRETS}), code=3)
     return lab
 
 
@@ -39,11 +40,11 @@ def test_resume_all_gives_a_run_its_own_variables_and_the_present_secrets(begun)
     assert [path.name for path in stored if b"hush" in path.read_bytes()] == []
     begun.open("go")
     begun.cli("resume", "--all", env=ELSEWHERE | {"DEPLOY_TARGET": "production"})
-    assert begun.status()["value"] == ["staging,,renewed"] * 2
+    assert begun.status()["value"] == ["StagingEuropeWest,,renewed"] * 2
 
 
 def test_a_resume_in_a_terminal_names_what_differs_and_is_the_runs_environment_from_then_on(begun, monkeypatch):
-    same = begun.cli("resume", "r", env={"DEPLOY_TARGET": "staging", **SECRETS}, code=3)
+    same = begun.cli("resume", "r", env={"DEPLOY_TARGET": "StagingEuropeWest", **SECRETS}, code=3)
     assert "DEPLOY_TARGET" not in same.err
     changed = begun.cli("resume", "r", env=ELSEWHERE | {"DEPLOY_TARGET": "canary"}, code=3)
     assert "DEPLOY_TARGET" in changed.err and "LATER" in changed.err

@@ -42,6 +42,7 @@ class _Wait:
     blocker: Blocker | None
     patient: Callable[[], bool]
     within: tuple[_Work, ...]
+    task: asyncio.Task[Any] | None
 
 
 class Activity:
@@ -131,7 +132,7 @@ class Activity:
     @contextmanager
     def blocked(self, blocker: Blocker | None, *, patient: Callable[[], bool] = lambda: False) -> Iterator[None]:
         """Marks a wait. A `patient` one keeps a stuck run's controller alive; one with no blocker causes no pause."""
-        wait = _Wait(blocker, patient, self._within.get())
+        wait = _Wait(blocker, patient, self._within.get(), asyncio.current_task())
         if blocker:
             self._cut_off(self._spared.intersection(wait.within))
         self._waits.add(wait)
@@ -174,6 +175,12 @@ class Activity:
         spared = self._unblocked_work()
         self.halt(blocker)
         self._spared = spared
+
+    def cancel_blocked(self) -> None:
+        """Those calls that the workflow's cancellation has not reached, since a spared step may be waiting for one."""
+        for wait in self._waits:
+            if wait.blocker and wait.task and not wait.task.cancelling():
+                wait.task.cancel()
 
     def halt(self, blocker: Blocker) -> None:
         """End this pass by cancelling the workflow, whatever it is doing. The first blocker is the one reported."""

@@ -26,6 +26,8 @@ class Callbacks:
     def __init__(self, activity: Activity, ledger: Ledger, folder: Path) -> None:
         self.names: set[str] = set()
         """Of all that this pass has asked for."""
+        self.finished: set[tuple[str, str]] = set()
+        """The name of each callback that has run to its end in this pass, and for a check, what it judged."""
         self.check_bug: Exception | None = None
         """Remembered, so that the run fails even if the workflow swallows it."""
         self._activity = activity
@@ -76,6 +78,7 @@ class Callbacks:
             if isawaitable(value):
                 value = await self._activity.callback(finished(value))
             await self.require_all_awaited()
+            self.finished.add((owner.name, "" if owner.kind == "step" else owner.key))
             return value
         finally:
             self._owners.set(outer)

@@ -175,6 +175,8 @@ class Controller:
                     self._halt(stalled or Blocker("time", message, self._reporter.resume))
                 if paused_at and (body.cancelling() > 1 or time.monotonic() - paused_at > _LONGEST_SPARING):
                     self._halt(self._cancelled)
+                elif paused_at:
+                    activity.cancel_blocked()
                 stuck = None if activity.halted else await activity.stuck()
                 if stuck and not activity.is_patient and writes == ledger.outside_writes() and not activity.halted:
                     ledger.commit()
@@ -195,9 +197,9 @@ class Controller:
     async def _require_complete(self) -> None:
         """A workflow that returns is `done` only if it did what it, and the person who resumed it, asked for."""
         await self._callbacks.require_all_awaited()
-        names, redo = self._callbacks.names, self._setup.redo
-        if redo and not any(f"{name}/".startswith(f"{it}/") for name in names for it in redo):
-            raise Fail(f"the workflow never asked for {redo[0]!r}; if a step holds it, name that step with --redo too")
+        for it in self._setup.redo:
+            if not any(f"{name}/".startswith(f"{it}/") for name in self._callbacks.names):
+                raise Fail(f"the workflow never asked for {it!r}; if a step holds it, name that step with --redo too")
 
     def _ending_for(self, error: BaseException | None) -> tuple[str, Blocker | None]:
         if error is None:
@@ -227,7 +229,8 @@ class Controller:
         ledger.put("ending", {"state": state, "blocker": blocker and asdict(blocker), "time": site.clock.now()})
         ledger.put("stalled", None)
         if state == "done":
-            ledger.drop_unasked(self._callbacks.names, undecided=self._judge.undecided)
+            ledger.cancel_candidates(but=self._judge.undecided)
+        ledger.drop_unasked(self._callbacks.names, self._callbacks.finished, done=state == "done")
         for decision in ledger.open_decisions():
             if state in ("done", "cancelled") or (decision.name not in self._callbacks.names and state != "failed"):
                 ledger.close_decision(decision.name)

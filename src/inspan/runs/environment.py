@@ -21,6 +21,10 @@ _SECRET_VALUE = re.compile(
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[A-Za-z0-9+=]{16,}|[0-9a-f-]{36}")
+_PLAIN_WORDS = re.compile(
+    r"[a-z+=]*|(?!.*(?i:[^aeiouy]{5}))[+=]?[A-Z]?[a-z]{2,}([A-Z][a-z]+)*([A-Z][a-z]{3,})(=[a-z]+)?"
+)
+"""As in `internationalization`, `AdministratorAccess` and `StrictHostKeyChecking=no`."""
 _OF_THE_SESSION = re.compile(
     r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|STY|WINDOW|WINDOWID|INSPAN_HOME|INSPAN_LAUNCH|JOURNAL_STREAM|INVOCATION_ID"
     r"|(WAYLAND_)?DISPLAY|XAUTHORITY|GPG_TTY|XDG_RUNTIME_DIR|(COLOR)?TERM|LS_COLORS"
@@ -68,4 +72,4 @@ def _is_secret(name: str, value: str) -> bool:
         return True
     # A long run of letters and digits is taken for a key, unless it is part of a path, as in a Nix store.
     is_paths = name.endswith("PATH") or value.startswith("/")
-    return not is_paths and any(re.search(r"\d", word) or not word.islower() for word in _WORD.findall(value))
+    return not is_paths and not all(map(_PLAIN_WORDS.fullmatch, _WORD.findall(value)))

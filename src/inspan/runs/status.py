@@ -33,6 +33,9 @@ def full(folder: Path) -> Json:
     with opened(folder) as (ledger, settings):
         head = summary(folder, ledger, settings)
         jobs = _jobs(folder, ledger, controlled=lock.is_held(folder))
+        for job in jobs:
+            if (head["state"], job["state"]) == ("done", "pending"):  # As a rival of `first` that never had its turn.
+                job["state"] = "cancelled"
         return {**head, "value": ledger.get("value"), "reports": ledger.reports(), "jobs": jobs}
 
 

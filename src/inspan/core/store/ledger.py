@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from functools import cached_property
 from typing import Any
 
@@ -143,13 +143,13 @@ class Ledger(Database):
     def add_owner(self, name: str, owner: Owner) -> None:
         self.write("INSERT OR IGNORE INTO owners VALUES (?, ?, ?, ?)", name, *owner)
 
-    def drop_unasked(self, asked: Collection[str], *, undecided: Collection[str]) -> None:
-        """The run is done, so what has no result and was not asked for, even through its owner, is removed."""
-        self.write(f"{_CANCEL_CANDIDATES} AND id NOT IN (SELECT value FROM json_each(?))", json.dumps(list(undecided)))
+    def drop_unasked(self, asked: Collection[str], finished: Set[tuple[str, str]], *, done: bool) -> None:
+        """A job with no result is removed if the run, or its owner, has ended without it and no owner was replayed."""
         for revision, name in self.read(_WITHOUT_RESULT):
-            owners = [owner for (owner,) in self.read("SELECT owner FROM owners WHERE name = ?", name)]
-            if not any(it in asked for it in (name, *owners)):
-                self.write("UPDATE revisions SET removed = 1 WHERE id = ?", revision)
+            if name not in asked:
+                owners = set(self.read("SELECT owner, iif(kind = 'step', '', key) FROM owners WHERE name = ?", name))
+                if (done or owners & finished) and not any(owner in asked for owner, _ in owners - finished):
+                    self.write("UPDATE revisions SET removed = 1 WHERE id = ?", revision)
 
     def knows(self, name: str) -> bool:
         """Whether anything is recorded under that name or scope."""
@@ -204,6 +204,9 @@ class Ledger(Database):
 
     def forget_launch(self, launch: Launch) -> None:
         self.write("DELETE FROM launches WHERE revision = ? AND id = ?", launch.revision, launch.id)
+
+    def cancel_candidates(self, *, but: Collection[str]) -> None:
+        self.write(f"{_CANCEL_CANDIDATES} AND id NOT IN (SELECT value FROM json_each(?))", json.dumps(list(but)))
 
     def cancel_old_candidates(self, name: str) -> None:
         """Those of a job's earlier revisions."""

@@ -12,9 +12,10 @@ ADAPTERS = [Claude, Codex, Pi, OpenCode, Gemini]
 each_adapter = pytest.mark.parametrize("adapter", ADAPTERS)
 
 
-def invoke(worker, prompt="Work.", max_cost=None, fork=None, **fields):
+def invoke(worker, prompt="Work.", max_cost=None, fork=None, env=(), **fields):
     folder = LaunchFolder(Path("/run/launches/1"))
-    return worker.invoke(Brief(Job("job", prompt, **fields), prompt, folder, Path("/work"), None, fork, max_cost))
+    job, env = Job("job", prompt, **fields), {"HOME": "/nowhere", **dict(env)}
+    return worker.invoke(Brief(job, prompt, folder, Path("/work"), None, fork, max_cost, env))
 
 
 @each_adapter
@@ -72,9 +73,8 @@ def test_claude_is_given_what_is_left_of_the_budget():
     assert float(argv[argv.index("--max-budget-usd") + 1]) == 0.25
 
 
-def test_opencode_leaves_the_users_own_inline_settings_alone(monkeypatch):
-    monkeypatch.setenv("OPENCODE_CONFIG_CONTENT", "{}")
-    invocation = invoke(OpenCode(), access="read")
+def test_opencode_leaves_the_users_own_inline_settings_alone():
+    invocation = invoke(OpenCode(), access="read", env={"OPENCODE_CONFIG_CONTENT": "{}"})
     assert invocation.env == {"OPENCODE_CONFIG": "/run/launches/1/opencode.json"}
     assert '"*": "deny"' in invocation.files["opencode.json"]
 

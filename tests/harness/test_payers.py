@@ -50,7 +50,7 @@ def test_the_credential_that_is_named_is_the_one_that_the_cli_sends(cli, model):
     cli.env["ANTHROPIC_API_KEY"] = SECRET
     for worker, payer in {"claude": "ANTHROPIC_API_KEY", "pi": "your saved scripted key"}.items():
         shown = cli("doctor", "--worker", worker).out
-        cli("run", "flow.py", "--worker", worker)
-        assert f"{worker} is paid for by {payer}" in shown
-        assert SECRET not in shown
+        told = cli("run", "flow.py", "--worker", worker).err
+        for text in (shown, told):
+            assert (text.count(f"{worker} is paid for by {payer}"), SECRET in text) == (1, False)
         assert SECRET in " ".join(model.requests[-1].headers.values())

@@ -11,7 +11,7 @@ from inspan.core.model.budget import Usage
 from inspan.core.model.worker import Brief, Event, Native, Report
 from inspan.harness import payers
 from inspan.harness.agent import AgentCli
-from inspan.harness.environment import restoring, user_env
+from inspan.harness.environment import restoring
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, measure, remember, text_of
 
@@ -61,7 +61,7 @@ class Claude(AgentCli):
         return _switches(brief) | {"CLAUDE_ENV_FILE": str(brief.folder.path / _ENV_FILE)}
 
     def _launch_files(self, brief: Brief) -> dict[str, str]:
-        return {_ENV_FILE: restoring(_switches(brief), "CLAUDE_ENV_FILE", user_env(brief))}
+        return {_ENV_FILE: restoring(_switches(brief), "CLAUDE_ENV_FILE", brief.env)}
 
     def payer(self, env: Mapping[str, str]) -> str | None:
         return None if self._has_flag("--settings", "--setting-sources", "--bare") else payers.claude(env)

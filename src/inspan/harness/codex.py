@@ -14,7 +14,7 @@ from inspan.core.model.budget import Usage
 from inspan.core.model.worker import Brief, Event, Native, Report
 from inspan.harness import payers
 from inspan.harness.agent import AgentCli
-from inspan.harness.environment import folder_of, restoring, table, user_env
+from inspan.harness.environment import folder_of, restoring, table
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, measure, remember
 
@@ -72,9 +72,8 @@ class Codex(AgentCli):
 
 def _users_variables(brief: Brief) -> dict[str, str]:
     """What commands would get without inspan."""
-    env = user_env(brief)
-    settings = folder_of(env, "CODEX_HOME", ".codex") / "config.toml"
-    return {**env, **{name: str(value) for name, value in table(settings, "shell_environment_policy", "set").items()}}
+    chosen = table(folder_of(brief.env, "CODEX_HOME", ".codex") / "config.toml", "shell_environment_policy", "set")
+    return {**brief.env, **{name: str(value) for name, value in chosen.items()}}
 
 
 def _command_variables(brief: Brief) -> dict[str, str]:

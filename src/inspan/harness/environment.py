@@ -3,19 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
 import shlex
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
-
-from inspan.core.model.worker import Brief
-
-
-def user_env(brief: Brief) -> Mapping[str, str]:
-    """The environment before an adapter adds to it."""
-    return os.environ
 
 
 def restoring(names: Iterable[str], hook: str, env: Mapping[str, str]) -> str:

@@ -16,7 +16,6 @@ from inspan.core.model.session import Session
 from inspan.core.model.worker import Brief, Event, Native, Report
 from inspan.harness import payers
 from inspan.harness.agent import AgentCli
-from inspan.harness.environment import user_env
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, remember
 
@@ -70,10 +69,10 @@ class Gemini(AgentCli):
 
     def env(self, brief: Brief) -> dict[str, str]:
         preload = json.dumps(str(brief.folder.path / _PRELOAD_FILE), ensure_ascii=False)
-        return {"NODE_OPTIONS": f"{user_env(brief).get('NODE_OPTIONS', '')} --require {preload}".lstrip()}
+        return {"NODE_OPTIONS": f"{brief.env.get('NODE_OPTIONS', '')} --require {preload}".lstrip()}
 
     def _launch_files(self, brief: Brief) -> dict[str, str]:
-        restored = json.dumps(user_env(brief).get("NODE_OPTIONS"))
+        restored = json.dumps(brief.env.get("NODE_OPTIONS"))
         files = {_PRELOAD_FILE: f"const restored = {restored}\n{Path(__file__).with_name(_PRELOAD_FILE).read_text()}"}
         return files | ({_POLICY_FILE: _POLICY} if brief.job.access == "read" else {})
 

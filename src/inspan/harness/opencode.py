@@ -12,7 +12,6 @@ from inspan.core.model.session import Session
 from inspan.core.model.worker import Brief, Event, Native, Report
 from inspan.harness import payers
 from inspan.harness.agent import AgentCli
-from inspan.harness.environment import user_env
 from inspan.harness.failures import LONG_WAIT
 from inspan.harness.reader import Json, JsonReader
 
@@ -40,13 +39,13 @@ class OpenCode(AgentCli):
         return argv
 
     def _launch_files(self, brief: Brief) -> dict[str, str]:
-        restored = {name: user_env(brief).get(name) for name in self.env(brief)}
+        restored = {name: brief.env.get(name) for name in self.env(brief)}
         plugin = f"const restored = {json.dumps(restored)}\n{Path(__file__).with_name(_PLUGIN_FILE).read_text()}"
         return {_PLUGIN_FILE: plugin, "opencode.json": self._settings(brief)}
 
     def env(self, brief: Brief) -> dict[str, str]:
         # Either variable adds a layer of settings; take one that the user has not.
-        if "OPENCODE_CONFIG_CONTENT" in user_env(brief):
+        if "OPENCODE_CONFIG_CONTENT" in brief.env:
             return {"OPENCODE_CONFIG": str(brief.folder.path / "opencode.json")}
         return {"OPENCODE_CONFIG_CONTENT": self._settings(brief)}
 

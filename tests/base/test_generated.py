@@ -8,6 +8,7 @@ import itertools
 import json
 import os
 import random
+import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -30,7 +31,8 @@ WRAPPERS = ("checked", "checked", "step", "lock", "lock")
 LOCKS = 2
 MOST_DECISIONS = 3
 LAUNCHES = range(6, 20)
-DISTURBANCES = ("kill", "kill and edit", "kill and typo", "edit", "answer early")
+DISTURBANCES = ("kill", "kill and edit", "kill and typo", "interrupt", "edit", "answer early")
+STOPS = {"kill": (signal.SIGKILL, -9), "interrupt": (signal.SIGINT, 130)}
 
 WORKER = r"""
 trap 'exit 1' TERM
@@ -160,6 +162,7 @@ class Trial:
         self.budgets = [*sorted(chance.sample(range(1, 9), chance.choice([0, 1, 1, 2]))), "none"]
         self.disturbances = chance.choices(DISTURBANCES, k=chance.randint(2, 4))
         self.answered = []
+        self.interrupted = set()
         self.story = []
 
     @property
@@ -177,14 +180,17 @@ class Trial:
                 return
             if code in (2, 3):
                 self.clear_blocker()
+            if code == 130:
+                self.interrupted |= {it["id"] for it in self.run.launches() if it["outcome"] == "cancelled"}
+                assert not self.run.has_live_launch
             if "typo" in disturbance:
                 self.resume_with_a_typo()
             if "edit" in disturbance:
                 self.story.append(f"edited {self.author.edit(self.plan)}")
 
     def one_pass(self, turn, disturbance):
-        lab, killing = self.lab, "kill" in disturbance
-        hold_from = len(lab.marks) + self.chance.randint(1, 4) if killing else 10**6
+        lab, (stop, stopped) = self.lab, STOPS.get(disturbance.partition(" ")[0], (None, 0))
+        hold_from = len(lab.marks) + self.chance.randint(1, 4) if stop else 10**6
         (lab.folder / "hold.new").write_text(f"{hold_from} {turn} {self.chance.choice([0, 2])}\n")
         (lab.folder / "hold.new").replace(lab.folder / "hold")
         (lab.cli.cwd / "plan.json").write_text(json.dumps(self.plan))
@@ -194,14 +200,15 @@ class Trial:
         grace, deadline = self.chance.uniform(0, 0.3), time.monotonic() + PATIENCE
         while controller.poll() is None:
             assert time.monotonic() < deadline, f"it hangs: {self.run.summary()}"
-            if (lab.folder / f"gates/held-{turn}").exists():
+            if stop and (lab.folder / f"gates/held-{turn}").exists():
                 time.sleep(grace)
-                controller.kill()
+                controller.send_signal(stop)
+                stop = None
             elif disturbance == "answer early" and lab.starts():
                 self.answer()
             time.sleep(0.1)
         done = lab.cli.finish(controller, code=None)
-        assert done.code in (0, 2, 3, *[-9] * killing), done.err
+        assert done.code in (0, 2, 3, stopped), done.err
         assert self.budgets[0] == "none" or len(lab.starts()) <= self.budgets[0]
         return done.code
 
@@ -230,7 +237,7 @@ class Trial:
         wait_until(lambda: not lab.cli.leftovers(), "every process to end")
 
         marks = [line.split(" ") for line in lab.marks]
-        launches_of = Counter(task for _, task, _ in marks)
+        launches_of = Counter(task for launch, task, _ in marks if launch not in self.interrupted)
         assert [task for task, count in launches_of.items() if count > 1] == []
         assert needed <= launches_of.keys()
 

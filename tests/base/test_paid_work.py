@@ -12,9 +12,10 @@ from workspace.folders import write
 from inspan import Command, Job, JobFailed, RunPaused, runs
 
 ONE_JOB = """
+    JOB = sh("job", "gate go; printf built")
     async def main(run):
         pass
-        return (await run.do(sh("job", "gate go; printf built"))).text
+        return (await run.do(JOB)).text
 """
 SLIPS = {
     "mian()": 1,
@@ -23,6 +24,8 @@ SLIPS = {
     "await run.do('no job')": 64,
     "await run.step('twice', int); await run.step('twice', int)": 64,
     "await run.do(sh('other', 'true', check=lambda result: 1 / 0))": 1,
+    "await asyncio.gather(run.do(JOB), run.step('step', int, 'bug'))": 1,
+    "async with asyncio.TaskGroup() as group: group.create_task(run.do(JOB)); await run.step('step', int, 'bug')": 1,
 }
 THREADS = "await asyncio.gather(*(asyncio.get_running_loop().run_in_executor(None, time.sleep, 0.5) for _ in 'ab'))"
 

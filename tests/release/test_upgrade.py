@@ -101,7 +101,8 @@ FLOW = '''
             raise Reject("again")
 
     async def main(run, ask: bool):
-        plan = await run.do(Job("plan", "Plan.", returns=Plan))
+        wording = {"prompt": "Reworded.", "key": 1} if hasattr(run, "lock") else {"prompt": "Plan."}
+        plan = await run.do(Job("plan", returns=Plan, **wording))
         inputs = {"source": Path("source"), "tools": Path("tools"), "note": "text"}
         copy = await run.do(Job("copy", "Copy.", inputs=inputs, outputs=["copy"], after=plan, check=second_try))
         path = await run.step("measure", measure, copy, Path("source").absolute())
@@ -126,7 +127,8 @@ def test_a_workflow(lab, upgrade, stop):
     write(lab.cli.cwd, {"source": "pinned", "tools/run.sh": "true", "tools/notes": "text"})
     (lab.cli.cwd / "tools/run.sh").chmod(0o755)
     status = upgrade.go(PLAIN, "run", "flow.py", f"ask={stop == 'asking'}")
-    assert status["value"] == ["Plan", "pinned 2", "won", 7]
+    lab.edit("One line.", "A new docstring.")
+    assert status["value"] == lab.cli("resume", status["id"], "--json").json["value"] == ["Plan", "pinned 2", "won", 7]
     assert sorted(lab.launched) == ["copy", "copy", "last", "plan", "quick", "slow"]
     assert lab.marks == ["checked", "checked", "measured"]
 

@@ -119,13 +119,13 @@ async def test_a_redo_reaches_a_job_inside_steps(lab, redo):
         results = await asyncio.gather(run.scope("in").do(sh("job", COUNT)), run.do(sh("other", "true")))
         return int(results[0].text)
 
-    async def outer() -> int:
+    async def outer(_) -> int:
         return await run.step("inner", inner)
 
     values = []
-    for options in ({}, {}, {"redo": [redo]}, {}):
+    for argument, options in [(1, {}), (2, {}), (2, {"redo": [redo]}), (2, {})]:
         async with lab.opened(**options) as run:
-            values.append(await run.step("outer", outer))
+            values.append(await run.step("outer", outer, argument))
     assert (values, sorted(lab.launched)) == ([1, 1, 2, 2], ["in/job", "in/job", "other"])
 
 
@@ -153,10 +153,12 @@ async def test_redo_failed_and_recheck_reach_a_job_inside_a_step(lab):
             return "failed"
 
     values = []
-    for options in ({}, {"redo_failed": True}, {"recheck": True, "redo": ["attempt"]}):
+    for options in ({}, {"redo_failed": True}, {"recheck": True}, {"recheck": True, "redo": ["attempt"]}):
         async with lab.opened(**options) as run:
             values.append(await run.step("attempt", attempt))
-    assert (values, len(checks), lab.launched) == (["failed", "fine", "fine"], 2, ["job", "job"])
+    assert (values, len(checks), lab.launched) == (["failed", "fine", "fine", "fine"], 2, ["job", "job"])
+    (warning,) = (entry["text"] for entry in runs.find("r").journal() if entry["kind"] == "warning")
+    assert "--redo attempt" in warning
 
 
 async def test_a_run_is_not_done_while_one_of_its_redos_is_not(lab):

@@ -10,6 +10,7 @@ from support import is_alive, wait_until
 from workspace.folders import write
 
 from inspan import Command, Job, JobFailed, RunPaused, runs
+from inspan.harness import JsonReader, Report
 
 ONE_JOB = """
     JOB = sh("job", "gate go; printf built")
@@ -150,6 +151,32 @@ async def test_a_retry_is_told_that_an_earlier_launch_may_have_left_edits(lab, f
         await run.do(job)
     first, *_, last = prompts(lab)
     assert first == job.prompt and "edits" in last
+
+
+class Limited(Command):
+    """Like a CLI that reports its tokens only at the end of a turn: each line of its output is a tool call."""
+
+    def reader(self, fork):
+        class Reader(JsonReader):
+            def on_event(self, event):
+                yield self.call("1", "edit", event)
+
+            def report(self, code):
+                return Report("blocked" if code else "ok", reason="usage limit")
+
+        return Reader()
+
+
+@pytest.mark.parametrize("calls", [0, 1])
+async def test_a_launch_that_a_limit_stopped_has_worked_if_it_called_a_tool(lab, calls):
+    async def flow():
+        async with lab.opened(worker=Limited(lab.worker.argv)) as run:
+            await run.do(sh("job", "echo {}; " * calls + "! first_time a"))
+            return run.usage.launches
+
+    with pytest.raises(RunPaused, match="usage limit"):
+        await flow()
+    assert (await flow(), "edits" in prompts(lab)[-1]) == (1 + calls, bool(calls))
 
 
 def test_a_launch_after_an_interrupted_one_is_told_so_too(lab):

@@ -22,6 +22,9 @@ SECRETS = {
     "DATABASE_URL": "postgres://app:hush-five@db.example.com/shop",
     "https_proxy": "http://me:hush-six@proxy.example.com:3128",
     "SLACK_WEBHOOK": "https://hooks.example.com/services/hush-seven",
+    "SSHPASS": "hush-nine",
+    "API_KEY2": "hush-ten",
+    "CURL_OPTS": "-u bob:hush-eleven",
     "MIXED": "hushQzXkWvBnRtLpYd",
     "INNOCENT": "ghp_hush" + "8" * 32,
 }
@@ -41,6 +44,14 @@ def test_resume_all_gives_a_run_its_own_variables_and_the_present_secrets(begun)
     begun.open("go")
     begun.cli("resume", "--all", env=ELSEWHERE | {"DEPLOY_TARGET": "production"})
     assert begun.status()["value"] == ["StagingEuropeWest,,renewed"] * 2
+
+
+def test_a_secret_that_is_missing_from_one_resume_is_named_and_taken_by_the_next(begun):
+    assert "DATABASE_URL" in begun.cli("resume", "--all", code=3).err
+    begun.edit("$LATER", "$DATABASE_URL")
+    begun.open("go")
+    assert "DATABASE_URL" not in begun.cli("resume", "--all", env=SECRETS).err
+    assert SECRETS["DATABASE_URL"] in begun.status()["value"][0]
 
 
 def test_a_resume_in_a_terminal_names_what_differs_and_is_the_runs_environment_from_then_on(begun, monkeypatch):

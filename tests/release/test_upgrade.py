@@ -133,6 +133,22 @@ def test_a_workflow(lab, upgrade, stop):
     assert lab.marks == ["checked", "checked", "measured"]
 
 
+async def test_a_failed_job_that_an_old_step_hides_is_not_said_to_be_redone(lab, release):
+    lab.write("""
+        async def main(run):
+            async def attempt() -> list[str]:
+                endings = await run.all([sh("job", "! first_time a", retries=0)], keep_going=True)
+                return [type(ending).__name__ for ending in endings]
+            return await run.step("attempt", attempt)
+    """)
+    lab.cli.finish(lab.start(env=release))
+    assert lab.resume("--dry-run").json["would_run"] == await runs.find("r").resume(runs.Options(dry_run=True)) == []
+    lab.cli("status", "r", env=release)  # A dry run upgrades nothing.
+
+    assert "name that step" in lab.resume("--redo-failed", code=1).err
+    assert lab.resume("--redo", "attempt").json["value"] == ["Result"]
+
+
 @pytest.mark.parametrize("stop", ["done", "paused-after-1", "live-in-2"])
 def test_ask(lab, upgrade):
     write(lab.cli.cwd, {"a.txt": "before\n"})

@@ -20,6 +20,7 @@ from inspan.runs.flows import user_traceback
 from inspan.runs.options import anchored
 from inspan.runs.places import start_directory
 from inspan.runs.removal import remove_if_unused
+from inspan.runs.settings import opened
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 
@@ -126,7 +127,8 @@ def taken_back_if_bad(run: StoredRun) -> Iterator[None]:
 
 def _resume(run: StoredRun, options: Options, hooks: passes.Hooks) -> Any:
     """This process becomes the run's, unless the run is to have its own variables back."""
-    options, settings = anchored(options), run.settings
+    with opened(run.folder, scratch=options.dry_run) as (_, settings):
+        options = anchored(options)
     if options.same_env:
         from inspan.runs import apart
 

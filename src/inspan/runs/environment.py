@@ -13,11 +13,12 @@ Stored = dict[str, Any]
 
 _SECRET_NAME = re.compile(
     r"TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|PRIVATE_|SIGNATURE|AUTHORIZATION|HEADERS"
-    r"|KEYS?(_|$)|(^|_)(PASS|PW|PWD|PIN|PAT|AUTH|DSN|SALT|JWT|OTP|SESSION|CREDS?)(_|$)",
+    r"|(KEYS?|(?<!BY)PASS)\d*(_|$)|(^|_)(PW|PWD|PIN|PAT|AUTH|DSN|SALT|JWT|OTP|SESSION|CREDS?)(_|$)",
     re.IGNORECASE,
 )
 _SECRET_VALUE = re.compile(
-    r"://[^\s@]{1,2000}@|://\S{1,2000}\?|(token|secret|passw\w*|pwd|key|auth\w*)\W{0,2}[=:]|bearer |-----BEGIN",
+    r"://[^\s@]{1,2000}@|://\S{1,2000}\?|(token|secret|passw\w*|pwd|key|auth\w*)\W{0,2}[=:]|bearer |-----BEGIN"
+    r"|(^|\s)(-u|--(proxy-)?user)[ =]?[^\s:]{1,200}:\S",
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[A-Za-z0-9+=]{16,}|[0-9a-f-]{36}")

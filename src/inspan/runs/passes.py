@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import shlex
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
@@ -127,7 +128,7 @@ async def resume(folder: Path, options: Options, hooks: Hooks) -> Any:
                 with suppress(RunPaused):
                     await _call(flow, args, ledger, options, Hooks(dry_run=planned))
                 return planned
-            _note_environment(ledger, variables, hooks.watch)
+            _note_environment(ledger, variables, hooks.watch, same_env=options.same_env)
             notifier = Notifier(options.notify or settings.notify, lambda: status.full(folder), hooks.watch)
             hooks, began = replace(hooks, watch=notifier.watch), time.monotonic()
             while True:
@@ -177,7 +178,10 @@ async def _controller(
     launcher = hooks.launcher or launchers.cluster(settings) or local
     if not options.dry_run:
         await launchers.take_over(ledger, launcher, local, allowed=options.take_over)
-    _mark_for_redo(ledger, options)
+    redo = _mark_for_redo(ledger, options)
+    if options.recheck and not redo and (steps := ledger.steps_with_jobs()):
+        flags = shlex.join(word for step in steps[:10] for word in ("--redo", step))
+        _warn(ledger, hooks.watch, f"--recheck passes over the jobs inside recorded steps, unless you add {flags}")
     ending, value = ledger.get("ending"), ledger.get("value")
     launch, revision = ledger.last_launch(), ledger.last_revision
     save_settings(ledger, settings)
@@ -204,7 +208,7 @@ async def _controller(
         budget=settings.budget,
         wait=options.wait,
         wait_for_answers=hooks.wait_for_answers,
-        redo=[storable(name) for name in options.redo],
+        redo=redo,
         recheck=options.recheck,
         max_time=options.max_time,
         dry_run=hooks.dry_run,
@@ -224,24 +228,37 @@ async def _controller(
         locks.close()
 
 
-def _mark_for_redo(ledger: Ledger, options: Options) -> None:
-    for name in map(storable, options.redo):
+def _mark_for_redo(ledger: Ledger, options: Options) -> list[str]:
+    """Returns the names that the pass must ask for, since a recorded step could hide them from it."""
+    names = [storable(name) for name in options.redo]
+    for name in names:
         if not ledger.knows(name):
             raise BadCall(f"the run has no job, step, decision or scope named {name!r}; `inspan status` lists its jobs")
         ledger.redo(name, scope=True)
         ledger.note("redo", name)
-    for name in ledger.failed_jobs() if options.redo_failed else ():
+    for name, has_known_owners in ledger.failed_jobs() if options.redo_failed else ():
         ledger.redo(name, scope=False)
         ledger.note("redo", name)
+        names += [] if has_known_owners else [name]
+    return names
 
 
-def _note_environment(ledger: Ledger, variables: environment.Stored, watch: Watcher | None) -> None:
-    if (before := ledger.get("environment")) and (differences := environment.differences(before, variables)):
-        text = f"the environment differs from the run's last one ({differences})"
-        ledger.note("warning", text)
-        if watch:
-            watch(Progress("warning", text=text))
+def _note_environment(ledger: Ledger, variables: environment.Stored, watch: Watcher | None, *, same_env: bool) -> None:
+    before = ledger.get("environment")
+    if before and same_env:
+        if missing := sorted({*before["secrets"]} - {*variables["secrets"], *variables["values"]}):
+            _warn(ledger, watch, f"the run had {', '.join(missing)}: not stored, as possible secrets, and not set here")
+        variables = variables | {"secrets": sorted({*variables["secrets"], *missing})}
+    elif before and (differences := environment.differences(before, variables)):
+        _warn(ledger, watch, f"the environment differs from the run's last one ({differences})")
     ledger.put("environment", variables)
+
+
+def _warn(ledger: Ledger, watch: Watcher | None, text: str) -> None:
+    ledger.note("warning", text)
+    if watch:
+        with suppress(Exception):  # A fault in the display costs no work.
+            watch(Progress("warning", text=text))
 
 
 def _leave_to_its_program(ledger: Ledger, settings: Settings, options: Options) -> Any:

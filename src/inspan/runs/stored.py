@@ -107,8 +107,10 @@ class StoredRun:
 
         This process keeps its directory: a run that was started in another gets a process of its own.
         """
-        options, hooks, settings = options or Options(), passes.Hooks(watch=watch), self.settings
-        if settings.flow is None or (settings.cwd == str(Path.cwd()) and not options.same_env):
+        options, hooks = options or Options(), passes.Hooks(watch=watch)
+        with opened(self.folder, scratch=options.dry_run) as (_, settings):
+            here = settings.flow is None or (settings.cwd == str(Path.cwd()) and not options.same_env)
+        if here:
             return await passes.resume(self.folder, options, hooks)
         from inspan.runs import apart
 

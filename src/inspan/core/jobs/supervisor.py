@@ -10,7 +10,7 @@ from __future__ import annotations
 import asyncio
 import shutil
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from inspan._threads import to_the_end
 from inspan.core.activity import Activity
@@ -182,6 +182,8 @@ class Supervisor:
                 live.slot.usage = reader.usage
                 for event in events:
                     goes_on = event.kind in ("tool_call", "tool_result") or (goes_on and event.kind != "message")
+                    if event.kind == "tool_call":  # It has worked, even if its CLI never gets to report a token.
+                        live.launch.usage = replace(live.launch.usage, launches=1)
                     self.reporter.tell("event", live.launch.job, event=event, usage=reader.usage)
                 await asyncio.sleep(0)
             if ended:

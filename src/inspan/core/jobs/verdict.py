@@ -209,7 +209,7 @@ def _classify(launch: Launch, folder: LaunchFolder, facts: Facts) -> tuple[Outco
 
 def _counted(launch: Launch, reported: Usage) -> Usage:
     """A launch that was turned away before any work spends nothing. One that reports no cost has its stated price."""
-    if launch.effect is Effect.HOLDS_WORKER and not reported.tokens:
+    if launch.effect is Effect.HOLDS_WORKER and not (reported.tokens or launch.usage.launches):
         return Usage()
     cost = launch.usage.cost if reported.cost is None else reported.cost
     return replace(reported, launches=1, cost=cost, unpriced=int(cost is None))

@@ -39,6 +39,11 @@ _CANCEL_CANDIDATES = """
 _WITHOUT_RESULT = """
     SELECT id, name FROM revisions WHERE current AND NOT removed
     AND (retired OR NOT EXISTS (SELECT 1 FROM launches WHERE revision = revisions.id AND outcome = 'accepted'))"""
+_OWNERS = """
+    WITH RECURSIVE around AS (
+        SELECT owner, key FROM owners WHERE {where}
+        UNION SELECT owners.owner, owners.key FROM owners JOIN around ON name = around.owner
+    ) SELECT owner, key FROM around"""
 _REOPEN = """
     UPDATE launches SET outcome = NULL WHERE outcome IN ('accepted', 'rejected') AND seq IN (
         SELECT max(seq) FROM launches JOIN revisions ON revisions.id = revision
@@ -133,9 +138,16 @@ class Ledger(Database):
             "SELECT id, name, current AND NOT retired, failure, current AND removed FROM revisions ORDER BY id"
         )
 
-    def failed_jobs(self) -> list[str]:
-        sql = "SELECT name FROM revisions WHERE current AND NOT retired AND NOT removed AND failure IS NOT NULL"
-        return [name for (name,) in self.read(sql)]
+    def failed_jobs(self) -> list[tuple[str, bool]]:
+        """The name of each, and whether its owners are known, which format 1 did not record."""
+        where = "current AND NOT retired AND NOT removed AND failure IS NOT NULL"
+        return self.read(f"SELECT name, format > 1 FROM revisions WHERE {where}")
+
+    def steps_with_jobs(self) -> list[str]:
+        """The recorded steps inside which a job was asked for, but not inside a check."""
+        jobs = "SELECT name FROM revisions EXCEPT SELECT name FROM owners WHERE kind != 'step'"
+        owners = f"SELECT owner, key FROM owners WHERE name IN ({jobs})"
+        return [name for (name,) in self.read(f"SELECT DISTINCT name FROM facts WHERE (name, key) IN ({owners})")]
 
     def has_job(self, name: str) -> bool:
         return bool(self.read("SELECT 1 FROM revisions WHERE name = ? LIMIT 1", name))
@@ -162,7 +174,7 @@ class Ledger(Database):
         self.write(f"UPDATE revisions SET retired = 1 WHERE {where} AND NOT retired", name)
         winners = f"SELECT json_extract(value, '$') FROM facts WHERE kind = 'first' AND {where}"
         self.write(f"UPDATE revisions SET retired = 1 WHERE name IN ({winners})", name)
-        owned = f"SELECT owner, key FROM owners WHERE {where}"
+        owned = _OWNERS.format(where=where)
         self.write(f"DELETE FROM facts WHERE kind = 'step' AND (name, key) IN ({owned})", name)
         self.write(f"DELETE FROM facts WHERE kind = 'siblings' AND key IN (SELECT key FROM ({owned}))", name)
         self.write(_REOPEN.format(owned=owned), name)

@@ -21,9 +21,16 @@ def revision_of_format_1(ledger: Ledger, name: str, job: Job, parts: Mapping[str
         old = json.loads(stored)
         if "key" in parts and current:
             old["key"] = old.pop("prompt") and parts["key"]
-        if (session := session_before(job)) and old.get("after") == digest([session["launch"], session["turns"]])[:8]:
+        launches, session = ledger.launches(range(revision, revision + 1)), session_before(job)
+        if (
+            session
+            and "after" in old
+            and (
+                old["after"] == digest([session["launch"], session["turns"]])[:8]
+                or (current and launches and _may_be_reworded(ledger, session["launch"], launches[0].started))
+            )
+        ):
             old["after"] = parts["after"]
-        launches = ledger.launches(range(revision, revision + 1))
         if "type" in old and "type" in parts and not launches:
             old["type"] = parts["type"]
         for launch in launches[-1:]:
@@ -33,3 +40,12 @@ def revision_of_format_1(ledger: Ledger, name: str, job: Job, parts: Mapping[str
         if old == parts:
             return Revision(revision, current, marked=True)
     return None
+
+
+def _may_be_reworded(ledger: Ledger, launch: str, before: float) -> bool:
+    """Whether that launch's conversation was there in time, and a key may now hide what its prompts were."""
+    ledger.commit()
+    keyed = "SELECT 1 FROM revisions WHERE json_extract(parts, '$.key') IS NOT NULL"
+    return bool(
+        ledger.read(f"SELECT 1 FROM launches WHERE id = ? AND started < ? AND EXISTS ({keyed})", launch, before)
+    )

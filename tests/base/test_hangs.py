@@ -147,3 +147,28 @@ def test_a_function_that_nothing_could_load_is_refused_and_nothing_is_stored():
     with pytest.raises(BadCall, match="local"):
         runs.create(local)
     assert runs.list_runs() == []
+
+
+async def test_branches_under_working_that_queue_for_a_spent_budget_pause(lab):
+    async def branch(name):
+        with run.working:
+            await run.do(sh(name, "true"))
+
+    with pytest.raises(RunPaused, match="budget"):
+        async with lab.opened(budget=Budget(launches=1)) as run:
+            await run.gather(*map(branch, "abc"))
+
+
+async def test_a_slow_async_step_beside_a_decision_ends_and_its_branch_goes_on(lab, monkeypatch):
+    monkeypatch.setattr("inspan.core.activity.GRACE", 0.05)
+    monkeypatch.setattr("inspan.core.activity.CALLBACK_GRACE", 0.1)
+    monkeypatch.setattr("gc.get_objects", list)  # Other tests of this process may have left a lock held.
+
+    async def branch():
+        await run.step("slow", asyncio.sleep, 1)
+        await run.do(sh("next", "true"))
+
+    with pytest.raises(RunPaused, match="Ship"):
+        async with lab.opened() as run:
+            await asyncio.gather(run.decide("ship", "Ship?"), branch())
+    assert lab.launched == ["next"]

@@ -138,3 +138,44 @@ async def test_a_holder_that_needs_a_person_pauses_its_waiters_too_and_lets_go(l
     assert pause.value.blocker.kind == "decision"
     lab.write("async def main(run):\n    with run.lock('turn', wait=False): pass")
     lab.cli("run", "flow.py", *lab.flags)
+
+
+@pytest.mark.parametrize("then", ["edited", "not waiting", "another branch first"])
+def test_a_resume_gets_its_lock_to_adopt_and_starts_nothing_beside_that_launch(lab, then):
+    lab.write(f"""
+        async def use(run, name, script):
+            async with run.lock("tree", wait={then != "not waiting"}):
+                mark(name)
+                await run.do(sh(name, script))
+        async def main(run):
+            branches = [use(run, "a", "gate go"), use(run, "b", "true")]
+            await run.gather(*branches[::1], keep_going=True)
+    """)
+    controller = lab.start()
+    lab.wait_for("a")
+    lab.cli.kill(controller)
+    if then != "not waiting":
+        lab.edit(*(("gate go", "true") if then == "edited" else ("::1", "::-1")))
+    controller = lab.start_resume()
+    wait_until(lambda: len(lab.marks) > 1, "a branch to get the lock")
+    if then != "edited":
+        lab.open("go")
+    lab.cli.finish(controller)
+    expected = {"edited": ["a", "a", "b"], "not waiting": ["a"], "another branch first": ["a", "b"]}
+    assert lab.launched == expected[then]
+    assert then == "edited" or lab.most_at_once() == 1
+
+
+async def test_a_prepare_that_waits_for_a_holder_who_needs_its_slot_pauses_the_run(lab):
+    async def prepare():
+        async with run.lock("git"):
+            pass
+
+    async def hold():
+        async with run.lock("git"):
+            for name in ("a1", "a2"):
+                await run.do(sh(name, "true"))
+
+    with pytest.raises(RunPaused, match="the lock 'git'"):
+        async with lab.opened(concurrency=1) as run:
+            await run.gather(hold(), run.do(sh("b", "true", prepare=prepare)))

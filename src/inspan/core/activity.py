@@ -2,17 +2,18 @@
 
 A run is *stuck* when a call is blocked, no work of inspan's own is active (a launch, a command, a thread, a
 `run.working` block), and the workflow's code cannot go on either. That last part is known when every task begun in
-the pass is inside a call of the run. Any other task may be waiting for the world, or for a lock that a blocked branch
-holds, and asyncio does not say which: so it gets `GRACE` seconds from the last change, or `CALLBACK_GRACE` while an
-async step or check is under way.
+the pass is inside a call of the run. Any other task may be waiting for the world, or for a blocked branch, and asyncio
+does not say which: so it gets the time that `Activity._grace` gives it, from the last change.
 """
 
 from __future__ import annotations
 
 import asyncio
+import gc
+import math
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
@@ -26,21 +27,23 @@ T = TypeVar("T")
 
 GRACE = 5.0
 CALLBACK_GRACE = 15.0
+LONG_GRACE = 1800.0
 _DISK_THREADS = 8
 _SETTLING_TURNS = 20
 """Turns of the loop in which a task that has been woken, through however many futures, shows itself."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class _Work:
-    callback: asyncio.Task[Any] | None = None
-    """Set for an async step or check, of which it is not known what it waits for."""
+    is_active: bool
+    """False for an async step or check, of which it is not known what it waits for."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class _Wait:
     blocker: Blocker | None
     patient: Callable[[], bool]
+    internal: bool
     within: tuple[_Work, ...]
 
 
@@ -52,15 +55,17 @@ class Activity:
         """The task that runs the workflow, until the workflow has ended."""
         self.callers: dict[asyncio.Task[Any], int] = {}
         """The tasks that are inside calls of the run, and how deep."""
+        self.gate: Callable[[str], Awaitable[None]] | None = None
+        """Awaited `before` new work, with its kind."""
         self._resume = resume
         self.dry_run = dry_run
         self._loop = asyncio.get_running_loop()
         self._not_the_workflows = asyncio.all_tasks() - {self.body}
         self._work: set[_Work] = set()
-        self._spared: set[_Work] = set()
         self._waits: set[_Wait] = set()
         self._within: ContextVar[tuple[_Work, ...]] = ContextVar("inspan_work", default=())
         self._changed = time.monotonic()
+        self._looked_for_locks, self._lock_is_held = 0.0, False
         self._disk = Fifo(_DISK_THREADS)
 
     async def call(self, work: Callable[..., Awaitable[T]], *args: Any) -> T:
@@ -88,6 +93,8 @@ class Activity:
         if self.dry_run is not None:
             self.dry_run.append(Planned(name, kind, why))
             await self.suspend(Blocker("dry-run", "this was a dry run", self._resume))
+        if self.gate:
+            await self.gate(kind)
 
     def spawn(self, coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """A task of inspan's own, which says for itself when it is `working`."""
@@ -97,13 +104,13 @@ class Activity:
         return task
 
     @contextmanager
-    def working(self) -> Iterator[_Work]:
-        """Holds off a pause, except while a call made inside it is blocked."""
-        work, outer = _Work(), self._within.get()
+    def working(self, *, active: bool = True) -> Iterator[None]:
+        """Holds off a pause, except while a call made inside it waits. An async step or check is not `active`."""
+        work, outer = _Work(active), self._within.get()
         self._work.add(work)
         self._within.set((*outer, work))
         try:
-            yield work
+            yield
         finally:
             self._within.set(outer)
             self._work.remove(work)
@@ -114,26 +121,15 @@ class Activity:
             async with self._disk:
                 return await in_thread(work, *args)
 
-    async def callback(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        """Run an async step or check as a task of its own, so that a pause can spare it."""
-        with self.working() as work:
-            task = asyncio.create_task(coroutine)
-            work.callback = task
-            try:
-                return await asyncio.shield(task)
-            except asyncio.CancelledError:
-                if work in self._spared:
-                    return await task
-                task.cancel()
-                await task
-                raise
-
     @contextmanager
-    def blocked(self, blocker: Blocker | None, *, patient: Callable[[], bool] = lambda: False) -> Iterator[None]:
-        """Marks a wait. A `patient` one keeps a stuck run's controller alive; one with no blocker causes no pause."""
-        wait = _Wait(blocker, patient, self._within.get())
-        if blocker:
-            self._cut_off(self._spared.intersection(wait.within))
+    def blocked(
+        self, blocker: Blocker | None, *, patient: Callable[[], bool] = lambda: False, internal: bool = False
+    ) -> Iterator[None]:
+        """Marks a wait. While it is `patient`, it keeps a stuck run's controller alive.
+
+        An `internal` wait is for another branch, so it is a reason to pause only if nothing else is left to wait for.
+        """
+        wait = _Wait(blocker, patient, internal, self._within.get())
         self._waits.add(wait)
         self._changed = time.monotonic()
         try:
@@ -148,36 +144,33 @@ class Activity:
             while True:
                 await asyncio.Event().wait()
 
+    def queued(self) -> AbstractContextManager[None]:
+        """Marks a wait behind other calls, which say for themselves whether they are blocked."""
+        return self.blocked(None) if self._within.get() else nullcontext()
+
     async def stuck(self) -> Blocker | None:
-        """If the run is stuck, the blocker to report: one that needs a person, if there is any."""
-        changed, blockers = self._changed, [wait.blocker for wait in self._waits if wait.blocker]
-        if not blockers or self._is_active():
+        """If the run is stuck, the blocker to report."""
+        changed, waits = self._changed, [wait for wait in self._waits if wait.blocker]
+        if not waits or self._is_active():
             return None
         for _ in range(_SETTLING_TURNS):
             await asyncio.sleep(0)
-        grace = CALLBACK_GRACE if any(work.callback for work in self._work) else GRACE
-        unknown = asyncio.all_tasks() - self._not_the_workflows if time.monotonic() - changed < grace else set()
-        if unknown - self.callers.keys() or changed != self._changed or self._is_active():
+        if changed != self._changed or self._is_active():
             return None
+        outward = [wait for wait in waits if not wait.internal]
+        in_doubt = asyncio.all_tasks() - self._not_the_workflows - self.callers.keys()
+        if in_doubt and time.monotonic() - changed < (self._grace() if outward else math.inf):
+            return None
+        # The budget holds up everything. After it comes what needs a person, and then what clears soonest.
+        blockers = (wait.blocker for wait in outward or waits if wait.blocker)
         return min(blockers, key=lambda it: (it.kind != "budget", it.kind == "lock", it.until or 0, it.next))
 
     @property
     def is_patient(self) -> bool:
         return any(wait.patient() for wait in self._waits)
 
-    @property
-    def spared(self) -> list[asyncio.Task[Any]]:
-        return [work.callback for work in self._spared if work.callback and not work.callback.done()]
-
-    def pause(self, blocker: Blocker) -> None:
-        """Halt, but spare each step and check with no blocked call in it: it goes on to its end, and is recorded."""
-        spared = self._unblocked_work()
-        self.halt(blocker)
-        self._spared = spared
-
     def halt(self, blocker: Blocker) -> None:
         """End this pass by cancelling the workflow, whatever it is doing. The first blocker is the one reported."""
-        self._cut_off(self._spared)
         if self.halted is None:
             self.halted = blocker
             if self.body:
@@ -186,18 +179,25 @@ class Activity:
     def halt_for(self, error: Exception) -> None:
         self.halt(Blocker("storage", str(error), self._resume))
 
-    def _cut_off(self, spared: set[_Work]) -> None:
-        self._spared = self._spared - spared
-        for work in spared:
-            if work.callback:
-                work.callback.cancel()
+    def refuse_if_halted(self) -> None:
+        if self.halted:
+            raise asyncio.CancelledError
+
+    def _grace(self) -> float:
+        """A step or check with no waiting call in it is at work, unless it can be waiting for a workflow's own lock."""
+        if not self._unblocked_work():
+            return CALLBACK_GRACE if self._work else GRACE
+        if time.monotonic() - max(self._changed, self._looked_for_locks) >= CALLBACK_GRACE:
+            self._looked_for_locks, self._lock_is_held = time.monotonic(), _any_asyncio_lock_is_held()
+        return CALLBACK_GRACE if self._lock_is_held else LONG_GRACE
 
     def _is_active(self) -> bool:
-        return any(not work.callback for work in self._unblocked_work())
+        return any(work.is_active for work in self._unblocked_work())
 
     def _unblocked_work(self) -> set[_Work]:
         return self._work.difference(*(wait.within for wait in self._waits))
 
-    def refuse_if_halted(self) -> None:
-        if self.halted and self._spared.isdisjoint(self._within.get()):
-            raise asyncio.CancelledError
+
+def _any_asyncio_lock_is_held() -> bool:
+    """asyncio keeps no list of them. This walks the heap, so it is asked only of a run that has long been quiet."""
+    return any(issubclass(type(it), asyncio.Lock | asyncio.Semaphore) and it.locked() for it in gc.get_objects())

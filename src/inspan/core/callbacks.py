@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import fcntl
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from contextvars import ContextVar
@@ -62,21 +62,18 @@ class Callbacks:
     async def call(self, owner: Owner, function: Callable[..., Any], *args: Any) -> Any:
         """Sync or async, without blocking any other job."""
 
-        async def finished(value: Awaitable[Any]) -> Any:
-            try:
-                return await value
-            except SystemExit as exit:  # asyncio would tear the loop down around the live launches.
-                raise _exited(exit) from exit
-
         outer = self.owners
         self._owners.set((*outer, owner))
         try:
             await self._wait_for_earlier_threads()
             value = function(*args) if iscoroutinefunction(function) else await self._in_thread(function, *args)
             if isawaitable(value):
-                value = await self._activity.callback(finished(value))
+                with self._activity.working(active=False):
+                    value = await value
             await self.require_all_awaited()
             return value
+        except SystemExit as exit:  # asyncio would tear the loop down around the live launches.
+            raise RuntimeError(f"a step, check or prepare called sys.exit({exit.code!r})") from exit
         finally:
             self._owners.set(outer)
 
@@ -119,12 +116,6 @@ class Callbacks:
             self._threads.add(thread := start_thread(function, *args))
             try:
                 return await asyncio.wrap_future(thread)
-            except SystemExit as exit:
-                raise _exited(exit) from exit
             finally:
                 if thread.done():
                     self._threads.remove(thread)
-
-
-def _exited(exit: SystemExit) -> RuntimeError:
-    return RuntimeError(f"a step, check or prepare called sys.exit({exit.code!r})")

@@ -40,8 +40,6 @@ from inspan.core.seams.site import Site
 from inspan.core.store.ledger import Ledger
 
 _TICK = 0.05
-_LONGEST_SPARING = 1800.0
-"""Seconds that a pause waits for a spared step or check, which may itself be waiting for a blocked branch."""
 _PAUSED_STATES = {"budget": "exhausted", "cancelled": "cancelled"}
 
 
@@ -69,10 +67,6 @@ class Setup:
     dry_run: list[Planned] | None
     """Given a list, the pass does nothing new, and puts there what it would do."""
     watch: Watcher | None
-
-
-class PausedEarly(RunPaused):
-    """Something was recorded while the pass was pausing, so another pass would get further."""
 
 
 class Controller:
@@ -106,7 +100,6 @@ class Controller:
             commands,
         )  # fmt: skip
         self._cancelled = Blocker("cancelled", "the run was cancelled", reporter.resume)
-        self._recorded_at_pause: int | None = None
 
     @property
     def is_halted(self) -> bool:
@@ -118,22 +111,18 @@ class Controller:
         activity, body, error = self._activity, self._activity.body, None
         assert body
         await self._take_up()
-        watching = activity.spawn(self._watch(body))
+        watching = activity.spawn(self._watch())
         try:
             yield Run(self._parts)
             await self._require_complete()
         except BaseException as raised:
             error = raised
         activity.body = None
-        with suppress(asyncio.CancelledError):
-            if activity.halted:
-                await asyncio.sleep(0)  # Takes our own cancellation, if the block ended before it arrived.
-        with suppress(asyncio.CancelledError):
-            while activity.spared:
-                await asyncio.wait(activity.spared)
         watching.cancel()
         paused, error = activity.halted, error or self._callbacks.check_bug
         if paused:
+            with suppress(asyncio.CancelledError):
+                await asyncio.sleep(0)  # Takes our own cancellation, if the block ended before it arrived.
             body.uncancel()
         state, blocker = (_PAUSED_STATES.get(paused.kind, "waiting"), paused) if paused else self._ending_for(error)
         try:
@@ -143,8 +132,7 @@ class Controller:
                 paused = Blocker("storage", str(unrecorded), self._reporter.resume)
             raise RunPaused(paused) from None
         if paused:
-            early = self._recorded_at_pause not in (None, self._ledger.recorded())
-            raise (PausedEarly if early else RunPaused)(paused) from None
+            raise RunPaused(paused) from None
         if error:
             raise error
 
@@ -159,38 +147,31 @@ class Controller:
             await self._commands.end_leftovers()
             self._supervisor.adopt_all(self._setup.find_worker)
 
-    async def _watch(self, body: asyncio.Task[object]) -> None:
+    async def _watch(self) -> None:
         """Commits what can afford to wait, hears of answers and cancellations through the ledger, and pauses."""
         activity, ledger, max_time = self._activity, self._ledger, self._setup.max_time
-        started, writes, stalled, paused_at = time.monotonic(), None, None, None
+        started, seen, stalled = time.monotonic(), None, None
         try:
-            while True:
+            while not activity.halted:
                 self._locks.look()
-                if writes != (writes := ledger.outside_writes()):
+                if (writes := ledger.outside_writes()) != seen:
+                    seen = writes
                     self._decisions.look()
                     if ledger.get("cancel"):
-                        self._halt(self._cancelled)
+                        activity.halt(self._cancelled)
                 if max_time is not None and time.monotonic() - started >= max_time:
                     message = f"stopped after {max_time:g} seconds, its time limit"
-                    self._halt(stalled or Blocker("time", message, self._reporter.resume))
-                if paused_at and (body.cancelling() > 1 or time.monotonic() - paused_at > _LONGEST_SPARING):
-                    self._halt(self._cancelled)
-                stuck = None if activity.halted else await activity.stuck()
-                if stuck and not activity.is_patient and writes == ledger.outside_writes() and not activity.halted:
-                    ledger.commit()
-                    activity.pause(stuck)
-                    if activity.spared:
-                        paused_at, self._recorded_at_pause = time.monotonic(), ledger.recorded()
-                elif stalled != (stalled := stuck):
-                    ledger.put("stalled", stalled and asdict(stalled))
+                    activity.halt(stalled or Blocker("time", message, self._reporter.resume))
+                stuck = await activity.stuck()
+                if stuck and not activity.is_patient and ledger.outside_writes() == seen:  # No answer came meanwhile.
+                    activity.halt(stuck)
+                elif stuck != stalled:
+                    ledger.put("stalled", stuck and asdict(stuck))
+                stalled = stuck
                 ledger.commit()
                 await asyncio.sleep(_TICK)
         except StorageError as error:
             activity.halt_for(error)
-
-    def _halt(self, blocker: Blocker) -> None:
-        self._recorded_at_pause = None
-        self._activity.halt(blocker)
 
     async def _require_complete(self) -> None:
         """A workflow that returns is `done` only if it did what it, and the person who resumed it, asked for."""
@@ -214,7 +195,6 @@ class Controller:
     async def _end(self, state: str, blocker: Blocker | None) -> None:
         activity, ledger, site = self._activity, self._ledger, self._setup.site
         activity.halt(blocker or Blocker("done", "the run has ended", self._reporter.resume))
-        await asyncio.sleep(0)  # A spared step that has just ended is recorded by its caller.
         for task in activity.callers:
             task.cancel()
         await self._supervisor.close(state)

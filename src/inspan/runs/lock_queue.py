@@ -2,7 +2,7 @@
 
 A ticket is in force while the pass that took it lives and has not given it back, or while a launch that was tied to it
 lives. Both are asked of a file lock, so no crash leaves a lock held. A ticket's turn comes when none before it
-conflicts with it.
+conflicts with it. A resumed run takes the place of a ticket that its killed controller left in force.
 """
 
 from __future__ import annotations
@@ -11,9 +11,10 @@ import json
 import os
 import shlex
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,9 +34,10 @@ _SCHEMA = """
         id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, shared INTEGER, run TEXT, scope TEXT, pass TEXT, holding TEXT,
         place INTEGER
     );
+    CREATE INDEX IF NOT EXISTS in_order ON tickets (name, place, id);
     CREATE TABLE IF NOT EXISTS ties (ticket INTEGER REFERENCES tickets ON DELETE CASCADE, launch TEXT);
     CREATE INDEX IF NOT EXISTS ties_by_ticket ON ties (ticket);"""
-_TIED = "SELECT launch FROM ties WHERE ticket = ? ORDER BY rowid DESC"
+_LIVE = "SELECT * FROM tickets WHERE pass != '' AND (run != ? OR pass = ?) ORDER BY place, id"
 
 
 class _Ticket(NamedTuple):
@@ -53,7 +55,7 @@ class _Ticket(NamedTuple):
 
     @property
     def owner(self) -> str:
-        return f"{ref_of(Path(self.run))}/{self.scope}" if self.scope else ref_of(Path(self.run))
+        return f"{_ref(self.run)}/{self.scope}".removesuffix("/")
 
 
 class StateLockQueue:
@@ -65,15 +67,41 @@ class StateLockQueue:
         self._resources = ExitStack()
 
     def take(self, name: str, scope: str, *, shared: bool, holding: Sequence[int]) -> int:
-        with self._in_force() as tickets:
-            earlier = [it.place for it in tickets if (it.name, it.run) == (name, self._run) and it.pass_ != self._pass]
-            row = name, shared, self._run, scope, self._pass, json.dumps(holding), min(earlier, default=None)
-            return self._database.execute("INSERT INTO tickets VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
+        with self._transaction() as database:
+            left = self._first("name = ? AND run = ? AND pass != ? AND NOT shared", name, self._run, self._pass)
+            row = name, shared, self._run, scope, self._pass, json.dumps(holding)
+            ticket = database.execute("INSERT INTO tickets VALUES (NULL, ?, ?, ?, ?, ?, ?, 0)", row).lastrowid or 0
+            database.execute("UPDATE tickets SET place = ? WHERE id = ?", (left.place if left else ticket, ticket))
+            return ticket
 
-    def obstacles(self) -> Mapping[int, Obstacle]:
-        with self._in_force() as tickets:
-            ahead = _ahead(tickets)
-        return {it.id: self._obstacle(it, ahead) for it in ahead if it.pass_ == self._pass}
+    def obstacle(self, ticket: int, *, earlier_passes: bool = False) -> Obstacle | None:
+        with self._transaction() as database:
+            mine = database.execute("SELECT name, place, id, shared FROM tickets WHERE id = ?", (ticket,)).fetchone()
+            where = "name = ? AND (place, id) < (?, ?) AND NOT (shared AND ?) AND (? OR run != ? OR pass = ?)"
+            holder = mine and self._first(where, *mine, earlier_passes, self._run, self._pass)
+        if not holder:
+            return None
+        return Obstacle(holder.owner, holder.pass_ == self._pass, f"inspan status {shlex.quote(_ref(holder.run))}")
+
+    def closes_a_circle(self, ticket: int) -> bool:
+        with self._transaction() as database:
+            [(holding,)] = database.execute("SELECT holding FROM tickets WHERE id = ?", (ticket,))
+            rows = database.execute(_LIVE, (self._run, self._pass)).fetchall() if holding != "[]" else []
+        # A ticket waits for those in its way, and is given back only after those that were taken under it.
+        queues: dict[str, list[_Ticket]] = defaultdict(list)
+        taken_under: dict[int, list[_Ticket]] = defaultdict(list)
+        for it in map(_Ticket._make, rows):
+            queues[it.name].append(it)
+            for outer in json.loads(it.holding):
+                taken_under[outer].append(it)
+        due, seen = [_Ticket(*row) for row in rows if row[0] == ticket], set()
+        while due:
+            if (it := due.pop()).id not in seen:
+                seen.add(it.id)
+                ahead = [other for other in queues[it.name] if (other.place, other.id) < (it.place, it.id)]
+                queues[it.name] = queues[it.name] if it.shared else queues[it.name][len(ahead) :]
+                due += [*taken_under[it.id], *(other for other in ahead if not (other.shared and it.shared))]
+        return not seen.isdisjoint(json.loads(holding))
 
     def tie(self, tickets: Sequence[int], launch: Path) -> None:
         with storage_errors():
@@ -81,22 +109,23 @@ class StateLockQueue:
             self._database.executemany("INSERT INTO ties SELECT id, ? FROM tickets WHERE id = ?", rows)
 
     def give_back(self, ticket: int) -> None:
-        with storage_errors():
-            self._database.execute("UPDATE tickets SET pass = '' WHERE id = ?", (ticket,))
+        with self._transaction() as database:
+            database.execute("UPDATE tickets SET pass = '' WHERE id = ?", (ticket,))
+            self._first("id = ?", ticket)  # It goes now, unless a launch that was tied to it lives on.
 
     def close(self) -> None:
         self._resources.close()
 
-    def _obstacle(self, waiter: _Ticket, ahead: Mapping[_Ticket, _Ticket]) -> Obstacle:
-        holder = ahead[waiter]
-        ref = shlex.quote(ref_of(Path(holder.run)))
-        if _is_in_a_circle(waiter, ahead):
-            return Obstacle(holder.owner, "deadlock", f"inspan resume {shlex.quote(ref_of(Path(self._run)))}")
-        if holder.run != self._run:
-            return Obstacle(holder.owner, "other run", f"inspan status {ref}")
-        return Obstacle(
-            holder.owner, "this pass" if holder.pass_ == self._pass else "earlier pass", f"inspan logs {ref} -f"
-        )
+    def _first(self, where: str, *parameters: object) -> _Ticket | None:
+        """Void tickets go in the caller's transaction, so nobody takes the place of one that another has passed."""
+        database, sql = self._database, f"SELECT * FROM tickets WHERE {where} ORDER BY place, id LIMIT 1"
+        while row := database.execute(sql, parameters).fetchone():
+            if (ticket := _Ticket(*row)).pass_ == self._pass or _is_in_force(database, ticket):
+                return ticket
+            database.execute("DELETE FROM tickets WHERE id = ?", (ticket.id,))
+            if ticket.pass_:
+                (_folder() / ticket.pass_).unlink(missing_ok=True)
+        return None
 
     @cached_property
     def _database(self) -> sqlite3.Connection:
@@ -110,16 +139,10 @@ class StateLockQueue:
         return database
 
     @contextmanager
-    def _in_force(self) -> Iterator[list[_Ticket]]:
-        """Void tickets go in the same transaction, so nobody takes the place of one that another has passed."""
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
         with storage_errors(), self._database as database:
             database.execute("BEGIN IMMEDIATE")
-            tickets, void = _read(database)
-            for ticket in void:
-                database.execute("DELETE FROM tickets WHERE id = ?", (ticket.id,))
-                if ticket.pass_:
-                    (_folder() / ticket.pass_).unlink(missing_ok=True)
-            yield tickets
+            yield database
 
 
 class NoLockQueue:
@@ -128,8 +151,11 @@ class NoLockQueue:
     def take(self, name: str, scope: str, *, shared: bool, holding: Sequence[int]) -> int:
         return 0
 
-    def obstacles(self) -> Mapping[int, Obstacle]:
-        return {}
+    def obstacle(self, ticket: int, *, earlier_passes: bool = False) -> Obstacle | None:
+        return None
+
+    def closes_a_circle(self, ticket: int) -> bool:
+        return False
 
     def tie(self, tickets: Sequence[int], launch: Path) -> None: ...
 
@@ -144,48 +170,33 @@ def waiters(run_folder: Path) -> list[dict[str, str]]:
         return []
     with storage_errors(), closing(sqlite3.connect(_folder() / _FILE, timeout=30)) as database:
         database.executescript(_SCHEMA)
-        ahead = _ahead(_read(database)[0])
-    mine = (it for it in ahead if it.run == str(run_folder))
-    return [{"name": it.name, "holder": ahead[it].owner, "waiter": it.owner} for it in mine]
+        tickets = map(_Ticket._make, database.execute("SELECT * FROM tickets ORDER BY place, id").fetchall())
+        in_force = [ticket for ticket in tickets if _is_in_force(database, ticket)]
+    first: dict[str, _Ticket] = {}
+    first_sole: dict[str, _Ticket] = {}
+    waits = []
+    for ticket in in_force:
+        if ticket.run == str(run_folder):
+            if not (ticket.pass_ and is_locked(_folder() / ticket.pass_)):
+                continue  # A killed controller left it, and the run's present one has taken its place.
+            if holder := (first_sole if ticket.shared else first).get(ticket.name):
+                waits.append({"name": ticket.name, "holder": holder.owner, "waiter": ticket.owner})
+        first.setdefault(ticket.name, ticket)
+        if not ticket.shared:
+            first_sole.setdefault(ticket.name, ticket)
+    return waits
 
 
 def _folder() -> Path:
     return home() / "locks"
 
 
-def _read(database: sqlite3.Connection) -> tuple[list[_Ticket], list[_Ticket]]:
-    """The tickets in force, in their order, and the void ones."""
-    is_alive = cache(lambda name: bool(name) and is_locked(_folder() / name))
-    sql = "SELECT id, name, shared, run, scope, pass, holding, coalesce(place, id) AS at FROM tickets ORDER BY at, id"
-    in_force: list[_Ticket] = []
-    void: list[_Ticket] = []
-    for ticket in map(_Ticket._make, database.execute(sql).fetchall()):
-        launches = () if is_alive(ticket.pass_) else database.execute(_TIED, (ticket.id,)).fetchall()
-        lives = is_alive(ticket.pass_) or any(is_locked(Path(launch, LOCK)) for (launch,) in launches)
-        (in_force if lives else void).append(ticket)
-    return in_force, void
+def _ref(run: str) -> str:
+    return ref_of(Path(run))
 
 
-def _ahead(tickets: Sequence[_Ticket]) -> dict[_Ticket, _Ticket]:
-    """For each ticket that must wait, the first one in its way."""
-    first: dict[str, _Ticket] = {}
-    first_sole: dict[str, _Ticket] = {}
-    ahead = {}
-    for ticket in tickets:
-        if other := (first_sole if ticket.shared else first).get(ticket.name):
-            ahead[ticket] = other
-        first.setdefault(ticket.name, ticket)
-        if not ticket.shared:
-            first_sole.setdefault(ticket.name, ticket)
-    return ahead
-
-
-def _is_in_a_circle(waiter: _Ticket, ahead: Mapping[_Ticket, _Ticket]) -> bool:
-    seen: set[_Ticket] = set()
-    due = [waiter] if json.loads(waiter.holding) else []
-    while due and waiter not in seen:
-        holder = ahead[due.pop()]
-        found = {it for it in ahead if it == holder or holder.id in json.loads(it.holding)} - seen
-        seen |= found
-        due += found
-    return waiter in seen
+def _is_in_force(database: sqlite3.Connection, ticket: _Ticket) -> bool:
+    if ticket.pass_ and is_locked(_folder() / ticket.pass_):
+        return True
+    tied = database.execute("SELECT launch FROM ties WHERE ticket = ? ORDER BY rowid DESC", (ticket.id,)).fetchall()
+    return any(is_locked(Path(launch, LOCK)) for (launch,) in tied)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import os
-import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from inspan.core.controller import Controller, PausedEarly, Setup
+from inspan.core.controller import Controller, Setup
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall, Blocker, RunPaused, storage_errors
 from inspan.core.model.progress import Planned, Progress, Watcher
@@ -129,13 +128,7 @@ async def resume(folder: Path, options: Options, hooks: Hooks) -> Any:
                 return planned
             _note_environment(ledger, variables, hooks.watch)
             notifier = Notifier(options.notify or settings.notify, lambda: status.full(folder), hooks.watch)
-            hooks, began = replace(hooks, watch=notifier.watch), time.monotonic()
-            while True:
-                with suppress(PausedEarly):
-                    return await _call(flow, args, ledger, options, hooks)
-                left = options.max_time and options.max_time - (time.monotonic() - began)
-                options, hooks = Options(wait=options.wait, max_time=left), replace(hooks, on_start=lambda: None)
-                began = time.monotonic()
+            return await _call(flow, args, ledger, options, replace(hooks, watch=notifier.watch))
     finally:
         if notifier:
             await notifier.finish()

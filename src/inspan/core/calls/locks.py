@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping
+from collections import defaultdict
+from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from inspan.core.activity import Activity
+from inspan.core.fifo import Fifo
 from inspan.core.model.errors import BadCall, Blocker, LockBusy
 from inspan.core.reporter import Reporter
 from inspan.core.seams.locks import LockQueue, Obstacle
@@ -20,36 +22,34 @@ class Locks:
         self._activity = activity
         self._reporter = reporter
         self._held: ContextVar[tuple[int, ...]] = ContextVar("inspan_tickets", default=())
-        self._obstacles: Mapping[int, Obstacle] = {}
+        self._waiters: dict[str, Fifo] = defaultdict(Fifo)  # Only the first for each lock asks the queue.
+        self._clear: set[int] = set()
+        """Tickets with no launch of an earlier pass in their way, or whose holder has adopted that launch."""
         self._moved = asyncio.Event()
 
     def look(self) -> None:
-        """Wake the waiters if anything ahead of them has changed."""
-        if self._obstacles and self._obstacles != (now := self._queue.obstacles()):
-            self._obstacles = now
-            self._moved.set()
-            self._moved = asyncio.Event()
+        self._moved.set()
+        self._moved = asyncio.Event()
 
     def tie(self, launch: Path) -> None:
         if held := self._held.get():
             self._queue.tie(held, launch)
 
-    def take(self, lock: Lock) -> int:
-        self.look()
+    def take(self, lock: Lock) -> tuple[int, Obstacle | None]:
+        self._activity.gate = self._wait_for_earlier_passes
         ticket = self._queue.take(lock.name, lock.scope, shared=lock.shared, holding=self._held.get())
         self._held.set((*self._held.get(), ticket))
         lock.tickets.append(ticket)
-        if obstacle := self._queue.obstacles().get(ticket):
-            self._obstacles = {**self._obstacles, ticket: obstacle}
-            if not lock.wait and obstacle.kind != "earlier pass":
-                self.give_back(lock)
-                raise LockBusy(lock.name, obstacle.holder, obstacle.next)
-        return ticket
+        if (obstacle := self._queue.obstacle(ticket)) and not lock.wait:
+            self.give_back(lock)
+            raise LockBusy(lock.name, obstacle.holder, obstacle.next)
+        return ticket, obstacle
 
     async def acquire(self, lock: Lock) -> None:
-        ticket = self.take(lock)
+        ticket, obstacle = self.take(lock)
         try:
-            await self._activity.call(self._wait, lock, ticket)
+            if obstacle:
+                await self._activity.call(self._wait, lock, ticket)
         except BaseException:
             self.give_back(lock)
             raise
@@ -62,17 +62,26 @@ class Locks:
         self.look()
 
     async def _wait(self, lock: Lock, ticket: int) -> None:
-        while lock.wait and (obstacle := self._obstacles.get(ticket)):
-            message = f"the lock {lock.name!r} is held by {obstacle.holder}"
-            if stuck := obstacle.kind == "deadlock":
-                message += ", which is itself waiting for this branch; take locks in one order, and each once"
-            # Behind a holder of this pass, it is for that holder to say whether the run can move.
-            blocker = None if obstacle.kind == "this pass" else Blocker("lock", message, obstacle.next)
-            if blocker:
-                self._reporter.tell("waiting", lock.scope, message)
-            with self._activity.blocked(blocker, patient=lambda: bool(blocker) and not stuck):  # noqa: B023
-                while self._obstacles.get(ticket) == obstacle:
-                    await self._moved.wait()
+        message = f"the lock {lock.name!r} is held by a branch that waits for this one; take locks in one order"
+        in_a_circle = self._queue.closes_a_circle(ticket)
+        with self._activity.blocked(Blocker("lock", message, self._reporter.resume), internal=not in_a_circle):
+            async with self._waiters[lock.name]:
+                while obstacle := self._queue.obstacle(ticket):
+                    blocker = Blocker("lock", f"the lock {lock.name!r} is held by {obstacle.holder}", obstacle.next)
+                    if is_for_others := not (obstacle.is_this_pass or in_a_circle):
+                        self._reporter.tell("waiting", lock.scope, blocker.message)
+                    with self._activity.blocked(blocker, patient=lambda: True) if is_for_others else nullcontext():
+                        while self._queue.obstacle(ticket) == obstacle:
+                            await self._moved.wait()
+
+    async def _wait_for_earlier_passes(self, kind: str) -> None:
+        """A resume gets its lock at once, to adopt what runs under it. No other branch starts work meanwhile."""
+        for ticket in self._held.get():
+            while (
+                kind != "adoption" and ticket not in self._clear and self._queue.obstacle(ticket, earlier_passes=True)
+            ):
+                await self._moved.wait()
+            self._clear.add(ticket)
 
 
 @dataclass(frozen=True)

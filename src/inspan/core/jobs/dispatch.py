@@ -54,11 +54,11 @@ class Dispatcher:
         if history.last and history.last.effect is Effect.SPENDS_RETRY:
             with self.activity.working():
                 await site.clock.sleep(min(FIRST_RETRY_DELAY * 2 ** min(history.faults - 1, 10), LONGEST_RETRY_DELAY))
-        worker, slot = await self.admission.acquire(choices(wanted))
+        with self.activity.queued():
+            worker, slot = await self.admission.acquire(choices(wanted))
         try:
             if job.prepare:
-                with self.activity.working():
-                    await self.callbacks.call(Owner("prepare", name, ""), job.prepare)
+                await self.callbacks.call(Owner("prepare", name, ""), job.prepare)
             if history.workdir.is_dir() or not site.launcher.local:
                 await self._start(history, worker, slot)
                 return

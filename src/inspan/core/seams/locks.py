@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 
 class Obstacle(NamedTuple):
@@ -12,8 +12,7 @@ class Obstacle(NamedTuple):
 
     holder: str
     """A run, and a scope in it."""
-    kind: Literal["this pass", "earlier pass", "other run", "deadlock"]
-    """`earlier pass` is a launch of this run that outlived the controller which held the lock."""
+    is_this_pass: bool
     next: str
 
 
@@ -21,8 +20,11 @@ class LockQueue(Protocol):
     def take(self, name: str, scope: str, *, shared: bool, holding: Sequence[int]) -> int:
         """A ticket at the end of that lock's queue. `holding` are the tickets that cannot be returned before it."""
 
-    def obstacles(self) -> Mapping[int, Obstacle]:
-        """For each ticket of this pass that must wait."""
+    def obstacle(self, ticket: int, *, earlier_passes: bool = False) -> Obstacle | None:
+        """The first ticket in its way. Those that a killed controller of this run left count only if asked for."""
+
+    def closes_a_circle(self, ticket: int) -> bool:
+        """Whether it waits, through others, for a ticket that its taker is holding."""
 
     def tie(self, tickets: Sequence[int], launch: Path) -> None:
         """Keep the tickets in force while that launch lives, even if this controller does not."""

@@ -72,11 +72,6 @@ class Ledger(Database):
             self.put("origin", first := "/" + places[0][0].rpartition(":/")[2] if places else present)
         return Origin(first, present)
 
-    def recorded(self) -> int:
-        """A number that grows with each value, verdict and answer."""
-        counts = ("count(*) FROM facts", "count(outcome) FROM launches", "count(answer) FROM decisions")
-        return sum(self.read(f"SELECT {count}")[0][0] for count in counts)
-
     def outside_writes(self) -> int:
         """A number that changes whenever another connection commits."""
         return int(self.read("PRAGMA data_version")[0][0])

@@ -26,6 +26,8 @@ class Callbacks:
     def __init__(self, activity: Activity, ledger: Ledger, folder: Path) -> None:
         self.names: set[str] = set()
         """Of all that this pass has asked for."""
+        self.finished: set[tuple[str, str]] = set()
+        """The name of each callback that has run to its end in this pass, and for a check, what it judged."""
         self.check_bug: Exception | None = None
         """Remembered, so that the run fails even if the workflow swallows it."""
         self._activity = activity
@@ -71,6 +73,7 @@ class Callbacks:
                 with self._activity.working(active=False):
                     value = await value
             await self.require_all_awaited()
+            self.finished.add((owner.name, "" if owner.kind == "step" else owner.key))
             return value
         except SystemExit as exit:  # asyncio would tear the loop down around the live launches.
             raise RuntimeError(f"a step, check or prepare called sys.exit({exit.code!r})") from exit

@@ -47,6 +47,7 @@ CALLS = {
     "decide": lambda run: run.decide("ship", "Ship?"),
     "exec": lambda run: run.exec("true"),
     "block": lambda run: run.block("mine", "Stop."),
+    "asyncio.gather": lambda run: asyncio.gather(run.do(sh("job", "true"))),
     "gather": lambda run: run.gather(run.do(sh("job", "true"))),
 }
 
@@ -107,6 +108,7 @@ async def test_a_call_that_is_awaited_late_or_cancelled_early_is_not_forgotten(l
         unwanted.cancel()
         await run.do(sh("sooner", "true", check=lambda _: None))
         assert (await later).text == "later"
+        asyncio.create_task(run.do(sh("unwanted too", "true"))).cancel()
     assert (runs.find("r").summary()["state"], lab.launched) == ("done", ["sooner", "later"])
 
 

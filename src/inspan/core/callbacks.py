@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import fcntl
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from contextvars import ContextVar
@@ -54,21 +54,18 @@ class Callbacks:
             self._ledger.add_owner(name, owner)
 
     async def require_all_awaited(self) -> None:
-        if self.unawaited:
-            await asyncio.sleep(0)  # One that was given to a task begins now.
-        for key, (owners, coroutine, method, subject) in list(self.unawaited.items()):
-            if owners == self.owners and self.unawaited.pop(key) and getcoroutinestate(coroutine) == CORO_CREATED:
+        """One that was given to a task, and has not even begun, is as forgotten as one that nothing holds."""
+        unbegun = {key: call for key, call in self.unawaited.items() if call[0] == self.owners}
+        if unbegun:
+            await asyncio.sleep(0)  # It begins now, unless its task was cancelled.
+        for key, (_, coroutine, method, subject) in unbegun.items():
+            if unheld := getcoroutinestate(coroutine) == CORO_CREATED:
                 coroutine.close()
+            if self.unawaited.pop(key, None) is None or unheld:
                 raise BadCall(f"run.{method}({subject or '...'!s:.80}) was never awaited; put `await` before it")
 
     async def call(self, owner: Owner, function: Callable[..., Any], *args: Any) -> Any:
         """Sync or async, without blocking any other job."""
-
-        async def finished(value: Awaitable[Any]) -> Any:
-            try:
-                return await value
-            except SystemExit as exit:  # asyncio would tear the loop down around the live launches.
-                raise _exited(exit) from exit
 
         outer = self.owners
         self._owners.set((*outer, owner))
@@ -76,10 +73,13 @@ class Callbacks:
             await self._wait_for_earlier_threads()
             value = function(*args) if iscoroutinefunction(function) else await self._in_thread(function, *args)
             if isawaitable(value):
-                value = await self._activity.callback(finished(value))
+                with self._activity.working(active=False):
+                    value = await value
             await self.require_all_awaited()
             self.finished.add((owner.name, "" if owner.kind == "step" else owner.key))
             return value
+        except SystemExit as exit:  # asyncio would tear the loop down around the live launches.
+            raise RuntimeError(f"a step, check or prepare called sys.exit({exit.code!r})") from exit
         finally:
             self._owners.set(outer)
 
@@ -122,12 +122,6 @@ class Callbacks:
             self._threads.add(thread := start_thread(function, *args))
             try:
                 return await asyncio.wrap_future(thread)
-            except SystemExit as exit:
-                raise _exited(exit) from exit
             finally:
                 if thread.done():
                     self._threads.remove(thread)
-
-
-def _exited(exit: SystemExit) -> RuntimeError:
-    return RuntimeError(f"a step, check or prepare called sys.exit({exit.code!r})")

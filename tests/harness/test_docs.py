@@ -12,8 +12,9 @@ FLOW = """
 from inspan import Job
 
 async def main(run):
-    first = await run.do(Job("first", "Work."))
-    return (await run.do(Job("second", "Go on.", after=first, access="read"))).text
+    checked = {"check": lambda result: None}  # Else the refused tool fails the job.
+    first = await run.do(Job("first", "Work.", **checked))
+    return (await run.do(Job("second", "Go on.", after=first, access="read", **checked))).text
 """
 
 

@@ -31,7 +31,8 @@ def is_upper(result):
 
 async def main(run: Run, library: Path) -> None:
     permissive = replace(run.worker, args=PERMISSIVE[run.worker.program])
-    reading = {"worker": permissive, "access": "read", "retries": 0}
+    # With no check, a refused tool would fail the job.
+    reading = {"worker": permissive, "access": "read", "retries": 0, "check": lambda result: None}
     read = await run.do(Job("read", "JOB=read", inputs={"doc.txt": "input to read\n"}, include=[library], **reading))
     written = await run.do(
         Job(

@@ -114,7 +114,7 @@ def test_claudes_background_agents_are_waited_for_and_counted(cli, model):
 
 def test_args_narrow_what_a_writing_job_may_do(cli, model):
     model.play([Turn(shell="python -V"), Turn(shell="python -c \"open('made', 'w')\""), "Done."])
-    cli("run", "flow.py:narrowed", "--id", "r")
+    assert "refused the use of Bash" in cli("run", "flow.py:narrowed", "--id", "r", code=1).err
     events = [json.loads(line) for line in cli("logs", "r", "--json").out.splitlines()]
     assert [event["kind"] for event in events if event["tool"]] == ["tool_call", "tool_result", "tool_call", "denied"]
     assert (launches(cli)[0]["denied"], (cli.cwd / "made").exists()) == (["Bash"], False)

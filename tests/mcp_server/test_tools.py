@@ -59,6 +59,14 @@ async def test_a_resume_names_the_launch_that_it_adopted_and_the_run_outlives_th
     assert len(worker.launches) == 1
 
 
+async def test_a_resumed_run_has_its_own_variables(cli):
+    async with connected(cli) as agent:
+        flags = ("--id", "r", "--worker", "cmd:printenv DEPLOY_TARGET")
+        cli("run", "flow.py", *flags, env={"DEPLOY_TARGET": "staging"})
+        assert len((await agent.call("resume", run="r", redo=["job-0"]))["launches"]) == 1
+        assert (await agent.wait("r"))["value"] == ["staging\n"]
+
+
 async def test_an_audit_and_a_lane_are_started(cli, scripted_worker):
     make_repository(cli)
     finding = {"title": "Vague", "severity": "low", "file": "flow.py", "line": 2, "evidence": "from inspan import Job"}

@@ -18,7 +18,7 @@ from inspan.web.words import count
 def timeline_of(spans):
     usual = {"outcome": "accepted", "cost": None, "estimated": False}
     jobs = [{"launches": [usual | {"started": 1e9 + start, "ended": 1e9 + start + length}]} for start, length in spans]
-    return lay_out({"state": "done", "jobs": jobs}, jobs, alive=False)
+    return lay_out({"state": "done", "jobs": jobs}, jobs, controlled=False)
 
 
 @given(st.lists(st.tuples(st.floats(0, 1e7), st.floats(-1, 1e5)), min_size=1, max_size=20))

@@ -14,6 +14,7 @@ from released import assert_pinned
 from support import wait_until
 from web.serving import ONE_JOB, Site, ask, shell_worker, write_flow
 
+from inspan import runs
 from inspan.memory import Store
 from inspan.web.server import ROUTES
 
@@ -160,14 +161,36 @@ def test_many_jobs_are_shown_in_pages(cli, site):
 
 
 def test_a_launch_with_no_process_is_not_called_running(cli, site):
-    worker = shell_worker(cli, "touch began; until [ -e end ]; do sleep 0.05; done")
-    controller = cli.start("run", write_flow(cli, ONE_JOB), "--id", "r", "--worker", worker)
-    wait_until((cli.cwd / "began").exists)
+    def bars():
+        return re.findall(r'aria-label="Attempt 1: (\w+)', site.get("/runs/r").text)
+
+    flow = write_flow(cli, "async def main(run): await run.all(Job(name, '') for name in 'ab')")
+    worker = shell_worker(cli, "touch $INSPAN_JOB; until [ -e end-$INSPAN_JOB ]; do sleep 0.05; done")
+    controller = cli.start("run", flow, "--id", "r", "--worker", worker)
+    wait_until(lambda: (cli.cwd / "a").exists() and (cli.cwd / "b").exists())
     cli.kill(controller)
-    assert "running" in site.get("/runs/r").text
-    (cli.cwd / "end").touch()
-    text = wait_until(lambda: "unsettled" in (text := site.get("/runs/r").text) and text)
-    assert "running" not in text
+    assert bars() == ["running", "running"]
+    (cli.cwd / "end-a").touch()
+    wait_until(lambda: bars() == ["unsettled", "running"])
+    (cli.cwd / "end-b").touch()
+    wait_until(lambda: "running" not in site.get("/runs/r").text)
+
+
+def test_a_run_goes_on_with_its_own_variables_when_resumed_and_answered(cli, site):
+    flow = """
+        async def main(run):
+            first = await run.do(Job("first", ""))
+            await run.decide("go", "Go?")
+            return first.text + (await run.do(Job("second", ""))).text
+    """
+    flags = ("--id", "r", "--worker", "cmd:printenv DEPLOY_TARGET", "--max-launches=0")
+    cli("run", write_flow(cli, flow), *flags, env={"DEPLOY_TARGET": "staging"}, code=2)
+    run = runs.find("r")
+    assert site.post("/runs/r/resume", {"launches": 2}).status == 303
+    (decision,) = wait_until(lambda: not run.has_controller and run.summary()["decisions"])
+    assert site.post("/runs/r/answer", {"0": "0"}, name="go", digest=decision["digest"]).status == 303
+    wait_until(lambda: run.summary()["state"] not in ("running", "waiting"))
+    assert run.value().split() == ["staging", "staging"]
 
 
 def test_a_report_goes_where_it_is_told_or_says_why_not(cli):

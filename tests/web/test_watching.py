@@ -94,6 +94,31 @@ def test_an_orphan_is_resumed_adopted_cancelled_and_redone(cli, site, page, scri
     expect(page.locator("#result pre")).to_have_text("second")
 
 
+def test_lock_waiters_scope_reports_and_removed_jobs_are_shown(cli, site, page, scripted_worker):
+    flow = """
+        async def deploy(scope):
+            async with scope.lock("<i>staging"):
+                scope.report({"stage": "<i>deploying"})
+                await scope.do(Job("deploy", "Deploy."))
+
+        async def main(run):
+            if not Path("mended").exists():
+                await run.do(Job("obsolete", "Work."))
+            await run.gather(deploy(run.scope("api")), deploy(run.scope("web")))
+    """
+    worker = scripted_worker({"obsolete": Act(problem="no"), "api/deploy": Act(hold=True), "*": "Done."})
+    cli("run", write_flow(cli, flow), "--id", "r", "--worker", worker.name, code=1)
+    (cli.cwd / "mended").touch()
+    cli("resume", "r", "--detach")
+    page.goto(site.url("/runs/r"))
+    expect(page.locator("#locks p")).to_have_text("r/web waits for <i>staging, which r/api holds")
+    expect(page.locator("#reports details")).to_have_text(['api { "stage": "<i>deploying" }'], use_inner_text=True)
+    worker.release()
+    expect(page.locator("li .outcome")).to_have_text(["removed", "accepted", "accepted"])
+    expect(page.locator("#spending")).to_contain_text("2 of 2")
+    expect(page.locator("#locks")).to_have_count(0)
+
+
 def test_runs_that_need_a_person_come_first_and_can_be_filtered(cli, site, page, tmp_path):
     ask(cli, "asks")
     (other := tmp_path / "other").mkdir()

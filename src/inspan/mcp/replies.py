@@ -49,9 +49,11 @@ def summary(status: Mapping[str, Any]) -> Json:
 def status(run: runs.StoredRun) -> Json:
     """The run's status with counts of its jobs, and only a few of them listed, unfinished ones first."""
     full = run.status()
-    jobs = sorted(full["jobs"], key=lambda job: {"accepted": 2, "pending": 1}.get(job["state"], 0))
+    jobs = sorted(full["jobs"], key=lambda job: {"removed": 3, "accepted": 2, "pending": 1}.get(job["state"], 0))
     return summary(full) | {
         "value": full["value"],
+        "reports": full["reports"],
+        "locks": full["locks"],
         "job_counts": Counter(job["state"] for job in jobs),
         "jobs": [_job(job) for job in jobs[:_LISTED_JOBS]],
     }

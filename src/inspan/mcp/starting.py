@@ -96,7 +96,7 @@ class Starting:
         self._policy.check_resume(stored)
         known = {each["id"]: each for each in stored.launches()}
         with self._allowance.granting():
-            asked = runs.Options(redo=redo or (), redo_failed=redo_failed)
+            asked = runs.Options(redo=redo or (), redo_failed=redo_failed, same_env=True)
             self._allowance.drive(stored, self._allowance.budget(asked, stored))
         deadline = time.monotonic() + _DISPATCH_SECONDS
         while True:

@@ -36,7 +36,7 @@ def answer(request: Request, form: Form) -> str:
     taken = run.answer(decision["name"], forms.answer_of(decision["schema"], form), digest=decision["digest"])
     if not taken and run.settings.flow is not None:
         try:
-            run.detach()
+            run.detach(runs.Options(same_env=True))
         except InspanError as error:
             if not run.has_controller:
                 raise InspanError(f"the answer is recorded, but the run could not go on: {error}") from None

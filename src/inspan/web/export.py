@@ -35,13 +35,13 @@ def report(run: runs.StoredRun) -> bytes:
     status = context["run"]
     jobs = status["jobs"][:MAX_JOBS]
     launches = [launch | {"job": job["name"]} for job in jobs for launch in job["launches"]]
-    details = dict(_details(run, launches, alive=context["alive"]))
+    details = dict(_details(run, launches, controlled=context["controlled"]))
     style = "".join((STATIC / name).read_text("utf-8") for name in STYLESHEETS)
     return render(
         "report.html",
         style=Markup(style),
         style_digest=_base64(hashlib.sha256(style.encode()).digest()),
-        timeline=lay_out(status, jobs, alive=context["alive"]),
+        timeline=lay_out(status, jobs, controlled=context["controlled"]),
         decisions=[(decision, shown_files(decision)[:_MAX_FILES]) for decision in status["decisions"]],
         details={launch["id"]: details[launch["id"]] for launch in launches if launch["id"] in details},
         launch_count=len(launches),
@@ -52,7 +52,7 @@ def report(run: runs.StoredRun) -> bytes:
 
 
 def _details(
-    run: runs.StoredRun, launches: Sequence[Mapping[str, Any]], *, alive: bool
+    run: runs.StoredRun, launches: Sequence[Mapping[str, Any]], *, controlled: bool
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """As many launches as fit, those that went wrong first."""
     room = MAX_LAUNCH_BYTES
@@ -64,7 +64,8 @@ def _details(
         room -= min(part.end - part.start, 2 * PAGE_BYTES) + sum(map(_weight, shown))
         if room < 0:
             return
-        detail = {"launch": launch, "label": label_of(launch, alive=alive), "files": shown, "cut": part.start > 0}
+        label = label_of(launch, controlled=controlled)
+        detail = {"launch": launch, "label": label, "files": shown, "cut": part.start > 0}
         yield launch["id"], detail | {"events": joined(part.events), "more_files": len(outputs) > _MAX_FILES}
 
 

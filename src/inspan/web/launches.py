@@ -46,14 +46,13 @@ def show(request: Request) -> Response:
         case _:
             raise BadCall(f"a launch has no tab {tab!r:.80}")
     controlled = run.has_controller
-    alive = controlled or run.has_live_launch
     return page(
         request,
         "launch.html",
         ref=run.ref,
         launch=launch,
-        label=label_of(launch, alive=alive),
-        attempts=[(each, label_of(each, alive=alive)) for each in attempts],
+        label=label_of(launch, controlled=controlled),
+        attempts=[(each, label_of(each, controlled=controlled)) for each in attempts],
         can_redo=not controlled and run.settings.flow is not None,
         tabs=_TABS,
         tab=tab,

@@ -10,6 +10,7 @@ from typing import Any
 from inspan import runs
 from inspan.runs.shipped import Json, descriptor_of
 from inspan.web.files import File
+from inspan.web.timeline import label_of
 
 _LATEST = 200
 
@@ -18,10 +19,10 @@ def overview(run: runs.StoredRun) -> dict[str, Any]:
     status, args = run.status(), run.settings.args
     controlled = run.has_controller
     alive = controlled or run.has_live_launch
-    if not alive:
-        for job in status["jobs"]:
-            if job["state"] in ("running", "checking"):
-                job["state"] = "unsettled"
+    for job in status["jobs"]:
+        is_open = job["launches"] and job["state"] in ("running", "checking", "pending")
+        if is_open and label_of(job["launches"][-1], controlled=controlled) == "unsettled":
+            job["state"] = "unsettled"
     ends = [launch["ended"] or launch["started"] for job in status["jobs"] for launch in job["launches"]]
     end = time.time() if alive else status["ended"] or max(ends, default=status["created"])
     return {

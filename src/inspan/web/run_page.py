@@ -24,7 +24,7 @@ def show(request: Request) -> Response:
     state, search = request.query_params.get("state"), request.query_params.get("q", "").casefold()
     found = [job for job in context["run"]["jobs"] if search in job["name"].casefold()]
     jobs = Slice.of([job for job in found if not state or job["state"] == state], request, _PAGE)
-    timeline = lay_out(context["run"], jobs.rows, alive=context["alive"])
+    timeline = lay_out(context["run"], jobs.rows, controlled=context["controlled"])
     return page(request, "run.html", jobs=jobs, timeline=timeline, **context)
 
 
@@ -46,6 +46,7 @@ def resume(request: Request, form: Form) -> str:
     run = named_run(request)
     run.detach(
         runs.Options(
+            same_env=True,
             redo=request.query_params.getlist("redo"),
             redo_failed="redo_failed" in form,
             max_launches=_limit(form, "launches", int),

@@ -8,7 +8,11 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, TypeAlias
+
+from inspan.launch.linux import is_locked
+from inspan.launch.record import LOCK
 
 Json: TypeAlias = Mapping[str, Any]
 Span: TypeAlias = tuple[float, float]
@@ -48,16 +52,16 @@ class Timeline:
     """Position, and seconds since the run's first launch."""
 
 
-def label_of(launch: Json, *, alive: bool) -> str:
-    """`alive` is whether the run has a controller or a worker. Without one, nothing is said to be running."""
+def label_of(launch: Json, *, controlled: bool) -> str:
+    """In a run with no controller, a launch is said to be running only while it holds its own lock."""
     if launch["outcome"]:
         return str(launch["outcome"])
-    if not alive:
+    if not (controlled or is_locked(Path(launch["dir"], LOCK))):
         return "unsettled"
     return "running" if launch["ended"] is None else "checking"
 
 
-def lay_out(status: Json, jobs: Sequence[Json], *, alive: bool) -> Timeline:
+def lay_out(status: Json, jobs: Sequence[Json], *, controlled: bool) -> Timeline:
     """The timeline of `jobs`, which are some of those in `status`, over the time that they took."""
     now = time.time()
 
@@ -76,7 +80,8 @@ def lay_out(status: Json, jobs: Sequence[Json], *, alive: bool) -> Timeline:
     def bar(launch: Json) -> Bar:
         began, ended = span(launch)
         x = min(axis.at(began), 100 - _THINNEST_BAR)
-        return Bar(x, max(axis.at(ended) - x, _THINNEST_BAR), ended - began, label_of(launch, alive=alive), launch)
+        width = max(axis.at(ended) - x, _THINNEST_BAR)
+        return Bar(x, width, ended - began, label_of(launch, controlled=controlled), launch)
 
     return Timeline(
         [_row(job, [bar(launch) for launch in job["launches"]]) for job in jobs],

@@ -287,9 +287,9 @@ def test_a_killed_turn_keeps_other_writers_out_and_is_finished_by_resume(cli, pr
     session = only_session()
     (project / "inner").mkdir()
     rival = ("ask", "-p", "x", "--worker", "cmd:touch rival")
-    assert f"run {session.ref} is writing" in cli(*rival, "--workspace", "inner", code=1).err
+    assert f"run {session.ref}/turn-1 is writing" in cli(*rival, "--workspace", "inner", code=1).err
     cli.kill(process)
-    assert f"inspan resume {session.ref}" in cli(*rival, code=1).err
+    assert f"inspan status {session.ref}" in cli(*rival, code=1).err
     assert "still at work" in cli(*rival, "--resume", session.ref, code=1).err
 
     worker.release()

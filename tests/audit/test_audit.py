@@ -94,10 +94,11 @@ async def test_evidence_must_be_a_quote_from_that_file(project, scripted_worker,
 
 
 def test_an_audit_that_edits_fails_at_once_and_can_be_done_again(cli, project, tmp_path):
+    write(project, {f"lib/m{number}.py": "" for number in range(240)})
     worker = shell_worker(tmp_path, f"echo $INSPAN_JOB >> ../jobs; [ -e x ] || touch x; echo '{findings({})}'")
-    report = report_of(cli, worker, "--id", "a", code=1)
+    report = report_of(cli, worker, "--id", "a", "-j", "1", code=1)
     assert report["error"].endswith("nothing was reverted: x") and report["findings"] == []
-    assert read(tmp_path / "jobs") == "audit\n"
+    assert read(tmp_path / "jobs").count("audit/1") == 1 and "audit/7" not in read(tmp_path / "jobs")
     assert len(cli("resume", "a", "--redo", "audit", "--json").json["value"]["findings"]) == 1
 
 
@@ -120,8 +121,11 @@ def test_a_bad_repair_is_undone_byte_for_byte(cli, project, scripted_worker, jud
 def test_a_failed_review_stands_until_the_diff_changes(cli, project, scripted_worker, second, code, reviews):
     worker = scripted_worker({"audit": findings({}), "repair/1": [GOOD, second]})
     script = f"echo >> ../reviews; [ $(wc -l < ../reviews) = 1 ] && echo '{FAIL}' || echo '{PASS}'"
-    report_of(cli, worker, "--fix", "--reviewer", shell_worker(project.parent, script), code=code)
+    report_of(cli, worker, "--fix", "--id=a", "--reviewer", shell_worker(project.parent, script), code=code)
     assert read(project.parent / "reviews") == "\n" * reviews
+    if code:  # A person who asks for the repair again gets a fresh review.
+        worker.play({"repair/1": GOOD})
+        cli("resume", "a", "--redo", "repair/1")
 
 
 def test_a_repair_that_was_undone_is_not_accepted_by_a_recheck(cli, project, scripted_worker, tmp_path):
@@ -131,6 +135,14 @@ def test_a_repair_that_was_undone_is_not_accepted_by_a_recheck(cli, project, scr
     assert cli("resume", "a", "--recheck", "--json", code=1).json["value"]["status"] == "failed"
     assert "Repaired and verified" in cli("resume", "a", "--redo", "repair/1").out
     assert read(project / "auth.py") == FIXED
+
+
+def test_a_recheck_runs_verify_again(cli, project, scripted_worker, tmp_path):
+    worker = scripted_worker({"audit": findings({}), "repair/1": Act(edits={"guard.py": ""})})
+    report_of(cli, worker, "--fix", "--verify", "test ! -e ../stop", "--id", "a")
+    (tmp_path / "stop").touch()
+    repair = cli("resume", "a", "--recheck", "--json", code=1).json["value"]["findings"][0]["repair"]
+    assert (repair["status"], repair["verify"]["passed"]) == ("failed", False)
 
 
 def test_a_second_audit_neither_counts_nor_undoes_the_repair_of_the_first(cli, project, scripted_worker):

@@ -50,6 +50,15 @@ def test_the_two_turn_recipe_ignores_a_lying_file_list(cli, agent):
     assert "Worst issue: empty passwords." in all_text(agent.server.requests[-1])
 
 
+@pytest.mark.parametrize("agent", ["claude"], indirect=True)
+@pytest.mark.parametrize(("flags", "code"), [((), 1), (("--read-only",), 1), (("--verify", "true"), 0)])
+def test_a_turn_that_was_denied_a_tool_succeeds_only_on_proof(cli, agent, flags, code):
+    fetch = Turn(tool="WebFetch", arguments={"url": agent.server.url, "prompt": "What is new?"})
+    agent.server.play([fetch, "All done."])
+    answer = cli("ask", "-p", "follow the news", "--worker", agent.worker, *flags, "--json", code=code).json
+    assert (answer["response"], "refused the use of WebFetch" in (answer["error"] or "")) == ("All done.", bool(code))
+
+
 def test_a_failed_audit_starts_no_repair(cli, agent):
     agent.server.play(agent.says(findings({"evidence": "eval(password)"})))
     status = cli("audit", "auth.py", "--fix", "--worker", agent.worker, "--json", code=1).json

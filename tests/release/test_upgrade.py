@@ -154,12 +154,49 @@ esac"""
 @pytest.mark.parametrize("stop", ["done", "paused-after-2", "live-in-1", "live-in-3", "live-in-4"])
 def test_audit(lab, upgrade):
     write(lab.cli.cwd, {"1.py": "bad\n", "2.py": "bad\n"})
-    flags = ("--fix", "--top=2", "--verify=grep good *.py", "--reviewer", lab.worker.name)
+    flags = ("--fix", "--top=2", "--verify=echo >> verified; grep good *.py", "--reviewer", lab.worker.name)
     repairs = [finding["repair"] for finding in upgrade.go(AUDIT, "audit", *flags)["value"]["findings"]]
     assert [(it["status"], it["changed_files"]) for it in repairs] == [("verified", ["1.py"]), ("verified", ["2.py"])]
-    assert all("-bad\n+good" in it["diff"] and it["review"] for it in repairs)
+    assert all("-bad\n+good" in it["diff"] and it["review"] and it["verify"]["output"] for it in repairs)
+    assert (lab.cli.cwd / "verified").read_text() == "\n\n"
     assert [job.split("/")[0] for job in lab.launched] == ["audit", "repair", "review", "repair", "review"]
     assert [(lab.cli.cwd / name).read_text() for name in ("1.py", "2.py")] == ["good\n"] * 2
+
+
+def test_a_failed_audit_in_a_scope_has_the_same_report_and_the_same_files_to_read(lab, release):
+    lab.write("""
+        from inspan.audit import AuditFailed, audit
+
+        async def main(run):
+            try:
+                options = {"focus": "x\\nFiles:\\n- y", "verify": "ls", "reviewer": run.worker.name}
+                await audit(run.scope("a"), ["src"], fix=True, **options)
+            except AuditFailed as failure:
+                return failure.report
+    """)
+    found = json.dumps({"findings": [FOUND[0] | {"file": "src/1.py"}]})
+    lab.play(f"""case $INSPAN_JOB in
+        a/audit) echo {shlex.quote(found)};;
+        a/repair/1) echo good > src/1.py; echo Mended;;
+        *) echo {shlex.quote(fail("No test."))};;
+    esac""")
+    write(lab.cli.cwd, {"src/1.py": "bad\n", 'src/"odd\n.py': "", "src/é.py": ""})
+    old = lab.cli("run", "flow.py", "--id=r", "--worker", lab.worker.name, "--json", env=release).json
+    assert old["value"]["findings"][0]["repair"]["reason"] == "the reviewer failed it"
+    write(lab.cli.cwd, {f"src/later{number}.py": "" for number in range(50)})
+    new = lab.cli("resume", "r", "--json").json
+    assert (new["value"], new["usage"]) == (old["value"], old["usage"])
+    assert runs.find("r").steps()[0]["value"] == [['src/"odd\n.py', "src/1.py", "src/é.py"]]
+
+
+def test_a_failed_distill_has_the_same_report(lab, release):
+    lab.cli("memory", "init", env=release)
+    write(lab.cli.cwd, {"one.jsonl": jsonl([said("user", "FACT db/port: It is 5433.")])})
+    flags = ("--id=r", "--worker", reader("invent", 9), "--json")
+    old = lab.cli("memory", "distill", "one.jsonl", *flags, env=release, code=1).json
+    assert old["value"]["sessions"][0]["staged"] == ["db/port"]
+    new = lab.cli("resume", "r", "--json", code=1).json
+    assert (new["value"], new["usage"]) == (old["value"], old["usage"])
 
 
 LANE = f"""case $INSPAN_JOB in

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,9 @@ async def converse(run: Run) -> dict[str, Any] | None:
     transcript = Transcript.load(run.folder)
     for number, turn in enumerate(transcript.turns, 1):
         if turn.answer is None and (turn is not transcript.turns[-1] or turn.undo_asked):
-            await _abandon(run, transcript, number)
+            await _scope(run, number).step("abandon", partial(_abandon, run, transcript, number))
         if turn.undo_asked:
-            await _undo(run, transcript, number)
+            await _scope(run, number).step("undo", partial(_undo, run, transcript, number))
     if not transcript.turns:
         return None
     last = transcript.turns[-1]
@@ -83,8 +84,7 @@ async def _take(run: Run, transcript: Transcript, number: int) -> None:
         with suppress(InspanError):
             run.report(_value(run, json_of(await observed(scope, unfinished), launches_of(scope, JOB))))
         raise
-    _end(run, transcript, number, answer)
-    transcript.save(run.folder)
+    await scope.step("end", partial(_end, run, transcript, number, answer))
 
 
 async def _abandon(run: Run, transcript: Transcript, number: int) -> None:
@@ -93,7 +93,6 @@ async def _abandon(run: Run, transcript: Transcript, number: int) -> None:
         await asyncio.sleep(0.05)
     answer = Answer("interrupted", error="it was stopped before its end", session=transcript.conversation)
     _end(run, transcript, number, await observed(_scope(run, number), answer))
-    transcript.save(run.folder)
 
 
 def _end(run: Run, transcript: Transcript, number: int, answer: Answer) -> None:
@@ -105,7 +104,12 @@ def _end(run: Run, transcript: Transcript, number: int, answer: Answer) -> None:
             earlier.answer["response"] = earlier.answer["response"][:_KEPT_CHARS]
     if answer.status == "succeeded":
         transcript.news = []
-        return
+    else:
+        _tell_model(transcript, _account_of_failure(number, turn, answer))
+    transcript.save(run.folder)
+
+
+def _account_of_failure(number: int, turn: Turn, answer: Answer) -> str:
     facts = {
         "The request": turn.prompt,
         "The error": answer.error,
@@ -113,7 +117,7 @@ def _end(run: Run, transcript: Transcript, number: int, answer: Answer) -> None:
         "Files that it left changed": ", ".join(answer.changed_files) or "none",
     }
     details = "\n".join(f"{label}: {text[:_KEPT_CHARS]}" for label, text in facts.items() if text)
-    _tell_model(transcript, f"Turn {number} of this session {ending_of(turn)}. Do not assume it was done.\n{details}")
+    return f"Turn {number} of this session {ending_of(turn)}. Do not assume it was done.\n{details}"
 
 
 async def _undo(run: Run, transcript: Transcript, number: int) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from contextlib import chdir, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,7 @@ from inspan.ask.turn import JOB
 def start(workspace: Path, worker: str) -> runs.StoredRun:
     options = runs.Options(workdir=workspace, worker=worker)
     # A run needs the directory that it was started in, and a session should need none but its workspace.
-    with chdir(workspace):
-        session = runs.create(DESCRIPTOR.address, id=f"ask-{os.urandom(4).hex()}", options=options)
+    session = runs.create(DESCRIPTOR.address, id=f"ask-{os.urandom(4).hex()}", options=options, cwd=workspace)
     Transcript().save(session.folder)
     return session
 

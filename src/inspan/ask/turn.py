@@ -11,7 +11,7 @@ from typing import Literal
 from inspan import BadCall, Fail, Fallback, Job, JobFailed, Outcome, Reject, Result, Run, Session, Usage, Worker
 from inspan.workspace import Edits, snapshots_of, writing
 from inspan.workspace import read_only as do_read_only
-from inspan.workspace.edits import launches_of
+from inspan.workspace.edits import launches_of, reject_if_denied
 
 MAX_GUIDANCE_CHARS = 64_000
 JOB = "ask"
@@ -52,15 +52,16 @@ async def ask(
 
     async def check(result: Result) -> None:
         await edits.candidate()
-        if verify and (failure := (await run.exec(verify, workdir=workspace)).failure):
+        if not verify:
+            reject_if_denied(result)
+        elif failure := (await run.exec(verify, workdir=workspace)).failure:
             raise Reject(failure)
 
     with nullcontext() if read_only else writing(run, workspace):
-        # A step, because a changed prompt is another job: the worker may edit AGENTS.md, and an upgrade the wording.
-        preamble = await run.step("guidance", lambda *_: _preamble(folder, include), workspace, list(include))
         job = Job(
             JOB,
-            preamble + prompt,
+            _preamble(folder, include) + prompt,
+            key=prompt,  # The worker may edit AGENTS.md, and that makes it no other job.
             worker=worker,
             after=after,
             workdir=workspace,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
 from collections.abc import Container, Sequence
 from contextlib import nullcontext
@@ -94,38 +93,40 @@ def _check_reviewer(run: Run, reviewer: str) -> None:
 async def _read_all(run: Run, workspace: Path | None, report: Report) -> list[tuple[Result, list[Finding]]]:
     """Each reader's result and findings, which also go in the report. Raises `Fail` unless all are accepted."""
     snapshots = snapshots_of(run, workspace)
+    changed: list[Fail] = []
 
     @cache
     def held() -> frozenset[str]:
         return frozenset(snapshots.files(snapshots.take()))
 
-    def plan(paths: list[str], focus: str | None) -> list[str]:
-        return [prompts.audit(files, focus) for files in scope.split(snapshots.folder, held(), paths)]
+    def plan(paths: list[str], _focus: str | None) -> list[list[str]]:
+        return scope.split(snapshots.folder, held(), paths)
 
     def check(result: Result) -> None:
         if faults := [fault for claim in result.value.findings if (fault := _fault(claim, snapshots.folder, held()))]:
             raise Reject("\n".join([*faults, "Give the whole list again, with exact quotes, or without those."]))
 
-    async def read(name: str, prompt: str) -> tuple[Result, list[Finding]] | JobFailed:
-        job = Job(name, prompt, returns=Claims, check=check, workdir=workspace)
+    def prepare() -> None:
+        if changed:  # Nothing more is paid for, or let into the folder, until a person has looked.
+            raise changed[0]
+
+    async def read(name: str, files: list[str]) -> tuple[Result, list[Finding]]:
+        prompt, key = prompts.audit(files, report["focus"]), [files, report["focus"]]
+        job = Job(name, prompt, key=key, returns=Claims, prepare=prepare, check=check, workdir=workspace)
         try:
             result = await read_only(run, job)
-        except JobFailed as failure:
-            return failure
+        except Fail as change:
+            changed.append(change)
+            raise
         # A step, because a repair moves the lines.
         return result, await run.step(f"findings/{name}", lambda _: _located(result, snapshots.folder), result.launch)
 
-    # The prompts are recorded whole, so that a version that words them otherwise pays for no reader again.
     parts = await run.step("scope", plan, report["paths"], report["focus"])
     names = ["audit"] if len(parts) == 1 else [f"audit/{number}" for number in range(1, len(parts) + 1)]
-    try:
-        # A reader that fails lets the others finish. A folder that changed stops them all.
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(read(name, prompt)) for name, prompt in zip(names, parts, strict=True)]
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-    outcomes = [task.result() for task in tasks]
-    readings = [outcome for outcome in outcomes if not isinstance(outcome, JobFailed)]
+    outcomes = await run.gather(*map(read, names, parts), keep_going=True)
+    if changed:
+        raise changed[0]
+    readings = [outcome for outcome in outcomes if isinstance(outcome, tuple)]
     report["findings"] = rank(finding for _, findings in readings for finding in findings)
     for outcome in outcomes:
         if isinstance(outcome, JobFailed):
@@ -135,6 +136,8 @@ async def _read_all(run: Run, workspace: Path | None, report: Report) -> list[tu
 
 def _publish(run: Run, report: Report, markdown: Path | None, sarif: Path | None) -> None:
     run.report(report)
+    if run.dry_run:
+        return
     try:
         if markdown:
             Path(markdown).write_text(formats.markdown(report), "utf-8", errors="backslashreplace")

@@ -10,8 +10,8 @@ from inspan import Fail, Job, JobFailed, Reject, Result, Run, parse_worker
 from inspan._threads import in_thread
 from inspan.audit import prompts
 from inspan.audit.findings import Verdict
-from inspan.audit.report import Finding, Repair, Verification
-from inspan.workspace import Diff, Edits, read_only, snapshots_of
+from inspan.audit.report import Finding, Repair, Review, Verification
+from inspan.workspace import Diff, Edits, read_only
 
 
 @dataclass(frozen=True)
@@ -25,68 +25,69 @@ class Repairer:
         name, described = f"repair/{number}", prompts.described(finding)
         edits = Edits(self.run, name, self.workspace)
 
-        async def prepare() -> None:
-            verdicts = {} if edits.undone else edits.notes.get("verdicts", {})
-            await edits.prepare()
-            edits.note(verdicts=verdicts)
-
         async def check(result: Result) -> None:
             if not (diff := await edits.candidate()):
                 raise Reject("no file was changed")
             if self.verify:
-                await self._verify(edits, self.verify)
+                await self._verify(result, f"{name}/verify/{result.launch}", self.verify)
             if self.reviewer:
-                await self._review(edits, f"review/{number}/{result.launch}", described, diff, self.reviewer)
+                await self._review(result, f"review/{number}/{result.launch}", described, edits, diff)
 
-        # A step, so that a version that words it otherwise does not repair the finding a second time.
-        prompt = await self.run.step(f"{name}/prompt", prompts.repair, described, self.verify)
-        job = Job(name, prompt, after=audited, workdir=self.workspace, prepare=prepare, check=check)
+        job = Job(
+            name, prompts.repair(described, self.verify), key=[described, self.verify], after=audited,
+            workdir=self.workspace, prepare=edits.prepare, check=check,
+        )  # fmt: skip
         repair = unfinished()
         try:
-            repair["summary"] = (await self.run.do(job)).session["turns"][-1]["reply"].strip()
+            result = await self.run.do(job)
+            notes, summary = result.notes, result.session["turns"][-1]["reply"]
             repair["status"] = "verified" if self.verify else "unverified"
         except JobFailed as failure:
-            restored = await edits.undo()
+            notes, summary, restored = failure.notes, failure.text, await edits.undo()
             self.run.say(str(restored))
-            repair |= {"status": "failed", "patch": restored.patch, "kept": restored.kept}
-            repair |= {"summary": failure.text.strip(), "reason": edits.notes.get("reason", failure.reason)}
+            repair |= {"status": "failed", "reason": notes.get("reason", failure.reason)}
+            repair |= {"patch": restored.patch, "kept": restored.kept}
         diff = await edits.diff()
-        repair |= {"changed_files": diff.paths, "diff": await in_thread(diff.text)}
-        repair["verify"], repair["review"] = edits.notes.get("verify"), edits.notes.get("review")
+        repair |= {"summary": summary.strip(), "changed_files": diff.paths, "diff": await self._text(diff)}
+        repair |= {"verify": notes.get("verify"), "review": notes.get("review")}
         return repair
 
-    async def _verify(self, edits: Edits, command: str) -> None:
-        # After a crash the reviewer may still be reading, and would be blamed for the files that a second run writes.
-        if (passed_on := edits.notes.get("passed_on")) and passed_on == await self._snapshot():
-            return
-        completed = await self.run.exec(command, workdir=self.workspace)
-        verify = Verification(command=command, passed=completed.ok, output=completed.output)
+    async def _verify(self, result: Result, name: str, command: str) -> None:
+        # Recorded: after a crash the reviewer may still be reading, and would be blamed for what a second run writes.
+        completed = await self.run.exec(command, name=name, workdir=self.workspace)
+        result.note(verify=Verification(command=command, passed=completed.ok, output=completed.output))
         if completed.failure:
-            edits.note(verify=verify, reason=completed.failure.partition("\n")[0])
+            result.note(reason=completed.failure.partition("\n")[0])
             raise Reject(completed.failure)
-        edits.note(verify=verify)
-        if self.reviewer:
-            edits.note(passed_on=await self._snapshot())
 
-    async def _snapshot(self) -> str:
-        return await in_thread(snapshots_of(self.run, self.workspace).take)
-
-    async def _review(self, edits: Edits, name: str, finding: str, diff: Diff, reviewer: str) -> None:
-        prompt = prompts.review(finding, diff.paths, await in_thread(diff.text))
+    async def _review(self, result: Result, name: str, finding: str, edits: Edits, diff: Diff) -> None:
+        subject = finding, diff.paths, await self._text(diff)
+        prompt = prompts.review(*subject)
+        digest = hashlib.sha256(ascii(prompt).encode()).hexdigest()
         # A verdict holds for its diff. To ask again would pass any repair that met a lenient reading in the end.
-        verdicts = edits.notes.get("verdicts", {})
-        if (digest := hashlib.sha256(ascii(prompt).encode()).hexdigest()) not in verdicts:
-            job = Job(name, prompt, worker=parse_worker(reviewer), returns=Verdict, workdir=self.workspace)
-            try:
-                verdicts[digest] = (await read_only(self.run, job)).value.model_dump()
-            except (JobFailed, Fail) as failure:
-                # No fault of the repairer's, so another attempt would not help.
-                edits.note(reason=f"there is no review: {failure}")
-                raise Reject(edits.notes["reason"], final=True) from None
-        review = verdicts[digest]
-        edits.note(review=review, verdicts=verdicts, reason="the reviewer failed it", passed_on=None)
+        earlier = (it.notes.get("verdicts", {}).get(digest) for it in edits.launches if it.id != result.launch)
+        try:
+            review = next(filter(None, earlier), None) or await self._ask_reviewer(name, prompt, subject)
+        except (JobFailed, Fail) as failure:
+            # No fault of the repairer's, so another attempt would not help.
+            result.note(reason=(reason := f"there is no review: {failure}"))
+            raise Reject(reason, final=True) from None
+        result.note(review=review, verdicts={digest: review})
         if review["verdict"] != "pass":
+            result.note(reason="the reviewer failed it")
             raise Reject("\n- ".join(["a reviewer failed the changes:", *review["findings"]]))
+
+    async def _ask_reviewer(self, name: str, prompt: str, key: object) -> Review:
+        job = Job(
+            name, prompt, key=key, worker=parse_worker(self.reviewer or ""), returns=Verdict, workdir=self.workspace,
+            check=lambda _: None,  # It has the diff in its prompt, so its verdict stands even if a tool was denied.
+        )  # fmt: skip
+        verdict = (await read_only(self.run, job)).value
+        return Review(verdict=verdict.verdict, findings=verdict.findings)
+
+    async def _text(self, diff: Diff) -> str:
+        with self.run.working:
+            return await in_thread(diff.text)
 
 
 def unfinished() -> Repair:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from inspan._migrations import migrate_workflow_records
 from inspan.core.controller import Controller, PausedEarly, Setup
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall, Blocker, RunPaused, storage_errors
@@ -177,6 +178,7 @@ async def _controller(
     launcher = hooks.launcher or launchers.cluster(settings) or local
     if not options.dry_run:
         await launchers.take_over(ledger, launcher, local, allowed=options.take_over)
+    migrate_workflow_records(ledger)
     _mark_for_redo(ledger, options)
     ending, value = ledger.get("ending"), ledger.get("value")
     launch, revision = ledger.last_launch(), ledger.last_revision

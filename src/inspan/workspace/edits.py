@@ -73,15 +73,24 @@ class Edits:
     async def undo(self) -> Restored:
         """Save the edits as a patch, and take them back. It acts once, unless the job launches again."""
         await self._close()
+        if self._run.dry_run and not self.undone:
+            await self._run.step(f"{self._name}/undo", lambda: None)  # A dry run lists it, and stops here.
         return await self._in_thread(self._journal.undo)
+
+    @property
+    def launches(self) -> list[PastLaunch]:
+        """Those that the diff is of."""
+        count = self._journal.span_count
+        return launches_of(self._run, self._name)[-count:] if count else []
 
     @property
     def undone(self) -> bool:
         return self._journal.is_undone
 
     def note(self, **notes: object) -> None:
-        """Keep JSON about the latest launch's edits, such as a test's output: a check does not run again on replay."""
-        self._journal.note(**notes)
+        """Keep JSON about the edits, until the next launch. What a check finds belongs in `result.note`."""
+        if not self._run.dry_run:
+            self._journal.note(**notes)
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -91,7 +100,7 @@ class Edits:
         await self._in_thread(self._journal.begin, len(launches_of(self._run, self._name)), afresh=afresh)
 
     async def _close(self) -> None:
-        if launches := launches_of(self._run, self._name):
+        if (launches := launches_of(self._run, self._name)) and not self._run.dry_run:
             last = launches[-1]
             await self._in_thread(self._journal.end, len(launches), last.ended, exact=last.outcome != Outcome.LOST)
 
@@ -126,6 +135,8 @@ async def read_only(run: Run, job: Job) -> Result:
             await fail_if_changed()
         except Fail as changed:
             raise Reject(str(changed), final=True) from None
+        if not (job.check or job.outputs):
+            reject_if_denied(result)
         return await _call(job.check, result)  # type: ignore[no-any-return]
 
     try:
@@ -133,6 +144,16 @@ async def read_only(run: Run, job: Job) -> Result:
     except JobFailed:
         await fail_if_changed()
         raise
+
+
+def reject_if_denied(result: Result) -> None:
+    """For a check that only watches the folder, and so proves no more than having none would."""
+    if result.denied:
+        raise Reject(
+            f"it was refused the use of {', '.join(result.denied)}, and nothing shows that it did the work without; "
+            "give it that access, or have the work verified",
+            final=True,
+        )
 
 
 async def _call(hook: Any, *args: object) -> Any:

@@ -65,6 +65,10 @@ class Journal:
         return self._load().undone is not None
 
     @property
+    def span_count(self) -> int:
+        return len(self._load().spans)
+
+    @property
     def notes(self) -> dict[str, Any]:
         return self._load().notes
 

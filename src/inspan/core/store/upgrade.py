@@ -21,8 +21,12 @@ def revision_of_format_1(ledger: Ledger, name: str, job: Job, parts: Mapping[str
         old = json.loads(stored)
         if "key" in parts and current:
             old["key"] = old.pop("prompt") and parts["key"]
-        if (session := session_before(job)) and old.get("after") == digest([session["launch"], session["turns"]])[:8]:
-            old["after"] = parts["after"]
+        if (session := session_before(job)) and "after" in old:
+            earlier = "key" in old and ledger.launch(session["launch"])  # Its wording may have changed as well.
+            if old["after"] == digest([session["launch"], session["turns"]])[:8] or (
+                earlier and earlier.revision < revision
+            ):
+                old["after"] = parts["after"]
         launches = ledger.launches(range(revision, revision + 1))
         if "type" in old and "type" in parts and not launches:
             old["type"] = parts["type"]

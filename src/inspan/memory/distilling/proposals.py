@@ -58,21 +58,18 @@ def background(layout: Layout, window: Window) -> str:
     return mask("\n\n".join(f"<{name}>\n{text}\n</{name}>" for name, text in parts.items() if text))
 
 
-def template() -> str:
-    return Path(__file__).with_name("reader.md").read_text(encoding="utf-8")
-
-
-def prompt(template: str, policy: str, background: str, window: Window) -> str:
+def prompt(policy: str, background: str, window: Window) -> str:
+    template = Path(__file__).with_name("reader.md").read_text(encoding="utf-8")
     place = {"first": window.line_start, "last": window.line_end, "window": window.text}
     return Template(template).substitute(place, opening=READER_OPENING, policy=policy, background=background)
 
 
-def verify(layout: Layout, window: Window, answer: Proposals) -> tuple[list[Offer], list[str]]:
+def verify(layout: Layout, window: Window, given: list[Proposal]) -> tuple[list[Offer], list[str]]:
     """The proposals that stand, with the lines of their quotes; and why each of the others does not."""
-    if len(answer.proposals) > MAX_PROPOSALS:
-        return [], [f"there are {len(answer.proposals)} proposals, and the limit is {MAX_PROPOSALS}"]
+    if len(given) > MAX_PROPOSALS:
+        return [], [f"there are {len(given)} proposals, and the limit is {MAX_PROPOSALS}"]
     offers, faults = [], []
-    for each in answer.proposals:
+    for each in given:
         try:
             if len(each.quote.strip()) < MIN_QUOTE_CHARS:
                 raise BadCall(f"{each.key!r:.100}: the quote is too short to support anything; give a sentence")

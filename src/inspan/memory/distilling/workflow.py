@@ -8,9 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import TypeAdapter, ValidationError
-
-from inspan import BadCall, Fail, Job, JobFailed, Outcome, Reject, Result, Run
+from inspan import BadCall, Fail, Job, JobFailed, Reject, Result, Run
 from inspan._threads import in_thread
 from inspan.memory.descriptor import DESCRIPTOR
 from inspan.memory.distilling import proposals
@@ -42,7 +40,6 @@ class Source:
 
 @dataclass(frozen=True)
 class Work:
-    template: str
     policy: str
     window_chars: int
     sources: list[Source]
@@ -77,7 +74,7 @@ async def distill(run: Run, store: Path, sessions: Sequence[str] = (), *, backlo
     names = [id if ids.index(id) == number else f"{id}~{number}" for number, id in enumerate(ids)]
     disk = asyncio.Semaphore(_THREADS)
     passes = [_Pass(run, layout, work, disk, source, name) for source, name in zip(work.sources, names, strict=True)]
-    report = Distilled(await asyncio.gather(*(each.read() for each in passes)))
+    report = Distilled(await run.gather(*(each.read() for each in passes)))
     if errors := [each.error for each in report.sessions if each.error]:
         run.report(report)
         raise Fail(
@@ -95,7 +92,7 @@ def create_run(store: Path, sessions: Sequence[str], backlog: bool, *, id: str |
 
 
 def survey(store: Path, project: Path, sessions: list[str], backlog: bool) -> Work:
-    """The prompt, the policy and the lines to read, fixed once so that a resume asks for the same jobs."""
+    """The policy and the lines to read, fixed once so that a resume asks for the same jobs."""
     if bool(sessions) == backlog:
         raise BadCall("name the sessions or transcript files to read, or pass --backlog; see `inspan memory sessions`")
     layout = Layout.open(store)
@@ -106,7 +103,7 @@ def survey(store: Path, project: Path, sessions: list[str], backlog: bool) -> Wo
         if (unread := each.gaps(with_passed=not backlog))
     ]
     window_chars = max(int(policy.window_size or MAX_WINDOW_CHARS), _MIN_WINDOW_CHARS)
-    return Work(proposals.template(), mask(policy.note.body), window_chars, sources)
+    return Work(mask(policy.note.body), window_chars, sources)
 
 
 class _Pass:
@@ -153,8 +150,8 @@ class _Pass:
             offers = await self._ask(name, window) if window.text else []
         except JobFailed as failure:
             # One bad proposal does not cost the sound ones beside it, but the window stays unread.
-            if failure.outcome is Outcome.REJECTED:
-                await self._stage(name, self._sound_part(window, failure.text), None)
+            if given := [proposals.Proposal(**each) for each in failure.notes.get("proposals", ())]:
+                await self._stage(name, proposals.verify(self._layout, window, given)[0], None)
             raise
         await self._stage(name, offers, span)
         self._outcome.read_lines += window.line_end - window.line_start + 1
@@ -164,22 +161,17 @@ class _Pass:
             return await self._on_disk(proposals.background, self._layout, window)
 
         def check(result: Result) -> None:
-            if faults := proposals.verify(self._layout, window, result.value)[1]:
+            if faults := proposals.verify(self._layout, window, result.value.proposals)[1]:
+                result.note(proposals=result.value.proposals)
                 raise Reject("\n".join(faults))
 
         recalled = await self._run.step(f"recall/{name}", background)
-        prompt = proposals.prompt(self._work.template, self._work.policy, recalled, window)
-        result = await self._run.do(
-            Job(f"read/{name}", prompt, access="read", returns=proposals.Proposals, check=check)
-        )
-        return proposals.verify(self._layout, window, result.value)[0]
-
-    def _sound_part(self, window: Window, answer: str) -> list[Offer]:
-        try:
-            given = TypeAdapter(proposals.Proposals).validate_json(answer[answer.find("{") : answer.rfind("}") + 1])
-        except ValidationError:
-            return []
-        return proposals.verify(self._layout, window, given)[0]
+        policy = self._work.policy
+        job = Job(
+            f"read/{name}", proposals.prompt(policy, recalled, window), key=[policy, recalled, window.text],
+            access="read", returns=proposals.Proposals, check=check,
+        )  # fmt: skip
+        return proposals.verify(self._layout, window, (await self._run.do(job)).value.proposals)[0]
 
     async def _stage(self, name: str, offers: list[Offer], span: Span | None) -> None:
         def record(offers: list[Offer], span: Span | None) -> list[Staging]:

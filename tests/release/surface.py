@@ -62,7 +62,9 @@ def describe(name, thing, classes):
     for member in sorted(members(thing).difference(*map(members, bases), ["model_config"])):
         method = getattr(thing, member, None)
         if not member.startswith("_"):
-            lines.append(f"{name}.{member}" + (signature(method) if inspect.isroutine(method) else ""))
+            lines.append(
+                f"{name}.{member}" + (signature(method) if inspect.isroutine(method) and callable(method) else "")
+            )
     return lines
 
 

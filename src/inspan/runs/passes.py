@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from inspan._migrations import migrate_workflow_records
 from inspan.core.controller import Controller, Setup
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall, Blocker, RunPaused, storage_errors
@@ -171,6 +172,7 @@ async def _controller(
     launcher = hooks.launcher or launchers.cluster(settings) or local
     if not options.dry_run:
         await launchers.take_over(ledger, launcher, local, allowed=options.take_over)
+    migrate_workflow_records(ledger)
     redo = _mark_for_redo(ledger, options)
     if options.recheck and not redo and (steps := ledger.steps_with_jobs()):
         flags = shlex.join(word for step in steps[:10] for word in ("--redo", step))

@@ -21,16 +21,13 @@ def revision_of_format_1(ledger: Ledger, name: str, job: Job, parts: Mapping[str
         old = json.loads(stored)
         if "key" in parts and current:
             old["key"] = old.pop("prompt") and parts["key"]
-        launches, session = ledger.launches(range(revision, revision + 1)), session_before(job)
-        if (
-            session
-            and "after" in old
-            and (
-                old["after"] == digest([session["launch"], session["turns"]])[:8]
-                or (current and launches and _may_be_reworded(ledger, session["launch"], launches[0].started))
-            )
-        ):
-            old["after"] = parts["after"]
+        if (session := session_before(job)) and "after" in old:
+            # Behind a key, this job's or an earlier one's, the conversation may have been reworded.
+            earlier = current and ("key" in old or _has_a_key(ledger)) and ledger.launch(session["launch"])
+            same = old["after"] == digest([session["launch"], session["turns"]])[:8]
+            if same or (earlier and earlier.revision < revision):
+                old["after"] = parts["after"]
+        launches = ledger.launches(range(revision, revision + 1))
         if "type" in old and "type" in parts and not launches:
             old["type"] = parts["type"]
         for launch in launches[-1:]:
@@ -42,10 +39,6 @@ def revision_of_format_1(ledger: Ledger, name: str, job: Job, parts: Mapping[str
     return None
 
 
-def _may_be_reworded(ledger: Ledger, launch: str, before: float) -> bool:
-    """Whether that launch's conversation was there in time, and a key may now hide what its prompts were."""
+def _has_a_key(ledger: Ledger) -> bool:
     ledger.commit()
-    keyed = "SELECT 1 FROM revisions WHERE json_extract(parts, '$.key') IS NOT NULL"
-    return bool(
-        ledger.read(f"SELECT 1 FROM launches WHERE id = ? AND started < ? AND EXISTS ({keyed})", launch, before)
-    )
+    return bool(ledger.read("SELECT 1 FROM revisions WHERE json_extract(parts, '$.key') IS NOT NULL LIMIT 1"))

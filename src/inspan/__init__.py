@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     )
     from inspan.core.model.job import Job
     from inspan.core.model.outcomes import Outcome
-    from inspan.core.model.result import PastLaunch, Result
+    from inspan.core.model.result import JobFailed, PastLaunch, Result
     from inspan.core.model.session import Session
     from inspan.core.model.worker import Fallback, Worker
     from inspan.core.run import Run
@@ -77,7 +77,6 @@ if not TYPE_CHECKING:
                 "Blocker",
                 "Fail",
                 "InspanError",
-                "JobFailed",
                 "LockBusy",
                 "Reject",
                 "RunBusy",
@@ -85,7 +84,7 @@ if not TYPE_CHECKING:
             ),
             "inspan.core.model.job": ("Job",),
             "inspan.core.model.outcomes": ("Outcome",),
-            "inspan.core.model.result": ("PastLaunch", "Result"),
+            "inspan.core.model.result": ("JobFailed", "PastLaunch", "Result"),
             "inspan.core.run": ("Run",),
             "inspan.core.model.session": ("Session",),
             "inspan.core.calls.shell": ("Completed", "shell"),

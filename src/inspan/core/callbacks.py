@@ -14,7 +14,8 @@ from typing import Any
 
 from inspan._threads import start_thread
 from inspan.core.activity import Activity
-from inspan.core.model.errors import BadCall, Fail, JobFailed, Reject, StorageError
+from inspan.core.model.errors import BadCall, Fail, Reject, StorageError
+from inspan.core.model.result import JobFailed
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Owner
 

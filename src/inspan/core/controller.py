@@ -29,8 +29,9 @@ from inspan.core.jobs.loop import Jobs
 from inspan.core.jobs.supervisor import Supervisor
 from inspan.core.jobs.verdict import Judge
 from inspan.core.model.budget import Budget
-from inspan.core.model.errors import Blocker, Fail, InspanError, JobFailed, RunPaused, StorageError
+from inspan.core.model.errors import Blocker, Fail, InspanError, RunPaused, StorageError
 from inspan.core.model.progress import Planned, Watcher
+from inspan.core.model.result import JobFailed
 from inspan.core.model.worker import Worker
 from inspan.core.reporter import Reporter
 from inspan.core.run import Parts, Run

@@ -23,10 +23,10 @@ from inspan.core.jobs.history import History
 from inspan.core.jobs.loop import Jobs
 from inspan.core.jobs.supervisor import Supervisor
 from inspan.core.model.budget import Usage
-from inspan.core.model.errors import BadCall, Blocker, Fail, JobFailed
+from inspan.core.model.errors import BadCall, Blocker, Fail
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.job import Content, Job, check_name
-from inspan.core.model.result import PastLaunch, Result
+from inspan.core.model.result import JobFailed, PastLaunch, Result
 from inspan.core.model.text import storable
 from inspan.core.model.values import to_json
 from inspan.core.model.worker import Fallback, Worker

@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import Any
 
 from inspan.core.model.budget import Budget
-from inspan.core.model.errors import BadCall, JobFailed, Reject, RunPaused
+from inspan.core.model.errors import BadCall, Reject, RunPaused
 from inspan.core.model.job import Job
-from inspan.core.model.result import Result
+from inspan.core.model.result import JobFailed, Result
 from inspan.core.model.worker import choices
 from inspan.harness.agent import AgentCli
 from inspan.runs.passes import open_run

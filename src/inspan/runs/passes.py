@@ -14,10 +14,11 @@ from inspan._migrations import migrate_workflow_records
 from inspan.core.controller import Controller, Setup
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall, Blocker, RunPaused, storage_errors
+from inspan.core.model.job import check_worker
 from inspan.core.model.progress import Planned, Progress, Watcher
 from inspan.core.model.text import storable
 from inspan.core.model.values import digest
-from inspan.core.model.worker import Fallback, Worker, check_worker, choices
+from inspan.core.model.worker import Fallback, Worker, choices
 from inspan.core.run import Run
 from inspan.core.seams.clock import Clock
 from inspan.core.seams.launcher import Launcher

@@ -16,9 +16,9 @@ from inspan.core.jobs.history import History
 from inspan.core.jobs.loop import Jobs
 from inspan.core.jobs.supervisor import Supervisor
 from inspan.core.jobs.verdict import Judge
-from inspan.core.model.errors import BadCall, JobFailed, Reject
+from inspan.core.model.errors import BadCall, Reject
 from inspan.core.model.outcomes import Outcome
-from inspan.core.model.result import Result
+from inspan.core.model.result import JobFailed, Result
 from inspan.core.model.values import digest
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Owner

@@ -12,10 +12,10 @@ from inspan.core.callbacks import Callbacks
 from inspan.core.jobs.history import History
 from inspan.core.jobs.results import result_of
 from inspan.core.model.budget import Budget, Usage
-from inspan.core.model.errors import BadCall, Blocker, Fail, JobFailed, Reject
+from inspan.core.model.errors import BadCall, Blocker, Fail, Reject
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.outcomes import Effect, Outcome
-from inspan.core.model.result import Result
+from inspan.core.model.result import JobFailed, Result
 from inspan.core.model.text import clip, excerpt
 from inspan.core.model.values import to_json
 from inspan.core.model.worker import Reader, Report

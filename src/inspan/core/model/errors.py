@@ -6,11 +6,6 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from inspan.core.model.budget import Usage
-    from inspan.core.model.outcomes import Outcome
 
 
 class InspanError(Exception):
@@ -74,28 +69,6 @@ class Reject(Exception):
         super().__init__(reason)
         self.reason = reason
         self.final = final
-
-
-@dataclass(eq=False)
-class JobFailed(InspanError):
-    """A job has no accepted result and may not launch again."""
-
-    name: str
-    reason: str
-    outcome: Outcome
-    """Of the last launch."""
-    launches: tuple[str, ...]
-    """Their ids, oldest first."""
-    text: str
-    """What the last launch had said when it ended."""
-    usage: Usage
-    ended: float
-    """When the last launch ended, in seconds since the epoch."""
-    notes: Mapping[str, Any]
-    """What the last launch's check noted."""
-
-    def __str__(self) -> str:
-        return f"job {self.name!r} failed ({self.outcome}): {self.reason}"
 
 
 @dataclass(frozen=True)

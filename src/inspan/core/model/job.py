@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
+from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall
 from inspan.core.model.result import Result
 from inspan.core.model.session import Session, check_session
-from inspan.core.model.worker import Fallback, Worker, check_worker
 
 Content: TypeAlias = str | bytes | Path
 Check: TypeAlias = Callable[[Result], Awaitable[None] | None]
@@ -20,6 +20,25 @@ MAX_NAME_CHARS = 4096
 MAX_PROMPT_CHARS = 64 * 2**20
 PREVIOUS = "previous"
 """The folder under `in/` that holds the files of a rejected candidate."""
+
+
+class AnyWorker(Protocol):
+    """What a `Worker` and a `Fallback` both have."""
+
+    @property
+    def name(self) -> str:
+        """As `--worker` spells it, such as `codex:MODEL`. It is stored with each launch, to read that launch later."""
+
+    @property
+    def identity(self) -> object:
+        """JSON of every setting that changes the work. Its digest is part of a job's fingerprint."""
+
+    @property
+    def enforces_read(self) -> bool:
+        """Whether `access="read"` really stops writes."""
+
+    def refusal(self, job: Job, budget: Budget) -> str | None:
+        """Why this worker cannot honour the job or the budget, and what to do instead."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +50,7 @@ class Job:
     _: KW_ONLY
     key: Any = None
     """JSON that stands for the prompt in the job's fingerprint, so that the prompt can be reworded."""
-    worker: Worker | Fallback | None = None
+    worker: AnyWorker | None = None
     """Who does it. By default, the run's worker."""
     inputs: Mapping[str, Content] = field(default_factory=dict)
     """File name to content, or to the `Path` of a file or folder to copy."""
@@ -106,6 +125,11 @@ class Job:
 
 def session_before(job: Job) -> Session | None:
     return job.after.session if isinstance(job.after, Result) else job.after
+
+
+def check_worker(worker: object) -> None:
+    if isinstance(worker, type) or not (hasattr(worker, "invoke") or hasattr(worker, "workers")):
+        raise BadCall(f"{worker!r} is not a worker; use Claude(), Command([...]) or parse_worker(text)")
 
 
 def check_name(name: object) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from inspan.core.model.budget import Usage
-from inspan.core.model.errors import BadCall
+from inspan.core.model.errors import BadCall, InspanError
 from inspan.core.model.outcomes import Outcome
 from inspan.core.model.session import FULL_CHARS, Session, extend
 from inspan.core.model.text import excerpt
@@ -59,6 +59,28 @@ class Result:
         reply = excerpt(self._message, FULL_CHARS) if isinstance(self._message, Path) else self._message
         origin = {"launch": self.launch, "worker": self.worker, "workdir": str(self.workdir), "native": self._native}
         return extend(self._earlier, self._prompt, reply, **origin)
+
+
+@dataclass(eq=False)
+class JobFailed(InspanError):
+    """A job has no accepted result and may not launch again."""
+
+    name: str
+    reason: str
+    outcome: Outcome
+    """Of the last launch."""
+    launches: tuple[str, ...]
+    """Their ids, oldest first."""
+    text: str
+    """What the last launch had said when it ended."""
+    usage: Usage
+    ended: float
+    """When the last launch ended, in seconds since the epoch."""
+    notes: Mapping[str, Any]
+    """What the last launch's check noted."""
+
+    def __str__(self) -> str:
+        return f"job {self.name!r} failed ({self.outcome}): {self.reason}"
 
 
 @dataclass(frozen=True, slots=True)

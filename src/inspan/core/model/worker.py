@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, cast
 
 from inspan.core.model.budget import Budget, Usage
 from inspan.core.model.errors import BadCall
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.job import AnyWorker, Job, check_worker
 from inspan.core.model.session import Session
-
-if TYPE_CHECKING:
-    from inspan.core.model.folder import LaunchFolder
-    from inspan.core.model.job import Job
 
 Stream: TypeAlias = Literal["stdout", "stderr"]
 Native: TypeAlias = Mapping[str, Any]
@@ -107,22 +105,7 @@ class Reader(Protocol):
         """`code` is the exit code (negative for a signal), or None if the process did not end by itself."""
 
 
-class Worker(Protocol):
-    @property
-    def name(self) -> str:
-        """As `--worker` spells it, such as `codex:MODEL`. It is stored with each launch, to read that launch later."""
-
-    @property
-    def identity(self) -> object:
-        """JSON of every setting that changes the work. Its digest is part of a job's fingerprint."""
-
-    @property
-    def enforces_read(self) -> bool:
-        """Whether `access="read"` really stops writes."""
-
-    def refusal(self, job: Job, budget: Budget) -> str | None:
-        """Why this worker cannot honour the job or the budget, and what to do instead."""
-
+class Worker(AnyWorker, Protocol):
     def can_fork(self, session: Session, workdir: Path) -> bool:
         """Whether `session["native"]` is a session that this worker can fork, in that directory."""
 
@@ -160,10 +143,5 @@ class Fallback:
         return next((f"{name}: {refusal}" for name, refusal in refusals if refusal), None)
 
 
-def check_worker(worker: object) -> None:
-    if isinstance(worker, type) or not (isinstance(worker, Fallback) or hasattr(worker, "invoke")):
-        raise BadCall(f"{worker!r} is not a worker; use Claude(), Command([...]) or parse_worker(text)")
-
-
-def choices(worker: Worker | Fallback) -> tuple[Worker, ...]:
-    return worker.workers if isinstance(worker, Fallback) else (worker,)
+def choices(worker: AnyWorker) -> tuple[Worker, ...]:
+    return worker.workers if isinstance(worker, Fallback) else (cast(Worker, worker),)

@@ -13,18 +13,14 @@ from pathlib import Path
 import pytest
 from lab import sh
 from pydantic import BaseModel
+from support import until
 
 from inspan import BadCall, Budget, Command, Job, JobFailed, Reject, RunBusy, RunPaused, open_run, runs, shell
 
 
 @pytest.fixture
 def opened(lab):
-    return lambda **options: open_run(lab.run_folder, **{"workdir": lab.cli.cwd, "worker": lab.worker} | options)
-
-
-async def until(condition):
-    while not condition():
-        await asyncio.sleep(0.02)
+    return lab.opened
 
 
 class Finding(BaseModel):

@@ -1,7 +1,7 @@
 """Whole workflows made from a seed, and driven through kills, edits, decisions and spent budgets.
 
 Each must end or pause, do no task twice, keep its locks and limits, leave no process, and give the model's value.
-`SEEDS=100-160` runs other seeds than the first few, and `SEEDS=7` one.
+`SEEDS=100-160` runs other seeds than the usual few, and `SEEDS=7` one.
 """
 
 import itertools
@@ -21,8 +21,9 @@ from support import PATIENCE, Cli, wait_until
 
 from inspan import runs
 
-FIRST, _, LAST = os.environ.get("SEEDS", "18-23").partition("-")
-SEEDS = range(int(FIRST), int(LAST or FIRST) + 1)
+FIRST, _, LAST = os.environ.get("SEEDS", "").partition("-")
+# The usual few have contended locks of both kinds, and every disturbance.
+SEEDS = range(int(FIRST), int(LAST or FIRST) + 1) if FIRST else (6, 9, 10, 18, 19, 20)
 SIDE_BY_SIDE = 6  # A pause through asyncio's own waits is seconds of idle time.
 
 LEAVES = ("job", "job", "job", "job", "all", "first", "decide", "command", "thread", "wait")

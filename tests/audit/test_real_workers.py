@@ -51,7 +51,7 @@ def test_the_two_turn_recipe_ignores_a_lying_file_list(cli, agent):
 
 
 @pytest.mark.parametrize("agent", ["claude"], indirect=True)
-@pytest.mark.parametrize(("flags", "code"), [((), 1), (("--read-only",), 1), (("--verify", "true"), 0)])
+@pytest.mark.parametrize(("flags", "code"), [((), 1), (("--read-only",), 0), (("--verify", "true"), 0)])
 def test_a_turn_that_was_denied_a_tool_succeeds_only_on_proof(cli, agent, flags, code):
     fetch = Turn(tool="WebFetch", arguments={"url": agent.server.url, "prompt": "What is new?"})
     agent.server.play([fetch, "All done."])

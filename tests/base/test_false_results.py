@@ -35,8 +35,10 @@ async def test_a_denied_tool_fails_a_job_that_nothing_else_judges(lab):
                 await run.do(sh("bare", "echo All done."))
             judged = await run.do(sh("judged", "true", check=lambda result: checked.extend(result.denied)))
             filed = await run.do(sh("filed", "touch $INSPAN_OUT/made", outputs=["made"]))
+            await run.do(sh("read", "true", access="read"))
         assert checked == list(judged.denied) == list(filed.denied) == ["Bash"]
-    assert lab.launched == ["bare", "judged", "filed"]
+    assert lab.launched == ["bare", "judged", "filed", "read"]
+    assert any(it["text"].startswith("read: it was refused") for it in runs.find("r").journal())
 
 
 CALLS = {

@@ -31,8 +31,7 @@ def is_upper(result):
 
 async def main(run: Run, library: Path) -> None:
     permissive = replace(run.worker, args=PERMISSIVE[run.worker.program])
-    # With no check, a refused tool would fail the job.
-    reading = {"worker": permissive, "access": "read", "retries": 0, "check": lambda result: None}
+    reading = {"worker": permissive, "access": "read", "retries": 0}
     read = await run.do(Job("read", "JOB=read", inputs={"doc.txt": "input to read\n"}, include=[library], **reading))
     written = await run.do(
         Job(

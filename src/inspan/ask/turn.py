@@ -11,7 +11,7 @@ from typing import Literal
 from inspan import BadCall, Fail, Fallback, Job, JobFailed, Outcome, Reject, Result, Run, Session, Usage, Worker
 from inspan.workspace import Edits, snapshots_of, writing
 from inspan.workspace import read_only as do_read_only
-from inspan.workspace.edits import launches_of, reject_if_denied
+from inspan.workspace.edits import launches_of
 
 MAX_GUIDANCE_CHARS = 64_000
 JOB = "ask"
@@ -52,9 +52,10 @@ async def ask(
 
     async def check(result: Result) -> None:
         await edits.candidate()
-        if not verify:
-            reject_if_denied(result)
-        elif failure := (await run.exec(verify, workdir=workspace)).failure:
+        if result.denied and not verify:
+            doubt = f"it was refused the use of {', '.join(result.denied)}, and nothing shows that it did without"
+            raise Reject(f"{doubt}; give it that access, or have the work verified", final=True)
+        if verify and (failure := (await run.exec(verify, workdir=workspace)).failure):
             raise Reject(failure)
 
     with nullcontext() if read_only else writing(run, workspace):

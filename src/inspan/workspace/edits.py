@@ -135,8 +135,8 @@ async def read_only(run: Run, job: Job) -> Result:
             await fail_if_changed()
         except Fail as changed:
             raise Reject(str(changed), final=True) from None
-        if not (job.check or job.outputs):
-            reject_if_denied(result)
+        if result.denied and not job.check:
+            run.say(f"{job.name} was refused the use of {', '.join(result.denied)}")
         return await _call(job.check, result)  # type: ignore[no-any-return]
 
     try:
@@ -144,16 +144,6 @@ async def read_only(run: Run, job: Job) -> Result:
     except JobFailed:
         await fail_if_changed()
         raise
-
-
-def reject_if_denied(result: Result) -> None:
-    """For a check that only watches the folder, and so proves no more than having none would."""
-    if result.denied:
-        raise Reject(
-            f"it was refused the use of {', '.join(result.denied)}, and nothing shows that it did the work without; "
-            "give it that access, or have the work verified",
-            final=True,
-        )
 
 
 async def _call(hook: Any, *args: object) -> Any:

@@ -145,11 +145,10 @@ class Judge:
         job, result = history.job, result_of(history, self.folder)
         if job.check is None:
             if launch.denied and not job.outputs:
-                raise Reject(
-                    f"it was refused the use of {', '.join(launch.denied)}, and has no check or outputs to show that "
-                    "it did the job without; give it that access, or add a check and resume with --recheck",
-                    final=True,
-                )
+                doubt = f"it was refused the use of {', '.join(launch.denied)}, and nothing shows that it did without"
+                if job.access == "write":
+                    raise Reject(f"{doubt}; give it that access, or add a check and resume with --recheck", final=True)
+                self.reporter.tell("warning", history.name, doubt)  # Refusals are what read access is for.
             return result
         await self.activity.before("check", history.name, "its candidate has no verdict")
         self.reporter.tell("checking", history.name, attempt=launch.attempt, usage=launch.usage)

@@ -177,6 +177,6 @@ class State:
 
     def _with_remedy(self, refusal: MergeRefused) -> str:
         if refusal.kind == "dirty":
-            return f"{refusal}; commit or stash what is in the way"
+            return str(refusal)
         base = f"{REMOTE}/{self.plan.base}, once fetched," if self.report.pr else self.plan.base
         return f"{refusal}\nMerge {base} into {self.tree.path}, mend it and commit; the new head is reviewed again."

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from inspan import InspanError
+from inspan.workspace.lifeline import Tied
 
 # Git sets these for hooks and aliases. Inherited, they would point every command at the user's own repository.
 _REPOSITORY_VARIABLES = frozenset(
@@ -46,20 +47,22 @@ def git(
 
 
 def start_git(
-    *args: str | Path, cwd: Path, env: Mapping[str, str | None] | None = None, stdout: IO[bytes] | int = subprocess.PIPE
+    *args: str | Path,
+    cwd: Path,
+    env: Mapping[str, str | None] | None = None,
+    stdout: IO[bytes] | int = subprocess.PIPE,
+    stderr: int = subprocess.PIPE,
 ) -> subprocess.Popen[bytes]:
     """Start git with pipes, for input or output too large to hold."""
     inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     wanted = {**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})}
     try:
-        return subprocess.Popen(
+        return Tied(
             ["git", "-C", cwd, *args],
             env={name: value for name, value in wanted.items() if value is not None},
             stdin=subprocess.PIPE,
             stdout=stdout,
-            stderr=subprocess.PIPE,
-            # Ctrl-C is for the controller, which decides what to finish first.
-            start_new_session=True,
+            stderr=stderr,
         )
     except FileNotFoundError:
         raise GitError("git is not installed, or not on PATH; install it and try again") from None

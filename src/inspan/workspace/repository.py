@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import fcntl
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +12,12 @@ from typing import Literal, TypeAlias, TypeVar
 
 from inspan import BadCall, InspanError
 from inspan.workspace import records
-from inspan.workspace.git import GitError, git
+from inspan.workspace.git import git
 
 T = TypeVar("T")
 _Refusal: TypeAlias = Literal["conflict", "verify", "dirty"]
 
 _SETTINGS = {
-    "core.hooksPath": "/dev/null",  # A hook may ask questions or change files.
     "core.fsync": "objects,reference",  # A commit that the ledger names must outlast a power cut too.
     "core.fsmonitor": "false",  # This and the next start daemons, which would outlive the run.
     "maintenance.auto": "false",
@@ -54,10 +53,16 @@ class Repository:
         root, common = _text(found.stdout).split("\n")
         return cls(Path(root), Path(common))
 
-    async def git(self, *args: str | Path, cwd: Path | None = None, stdin: str = "", ok: Collection[int] = (0,)) -> str:
+    async def git(
+        self,
+        *args: str | Path,
+        cwd: Path | None = None,
+        stdin: str = "",
+        ok: Collection[int] = (0,),
+        env: Mapping[str, str] | None = None,
+    ) -> str:
         """What git printed, less the last newline. Hooks are off. An exit code outside `ok` raises `GitError`."""
-        settings = " ".join(f"'{name}={value}'" for name, value in _SETTINGS.items())
-        env = {"GIT_CONFIG_PARAMETERS": settings, "GIT_OPTIONAL_LOCKS": "0", **_STALLED_TRANSFER}
+        env = {**environment(), **(env or {})}
         if args[0] in ("commit", "commit-tree", "merge") and not await self.git("var", "GIT_AUTHOR_IDENT", ok=(0, 128)):
             for role in ("AUTHOR", "COMMITTER"):
                 env |= {f"GIT_{role}_NAME": "inspan", f"GIT_{role}_EMAIL": "inspan@localhost"}
@@ -108,20 +113,13 @@ class Repository:
         files = f"--untracked-files={'normal' if untracked else 'no'}"
         return bool(await self.git("status", "--porcelain", files, cwd=checkout))
 
-    async def _advance(self, branch: str, commit: str) -> None:
-        """Fast-forward a branch, and its checkout if it has one. Raises `MergeRefused` rather than lose anything."""
-        checkout = await self.checkout_of(branch)
-        if checkout and await self._is_dirty(checkout):
-            raise MergeRefused("dirty", f"{branch} is checked out in {checkout}, which has uncommitted changes")
-        try:
-            if checkout:
-                options = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash")
-                await self.git("merge", "--quiet", *options, commit, cwd=checkout)
-            else:
-                # Unlike update-ref, fetch refuses a branch that is being rebased, or that has moved meanwhile.
-                await self.fetch(".", f"{commit}:refs/heads/{branch}")
-        except GitError as error:
-            raise MergeRefused("dirty", f"{branch} cannot be moved: {error}") from None
+
+def environment(settings: Mapping[str, str] | None = None, *, hooks: bool = False) -> dict[str, str]:
+    """For a git that works beside the repository's owner. `settings` override theirs, as `git -c` does."""
+    no_hooks = {} if hooks else {"core.hooksPath": "/dev/null"}  # A hook may ask questions or change files.
+    pairs = {**_SETTINGS, **no_hooks, **(settings or {})}.items()
+    parameters = " ".join("=".join("'" + word.replace("'", r"'\''") + "'" for word in pair) for pair in pairs)
+    return {"GIT_CONFIG_PARAMETERS": parameters, "GIT_OPTIONAL_LOCKS": "0", **_STALLED_TRANSFER}
 
 
 async def in_thread(work: Callable[[], T]) -> T:

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from inspan import BadCall, InspanError, runs
 from inspan.workspace import records
+from inspan.workspace.fast_forward import fast_forward
 from inspan.workspace.git import GitError
-from inspan.workspace.repository import Repository, in_thread
+from inspan.workspace.repository import MergeRefused, Repository, in_thread
 
 _RECORDS = "inspan/worktrees"
 
@@ -80,8 +81,13 @@ class Site:
             await self._git("rebase", "--quit")
         await self._git("checkout", "--quiet", "--force", "--detach", commit)
         await self._git("clean", "--quiet", "--force", "-d")
-        if tip != commit and await repository.checkout_of(self.branch):
-            await repository._advance(self.branch, commit)
+        if tip and tip != commit and await repository.checkout_of(self.branch):
+            if not (
+                await repository.contains(commit, tip) and await fast_forward(repository, self.branch, tip, commit)
+            ):
+                raise MergeRefused(
+                    "dirty", f"{self.branch} is checked out, and cannot follow; switch to another branch"
+                )
         elif tip != commit:
             await repository.git("update-ref", f"refs/heads/{self.branch}", commit, tip or "")
         await self._attach()

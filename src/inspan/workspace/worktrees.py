@@ -8,9 +8,11 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from inspan import BadCall, Result, Run
+from inspan.workspace import merging
 from inspan.workspace.git import GitError
 from inspan.workspace.repository import MergeRefused, Repository
 from inspan.workspace.worktree_site import Site
@@ -123,12 +125,14 @@ class Worktree:
 
         async def merge() -> str:
             try:
-                async with self.repository.turn("merge"):
-                    return await self._merge(commit, reverify, timeout)
+                combine = partial(self.try_merge, commit, reverify=reverify, timeout=timeout)
+                return await merging.merge(
+                    self._run, self.repository, commit, into=self.base, combine=combine, timeout=timeout
+                )
             except MergeRefused as refusal:
                 if refusal.kind != "dirty":
                     raise
-                await self._run.block("dirty", f"{refusal}; commit or stash what is in the way")
+                await self._run.block("dirty", str(refusal))
 
         return await self._run.step(f"merge/{commit}", merge)
 
@@ -171,17 +175,6 @@ class Worktree:
         """A fresh checkout of exactly that commit, in place of the last of that name. Nothing in it is ever saved."""
         await self._site.check_out(self.scratch(name), commit)
         return self.scratch(name)
-
-    async def _merge(self, commit: str, reverify: str | None, timeout: float | None) -> str:
-        repository = self.repository
-        while tip := await repository.tip(self.base):
-            if await repository.contains(tip, commit):
-                return tip
-            merged = await self.try_merge(commit, tip, reverify=reverify, timeout=timeout)
-            if await repository.tip(self.base) == tip:  # A person takes no turn, and may have committed meanwhile.
-                await repository._advance(self.base, merged)
-                return merged
-        raise MergeRefused("dirty", f"{repository.root} has no branch {self.base}")
 
 
 def _slug(text: str) -> str:

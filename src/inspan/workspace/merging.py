@@ -1,0 +1,71 @@
+"""Merging a commit into a local branch, in turn with other runs and beside the repository's owner."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from inspan import Run
+from inspan.workspace.changes import SUBMODULE, changes, listed
+from inspan.workspace.fast_forward import checkout_with, fast_forward, recover
+from inspan.workspace.repository import MergeRefused, Repository, environment
+
+
+async def merge(
+    run: Run,
+    repository: Repository,
+    commit: str,
+    *,
+    into: str,
+    combine: Callable[[str], Awaitable[str]],
+    timeout: float | None,
+) -> str:
+    """Bring `commit` into the branch `into`, and return the branch's tip. Raises `MergeRefused`.
+
+    `combine` is given the tip, and returns a proved commit that has both. It is asked again if the tip moves.
+    """
+    async with repository.turn("merge"):
+        await recover(repository)
+        while tip := await repository.tip(into):
+            if await repository.contains(tip, commit):
+                return tip
+            merged = await combine(tip)
+            if await fast_forward(repository, into, tip, merged):  # A person takes no turn, and may have committed.
+                if checkout := await checkout_with(repository, into):
+                    await _follow_submodules(run, repository, checkout, tip, merged, timeout)
+                    await _run_post_merge(run, repository, checkout, tip, timeout)
+                return merged
+    raise MergeRefused("dirty", f"{repository.root} has no branch {into}; make it again")
+
+
+async def _follow_submodules(
+    run: Run, repository: Repository, checkout: Path, old: str, new: str, timeout: float | None
+) -> None:
+    """As `git pull` does: only with `submodule.recurse`. One that its owner has moved stays where it is."""
+    behind = []
+    for change in await changes(repository, old, new):
+        folder = checkout / change.path
+        is_there = change.mode == SUBMODULE and (folder / ".git").exists()
+        if is_there and await repository.git("rev-parse", "HEAD", cwd=folder, ok=(0, 128)) == change.old_id:
+            behind.append(change.path)
+    if not behind:
+        return
+    if await repository.git("config", "--type=bool", "submodule.recurse", cwd=checkout, ok=(0, 1)) == "true":
+        update = ["git", "--literal-pathspecs", "submodule", "update", "--recursive", "--checkout", "--", *behind]
+        if (await run.exec(update, workdir=checkout, timeout=timeout)).ok:
+            return
+    run.say(f"the merge moved {listed(behind)}; to follow it, run `git submodule update` in {checkout}")
+
+
+async def _run_post_merge(run: Run, repository: Repository, checkout: Path, old: str, timeout: float | None) -> None:
+    """As in git, the hook cannot undo the merge. It finds what changed by ORIG_HEAD."""
+    await repository.git("update-ref", "ORIG_HEAD", old, cwd=checkout, ok=(0, 1, 128))
+    where = ("rev-parse", "--git-path", "hooks/post-merge")
+    hook = checkout / await repository.git(*where, cwd=checkout, env=environment(hooks=True))
+    if os.access(hook, os.X_OK):
+        # Through a shell, which also runs a script that has no #! line, as git does.
+        ran = await run.exec(f"{shlex.quote(str(hook))} 0", workdir=checkout, timeout=timeout)
+        if ran.failure:
+            run.say(f"merged, but the post-merge hook did not pass: {ran.failure}")

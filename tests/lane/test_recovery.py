@@ -122,7 +122,7 @@ def test_a_kill_after_every_change_to_the_repository(project):
         project, project.command("start", "T", "--builder", builder, "--until", "merge"), killers
     )
 
-    assert all(effect in kills for effect in ("worktree add", " commit ", "--no-ff", "--ff-only", "worktree remove"))
+    assert all(effect in kills for effect in ("worktree add", " commit ", "--no-ff", "Fast-forward", "worktree remove"))
     assert project.cli.status("one")["usage"]["launches"] == 2
     assert project.git("log", "--format=%s", "--topo-order").split("\n")[:2] == ["Merge inspan/one into main", "T"]
     assert project.git("rev-list", "--count", "main") == "4"

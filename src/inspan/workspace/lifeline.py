@@ -9,8 +9,10 @@ from __future__ import annotations
 import os
 import subprocess
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 # Each line names the process groups that are live. The input ends when the last writer, this process, is gone.
@@ -25,10 +27,10 @@ _telling = threading.Lock()
 
 
 class Tied(subprocess.Popen[bytes]):
-    def __init__(self, *args: Any, **options: Any) -> None:
+    def __init__(self, command: Sequence[str | Path], **options: Any) -> None:
         with _telling:
             watcher = _watcher()
-            super().__init__(*args, **options, start_new_session=True)
+            super().__init__(command, **options, start_new_session=True)
             _live.add(self.pid)
             _tell(watcher)
 

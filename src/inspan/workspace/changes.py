@@ -27,6 +27,11 @@ class Change:
     def is_file(self) -> bool:
         return self.mode.startswith("100")
 
+    @property
+    def blobs(self) -> list[str]:
+        """The ids of the file as it was and as it is, where it is one."""
+        return [self.old_id] * self.was_file + [self.id] * self.is_file
+
 
 async def changes(repository: Repository, old: str, new: str) -> list[Change]:
     """A rename is a deletion and an addition. No setting hides a path."""

@@ -1,0 +1,94 @@
+"""What code can tell about a change, before a reviewer is paid to read it."""
+
+from __future__ import annotations
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from inspan._secrets import find_secrets
+from inspan._threads import in_thread
+from inspan.lane.report import Screening
+from inspan.lane.screening import contents, history, links, names, submodules
+from inspan.lane.screening.contents import Contents
+from inspan.lane.screening.judges import judges
+from inspan.lane.screening.leftovers import leftovers
+from inspan.lane.screening.subject import Fault, Subject
+from inspan.workspace import Repository, blobs
+from inspan.workspace.changes import listed
+from inspan.workspace.checkouts.files import Checkout
+from inspan.workspace.repository import environment
+
+ATTRIBUTE = "inspan-allow"
+_WAY_THROUGH = (
+    f"If the task needs one of these as it is, such as a made-up fixture, add the line `PATH {ATTRIBUTE}` to "
+    ".gitattributes. Reviewers are told of that."
+)
+_MAX_NOTED_PATHS = 50
+
+
+async def screen(
+    repository: Repository, since: str, commit: str, *, verify: str, built_in: Checkout | None = None
+) -> Screening:
+    """Judge what `commit` changes in `since`. Nothing that `since` had already is held against it.
+
+    `built_in` is the checkout that its files were taken from. With none, its commits are a person's and ship as they
+    are, so each is searched for secrets.
+    """
+    subject = await Subject.read(repository, since, commit)
+    faults, inside, noted = await in_thread(_read, subject, verify, built_in and built_in.path)
+    faults += await submodules.unreachable(subject)
+    if built_in:
+        missing, noted["leaves out, as .gitignore says"] = await leftovers(subject, built_in)
+        faults += missing
+    leaks = inside.leaks if built_in else await history.leaks(subject, inside.leaks)
+    secrets = await contents.new_to(repository, since, leaks)
+    allowed = await _allowed(repository, commit, secrets + faults)
+
+    noted["has files that a diff cannot show"] = inside.unreadable
+    noted["is excused from screening in"] = sorted(fault.path for fault in allowed)
+    return Screening(
+        _refusal([fault for fault in secrets + faults if fault not in allowed]),
+        [f"{heading}: {_named(paths, _MAX_NOTED_PATHS)}" for heading, paths in noted.items() if paths],
+        in_history=not (built_in or allowed.issuperset(secrets)),
+    )
+
+
+def _read(subject: Subject, verify: str, place: Path | None) -> tuple[list[Fault], Contents, dict[str, list[str]]]:
+    with blobs.reading(subject.repository) as read:
+        inside = contents.read_contents(subject, read, place)
+        by_name = (*names.litter(subject), *names.clashes(subject), *names.huge(subject))
+        return [*inside.faults, *by_name, *links.broken_links(subject, read)], inside, judges(subject, verify, read)
+
+
+async def _allowed(repository: Repository, commit: str, faults: list[Fault]) -> set[Fault]:
+    """By the commit's own attributes, or the user's."""
+    if not faults:
+        return set()
+    with tempfile.TemporaryDirectory() as folder:
+        env = environment({"core.splitIndex": "false", "core.sparseCheckout": "false"})
+        env["GIT_INDEX_FILE"] = f"{folder}/index"
+        await repository.git("read-tree", commit, env=env)
+        paths = "".join(f"{fault.path}\0" for fault in faults)
+        answers = await repository.git("check-attr", "--cached", "-z", "--stdin", ATTRIBUTE, stdin=paths, env=env)
+    states = answers.split("\0")[2::3]
+    return {fault for fault, state in zip(faults, states, strict=True) if fault.allowed or state == "set"}
+
+
+def _refusal(faults: list[Fault]) -> str | None:
+    places = defaultdict(list)
+    for fault in faults:
+        places[fault.reason].append(fault.place or fault.path)
+    lines = "".join(f"- {_named(where)}: {reason}\n" for reason, where in places.items())
+    return f"the change has what must not ship:\n{lines}{_WAY_THROUGH}" if faults else None
+
+
+def _named(paths: Iterable[str], limit: int = 10) -> str:
+    """A name can hold a secret too."""
+    return listed([_masked(path) for path in dict.fromkeys(paths)], limit)
+
+
+def _masked(path: str) -> str:
+    secret = next(find_secrets(path), None)
+    return f"{path[: secret.start]}…" if secret else path

@@ -19,6 +19,7 @@ def github(project, tmp_path):
     project.git("clone", "--bare", ".", bare)
     project.git("remote", "add", "origin", f"{URL}.git")
     project.git("config", f"url.{bare}.insteadOf", f"{URL}.git")
+    project.flags += ["--checks-settle", "0.01"]
     programs.mkdir()
     (programs / "gh").symlink_to(TOOLS / "gh")
     project.cli.env |= {"PATH": f"{programs}:{project.cli.env['PATH']}", "GH_TOKEN": "dummy", "GH_TELEMETRY": "0"}

@@ -21,6 +21,8 @@ class Project:
         self.cli = cli
         self.worker = worker
         self.path = cli.cwd
+        self.flags = []
+        """For every lane."""
         config = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
         Path(cli.env["HOME"], ".gitconfig").write_text(config)
         self.git("init")
@@ -33,6 +35,7 @@ class Project:
 
     def commit(self, files, message="By hand", cwd=None):
         for name, text in files.items():
+            Path(cwd or self.path, name).parent.mkdir(parents=True, exist_ok=True)
             Path(cwd or self.path, name).write_text(text)
         self.git("add", "--", *files, cwd=cwd)
         self.git("commit", "-m", message, cwd=cwd)
@@ -43,6 +46,11 @@ class Project:
         self.git("switch", *([] if self.git("branch", "--list", branch) else ["-c"]), branch)
         commit = self.commit(files, message)
         self.git("switch", "main")
+        return commit
+
+    def push(self, branch, files, message="By hand"):
+        commit = self.commit_on(branch, files, message)
+        self.git("push", "origin", f"refs/heads/{branch}")
         return commit
 
     def tip(self, branch="main"):
@@ -56,6 +64,7 @@ class Project:
         self.worker.play(script | {name: act for name, act in SCRIPT.items() if name not in script})
 
     def command(self, verb, *args, id="one", verify=VERIFY):
+        args = (*self.flags, *args)
         return ["lane", verb, "--id", id, "--verify", verify, "--worker", self.worker.name, "--json", *args]
 
     def start(self, *args, code=0, **names):

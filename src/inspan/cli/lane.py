@@ -37,6 +37,9 @@ _SHARED = (
     click.option(
         "--checks-timeout", type=SECONDS, default=Lane.checks_timeout, help="For GitHub's checks; 30m by default."
     ),
+    click.option(
+        "--checks-settle", type=SECONDS, default=Lane.checks_settle, help="For a check to start late; 30s by default."
+    ),
     id_option,
     run_options("worker", *LIMITS),
     detach_flag,
@@ -63,6 +66,7 @@ def lane() -> None:
 @lane.command()
 @click.argument("task", required=False)
 @click.option("--issue", type=int, metavar="N", help="Take the task from this GitHub issue.")
+@click.option("--all-comments", is_flag=True, help="Also show its comments by people without write access.")
 @_shared_options
 def start(task: str | None, **values: Any) -> ExitCode:
     """Build a task in a worktree of its own, then review and ship it. TASK is text or @file; @@ begins text with @.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from inspan.lane.github.queue import withdraw_all
 from inspan.lane.spec import adopts, uses_github
 from inspan.lane.stored import FLOW, spec_from
 from inspan.runs.shipped import Descriptor, Json, Stages
@@ -36,4 +37,6 @@ def _until(args: Json) -> str:
     return spec_from(dict(args)).until
 
 
-DESCRIPTOR = Descriptor(name="lane", address=FLOW, stages=_stages, files=_files, for_agents=True, until=_until)
+DESCRIPTOR = Descriptor(
+    name="lane", address=FLOW, stages=_stages, files=_files, for_agents=True, until=_until, cancelled=withdraw_all
+)

@@ -28,7 +28,7 @@ async def run_lane(run: Run, spec: Lane, /) -> Report:
         builds = spec.fix or not adopts(spec)
         if not spec.reviewers or (builds and spec.builder is None):
             _ = run.worker  # If there is none, say so before a branch is made and a build is paid for.
-        return await make_plan(spec, repository, claims)
+        return await make_plan(spec, repository, claims, run.say)
 
     plan = await run.step("plan", planned, spec.task, spec.issue, spec.adopt, spec.pr, spec.base, spec.part_of)
     async with worktree(run, repo=repository.root, base=plan.base, start=plan.start, keep_branch=True) as tree:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from inspan import BadCall
 from inspan.lane import closing
 from inspan.lane.claims import Claims
-from inspan.lane.github import REMOTE, GitHub, GitHubError, Pull
+from inspan.lane.github import GitHub, GitHubError, Pull, Remotes, comments
 from inspan.lane.report import PullRequest
 from inspan.lane.spec import Lane, adopts, uses_github
 from inspan.workspace import GitError, Repository
@@ -21,10 +22,13 @@ _BEFORE_TITLE = re.compile(r"\A(---\n.*?\n---\n\s*)?(#{1,6}[^\S\n])?", re.DOTALL
 class Plan:
     title: str
     task: str
+    comments: str = ""
     base: str
     base_tip: str
     remote_base: bool
     """Whether `base_tip` is the remote's."""
+    remotes: Remotes | None = field(default_factory=Remotes)
+    """None for a lane that begins on plain git."""
     start: str
     issue: int | None
     part_of: bool
@@ -36,28 +40,36 @@ class Plan:
     claims: list[str]
 
 
-async def make_plan(spec: Lane, repository: Repository, claims: Claims) -> Plan:
+async def make_plan(spec: Lane, repository: Repository, claims: Claims, say: Callable[[str], None]) -> Plan:
+    github, remotes = GitHub(repository), None
     try:
-        return await (_to_adopt if adopts(spec) else _to_build)(spec, repository, claims)
+        if uses_github(spec):
+            gh, remotes = await github.gh(), await github.remotes()
+            if remotes.fork:
+                say(f"{remotes.push} is a fork, so the base, the issue and the pull request are those of {gh.address}")
+        plan = await (_to_adopt(spec, github, claims) if adopts(spec) else _to_build(spec, github, claims, say))
+        return replace(plan, remotes=remotes)
     except (GitError, GitHubError) as error:
         raise BadCall(f"the lane cannot start: {error}") from None
 
 
-async def _to_build(spec: Lane, repository: Repository, claims: Claims) -> Plan:
-    task, subjects = spec.task or "", []
+async def _to_build(spec: Lane, github: GitHub, claims: Claims, say: Callable[[str], None]) -> Plan:
+    task, material, subjects = spec.task or "", "", []
     if spec.issue:
-        issue = await GitHub(repository).issue(spec.issue)
+        issue = await github.issue(spec.issue)
         if "/pull/" in issue["url"]:
             raise BadCall(f"#{spec.issue} is a pull request; take it over with `inspan lane adopt --pr {spec.issue}`")
         if issue["state"] != "OPEN":
             raise BadCall(f"issue #{spec.issue} is closed; reopen it, or give the task as text")
         task, subjects = f"{issue['title']}\n\n{issue['body']}", [f"issue #{spec.issue}"]
         await claims.take(subjects[0])
+        material = await comments.as_material(await github.gh(), issue["comments"], everyone=spec.all_comments, say=say)
     task = tidy(task)
-    base, tip = await _base(spec, repository, None)
+    base, tip = await _base(spec, github, None)
     return Plan(
         title=_title(task),
         task=task,
+        comments=material,
         base=base,
         base_tip=tip,
         remote_base=uses_github(spec),
@@ -68,14 +80,15 @@ async def _to_build(spec: Lane, repository: Repository, claims: Claims) -> Plan:
     )
 
 
-async def _to_adopt(spec: Lane, repository: Repository, claims: Claims) -> Plan:
-    pull = await _pull(spec, GitHub(repository))
+async def _to_adopt(spec: Lane, github: GitHub, claims: Claims) -> Plan:
+    repository, pull = github.repository, await _pull(spec, github)
     branch = pull.branch if pull else spec.adopt or ""
     subject = f"pull request #{pull.number}" if pull and pull.from_fork else f"branch {branch}"
     await claims.take(subject, called=f"pull request #{pull.number}" if pull else None)
-    start, tips = await _adopted_tips(spec, repository, branch, pull)
-    base, tip = await _base(spec, repository, pull)
-    if branch == base and not (pull and pull.from_fork):  # Pushing it for a pull request would be the merge itself.
+    start, tips = await _adopted_tips(spec, github, branch, pull)
+    base, tip = await _base(spec, github, pull)
+    apart = (pull and pull.from_fork) or (uses_github(spec) and (await github.remotes()).fork)
+    if branch == base and not apart:  # Pushing it for a pull request would be the merge itself.
         raise BadCall(f"{branch} is the base; put its new commits on a branch of their own, or name another --base")
     if await repository.contains(tip, start):
         raise BadCall(f"{branch} has no commit that {base} lacks: it is merged or empty. Name another --base?")
@@ -92,7 +105,7 @@ async def _to_adopt(spec: Lane, repository: Repository, claims: Claims) -> Plan:
         issue=issue,
         part_of=spec.part_of or issue is not None,
         adopted=branch,
-        pr=PullRequest(pull.number, pull.url) if pull else None,
+        pr=PullRequest(pull.number, pull.url, pull.branch) if pull else None,
         from_fork=bool(pull and pull.from_fork),
         tips=tips,
         claims=[subject],
@@ -100,11 +113,8 @@ async def _to_adopt(spec: Lane, repository: Repository, claims: Claims) -> Plan:
 
 
 async def _pull(spec: Lane, github: GitHub) -> Pull | None:
-    if spec.pr:
-        pull = await github.pull(spec.pr)
-    elif uses_github(spec) and (pulls := await github.pulls_from(spec.adopt or "")):
-        pull = pulls[0]
-    else:
+    pull = await github.pull(spec.pr) if spec.pr else uses_github(spec) and await _pull_from(spec.adopt or "", github)
+    if not pull:
         return None
     name = f"pull request #{pull.number}"
     if pull.state != "OPEN":
@@ -116,33 +126,39 @@ async def _pull(spec: Lane, github: GitHub) -> Pull | None:
     return pull
 
 
-async def _adopted_tips(
-    spec: Lane, repository: Repository, branch: str, pull: Pull | None
-) -> tuple[str, dict[str, str]]:
+async def _pull_from(branch: str, github: GitHub) -> Pull | None:
+    """One that has ended at another commit is from an earlier use of the branch's name."""
+    tip = await github.repository.tip(branch) or await github.tip(branch)
+    return next((pull for pull in await github.pulls_from(branch) if pull.state == "OPEN" or pull.head == tip), None)
+
+
+async def _adopted_tips(spec: Lane, github: GitHub, branch: str, pull: Pull | None) -> tuple[str, dict[str, str]]:
     """The commit to adopt, and the tips to watch."""
-    github, tips = GitHub(repository), {}
+    repository, tips = github.repository, {}
     if pull and pull.from_fork:
         tips["remote"] = await github.fetched(pull.head)
     elif uses_github(spec) and (remote := await github.tip(branch)):
         tips["remote"] = remote
     if spec.adopt and (local := await repository.tip(branch)):
         if "remote" in tips and not await repository.contains(local, tips["remote"]):
-            raise BadCall(f"{REMOTE} has commits on {branch} that your branch lacks; pull them first, or use --pr")
+            theirs = tips.pop("remote")  # It may be only what an earlier pull request left behind.
+            if pull or theirs not in [it.head for it in await github.pulls_from(branch)]:
+                raise BadCall(f"GitHub has commits on {branch} that your branch lacks; pull them first, or use --pr")
         return local, tips | {"local": local}
-    tracking = ("show-ref", "--verify", "--hash", f"refs/remotes/{REMOTE}/{branch}")
+    tracking = ("show-ref", "--verify", "--hash", f"refs/remotes/origin/{branch}")
     if start := tips.get("remote") or await repository.git(*tracking, ok=(0, 128)):
         return start, tips
     raise BadCall(f"{repository.root} has no branch {branch!r}; `git branch --all` lists its branches")
 
 
-async def _base(spec: Lane, repository: Repository, pull: Pull | None) -> tuple[str, str]:
+async def _base(spec: Lane, github: GitHub, pull: Pull | None) -> tuple[str, str]:
     """The base's name and its tip."""
+    repository = github.repository
     if uses_github(spec):
-        github = GitHub(repository)
         base = pull.base if pull else spec.base or await github.default_branch()
-        if tip := await github.tip(base):
+        if tip := await github.base_tip(base):
             return base, tip
-        raise BadCall(f"{REMOTE} has no branch {base!r}; push it, or name another --base")
+        raise BadCall(f"{(await github.remotes()).base} has no branch {base!r}; push it, or name another --base")
     if not (base := spec.base or await _local_base(repository, spec.adopt) or ""):
         raise BadCall(f"cannot tell which branch of {repository.root} the change is for; name it with --base")
     if tip := await repository.tip(base):

@@ -74,7 +74,7 @@ yourself, and pass the change only if none of them holds.
 
 async def for_builder(run: Run, job: str, report: Report, findings: list[str]) -> str:
     situation = _MEND.format(findings=_listed(findings)) if findings else _PART if report.part_of else _WHOLE
-    text = _BUILD.format(task=report.task, situation=situation, verify=report.verify)
+    text = _BUILD.format(task=_task(report), situation=situation, verify=report.verify)
     return await _as_first_worded(run, job, text, report, findings)
 
 
@@ -84,7 +84,7 @@ async def for_reviewer(run: Run, job: str, report: Report, *, has_handoff: bool)
     disputed = [finding for review in earlier if review.verdict == "fail" for finding in review.findings]
     notes = _DISPUTED.format(findings=_listed(disputed)) if disputed else ""
     notes += (_HANDOFF if has_handoff else "") + (_PARTIAL if report.part_of else "")
-    text = _REVIEW.format(task=report.task, commit=report.head, verify=report.verify, notes=notes)
+    text = _REVIEW.format(task=_task(report), commit=report.head, verify=report.verify, notes=notes)
     return await _as_first_worded(run, job, text, report, disputed, has_handoff)
 
 
@@ -101,8 +101,8 @@ def commit_message(report: Report, summary: str, *, mends: bool) -> str:
 
 def pull_request_body(report: Report) -> str:
     task = [] if report.issue and not report.adopted else [report.task]
-    handoffs = "\n\n".join(revision.summary for revision in report.revisions if revision.summary)
-    return _with_issue(report, "\n\n".join(part[:_BODY_PART_CHARS] for part in (*task, handoffs)))
+    handoff = report.revisions[-1].summary  # That of a rejected round may tell what it was rejected for.
+    return _with_issue(report, "\n\n".join(part[:_BODY_PART_CHARS] for part in (*task, handoff)))
 
 
 def review_comment(report: Report) -> str:
@@ -116,6 +116,10 @@ def _with_issue(report: Report, text: str) -> str:
     """Only code decides which issue closes."""
     link = f"{'Part of' if report.part_of else 'Closes'} #{report.issue}" if report.issue else ""
     return "\n\n".join(filter(None, (defused(text.replace("\0", "").strip()), link)))
+
+
+def _task(report: Report) -> str:
+    return f"{report.task}\n\n{report.comments}".strip()
 
 
 def _listed(items: list[str]) -> str:

@@ -58,6 +58,8 @@ class Revision:
 class PullRequest:
     number: int
     url: str
+    branch: str | None = None
+    """On GitHub, where the name that the lane wanted may be taken."""
 
 
 @dataclass(kw_only=True)
@@ -66,6 +68,8 @@ class Report:
     version: int = VERSION
     title: str
     task: str
+    comments: str = ""
+    """Those on the issue, as the builder and the reviewers were shown them."""
     repo: Path
     base: str
     branch: str

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from inspan.lane import pulls
+from inspan.lane import pull_merge, pulls
 from inspan.lane.report import PullRequest
 from inspan.lane.spec import Until, uses_github
 from inspan.lane.state import Moved, State
@@ -102,9 +102,9 @@ async def _merge_locally(lane: State) -> Shipped:
 
 async def _open_pull_request(lane: State) -> Shipped:
     pull = await pulls.publish(lane)
-    return Shipped(pr=PullRequest(pull.number, pull.url))
+    return Shipped(pr=PullRequest(pull.number, pull.url, pull.branch))
 
 
 async def _merge_pull_request(lane: State) -> Shipped:
-    ending = await pulls.merge(lane)
+    ending = await pull_merge.merge(lane)
     return Shipped(ending) if isinstance(ending, Moved) else Shipped(merged=ending)

@@ -56,7 +56,11 @@ class Lane:
     timeout: float = 3600
     """Seconds for each launch, and for each run of `verify`."""
     checks_timeout: float = 1800
-    """Seconds to wait for a pull request's required checks."""
+    """Seconds to wait for a pull request's checks."""
+    checks_settle: float = 30
+    """Seconds for which its checks must stay as they are before a merge, since one may register late."""
+    all_comments: bool = False
+    """Also show the issue's comments by people without write access."""
 
     def __post_init__(self) -> None:
         self._check_source()
@@ -66,8 +70,8 @@ class Lane:
             raise BadCall(f"until must be one of {', '.join(REACH)}, not {self.until!r}")
         if not (isinstance(self.rounds, int) and self.rounds >= 1):
             raise BadCall(f"rounds must be 1 or more, not {self.rounds!r}")
-        if not (0 < self.timeout < math.inf and 0 < self.checks_timeout < math.inf):
-            raise BadCall("timeout and checks_timeout must be a finite number of seconds, above 0")
+        if not all(0 < seconds < math.inf for seconds in (self.timeout, self.checks_timeout, self.checks_settle)):
+            raise BadCall("timeout, checks_timeout and checks_settle must be a finite number of seconds, above 0")
         if isinstance(self.reviewers, str) or len(self.reviewers) > MAX_REVIEWERS:
             raise BadCall(f"reviewers must be a list of at most {MAX_REVIEWERS} workers")
         for worker in (self.builder, *self.reviewers):

@@ -11,7 +11,7 @@ from typing import NoReturn, TypeVar
 from inspan import Run
 from inspan._disk import sync
 from inspan.lane.claims import Claims
-from inspan.lane.github import REMOTE, GitHub, GitHubError
+from inspan.lane.github import GitHub, GitHubError
 from inspan.lane.plan import Plan
 from inspan.lane.report import LaneFailed, Origin, Report, Revision, Stage
 from inspan.lane.spec import Lane, adopts
@@ -36,15 +36,15 @@ class State:
         self.plan = plan
         self.tree = tree
         self.repository = tree.repository
-        self.github = GitHub(tree.repository)
+        self.github = GitHub(tree.repository, plan.remotes)
         self.subjects = [*plan.claims, f"branch {tree.branch}"]
         self.tips = dict(plan.tips)
         """Where each watched branch but the lane's own was last known to be."""
-        self.remote_branch = plan.adopted or tree.branch
         self._claims = claims
         self.report = Report(
             title=plan.title,
             task=plan.task,
+            comments=plan.comments,
             repo=tree.repository.root,
             base=plan.base,
             branch=tree.branch,
@@ -57,6 +57,10 @@ class State:
             pr=plan.pr,
             worktree=tree.path,
         )
+
+    @property
+    def remote_branch(self) -> str:
+        return (self.report.pr and self.report.pr.branch) or self.plan.adopted or self.tree.branch
 
     @property
     def head(self) -> Revision:
@@ -124,7 +128,7 @@ class State:
     async def base_tip(self) -> str:
         base, plan = self.plan.base, self.plan
         remote = plan.remote_base or self.report.pr
-        return await (self.github.tip(base) if remote else self.repository.tip(base)) or plan.base_tip
+        return await (self.github.base_tip(base) if remote else self.repository.tip(base)) or plan.base_tip
 
     async def describe(self, commit: str, origin: Origin) -> Revision:
         """The commit with its diff from the base. An empty `stat` means that it changes nothing."""
@@ -160,7 +164,7 @@ class State:
         """Reviewers saw the diff from a commit of the base. If `onto` lacks it, the head brings more than that."""
         if await self.repository.contains(onto, self.head.since):
             return
-        base = f"{REMOTE}/{self.plan.base}" if remote else self.plan.base
+        base = f"{(await self.github.remotes()).base}/{self.plan.base}" if remote else self.plan.base
         rebase = shlex.join(("git", "-C", str(self.tree.path), "rebase", "--onto", onto, self.head.since))
         await self.run.block(
             "base",
@@ -170,7 +174,7 @@ class State:
 
     async def _tip(self, where: str) -> str | None:
         if where != "remote":
-            return await self.repository.tip(self.tree.branch if where == "own" else self.remote_branch)
+            return await self.repository.tip(self.tree.branch if where == "own" else self.plan.adopted or "")
         if self.plan.from_fork and self.plan.pr:
             return await self.github.fetched((await self.github.pull(self.plan.pr.number)).head)
         return await self.github.tip(self.remote_branch)
@@ -178,5 +182,5 @@ class State:
     def _with_remedy(self, refusal: MergeRefused) -> str:
         if refusal.kind == "dirty":
             return f"{refusal}; commit or stash what is in the way"
-        base = f"{REMOTE}/{self.plan.base}, once fetched," if self.report.pr else self.plan.base
+        base = f"GitHub's {self.plan.base}, once fetched," if self.report.pr else self.plan.base
         return f"{refusal}\nMerge {base} into {self.tree.path}, mend it and commit; the new head is reviewed again."

@@ -51,7 +51,7 @@ async def allow(run: runs.StoredRun, *, until: Until | None = None, rounds: int 
         )
     if uses_github(after) and not uses_github(before):  # This cannot be taken back, and rules out a local merge.
         try:
-            await GitHub(await Repository.open(Path(before.repo or ""))).address()
+            await GitHub(await Repository.open(Path(before.repo or ""))).gh()
         except GitHubError as error:
             raise BadCall(f"{error}, or merge locally: inspan lane allow {run.ref} --until merge") from None
     if after != before:

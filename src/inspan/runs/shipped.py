@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, TypeAlias
 
 Json: TypeAlias = Mapping[str, Any]
@@ -28,6 +29,8 @@ class Descriptor:
     """MCP has a tool that starts it, so an agent may resume it even where it may run no workflow file."""
     until: Callable[[Json], str | None] = lambda args: None
     """How far a run with these arguments may ship, if it ships at all."""
+    cancelled: Callable[[Path], Awaitable[None]] | None = None
+    """Given the folder of a run that was cancelled, takes back what a killed controller left going elsewhere."""
 
 
 def descriptor_of(address: str | None) -> Descriptor | None:

@@ -26,6 +26,7 @@ from inspan.runs.places import ref_of
 from inspan.runs.removal import remove
 from inspan.runs.resuming import in_start_directory, resume
 from inspan.runs.settings import Settings, opened, save_settings
+from inspan.runs.shipped import descriptor_of
 from inspan.runs.status import Json
 
 _POLL = 0.05
@@ -168,6 +169,8 @@ class StoredRun:
                         if state not in ("done", "failed", "cancelled") or ledger.live_launches():
                             async with one_pass(self.folder, ledger, settings, Options(take_over=take_over)) as run:
                                 await run.block("cancelled", "the run was cancelled")
+                    if (shipped := descriptor_of(settings.flow)) and shipped.cancelled:
+                        await shipped.cancelled(self.folder)
                     return
                 except RunBusy:
                     if not ledger.get("cancel"):

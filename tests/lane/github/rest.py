@@ -1,0 +1,71 @@
+"""The REST API, below /repos/acme/shop/."""
+
+from urllib.parse import unquote
+
+from lane.github.model import UNFINISHED, URL, Refused
+
+PAGE = 2
+"""Smaller than GitHub's, so that a reader of only the first page is found out."""
+
+
+def resource(model, path):
+    """Its name, and a function of the page's number that gives the body and whether there is another page."""
+    match [unquote(part) for part in path.removeprefix("/repos/acme/shop/").split("/")]:
+        case ["rules", "branches", branch]:
+            return "rules", lambda page: _paged(_rules(model, branch), page)
+        case ["branches", branch, "protection"]:
+            return "protection", lambda _: (_protection(model, branch), False)
+        case ["collaborators", login, "permission"]:
+            return "permission", lambda _: (_permission(model, login), False)
+        case ["actions", "permissions"]:
+            return "actions", lambda _: (_as_admin(model, {"enabled": True}), False)
+        case ["actions", "runs"]:
+            return "runs", lambda page: _paged([*map(_run, reversed(model.runs))], page, "workflow_runs")
+        case ["actions", "workflows"]:
+            workflows = [{"path": path, "state": "disabled_manually"} for path in model.disabled_workflows]
+            return "workflows", lambda page: _paged(workflows, page, "workflows")
+    raise AssertionError(f"the stand-in has no {path}")
+
+
+def _paged(items, page, key=None):
+    shown = items[(page - 1) * PAGE : page * PAGE]
+    return {"total_count": len(items), key: shown} if key else shown, len(items) > page * PAGE
+
+
+def _rules(model, branch):
+    if model.rules is None:
+        raise Refused("Upgrade to GitHub Pro or make this repository public to enable this feature.", 403)
+    rules = model.rules if branch == "main" else {}
+    return [{"type": kind} | ({"parameters": terms} if terms else {}) for kind, terms in rules.items()]
+
+
+def _protection(model, branch):
+    if not (_as_admin(model, model.protection) and branch == "main"):
+        raise Refused("Branch not protected")
+    return model.protection
+
+
+def _permission(model, login):
+    if model.role == "READ":
+        raise Refused("Must have push access to view collaborator permission.", 403)
+    return {"permission": model.access.get(login, "read")}
+
+
+def _as_admin(model, body):
+    if model.role != "ADMIN":
+        raise Refused("Not Found")
+    return body
+
+
+def _run(run):
+    state, ended = run.state.lower(), run.state not in UNFINISHED
+    return {
+        "id": run.id,
+        "name": run.name,
+        "path": run.path,
+        "event": run.event,
+        "status": "completed" if ended else state,
+        "conclusion": state if ended else None,
+        "run_attempt": run.attempt,
+        "html_url": f"{URL}/actions/runs/{run.id}",
+    }

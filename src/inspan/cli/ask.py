@@ -112,7 +112,7 @@ def _turn(
     named = worker if worker is not None else earlier.settings.worker if earlier else None
     budget = with_options(earlier.settings if earlier else runs.Settings(id="", cwd=""), options).budget
     worker = sessions.choose_worker(_default_worker(quiet) if named is None else named, turn, budget, lm, sub_lm)
-    session = earlier or sessions.start(workspace, worker)
+    session = earlier or sessions.start(workspace, worker, options.from_settings)
     value = _unstarted(session.ref, workspace, "the turn could not start")
     started = False
 

@@ -15,6 +15,9 @@ from inspan.core.model.errors import BadCall, InspanError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+FROM_SETTINGS = "inspan.settings"
+"""In a context's `meta`: what the files of settings gave this call."""
+
 
 class _Limit(click.ParamType):  # type: ignore[type-arg]
     """A number, 0 or more, or `none` to lift a stored limit."""
@@ -114,7 +117,9 @@ def run_options(*names: str) -> Callable[[F], F]:
         def call(*args: Any, **values: Any) -> Any:
             from inspan.runs import Options
 
-            return command(*args, options=Options(**{name: values.pop(name) for name in names}), **values)
+            from_settings = click.get_current_context().meta.get(FROM_SETTINGS, {})
+            options = Options(**{name: values.pop(name) for name in names}, from_settings=from_settings)
+            return command(*args, options=options, **values)
 
         decorated: Any = call
         for name in reversed(names):

@@ -17,8 +17,13 @@ _PLAIN_FIRST_WORD = re.compile(r"\s*([\w.+-]+)(?:[;&|]|\s+(?![\s(])|$)")
 _HEAD_CHARS = 2**20
 
 
+class _Verify(click.types.StringParamType):
+    def get_missing_message(self, param: click.Parameter, ctx: click.Context | None) -> str:
+        return "Give the command that proves a change, or let `inspan init` find it and save it."
+
+
 def verify_option(help: str, *, required: bool = False) -> Callable[[F], F]:
-    return click.option("--verify", metavar="CMD", required=required, callback=_known_to_sh, help=help)
+    return click.option("--verify", type=_Verify(), metavar="CMD", required=required, callback=_known_to_sh, help=help)
 
 
 def refuse_to_overwrite(file: Path, kind: str, opening: str) -> None:

@@ -19,6 +19,8 @@ _COMMANDS = {
     "answer": ("driving", "Answer a decision, and go on with the run."),
     "cancel": ("driving", "Stop a run and its workers."),
     "rm": ("driving", "Delete a run."),
+    "init": ("init", "Find and try a project's set-up and tests, and save them."),
+    "settings": ("settings.showing", "Show the settings that a command would get."),
     "doctor": ("doctor", "Check the agent CLIs and the state folder."),
     "ask": ("ask", "Give an agent one headless turn in a folder."),
     "audit": ("audit", "Audit code, and repair the worst findings."),
@@ -41,6 +43,13 @@ class _LazyGroup(click.Group):
             return None
         command: click.Command = getattr(import_module(f"inspan.cli.{_COMMANDS[cmd_name][0]}"), cmd_name)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        from inspan.cli.settings.applying import with_settings
+
+        return super().resolve_command(ctx, args if ctx.resilient_parsing else with_settings(ctx, args))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

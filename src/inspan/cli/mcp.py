@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,12 @@ from inspan import BadCall
 from inspan.cli.flags import run_options, store_option
 from inspan.cli.guards import verify_option
 from inspan.cli.output import show_result
+from inspan.cli.settings.applying import call_of
+from inspan.cli.settings.choosing import choose, converted, in_use
 
 if TYPE_CHECKING:
     from inspan.lane.spec import Until
+    from inspan.mcp.policy import Preset
     from inspan.runs import Options
 
 
@@ -48,11 +52,29 @@ def mcp(options: Options, until: Until, verify: str | None, no_workflows: bool, 
     from inspan.memory import Store
 
     # The person can mend a misspelt name now; the agent could not, later.
-    if options.worker is not None:
-        parse_worker(options.worker)
+    lines = {"audit": ["audit", "--fix"], "lane": ["lane", "start", "--no-until"]}
+    lines |= {} if no_workflows else {"run": ["run"]}
+    presets = {kind: _preset(line, options, verify) for kind, line in lines.items()}
+    for worker in filter(None, (preset.options.worker for preset in presets.values())):
+        parse_worker(worker)
     if store:
         Store(store)
-    serve(Policy(Path.cwd(), options, until, verify, not no_workflows, store))
+    serve(Policy(Path.cwd(), options, until, presets, not no_workflows, store))
+
+
+def _preset(line: list[str], options: Options, verify: str | None) -> Preset:
+    """The settings of that command, under the server's own flags. They are read now: later, the agent may edit them."""
+    from inspan.mcp.policy import Preset
+    from inspan.runs import Options
+
+    flags = {"worker": options.worker, "concurrency": options.concurrency, "notify": options.notify, "verify": verify}
+    flags = {name: value for name, value in flags.items() if value is not None}
+    call = call_of(*line)
+    call.typed.update(flags)
+    values = {call.flags[it.key].name or "": converted(it, call) for it in in_use(call, choose(call))} | flags
+    of_run = {field.name for field in fields(Options)}
+    arguments = {name: value for name, value in values.items() if name not in {*of_run, "detach", "as_json"}}
+    return Preset(Options(**{name: value for name, value in values.items() if name in of_run}), arguments)
 
 
 @click.command()

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from inspan import BadCall, runs
 from inspan.lane.spec import REACH, Until
@@ -16,14 +18,31 @@ _INSPAN = Path(__file__).resolve().parents[1]
 
 
 @dataclass(frozen=True)
+class Preset:
+    """What the person's flags and settings give each run of one kind."""
+
+    options: runs.Options
+    """Its limits are each run's own, within the server's ceilings."""
+    arguments: Mapping[str, Any]
+    """By the names of the command's parameters."""
+
+    def verify_with(self, asked: str | None) -> str | None:
+        """If the person has set one, it is the only command that may prove the work."""
+        verify: str | None = self.arguments.get("verify")
+        if verify is not None and asked not in (None, verify):
+            raise BadCall(f"the person has set the verify command to {verify!r}; leave `verify` out")
+        return verify or asked
+
+
+@dataclass(frozen=True)
 class Policy:
     project: Path
     """The folder that the server was started in. Only its runs can be seen or changed."""
     options: runs.Options
-    """The worker and the ceilings."""
+    """The ceilings."""
     until: Until
-    verify: str | None
-    """If set, the only command that may prove a repair or a lane."""
+    presets: Mapping[str, Preset]
+    """For `run`, `audit` and `lane`."""
     workflows: bool
     store: Path | None
 
@@ -44,11 +63,6 @@ class Policy:
         if "site-packages" in path.relative_to(self.project).parts or path.is_relative_to(_INSPAN):
             raise BadCall(f"{path} is part of an installed package, not a workflow of this project")
         return f"{path}:{parts[2] or 'main'}"
-
-    def verify_with(self, asked: str | None) -> str | None:
-        if self.verify is not None and asked not in (None, self.verify):
-            raise BadCall(f"the person has set the verify command to {self.verify!r}; leave `verify` out")
-        return self.verify or asked
 
     def check_reach(self, until: str) -> None:
         if REACH.index(until) > REACH.index(self.until):

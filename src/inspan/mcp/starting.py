@@ -18,7 +18,7 @@ from inspan.mcp import replies
 from inspan.mcp.allowance import Allowance
 from inspan.mcp.following import RunId
 from inspan.mcp.loading import create_apart
-from inspan.mcp.policy import Policy
+from inspan.mcp.policy import Policy, Preset
 from inspan.mcp.replies import Json
 from inspan.runs.removal import remove_if_unused
 
@@ -46,7 +46,7 @@ class Starting:
     ) -> Json:
         """Start a workflow in the background, and return its id. It has done nothing yet: follow it with `wait`."""
         address = self._policy.workflow(flow)
-        share = (max_launches, max_cost, max_tokens)
+        share = (self._policy.presets["run"], max_launches, max_cost, max_tokens)
         return self._start(lambda options: create_apart(address, args or {}, options), *share)
 
     def start_audit(
@@ -61,9 +61,11 @@ class Starting:
         max_tokens: MaxTokens = None,
     ) -> Json:
         """Start an audit of the project in the background, and return its id. Its findings are the run's `value`."""
-        verify = self._policy.verify_with(verify) if fix else verify
-        args = {"paths": paths or [], "focus": focus, "fix": fix, "top": top, "verify": verify}
-        share = (max_launches, max_cost, max_tokens)
+        preset = self._policy.presets["audit"]
+        args = {"paths": paths or [], "focus": focus or preset.arguments.get("focus"), "fix": fix, "top": top}
+        args |= {"verify": preset.verify_with(verify) if fix else verify}
+        args |= {"reviewer": preset.arguments.get("reviewer") if fix else None}
+        share = (preset, max_launches, max_cost, max_tokens)
         return self._start(lambda options: runs.create(AUDIT.address, args, options=options), *share)
 
     def start_lane(
@@ -79,10 +81,13 @@ class Starting:
         max_tokens: MaxTokens = None,
     ) -> Json:
         """Start a lane in the background, and return its id. It builds, verifies and reviews a change on a branch."""
-        command = self._policy.verify_with(verify) or ""
-        lane = Lane(task, issue=issue, verify=command, base=base, until=until, part_of=part_of)
+        preset = self._policy.presets["lane"]
+        asked = {"issue": issue, "base": base, "until": until, "part_of": part_of or None}
+        fields = {**preset.arguments, **{name: value for name, value in asked.items() if value is not None}}
+        lane = Lane(task, **fields | {"verify": preset.verify_with(verify) or ""})
         self._policy.check_reach(until)
-        return self._start(lambda options: create_lane(lane, options=options), max_launches, max_cost, max_tokens)
+        share = (preset, max_launches, max_cost, max_tokens)
+        return self._start(lambda options: create_lane(lane, options=options), *share)
 
     def resume(
         self,
@@ -112,11 +117,18 @@ class Starting:
     def _start(
         self,
         create: Callable[[runs.Options], runs.StoredRun],
+        preset: Preset,
         launches: int | None,
         cost: float | None,
         tokens: int | None,
     ) -> Json:
-        asked = replace(self._policy.options, max_launches=launches, max_cost=cost, max_tokens=tokens)
+        own = preset.options
+        asked = replace(
+            own,
+            max_launches=_lower(launches, own.max_launches),
+            max_cost=_lower(cost, own.max_cost),
+            max_tokens=_lower(tokens, own.max_tokens),
+        )
         with self._allowance.granting():
             options = self._allowance.budget(asked)
             run = create(options)
@@ -126,6 +138,10 @@ class Starting:
                 remove_if_unused(run.folder)
                 raise
         return replies.summary(run.summary()) | {"allowance_left": self._allowance.left()}
+
+
+def _lower(*limits: float | None) -> float | None:
+    return min((limit for limit in limits if limit is not None), default=None)
 
 
 def _is_news(launch: Json, before: Json | None) -> bool:

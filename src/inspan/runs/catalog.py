@@ -48,7 +48,7 @@ def create(
     if not run.folder.exists():
         worker = None if options.worker is None else parse_worker(options.worker).name
         settings = Settings(id=id, cwd=str(Path.cwd()), flow=loaded.address, args=encoded)
-        _store(run.folder, with_options(settings, replace(options, worker=worker)))
+        _store(run.folder, with_options(settings, replace(options, worker=worker)), options.from_settings)
     stored = run.settings
     if (stored.flow, stored.args) != (loaded.address, encoded):
         had = f"the workflow {stored.flow}" if stored.flow != loaded.address else _difference(stored.args, encoded)
@@ -80,7 +80,7 @@ def _difference(stored: Mapping[str, Any], given: Mapping[str, Any]) -> str:
     return f"other arguments: {name}={stored[name]!r:.200}"
 
 
-def _store(folder: Path, settings: Settings) -> None:
+def _store(folder: Path, settings: Settings, from_settings: Mapping[str, Any]) -> None:
     """The folder appears whole or not at all. Of two that make it at once, the second leaves the first's."""
     draft = folder.with_name(f".draft-{os.urandom(8).hex()}")
     try:
@@ -89,6 +89,7 @@ def _store(folder: Path, settings: Settings) -> None:
                 private.mkdir(mode=0o700, parents=True, exist_ok=True)
             with closing(Ledger(draft, create=True)) as ledger:
                 save_settings(ledger, settings)
+                ledger.put("from_settings", from_settings)
                 ledger.commit()
             try:
                 draft.rename(folder)

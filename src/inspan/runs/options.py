@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,8 @@ class Options:
     blobs: str | None = None
     queue: str | None = None
     lost_after: float | None = None
+    from_settings: Mapping[str, Any] = field(default_factory=dict)
+    """What files of settings gave the command that makes the run. It is kept, so that they are read only once."""
 
     # These hold for one invocation.
     redo: Sequence[str] = ()

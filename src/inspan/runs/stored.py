@@ -48,6 +48,12 @@ class StoredRun:
             return settings
 
     @property
+    def from_settings(self) -> Json:
+        """The `Options.from_settings` that it was made with."""
+        with opened(self.folder) as (ledger, _):
+            return ledger.get("from_settings") or {}
+
+    @property
     def has_controller(self) -> bool:
         return lock.is_held(self.folder)
 

@@ -1,0 +1,86 @@
+"""Which flags are settings, for which commands, and which of them a file that comes with a clone may set."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+MAKE_RUNS = ("run", "ask", "audit", "lane start", "lane adopt", "memory distill")
+READ_NONE = ("resume", "answer", "cancel", "rm", "lane allow", "lane amend", "init", "settings", "skill")
+"""A run keeps what it was made with, whatever has become of the files."""
+ONLY_LOOK = ("status", "logs", "lane show", "report", "doctor", "memory hook")
+"""A mistake in a file must not keep anyone from seeing their runs, nor an agent's session from starting."""
+
+_LANES = ("lane start", "lane adopt")
+_CLUSTER = ("run", "memory distill")
+SHARED: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("worker", "concurrency", "max-launches", "max-cost", "max-tokens"), MAKE_RUNS),
+    **dict.fromkeys(("max-time", "no-wait", "notify"), MAKE_RUNS),
+    "verify": ("ask", "audit", *_LANES),
+    "reviewer": ("audit", *_LANES),
+    **dict.fromkeys(("setup", "copy", "base", "until", "github", "builder", "rounds", "approve"), _LANES),
+    **dict.fromkeys(("timeout", "checks-timeout", "checks-settle", "all-comments"), _LANES),
+    **dict.fromkeys(("temporal", "queue"), (*_CLUSTER, "host")),
+    **dict.fromkeys(("blobs", "lost-after"), _CLUSTER),
+    **dict.fromkeys(("store", "semantic"), ("memory", "ui", "mcp")),
+    **dict.fromkeys(("focus", "top", "markdown", "sarif"), ("audit",)),
+    **dict.fromkeys(("max-iterations", "lm", "sub-lm", "include", "read-only", "quiet", "verbose"), ("ask",)),
+    **dict.fromkeys(("port", "no-open"), ("ui",)),
+    "no-workflows": ("mcp",),
+    "slots": ("host",),
+}
+"""The keys that may stand outside a table, and the commands that take them from there. Others need a table."""
+
+OF_ONE_CALL = frozenset(
+    {"help", "id", "repo", "workspace", "issue", "pr", "handoff", "prompt", "resume", "undo", "list", "fresh"}
+    | {"task", "all", "digest", "as"}
+)
+"""These say what a call is about, so they are never settings."""
+
+WORKERS = ("worker", "builder", "reviewer")
+COMMANDS = ("setup", "verify")
+
+LIMITS = ("max-launches", "max-cost", "max-tokens", "max-time", "max-iterations", "concurrency", "rounds", "top")
+"""A project may set these, but not above the user's own."""
+GUARDS = ("approve", "read-only", "no-workflows")
+"""A project may turn these on, and never off."""
+PATHS = ("store", "workdir", "markdown", "sarif", "copy")
+"""A project may name only what is inside it."""
+HARMLESS = frozenset(
+    {*COMMANDS, "base", "github", "part-of", "timeout", "checks-timeout", "checks-settle", "no-wait"}
+    | {"focus", "semantic", "limit", "max-chars", "quiet", "verbose"}
+)
+"""A project may set these freely. A flag that is named nowhere here is the user's alone."""
+
+_AGENT = r"\s*(claude|codex|pi|opencode|gemini)(:\w[\w./:@\[\]-]*)?\s*"
+AGENT_CLIS = re.compile(rf"{_AGENT}(,{_AGENT})*", re.IGNORECASE)
+"""The workers that a project may name. `cmd:`, and any plugin, may run a program of the project's choosing."""
+
+
+def is_among(command: str, commands: Collection[str]) -> bool:
+    """Whether `commands` has it, or its group."""
+    return command in commands or command.partition(" ")[0] in commands
+
+
+def opposite(key: str) -> str:
+    """The flag that leaves a setting out of one call."""
+    return key.removeprefix("no-") if key.startswith("no-") else f"no-{key}"
+
+
+def idle(command: str, typed: Collection[str], settings: Collection[str]) -> set[str]:
+    """The keys that have no meaning beside the call's other flags. Typed, they would be a mistake."""
+    present, keys = {*typed, *settings}, set()
+    if command == "audit" and "fix" not in present:
+        keys |= {"verify", "reviewer", "top"}
+    if command in _CLUSTER and "temporal" not in present:
+        keys |= {"blobs", "queue", "lost-after"}
+    if "pr" in typed:
+        keys.add("base")
+    if command == "ask":
+        if "read-only" in present:
+            keys.add("verify")
+        if "worker" in typed or "resume" in typed:
+            keys |= {"lm", "sub-lm"}
+        if "quiet" in typed or "verbose" in typed:
+            keys |= {"quiet", "verbose"}
+    return keys

@@ -1,0 +1,97 @@
+"""What one table of a file sets for one command."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NoReturn, TypeAlias
+
+import click
+
+from inspan.cli.settings import keys
+from inspan.cli.settings.call import Call, commands_under, key_of, name_of, settable, subcommand, subcommand_names
+from inspan.cli.settings.files import Table
+from inspan.core.model.errors import BadCall
+
+Value: TypeAlias = bool | list[str]
+"""Whether a switch is on, or the words to give a flag. No words leave it unset."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: str
+    value: Value
+    table: Table
+
+    def __str__(self) -> str:
+        return f"`{self.key}` in {self.table}"
+
+
+def settings_in(table: Table, call: Call) -> dict[str, Setting]:
+    """A command's own table comes before its group's, and that before the top. Other commands' are not looked into."""
+    return {setting.key: setting for setting in _walk(table, call.context.find_root(), call)}
+
+
+def _walk(table: Table, level: click.Context, call: Call) -> Iterator[Setting]:
+    entries, inner_names = table.spelt_as_flags(), subcommand_names(level)
+    for key, value in entries.items():
+        if isinstance(value, dict) and key not in call.flags:
+            if key not in inner_names:
+                raise BadCall(f"{table} has a table [{key:.80}], and no command has that name{_hint(key, inner_names)}")
+            if f"{name_of(level)} {key}".lstrip() in keys.READ_NONE:
+                raise BadCall(f"{table} has a table [{key}], and that command reads no settings; delete the table")
+        elif not _is_known(key, level, call):
+            _refuse_key(key, table, level)
+        elif key in call.flags and (level.parent or keys.is_among(call.name, keys.SHARED[key])):
+            option = call.flags[key]
+            if key == "reviewer" and not (option.multiple or level.parent) and isinstance(value, list):
+                value = value[:1]  # A lane takes several, and an audit one.
+            yield Setting(key_of(option), _value(value, option, f"`{key}` in {table}"), table)
+    for name in call.name.split()[len(name_of(level).split()) :][:1]:
+        if name in entries and (inner := subcommand(level, name)):
+            yield from _walk(table.inner(name, entries[name]), inner, call)
+
+
+def _is_known(key: str, level: click.Context, call: Call) -> bool:
+    if level.parent is None:
+        return key in keys.SHARED
+    return key in call.flags or key in _owners(level)
+
+
+def _owners(level: click.Context) -> dict[str, str]:
+    """For each key of the commands under `level`, one that takes it."""
+    reading = [each for each in commands_under(level) if name_of(each) not in keys.READ_NONE]
+    return {key: name_of(each) for each in reversed(reading) for key in settable(each.command)}
+
+
+def _refuse_key(key: str, table: Table, level: click.Context) -> NoReturn:
+    if key in keys.OF_ONE_CALL:
+        raise BadCall(f"`{key}` in {table} says what one call is about, so it is no setting; pass --{key}")
+    everywhere = _owners(level.find_root())
+    if key not in everywhere:
+        raise BadCall(f"{table} has an unknown key `{key:.80}`{_hint(key, _owners(level))}")
+    if level.parent is None:
+        owner = everywhere[key].replace(" ", ".")
+        raise BadCall(f"`{key}` in {table} is not the same for every command; put it in a table, such as [{owner}]")
+    move = "above the first table" if key in keys.SHARED else f"to [{everywhere[key].replace(' ', '.')}]"
+    raise BadCall(f"`{key}` in {table} is not a flag of `inspan {name_of(level)}`; move it {move}")
+
+
+def _hint(word: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    return "".join(f"; the nearest is `{near}`" for near in get_close_matches(word[:80], list(known), 1, cutoff=0))
+
+
+def _value(value: object, option: click.Option, where: str) -> Value:
+    if option.is_flag:
+        if isinstance(value, bool):
+            return value
+        raise BadCall(f"{where} must be true or false, with no quotes")
+    items = value if isinstance(value, list) else [value]
+    if any(type(item) not in (str, int, float) for item in items) or (len(items) > 1 and not option.multiple):
+        kind = "text, or a list of texts" if option.multiple else "one text or number"
+        raise BadCall(f"{where} must be {kind}, as it would follow --{key_of(option)}")
+    if any("\0" in str(item) for item in items):
+        raise BadCall(f"{where} holds a NUL character; delete it")
+    return [str(item) for item in items if item != ""]

@@ -47,9 +47,9 @@ def choose(call: Call) -> dict[str, Setting]:
                 del chosen[key]
             else:
                 raise BadCall(_refusal(setting, risk, project))
-    if call.name in ("ask", "audit") and call.folder != project.folder:
-        if (verify := chosen.pop("verify", None)) and "verify" not in unused:
-            complain(f"warning: {verify} is not used: it is for {project.folder}, and the work is in {call.folder}")
+    runs_elsewhere = call.name in ("ask", "audit") and call.folder != project.folder
+    if runs_elsewhere and (verify := chosen.pop("verify", None)) and "verify" not in unused:
+        complain(f"warning: {verify} is not used: it is for {project.folder}, and the work is in {call.folder}")
     return {key: replace(it, value=_anchored(it, call, project)) for key, it in chosen.items() if it.value}
 
 
@@ -72,7 +72,7 @@ def converted(setting: Setting, call: Call) -> Any:
     """As the command would get it."""
     option = call.flags[setting.key]
     if isinstance(setting.value, bool):
-        return option.flag_value
+        return option.flag_value is not False  # It is False for one like --no-wait, which turns `wait` off.
     try:
         return option.process_value(call.context, setting.value if option.multiple else setting.value[0])
     except click.BadParameter as error:

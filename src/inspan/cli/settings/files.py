@@ -19,7 +19,8 @@ MAX_BYTES = 2**20
 Reader: TypeAlias = Callable[[Path], bytes | None]
 """The content of a file, or None if there is none."""
 
-_OUR_TABLE = re.compile(rb"""^[\s\["']*tool\W+inspan\b(?!-)""", re.MULTILINE | re.IGNORECASE)
+_EXAMPLE = 'A line looks like this, with plain spaces and straight quotes: verify = "pytest -q"'
+_OUR_TABLE = re.compile(rb"""\btool[\s\].="'{]+inspan\b(?!-)""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def parse(path: Path, data: bytes) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise BadCall(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise BadCall(f'{path} is not valid TOML: {error}. A line looks like: verify = "pytest -q"') from None
+        raise BadCall(f"{path} is not valid TOML: {error}. {_EXAMPLE}") from None
 
 
 def _whole(path: Path, read: Reader) -> Table | None:
@@ -124,7 +125,7 @@ def _whole(path: Path, read: Reader) -> Table | None:
 def _of_pyproject(path: Path, read: Reader) -> Table | None:
     """One that does not speak of inspan is not parsed, so its mistakes stop nothing."""
     data = read(path) or b""
-    if not _OUR_TABLE.search(data.removeprefix(b"\xef\xbb\xbf")):
+    if not _OUR_TABLE.search(data):
         return None
     whole = Table(path, (), parse(path, data))
     tools = whole.inner("tool", whole.spelt_as_flags().get("tool", {}))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NoReturn, TypeAlias
@@ -94,4 +95,4 @@ def _value(value: object, option: click.Option, where: str) -> Value:
         raise BadCall(f"{where} must be {kind}, as it would follow --{key_of(option)}")
     if any("\0" in str(item) for item in items):
         raise BadCall(f"{where} holds a NUL character; delete it")
-    return [str(item) for item in items if item != ""]
+    return [os.fsdecode(str(item).encode()) for item in items if item != ""]  # As if typed, whatever the locale.

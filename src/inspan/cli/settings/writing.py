@@ -22,7 +22,7 @@ def add_for_lanes(folder: Path, values: Mapping[str, Value]) -> Path:
     before = on_disk(file) or b""
     newline = b"\r\n" if b"\r\n" in before else b"\n"
     title = f"[{'.'.join(header)}]".encode()
-    lines = [f"{key} = {as_toml(value)}".encode() for key, value in values.items()]
+    lines = [f"{key} = {as_toml(value)}".encode(errors="surrogateescape") for key, value in values.items()]
     if found := re.search(rb"^(\xef\xbb\xbf)?[ \t]*%b[^\r\n]*" % re.escape(title), before, re.MULTILINE | re.I):
         after = newline.join([before[: found.end()], *lines]) + before[found.end() :]
     else:
@@ -31,7 +31,7 @@ def add_for_lanes(folder: Path, values: Mapping[str, Value]) -> Path:
     try:
         parse(file, after)
     except BadCall:
-        wanted = b"\n".join([title, *lines]).decode()
+        wanted = b"\n".join([title, *lines]).decode(errors="replace")
         raise BadCall(f"{file} is written so that nothing can be added to it; put this in by hand:\n{wanted}") from None
     with replacing(file.resolve()) as draft:
         draft.write(after)

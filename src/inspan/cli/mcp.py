@@ -71,7 +71,8 @@ def _preset(line: list[str], options: Options, verify: str | None) -> Preset:
     flags = {name: value for name, value in flags.items() if value is not None}
     call = call_of(*line)
     call.typed.update(flags)
-    values = {call.flags[it.key].name or "": converted(it, call) for it in in_use(call, choose(call))} | flags
+    values = {call.flags[it.key].name or "": converted(it, call) for it in in_use(call, choose(call))}
+    values.update(flags)
     of_run = {field.name for field in fields(Options)}
     arguments = {name: value for name, value in values.items() if name not in {*of_run, "detach", "as_json"}}
     return Preset(Options(**{name: value for name, value in values.items() if name in of_run}), arguments)

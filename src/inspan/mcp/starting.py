@@ -83,8 +83,9 @@ class Starting:
         """Start a lane in the background, and return its id. It builds, verifies and reviews a change on a branch."""
         preset = self._policy.presets["lane"]
         asked = {"issue": issue, "base": base, "until": until, "part_of": part_of or None}
-        fields = {**preset.arguments, **{name: value for name, value in asked.items() if value is not None}}
-        lane = Lane(task, **fields | {"verify": preset.verify_with(verify) or ""})
+        asked["verify"] = preset.verify_with(verify) or ""
+        fields: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
+        lane = Lane(task, **{**preset.arguments, **fields})
         self._policy.check_reach(until)
         share = (preset, max_launches, max_cost, max_tokens)
         return self._start(lambda options: create_lane(lane, options=options), *share)

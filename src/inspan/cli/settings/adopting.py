@@ -29,7 +29,7 @@ def without_the_change(call: Call) -> Reader:
     current, adopted = name("branch", "--show-current"), call.typed.get("adopt") or ""
     usual = (name("symbolic-ref", "--short", "refs/remotes/origin/HEAD").removeprefix("origin/"), "main", "master")
     apart = adopted and tip(adopted) and ask("merge-base", "--is-ancestor", tip(adopted), "HEAD") is None
-    base = call.typed.get("base") or (apart and current) or next(filter(tip, usual), "")
+    base = call.typed.get("base") or (current if apart else "") or next((each for each in usual if tip(each)), "")
     if current and current == base:
         return on_disk
     base_tip = tip(base)

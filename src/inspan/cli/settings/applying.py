@@ -39,7 +39,8 @@ def with_settings(root: click.Context, line: Sequence[str]) -> list[str]:
 
 def _parse(root: click.Context, line: Sequence[str]) -> tuple[Call | None, int]:
     """The call, if it is one that reads settings, and where in `line` the command's own words begin."""
-    context, rest, typed = root, list(line), {}
+    context, rest = root, list(line)
+    typed: dict[str, Any] = {}
     while isinstance(context.command, click.Group):
         if not (inner := subcommand(context, rest[0]) if rest else None) or name_of(inner) in keys.READ_NONE:
             return None, 0

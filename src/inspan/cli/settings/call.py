@@ -57,7 +57,7 @@ def name_of(context: click.Context) -> str:
 def subcommand(context: click.Context, name: str) -> click.Context | None:
     group = context.command
     command = group.get_command(context, name) if isinstance(group, click.Group) else None
-    return command and click.Context(command, context, name, **command.context_settings)
+    return click.Context(command, context, name, **command.context_settings) if command else None
 
 
 def subcommand_names(context: click.Context) -> list[str]:

@@ -60,7 +60,8 @@ class _Watch:
             await self._withdraw(await self._ticket())
             return pull.merged or self._commit
         if signals.queue.place is not None and pull.head == self._commit:
-            return await self._through_queue(pull, join=False)
+            await self._through_queue(pull, join=False)
+            return None
         if moved := await lane.moved():
             return moved
         if self._sent or pull.head != self._commit:
@@ -77,7 +78,9 @@ class _Watch:
             return verdict
         if not await self._merge_in_turn(signals, rules):
             return Wait(f"the pull request and {pull.base} to stop changing")
-        return await self._through_queue(pull, join=True) if signals.queue.enabled else None
+        if signals.queue.enabled:
+            await self._through_queue(pull, join=True)
+        return None
 
     async def _signals(self) -> Signals:
         with self._lane.run.working:

@@ -35,7 +35,8 @@ async def expected_of(github: GitHub, pull: Pull, required: frozenset[str], *, b
 
 def triggered(path: str, text: str, *, base: str, pushed: str | None, changed: list[str]) -> str | None:
     """The workflow's name, if it is sure to run. `pushed` is the branch, unless that is a fork's."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         workflow = YAML(typ="base", pure=True).load(text)

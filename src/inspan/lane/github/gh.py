@@ -54,7 +54,7 @@ async def retried(work: Callable[[], Awaitable[T]]) -> T:
     return await work()
 
 
-async def unless_refused(read: Awaitable[T], otherwise: T) -> T:
+async def unless_refused(read: Awaitable[Any], otherwise: object) -> Any:
     """For what GitHub withholds from some plans, roles and tokens. An outage is raised: it never means "none"."""
     try:
         return await read

@@ -208,6 +208,8 @@ def test_a_failed_read_is_retried_and_a_write_whose_answer_was_lost_is_not_repea
     issue = github.add_issue("Task")
     github.failures = {"IssueByNumber": [502], "PullRequestStatusChecks": [403], "rules": [502]}
     github.failures |= {name: ["lost"] for name in ("PullRequestCreate", "CommentCreate", "PullRequestMerge")}
+    github.failures["PullRequestCreate"].insert(0, "Head sha can't be blank, Head ref must be a branch")
+    github.failures["PullRequestMerge"].insert(0, "Base branch was modified. Review and try the merge again.")
     github.rules = {"required_linear_history": {}}  # An outage must not read as "no rules".
     flaky = project.path.parent / "upload-pack"
     flaky.write_text(f'mkdir {flaky}.failed 2>/dev/null && exit 1\nexec git upload-pack "$@"')

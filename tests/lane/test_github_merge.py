@@ -1,7 +1,5 @@
 """What must hold before a lane merges on GitHub, and how it then merges."""
 
-import signal
-
 import pytest
 from lane.github import Check, Run
 from support import wait_until
@@ -95,7 +93,6 @@ def test_what_changes_while_the_merge_is_verified_is_looked_at_again(project, gi
 @pytest.mark.parametrize(
     ("settings", "tried"),
     [
-        ({"protection": {"required_linear_history": {"enabled": True}}}, ["SQUASH"]),
         ({"protection": {"required_linear_history": {"enabled": True}}, "role": "ADMIN"}, ["SQUASH"]),
         (
             {
@@ -118,7 +115,7 @@ def test_the_method_is_one_that_the_rules_allow(project, github, settings, tried
 
 
 def test_a_squash_keeps_the_present_title_and_every_trailer(project, github):
-    github.methods = {"SQUASH"}
+    github.protection = {"required_linear_history": {"enabled": True}}
     signed = "Signed-off-by: Test <test@example.com>"
     project.commit_on("feature", {"feature.txt": "good"}, f"Begin\n\nWhy: it is needed.\nVery much.\n\n{signed}")
     project.cli.env |= {"GIT_AUTHOR_NAME": "Zoë", "GIT_AUTHOR_EMAIL": "zoe@example.com"}
@@ -127,6 +124,7 @@ def test_a_squash_keeps_the_present_title_and_every_trailer(project, github):
     project.adopt("feature", "--until", "pr")
     github.pulls[1].title = "feat: a maintainer's title"
     project.allow("--until", "merge")
+    assert github.count("PullRequestMerge") == 1
     assert github.git("log", "-1", "--format=%B", "main").split("\n\n") == [
         "feat: a maintainer's title (#1)",
         "Why: it is needed.\nVery much.",
@@ -153,11 +151,6 @@ def test_a_queued_pull_request_is_watched_to_its_end_and_never_left_there(projec
     project.cli.finish(controller, code=130)
     assert github.queue == []
 
-    controller = once_queued(resume)
-    controller.send_signal(signal.SIGINT)
-    project.cli.finish(controller, code=130)
-    assert github.queue == []
-
     project.cli.kill(once_queued(resume))
     assert github.queue == [pull]
     project.cli("cancel", "one")
@@ -173,5 +166,5 @@ def test_a_queued_pull_request_is_watched_to_its_end_and_never_left_there(projec
     project.cli.kill(once_queued(resume))
     github.after("Queue", 3, lambda: github.land(pull, "SQUASH"))
     assert project.resume()["value"]["merged"] == pull.merged
-    assert (github.count("Enqueue"), github.count("PullRequestMerge")) == (6, 0)
+    assert (github.count("Enqueue"), github.count("PullRequestMerge")) == (5, 0)
     assert {input["head"] for name, input in github.effects if name == "Enqueue"} == {pull.head}

@@ -55,9 +55,20 @@ def test_which_repository_has_the_base(project, github, fork, layout):
         project.git("config", "remote.origin.gh-resolved", "base")
     else:
         del github.forks["me"]
-    [revision] = project.start("Task", "--github")["value"]["revisions"]
-    upstream = layout in ("GH_REPO", "pushDefault")
-    assert revision["since"] == (github.git("rev-parse", "main") if upstream else project.first)
+    github.git("branch", "only-upstream", "main")
+    start = ("Task", "--github", "--base", "only-upstream", "--max-launches", 0)
+    if layout in ("GH_REPO", "pushDefault"):
+        assert project.start(*start, code=2)["value"]["base"] == "only-upstream"
+    else:
+        assert "origin has no branch 'only-upstream'" in project.start(*start, code=64)
+
+
+def test_a_fork_that_a_lane_cannot_use_is_refused_before_any_launch(project, github, fork):
+    project.git("remote", "set-url", "--push", "origin", "git@github.com:other/shop")
+    assert "git config remote.pushDefault" in project.start("Task", "--until", "pr", code=64)
+    project.git("config", "--unset", "remote.origin.pushurl")
+    project.git("remote", "set-url", "upstream", "https://github.com/me/first")
+    assert "gh repo set-default github.com/me/shop" in project.start("Task", "--until", "pr", code=64)
 
 
 @pytest.mark.parametrize(

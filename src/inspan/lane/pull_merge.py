@@ -94,7 +94,8 @@ class _Watch:
         if self._terms is None:
             with lane.run.working:
                 rules, tip = await lane.github.rules(pull), await lane.base_tip()
-                self._terms = rules, await expected_of(lane.github, pull, rules.required, base_tip=tip)
+                expected = await expected_of(lane.github, pull, rules.required, since=lane.head.since, base_tip=tip)
+            self._terms = rules, expected
         return self._terms
 
     async def _merge_in_turn(self, signals: Signals, rules: Rules) -> bool:
@@ -110,7 +111,7 @@ class _Watch:
             if signals.queue.enabled:
                 return True
             try:
-                await self._send(pull, rules.methods, base)
+                await self._send(pull, rules.methods)
             except GitHubError:
                 if (now := await lane.github.pull(self._number)) == pull:
                     raise
@@ -119,17 +120,18 @@ class _Watch:
         self._sent, self._began = True, time.monotonic()
         return True
 
-    async def _send(self, pull: Pull, methods: tuple[str, ...], base: str) -> None:
+    async def _send(self, pull: Pull, methods: tuple[str, ...]) -> None:
         lane, (method, *others) = self._lane, methods
         body = ""
         if method == "squash":
-            body = await messages.squash_body(lane.repository, pull.head, base, adopted_pull=bool(lane.plan.pr))
+            since, adopted = lane.head.since, bool(lane.plan.pr)
+            body = await messages.squash_body(lane.repository, pull.head, since=since, adopted_pull=adopted)
         try:
             await lane.github.merge(pull, method, messages.subject(pull), body)
         except GitHubError as error:
             if not (others and _METHOD_REFUSED.search(str(error))):
                 raise
-            await self._send(pull, tuple(others), base)  # By a rule that this token may not read.
+            await self._send(pull, tuple(others))  # By a rule that this token may not read.
 
     async def _through_queue(self, pull: Pull, *, join: bool) -> None:
         """A blocker is raised only after the withdrawal, or GitHub would merge while the lane is paused."""

@@ -25,7 +25,8 @@ class GitHub(Model):
         self.on = {}
         """Functions by operation, called once it is done and before gh is answered; or, as `NAME:before`, first."""
         self.failures = {}
-        """By operation, the statuses that its next requests get. With "lost", it is done and the answer is a 502."""
+        """By operation, the statuses that its next requests get. With "lost", it is done and the answer is a 502.
+        Any other text is a refusal."""
         self.lock = threading.RLock()
         """Hold it to change several things at once under a running lane."""
         self._server = socketserver.ThreadingUnixStreamServer(str(socket), lambda *args: _Handler(self, *args))
@@ -49,6 +50,8 @@ class GitHub(Model):
             failure = (self.failures.get(operation) or [None]).pop(0)
             if failure in _FAILURES:
                 raise _Failed(failure)
+            if failure not in (None, "lost"):
+                raise Refused(failure)
             self.on.get(f"{operation}:before", lambda: None)()
             self.catch_up()
             answer = work()

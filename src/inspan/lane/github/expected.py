@@ -16,9 +16,9 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "?", "+": "+"}
 _TOKEN = re.compile(r"\*\*/|\*\*|\[[\w-]+\]|\\?.", re.DOTALL)
 
 
-async def expected_of(github: GitHub, pull: Pull, required: frozenset[str], *, base_tip: str) -> Expected:
+async def expected_of(github: GitHub, pull: Pull, required: frozenset[str], *, since: str, base_tip: str) -> Expected:
+    """`since` is where the head leaves the base."""
     repository, workflows = github.repository, {}
-    since = await repository.git("merge-base", base_tip, pull.head, ok=(0, 1)) or base_tip
     changed = await _changed(repository, since, pull.head)
     # A pull request runs its merge with the base, where a file that the base has changed may say something else.
     unsure = await _changed(repository, since, base_tip, ".github/workflows")

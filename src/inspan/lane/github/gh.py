@@ -29,7 +29,11 @@ _ANSWERED = re.compile(
     r"GraphQL: |gh: |HTTP 4\d\d|gh auth login|checks reported on|is not mergeable"
     r"|Authentication failed|Permission denied|could not read Username|Repository not found"
 )
-_ASK_AGAIN = re.compile(r"HTTP (5\d\d|408|429)|rate limit|went wrong|try the merge again|timeout|timed out", re.I)
+_ASK_AGAIN = re.compile(
+    r"HTTP (5\d\d|408|429)|rate limit|went wrong|timeout|timed out"
+    r"|try the merge again|Head sha can't be blank|submitted too quickly",  # GitHub lags behind a push, or throttles.
+    re.IGNORECASE,
+)
 
 
 class GitHubError(InspanError):

@@ -11,11 +11,11 @@ def subject(pull: Pull) -> str:
     return f"{pull.title.removesuffix(number).strip()} {number}"
 
 
-async def squash_body(repository: Repository, head: str, base_tip: str, *, adopted_pull: bool) -> str:
+async def squash_body(repository: Repository, head: str, *, since: str, adopted_pull: bool) -> str:
     """The first commit's body, then every commit's trailers, and credit for each author whom the squash would lose."""
     fields = "%x00".join(("%aN", "%aE", "%b", "%(trailers)", "%(trailers:only,unfold)"))
     options = ("-z", "--reverse", "--topo-order", "--no-show-signature", "--encoding=UTF-8", f"--format=%P%x00{fields}")
-    values = (await repository.git("log", *options, head, f"^{base_tip}", "--")).split("\0")
+    values = (await repository.git("log", *options, head, f"^{since}", "--")).split("\0")
     commits = list(zip(*[iter(values)] * 6, strict=False))
     # GitHub makes whoever opened the pull request the author.
     opener = commits[0][2] if adopted_pull and commits else await repository.git("config", "user.email", ok=(0, 1))

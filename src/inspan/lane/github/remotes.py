@@ -40,9 +40,16 @@ async def choose(repository: Repository) -> Remotes:
     push = preferred if preferred in known else home
     target = _from_environment() or await _gh_default(repository, known) or known.get("upstream") or known.get(home)
     ours = known.get(push)
+    elsewhere = await _parse(await repository.git("config", f"remote.{push}.pushurl", ok=(0, 1)))
+    if ours and elsewhere and not _same(ours, elsewhere):
+        cure = "give that a remote of its own, and name it in `git config remote.pushDefault`"
+        raise GitHubError(f"{push} fetches from {ours} but pushes to {elsewhere}, which a lane cannot watch; {cure}")
     if target and ours and target.host in ("", ours.host) and not _same(target, ours):
         about = await unless_refused(Gh(ours, repository.root).view("owner,parent"), {})
         if about.get("parent"):
+            if ours.owner.lower() == target.owner.lower():  # gh names a fork by its owner alone.
+                cure = f"work in a clone of {target}, or stay in the fork: gh repo set-default {ours}"
+                raise GitHubError(f"gh cannot open a pull request from {ours} to a repository of its owner; {cure}")
             url = f"https://{ours.host}/{target.owner}/{target.name}.git"
             base = next((name for name, address in known.items() if _same(address, target)), url)
             return Remotes(base, push, about["owner"]["login"])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -31,6 +31,8 @@ class Descriptor:
     """How far a run with these arguments may ship, if it ships at all."""
     cancelled: Callable[[Path], Awaitable[None]] | None = None
     """Given the folder of a run that was cancelled, takes back what a killed controller left going elsewhere."""
+    removing: Callable[[Path], Coroutine[None, None, list[str]]] | None = None
+    """Given the folder of a run that is about to be deleted, removes what it has elsewhere. Says what it has kept."""
 
 
 def descriptor_of(address: str | None) -> Descriptor | None:

@@ -57,8 +57,16 @@ class Project:
         return self.git("rev-parse", f"refs/heads/{branch}")
 
     def worktrees(self):
-        """Those besides the user's checkout."""
-        return self.git("worktree", "list").splitlines()[1:]
+        """The checkouts that lanes have on disk, and any that git lists besides the user's."""
+        on_disk = [*self.cli.home.glob("worktrees/*/tree/*"), *self.cli.home.glob("worktrees/*/scratch/*/*")]
+        return [*on_disk, *self.git("worktree", "list").splitlines()[1:]]
+
+    def files(self, commit="inspan/one"):
+        return self.git("ls-tree", "-r", "--name-only", commit).split("\n")
+
+    def follow(self, command, code=0):
+        """Run a remedy as a person would, in a shell."""
+        return self.cli(code=code, under=("sh", "-c", command))
 
     def play(self, script):
         self.worker.play(script | {name: act for name, act in SCRIPT.items() if name not in script})
@@ -78,6 +86,9 @@ class Project:
 
     def allow(self, *args, id="one", code=0):
         return self._status(self.cli("lane", "allow", id, "--json", *args, code=code))
+
+    def amend(self, *args, id="one", code=0):
+        return self._status(self.cli("lane", "amend", id, "--json", *args, code=code))
 
     def script(self, name, text):
         """A shell script outside the repository, as a worker."""

@@ -2,8 +2,6 @@
 
 from lane.project import fail
 
-from inspan.testing import Act
-
 
 def test_adoption_invents_nothing_and_launches_no_builder(project):
     branch = "feature;$(id)"
@@ -84,16 +82,3 @@ def test_what_a_lane_made_is_not_adopted_while_that_lane_can_ship_it(project):
     assert "inspan lane allow one --until merge" in project.adopt("inspan/one", id="two", code=64)
     project.cli("rm", "one")
     assert project.adopt("inspan/one", id="two")["value"]["shipped"] == "commit"
-
-
-def test_deleting_a_lane_loses_no_work(project):
-    project.play({"build*": Act(edits={"draft.txt": "an hour of work"}, hold=True)})
-    controller = project.cli.start(*project.command("start", "Task"))
-    project.worker.wait_for("build-1")
-    project.cli("cancel", "one")
-    project.cli.finish(controller, code=130)
-    project.cli("rm", "one")
-
-    assert "inspan/one exists already" in project.start("Task", code=64)
-    [saved] = project.git("for-each-ref", "--format=%(refname)", "refs/inspan/saved").split()
-    assert (project.git("show", f"{saved}:draft.txt"), project.worktrees()) == ("an hour of work", [])

@@ -20,7 +20,8 @@ def test_a_lane_leaves_a_reviewed_commit_and_the_checkout_alone(project):
     [revision] = report["revisions"]
     assert (report["stage"], report["shipped"], report["head"]) == ("done", "commit", project.tip("inspan/one"))
     assert revision["verify"]["passed"] and revision["reviews"][0]["verdict"] == "pass"
-    assert project.git("log", "-1", "--format=%B", "inspan/one") == "Add the feature\n\nSee the picture."
+    message = project.git("log", "-1", "--format=%B", "inspan/one")
+    assert message == "Add the feature\n\nSee the picture.\n\nInspan-Run: one"
     assert (project.tip(), project.git("status", "--short"), project.worktrees()) == (project.first, "M README", [])
     reviewer = project.worker.launches[1]
     assert project.worker.launched == ["build-1", "review-1/1"]
@@ -40,18 +41,6 @@ def test_a_lane_in_another_workdir_ends_with_the_command_that_merges_it(project,
     assert (project.path / "feature.txt").exists() and "to merge it" not in merged.out
 
 
-def test_what_a_deleted_lane_leaves_can_be_removed_as_the_manual_says(project):
-    project.play({})
-    project.start("Task", "--approve", code=3)
-    project.cli("rm", "one")
-    paths = [line.split()[0] for line in project.worktrees()]
-    assert paths and all(path.startswith(f"{project.cli.home}/worktrees/one-") for path in paths)
-    for path in paths:
-        project.git("worktree", "remove", "--force", path)
-    project.git("branch", "-D", "inspan/one")
-    assert project.start("Task")["state"] == "done"
-
-
 def test_a_builder_is_not_believed(project):
     """It changes nothing; then it passes only thanks to a file that git ignores; then it does the work."""
     ignored = Act("All tests pass.", edits={"other.txt": "x", "good.cache": "good"})
@@ -63,13 +52,6 @@ def test_a_builder_is_not_believed(project):
     assert "nothing was changed" in launches[0]["reason"]
     assert "exited with 2" in project.worker.launches[2].prompt
     assert project.worker.launched.count("review-1/1") == 1
-
-
-@pytest.mark.parametrize("first", ["true", "git switch -qc elsewhere"])
-def test_a_builders_own_commits_are_kept(project, first):
-    work = f"{first}; echo good > feature.txt; git add .; git commit -qm Mine; echo more > more.txt"
-    project.start("Task", "--builder", project.script("builder", work))
-    assert project.git("log", "--format=%s", "inspan/one").split() == ["Task", "Mine", "Begin"]
 
 
 def test_findings_go_back_until_the_rounds_are_spent_and_faults_spend_none(project, scripted_worker):
@@ -144,58 +126,12 @@ def test_an_approval_is_bound_to_the_commit(project):
     assert project.tip() == moved
 
 
-def test_each_obstacle_to_a_merge_is_a_named_blocker(project):
-    project.start("Task", verify="grep -q good feature.txt && ! test -e poison")
-    project.commit({"poison": ""})
-    assert project.allow("--until", "merge", code=3)["blocker"]["kind"] == "verify"
-
-    project.git("rm", "poison")
-    base = project.commit({"feature.txt": "other\n"})
-    status = project.resume(code=3)
-    assert status["blocker"]["kind"] == "conflict" and "feature.txt" in status["blocker"]["message"]
-
-    project.git("merge", "-X", "ours", "main", cwd=status["value"]["worktree"])
-    (project.path / "README").write_text("half an edit")
-    assert project.resume(code=3)["blocker"]["kind"] == "dirty"
-    assert (project.tip(), (project.path / "README").read_text()) == (base, "half an edit")
-
-    project.git("restore", "README")
-    assert project.resume()["value"]["merged"] == project.tip()
-    assert (project.path / "feature.txt").read_text() == "good\n"
-    assert project.worker.launched == ["build-1", "review-1/1", "review-2/1"]
-
-
-def test_a_commit_that_was_dropped_from_the_base_is_not_merged_back(project):
-    project.commit({"secret.txt": "a mistake"})
-    project.start("Task")
-    project.git("reset", "--hard", project.first)
-    blocker = project.allow("--until", "merge", code=3)["blocker"]
-    assert (blocker["kind"], project.tip()) == ("base", project.first)
-
-    project.git(*shlex.split(blocker["message"].split("`")[1])[1:])
-    project.resume()
-    assert project.git("ls-files").split() == [".gitignore", "README", "feature.txt"]
-    assert project.worker.launched == ["build-1", "review-1/1", "review-2/1"]
-
-
-def test_a_deleted_branch_can_be_put_back(project):
-    head = project.start("Task")["value"]["head"]
-    project.git("branch", "-D", "inspan/one")
-    assert f"put {head:.12} back on inspan/one" in project.allow("--until", "merge", code=1)["blocker"]["next"]
-    project.git("branch", "--force", "inspan/one", head)
-    assert project.resume()["value"]["merged"] == head
-
-
 @pytest.mark.parametrize("by_name", [True, False])
 def test_a_task_has_one_title_however_its_file_was_saved(project, tmp_path, by_name):
     text = "\ufeff\r\n---\r\nlabels: bug\r\n---\r\n\r\n#\xa0Add it\r\n\r\nAll of it.\r\n"
     (tmp_path / "task.md").write_bytes(text.encode())
     status = project.start("@../task.md" if by_name else text, "--max-launches", "0", "--timeout", "5m", code=2)
     assert status["value"]["title"] == "Add it" and status["value"]["task"].endswith("Add it\n\nAll of it.")
-
-
-def test_a_long_title_is_cut_in_any_script_and_never_inside_a_number(project):
-    assert project.start(f"{'修' * 66}#1234{'修' * 9}")["value"]["title"] == f"{'修' * 66}#..."
 
 
 def test_lanes_run_side_by_side_and_merge_in_turn(project):
@@ -211,14 +147,14 @@ def test_lanes_run_side_by_side_and_merge_in_turn(project):
         project.cli.finish(controller)
 
     assert len(list(project.path.glob("file-*"))) == 3
-    assert log.read_text().split() == ["1", "1", "1", "2", "3"]
+    assert log.read_text().split() == ["0", "0", "0", "1", "1", "1", "2", "3"]
     assert (project.git("status", "--short"), project.worktrees()) == ("", [])
 
 
 def test_partial_work_has_no_closing_keyword_in_any_commit(project):
     work = "echo good > feature.txt; git add .; git commit -qm 'Fixes #7'; echo 2 > two; echo 'This closes: #7.'"
     project.start("Resolve #7", "--part-of", "--builder", project.script("builder", work))
-    assert project.git("log", "--format=%B", "main..inspan/one") == "Refs #7\n\nThis refs: #7.\n\nRefs #7"
+    assert project.git("log", "--format=%B", "main..inspan/one") == "Refs #7\n\nThis refs: #7.\n\nInspan-Run: one"
     assert project.git("ls-tree", "--name-only", "inspan/one").split() == [".gitignore", "README", "feature.txt", "two"]
 
 
@@ -242,6 +178,15 @@ def test_shell_characters_stay_text(project):
         (("@absent.md",), "cannot read absent.md"),
         (("Task", "--timeout", "inf"), "is not a time"),
         (("Task", "--verify", "caf\udce9"), "needs a command"),
+        (("Task", "--verify", ".venv/bin/pytest", "--detach"), "verify cannot start"),
+        (("Task", "--verify", "python3 -m no_such_runner"), "Make them with --setup"),
+        (("Task", "--verify", "date +%N > README"), "rewrites README each time"),
+        (("Task", "--verify", "cd $HOME/../project && true"), "any change would pass"),
+        (("Task", "--setup", "echo No network; exit 7"), "exited with 7\nNo network"),
+        (("Task", "--setup", "pip install -e '.[dev]'"), "your own Python environment"),
+        (("Task", "--copy", ".env"), ".env does not exist"),
+        (("Task", "--copy", "README"), "git tracks README"),
+        (("Task", "--copy", "../user"), "inside"),
         (("Task", "--reviewer", "nobody"), "unknown worker"),
         (("Task", "--base", "main~0"), "no branch 'main~0'"),
         (("Task", "--repo", ".."), "not in a git checkout"),
@@ -250,7 +195,7 @@ def test_shell_characters_stay_text(project):
 )
 def test_a_bad_call_says_why_and_leaves_nothing(project, args, message):
     assert message in project.start(*args, code=64)
-    assert not list(project.cli.home.glob("runs/*"))
+    assert not [*project.cli.home.glob("runs/*"), *project.cli.home.glob("worktrees/*")]
     assert project.git("branch", "--format=%(refname:short)") == "main"
 
 

@@ -13,13 +13,13 @@ from inspan.testing import Act
 # Kills the controller after each command that changes something, the first time that it is run.
 KILLER = r"""#!/bin/sh
 {program} "$@"; code=$?
-case " $* " in *" worktree list "*) ;; {patterns})
+case " $* " in {patterns})
   key=$(echo "$*" | sed 's/[0-9a-f]\{{12,\}}//g' | cksum)
   mkdir "{seen}/$key" 2>/dev/null && echo "$*" >> {seen}/log && kill -9 $PID
 esac
 exit $code
 """
-GIT_EFFECTS = ("add", "commit", "update-ref", "symbolic-ref", "worktree", "reset", "checkout", "merge", "fetch", "push")
+GIT_EFFECTS = ("read-tree", "update-index", "commit-tree", "update-ref", "merge", "fetch")
 
 # Resumes a run, and dies as soon as one more step or launch is on record.
 STEP_ONCE = """
@@ -61,7 +61,7 @@ def until_done(project, command, killers):
 def assert_shipped_once(project, github, issue):
     assert [name for name, _ in github.effects] == ["PullRequestCreate", "CommentCreate", "PullRequestMerge"]
     assert github.git("rev-list", "--count", "--merges", "main") == "1"
-    assert github.git("rev-parse", "main^2") == project.tip("inspan/one")
+    assert github.git("rev-parse", "main^2") == project.cli.status("one")["value"]["head"]
     assert github.issues[issue]["state"] == "OPEN"
     assert project.worktrees() == []
 
@@ -113,16 +113,15 @@ def test_a_kill_after_every_outside_effect(project, github):
 
 
 def test_a_kill_after_every_change_to_the_repository(project):
-    project.git("branch", "old")
-    project.commit({"newer.txt": "on the base"})
-    # The builder's branch falls behind the base, so that a real merge is made.
-    builder = project.script("builder", "/usr/bin/git reset -q --hard old; echo good > feature.txt")
+    # The base moves meanwhile, so that a real merge is made.
+    meanwhile = f"/usr/bin/git -C {project.path} commit -q --allow-empty -m Meanwhile"
+    builder = project.script("builder", f"{meanwhile}; echo good > feature.txt; echo Changed > README")
     killers = kill_after_effects(project, {"/usr/bin/git": GIT_EFFECTS})
     report, kills = until_done(
         project, project.command("start", "T", "--builder", builder, "--until", "merge"), killers
     )
 
-    assert all(effect in kills for effect in ("worktree add", " commit ", "--no-ff", "Fast-forward", "worktree remove"))
+    assert all(effect in kills for effect in GIT_EFFECTS)
     assert project.cli.status("one")["usage"]["launches"] == 2
     assert project.git("log", "--format=%s", "--topo-order").split("\n")[:2] == ["Merge inspan/one into main", "T"]
     assert project.git("rev-list", "--count", "main") == "4"
@@ -141,14 +140,3 @@ def test_a_running_builder_is_adopted_with_its_edits(project):
     project.worker.release()
     assert project.cli.finish(controller).json["value"]["shipped"] == "commit"
     assert project.worker.launched == ["build-1", "review-1/1"]
-
-
-def test_a_dead_builders_work_is_saved_before_the_worktree_is_reused_or_removed(project):
-    project.play({"build*": [Act(edits={f"draft-{n}": "work"}, fail="crash") for n in (1, 2, 3)] + [BUILD]})
-    status = project.start("Task", code=1)
-    drafts = [project.git("diff", "--name-only", "main", ref) for ref in status["value"]["saved"]]
-    assert (sorted(drafts), project.worktrees()) == (["draft-1", "draft-2", "draft-3"], [])
-
-    assert status["blocker"]["next"] == "inspan resume one --redo build-1"
-    project.resume("--redo", "build-1")
-    assert project.git("diff", "--name-only", "main", "inspan/one") == "feature.txt"

@@ -51,17 +51,15 @@ def test_a_lane_that_awaits_approval_keeps_its_claim_and_is_merged_with_nothing_
 
     assert (status["value"]["merged"], status["usage"]["launches"]) == (stored.tip(), 4)
     assert (stored.path / "feature.txt").read_text() == "good build-2\n"
-    assert steps("built") == [*before, f"merge/{stored.tip()}", "ship-2/merge"]
+    assert steps("built") == [*before, "head-1", "ship-2/merge", "head-2"]
 
 
-@pytest.mark.parametrize(("lane", "job"), [("reviewing", "review-1/1"), ("mending", "build-1")])
-def test_an_open_job_is_still_the_same_job(stored, lane, job):
-    """Only its directory differs, since the fixture was made elsewhere. Any other change would repeat its launch."""
-    before = steps(lane)
-    stored.resume(id=lane, code=2)
-    [warning] = [entry["text"] for entry in runs.find(lane).journal() if entry["kind"] == "warning"]
-    assert warning == f"{job}: runs again, because its workdir changed"
-    assert steps(lane) == before
+@pytest.mark.parametrize("lane", ["reviewing", "mending"])
+def test_a_paused_lane_goes_on_with_no_job_done_twice(stored, lane):
+    status = stored.resume("--max-launches", "none", id=lane)
+    launches = {job["name"]: len(job["launches"]) for job in status["jobs"]}
+    assert launches == {"review-1/1": 1, "build-1": 1, "review-2/1": 1}
+    assert stored.git("show", f"{lane}:feature.txt") == "good build-1"
 
 
 def test_what_a_newer_release_stored_is_refused(stored):

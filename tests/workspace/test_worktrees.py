@@ -70,14 +70,18 @@ async def test_uncommitted_work_outlives_a_pause_and_an_error_and_is_saved_at_th
     assert not tree.path.exists()
 
 
-async def test_reset_clears_what_a_dead_git_left_and_saves_what_it_drops(repo, opened):
+async def test_commits_on_its_branch_come_back_and_nothing_else_that_git_did_there(repo, opened):
     async with opened() as run, worktree(run) as tree:
-        git(tree.path, "switch", "--quiet", "--detach")
-        git(tree.path, "commit", "--allow-empty", "-m", "On no branch")
-        (tree.path / git(tree.path, "rev-parse", "--git-path", "index.lock")).touch()
+        git(tree.path, "commit", "--allow-empty", "-m", "On the branch")
+        git(tree.path, "switch", "--quiet", "--create", "elsewhere")
+        git(tree.path, "config", "user.name", "Careless")
+        (tree.path / "draft.txt").write_text("work")
+        (tree.path / ".git/index.lock").touch()
         await tree.reset()
-        assert git(tree.path, "branch", "--show-current") == tree.branch
-        assert [git(repo, "log", "-1", "--format=%s", ref) for ref in await tree.saved()] == ["On no branch"]
+        assert (git(tree.path, "branch", "--show-current"), git(tree.path, "status", "--short")) == (tree.branch, "")
+        assert [git(repo, "show", f"{ref}:draft.txt") for ref in await tree.saved()] == ["work"]
+    assert git(repo, "log", "-1", "--format=%s", tree.branch) == "On the branch"
+    assert "elsewhere" not in git(repo, "branch") and "Careless" not in (repo / ".git/config").read_text()
 
 
 async def test_a_worktree_that_holds_another_repository_is_kept(opened):

@@ -154,8 +154,8 @@ def rm(ref: str, as_json: bool) -> None:
       inspan rm digest-3fa9c2
     """
     stored = runs.find(ref)
-    stored.remove()
-    complain(f"run {stored.ref} is deleted")
+    kept = stored.remove()
+    complain("\n".join((f"run {stored.ref} is deleted", *kept)))
     if as_json:
         show_json({"removed": stored.ref})
 

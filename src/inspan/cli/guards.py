@@ -36,7 +36,7 @@ def refuse_to_overwrite(file: Path, kind: str, opening: str) -> None:
 
 
 def _known_to_sh(ctx: click.Context, param: click.Parameter, command: str | None) -> str | None:
-    if first := _PLAIN_FIRST_WORD.match(command or ""):
+    if not ctx.params.get("setup") and (first := _PLAIN_FIRST_WORD.match(command or "")):
         lookup = ["/bin/sh", "-c", 'command -v -- "$1"', "sh", first[1]]
         if subprocess.run(lookup, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode:
             raise click.BadParameter(f"sh finds no command {first[1]!r}; check its spelling and PATH, or give its path")

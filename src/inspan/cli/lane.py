@@ -1,10 +1,11 @@
-"""The `lane` commands: start, adopt, show and allow."""
+"""The `lane` commands: start, adopt, show, allow and amend."""
 
 from __future__ import annotations
 
 import asyncio
 import shlex
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -15,25 +16,37 @@ from inspan.cli.control import drive_and_report, taken_back_if_bad
 from inspan.cli.flags import LIMITS, SECONDS, detach_flag, id_option, json_flag, run_argument, run_options, text_of
 from inspan.cli.guards import verify_option
 from inspan.cli.output import ExitCode, one_line, show, show_json
+from inspan.cli.progress import Lines
 from inspan.lane import Lane, Report
 from inspan.lane.report import Revision
 from inspan.lane.spec import MAX_TEXT_CHARS, REACH, Until
-from inspan.lane.stored import allow, create_lane, report_of
+from inspan.lane.stored import allow, amend, create_lane, report_of, wait_until_tried
 
 _UNTIL = click.Choice(REACH, case_sensitive=False)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
+_VERIFY_HELP = "Must pass in a fresh checkout of the commit."
+# Read first, since it may install the program that --verify names.
+_SETUP = click.option("--setup", metavar="CMD", is_eager=True, help="Prepares each new checkout, such as 'npm ci'.")
+_COPY = click.option(
+    "--copy", metavar="PATH", multiple=True, help="An ignored file or folder to bring into each checkout. Repeat it."
+)
+_REVIEWER = click.option(
+    "--reviewer", "reviewers", metavar="W", multiple=True, help="Who reviews. Repeat it; all must pass."
+)
 _SHARED = (
-    verify_option("Must pass in a fresh checkout of the commit.", required=True),
+    verify_option(_VERIFY_HELP, required=True),
+    _SETUP,
+    _COPY,
     click.option("--repo", "--workdir", type=_FOLDER, help="The repository; here by default."),
     click.option("--base", metavar="BRANCH", help="The branch that the change is for."),
     click.option("--until", type=_UNTIL, default="commit", show_default=True, help="How far it may ship."),
     click.option("--github", is_flag=True, help="Merge through a pull request; --issue and --pr imply it."),
     click.option("--builder", metavar="W", help="Who builds; --worker by default."),
-    click.option("--reviewer", "reviewers", metavar="W", multiple=True, help="Who reviews. Repeat it; all must pass."),
+    _REVIEWER,
     click.option("--rounds", default=Lane.rounds, show_default=True, metavar="N", help="Reviewed builds in all."),
     click.option("--part-of", is_flag=True, help="The issue must stay open."),
     click.option("--approve", is_flag=True, help="Ask a person before shipping."),
-    click.option("--timeout", type=SECONDS, default=Lane.timeout, help="For each launch and verify; 1h by default."),
+    click.option("--timeout", type=SECONDS, default=Lane.timeout, help="For each launch and command; 1h by default."),
     click.option(
         "--checks-timeout", type=SECONDS, default=Lane.checks_timeout, help="For GitHub's checks; 30m by default."
     ),
@@ -69,7 +82,7 @@ def lane() -> None:
 @click.option("--all-comments", is_flag=True, help="Also show its comments by people without write access.")
 @_shared_options
 def start(task: str | None, **values: Any) -> ExitCode:
-    """Build a task in a worktree of its own, then review and ship it. TASK is text or @file; @@ begins text with @.
+    """Build a task in a checkout of its own, then review and ship it. TASK is text or @file; @@ begins text with @.
 
     \b
     Example:
@@ -116,6 +129,9 @@ def show_lane(ref: str, as_json: bool) -> None:
     summary = stored.summary()
     show(f"lane {stored.ref} is {summary['state']}")
     _show_report(stored.ref, report)
+    for launch in stored.launches():
+        if launch["outcome"] == "rejected":
+            show(f"\n{launch['job']}, attempt {launch['attempt']}, was sent back: {one_line(launch['reason'], 400)}")
     if blocker := summary["blocker"]:
         show(f"\n{blocker['kind']}: {blocker['message']}\nnext: {blocker['next']}")
 
@@ -141,14 +157,49 @@ def allow_more(
     return _drive(stored, options, detach, as_json)
 
 
-def _drive_new(run_id: str | None, options: runs.Options, detach: bool, as_json: bool, **fields: Any) -> ExitCode:
-    stored = create_lane(Lane(**fields), id=run_id, options=options)
+@lane.command("amend")
+@run_argument()
+@click.option("--verify", metavar="CMD", help=_VERIFY_HELP)
+@_SETUP
+@_COPY
+@_REVIEWER
+@run_options("max_time", "wait")
+@detach_flag
+@json_flag
+def amend_lane(ref: str, options: runs.Options, detach: bool, as_json: bool, **flags: Any) -> ExitCode:
+    """Change how a lane is set up, verified or reviewed, and go on with its work. A worker cannot.
+
+    Each flag replaces what the lane had. An empty --setup or --copy leaves it none.
+
+    \b
+    Example:
+      inspan lane amend lane-3fa9c2 --setup "uv sync" --verify "uv run pytest -q"
+    """
+    stored = runs.find(ref)
+    changes = _fields({name: value for name, value in flags.items() if value not in (None, ())})
+    again = asyncio.run(amend(stored, watch=Lines(quiet=False, verbose=False), **changes))
+    return _drive(stored, replace(options, redo=again.redo, recheck=again.recheck), detach, as_json)
+
+
+def _fields(flags: dict[str, Any]) -> dict[str, Any]:
+    """An empty value stands for none, so that a flag can take back a setting."""
+    emptied = {"setup": flags.get("setup") or None, "copy": [Path(path) for path in flags.get("copy", ()) if path]}
+    return {name: emptied.get(name, value) for name, value in flags.items()}
+
+
+def _drive_new(run_id: str | None, options: runs.Options, detach: bool, as_json: bool, **flags: Any) -> ExitCode:
+    stored = create_lane(Lane(**_fields(flags)), id=run_id, options=options)
     with taken_back_if_bad(stored):
         return _drive(stored, options, detach, as_json)
 
 
 def _drive(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:
-    return drive_and_report(stored, options, as_json=as_json, detach=detach, render=renderer(stored))
+    if not detach:
+        return drive_and_report(stored, options, as_json=as_json, render=renderer(stored))
+    stored.detach(options)
+    wait_until_tried(stored)
+    show_json(stored.status()) if as_json else show(stored.ref)
+    return ExitCode.DONE
 
 
 def renderer(stored: runs.StoredRun) -> Callable[[object], None]:
@@ -164,6 +215,7 @@ def _show_report(ref: str, report: Report | None) -> None:
         ("branch", f"{report.branch}, for {report.base}"),
         ("adopted", report.adopted),
         ("stage", f"{report.stage} (allowed until {report.until})"),
+        ("base", report.trial and not report.trial.passed and "verify fails there"),
         ("worktree", report.worktree),
         *(("saved", ref) for ref in report.saved),
         ("pr", report.pr and report.pr.url),

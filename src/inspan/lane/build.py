@@ -1,112 +1,128 @@
-"""The stages that give a lane a head, and the proof that code takes of it."""
+"""A builder's round: it is given a checkout, and its files become the lane's next head."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
-from inspan import Job, Reject, Result
-from inspan.lane import closing, prompts
-from inspan.lane.plan import tidy
-from inspan.lane.report import Revision, Verification
-from inspan.lane.spec import as_worker
-from inspan.lane.state import State
+from inspan import Job, Reject, Result, Run
+from inspan.lane import messages, migration, prompts
+from inspan.lane.branches import Branches
+from inspan.lane.history import History
+from inspan.lane.proof import OWN_MESSAGE, Prover
+from inspan.lane.report import Revision, revision_from
+from inspan.lane.spec import Lane, as_worker
+from inspan.lane.steps import Steps
+from inspan.workspace import MergeRefused
+from inspan.workspace.checkouts import commits, redirection
+from inspan.workspace.checkouts.preparation import Setup, SetupFailed
+from inspan.workspace.checkouts.working import NotTaken, Working
 
 _SUMMARY_CHARS = 50_000
 
 
-async def adopt(lane: State) -> None:
-    async def adopted() -> Revision:
-        revision = await lane.describe(lane.plan.start, "adopted")
-        if not revision.stat:
-            lane.fail(f"{lane.plan.adopted} changes no file of {lane.plan.base}, so there is nothing to review")
-        lane.run.say(f"adopted {lane.plan.adopted} at {revision.commit:.12}")
-        return replace(revision, summary=tidy(lane.spec.handoff or ""))
+@dataclass(frozen=True)
+class Builder:
+    run: Run
+    spec: Lane
+    history: History
+    steps: Steps
+    branches: Branches
+    working: Working
+    prover: Prover
 
-    lane.add(await lane.step("adopted", adopted))
+    async def build(self, findings: list[str]) -> Revision:
+        """The step holds the job, so that nothing, not even another worker, runs a finished builder again."""
+        name = f"build-{len(self.history.built) + 1}"
+        self.history.enter("build")
+        return await self.steps.do(f"{name}/proof", self._build, name, findings)
 
-
-async def build(lane: State, findings: list[str]) -> None:
-    """The step holds the job, so that nothing, not even another worker or prompt, runs a finished builder again."""
-    name = f"build-{len(lane.built) + 1}"
-    proved: dict[str, Revision] = {}
-
-    async def prepare() -> None:
-        await lane.tree.reset()
-        lane.report.saved = await lane.tree.saved()
-        lane.enter("build")
-
-    async def check(result: Result) -> None:
-        proved[result.launch] = await _prove(lane, name, result)
-
-    async def built() -> Revision:
+    async def _build(self, name: str, findings: list[str]) -> Revision:
+        report, checkout = self.history.report, self.working.checkout
+        begun = any(launch.outcome != "accepted" for launch in self.run.launches(name))
         job = Job(
             name,
-            await prompts.for_builder(lane.run, name, lane.report, findings),
-            worker=as_worker(lane.spec.builder),
-            inputs={"change.diff": lane.head.diff_file} if findings else {},
-            workdir=lane.tree.path,
-            prepare=prepare,
-            check=check,
-            timeout=lane.spec.timeout,
+            prompts.for_builder(report, findings, environment=redirection.script_of(checkout), begun=begun),
+            key=[report.task, report.head],
+            worker=as_worker(self.spec.builder),
+            inputs={"change.diff": self.history.head.diff_file} if findings else {},
+            workdir=checkout.path,
+            prepare=partial(self._prepare, name),
+            check=partial(self._check, name),
+            timeout=self.spec.timeout,
         )
-        result = await lane.run.do(job)
-        # A check's verdict is recorded, but not what it found.
-        return proved.get(result.launch) or await _prove(lane, name, result)
+        result = await self.run.do(job)
+        notes = result.notes or migration.notes_of(self.run, name, result)
+        revision = revision_from(notes["revision"])
+        await self.working.take_back(name, revision.commit, instead_of=notes["start"])
+        return replace(revision, job=self.run.prefix + name, summary=_summary(result), files=dict(result.files))
 
-    lane.enter("build")
-    lane.add(await lane.step(f"{name}/proof", built))
+    async def _prepare(self, name: str) -> None:
+        await self.prover.try_base()
+        try:
+            await self.working.give_to(name, self.run, self.prover.proving.setup)
+        except SetupFailed:
+            head = self.history.report.revisions and self.history.head
+            if not (head and head.verify and not head.verify.passed):
+                raise
+            await self.working.give_to(name, self.run, Setup())  # That is what it is asked to mend.
+        await redirection.write_script(self.working.checkout)
+        self.history.publish()
+
+    async def _check(self, name: str, result: Result) -> None:
+        try:
+            draft = await self.working.take_from(name)
+        except NotTaken as reason:
+            raise Reject(str(reason)) from None
+        start, files = await self._with_what_others_added(draft.start, draft.commit)
+        parent = await self._parent_in_place_of(start)
+        message = messages.commit_message(
+            self.history.report,
+            f"{self.run.id}/{self.run.prefix}".removesuffix("/"),
+            handoff=_summary(result),
+            follows=parent != await self.branches.fork_point(parent),
+            own=self._own_message(result, replaces=parent != start),
+        )
+        tree = await commits.tree_of(self.branches.repository, files)
+        revision = await self.prover.commit(tree, parent, message, start=start)
+        result.note(revision=revision, start=start, parent=parent)
+
+    async def _with_what_others_added(self, start: str, draft: str) -> tuple[str, str]:
+        """If a person has committed on the branch meanwhile, the files go on top of that, unless they conflict."""
+        if (tip := await self.working.tip()) != start:
+            try:
+                return tip, await self.prover.proving.combine(draft, tip)
+            except MergeRefused as refusal:
+                self.run.say(f"{self.branches.own} was moved during the build, whose commit will be saved: {refusal}")
+        return start, draft
+
+    async def _parent_in_place_of(self, start: str) -> str:
+        """A commit of the lane's own is replaced until it is published, so that a rejected round never ships."""
+        published = await self.branches.published()
+        parents, below = self._noted_parents(), self.prover.plan.start
+        for revision in self.history.report.revisions:
+            if revision.origin == "built" and revision.commit not in published | {below}:
+                parents.setdefault(revision.commit, below)
+            else:
+                below = revision.commit
+        return start if start in published else parents.get(start, start)
+
+    def _noted_parents(self) -> dict[str, str]:
+        """Of each commit that a build of this lane has made, those before a `--redo` too."""
+        parents: dict[str, str] = {}
+        number = 1
+        while launches := self.run.launches(f"build-{number}"):
+            parents |= {it.notes["revision"]["commit"]: it.notes["parent"] for it in launches if it.notes}
+            number += 1
+        return parents
+
+    def _own_message(self, result: Result, *, replaces: bool) -> str | None:
+        file: Path | None = result.files.get(OWN_MESSAGE)
+        if not file and replaces and self.history.report.revisions:
+            file = self.history.head.files.get(OWN_MESSAGE)
+        return file.read_text(encoding="utf-8-sig", errors="replace") if file and file.is_file() else None
 
 
-async def verify(lane: State) -> list[str]:
-    """Verify a head that no builder has proved with this command. Returns the failure as a finding."""
-
-    async def verified() -> Verification:
-        return await _run_verify(lane, lane.head.commit)
-
-    head, command = lane.head, lane.spec.verify
-    if head.verify is None or head.verify.command != command:
-        lane.enter("verify")
-        head.verify = await lane.step(f"verify-{lane.number}", verified, command)
-    return [] if head.verify.passed else [_finding(head.verify)]
-
-
-async def _prove(lane: State, name: str, result: Result) -> Revision:
-    summary = result.text.strip()[:_SUMMARY_CHARS]
-
-    async def proof() -> Revision:
-        message = prompts.commit_message(lane.report, summary, mends=bool(lane.report.revisions))
-        commit = await _fit_to_ship(lane, await lane.tree.commit(message, after=result))
-        revision = await lane.describe(commit, "built")
-        if not revision.stat:
-            raise Reject(f"nothing was changed: the worktree's files are those of {lane.plan.base}")
-        verification = await _run_verify(lane, commit)
-        if not verification.passed:
-            raise Reject(_finding(verification))
-        return replace(revision, verify=verification)
-
-    revision = await lane.run.step(f"{name}/{result.launch}", proof)
-    return replace(revision, job=lane.run.prefix + name, summary=summary, files=dict(result.files))
-
-
-async def _fit_to_ship(lane: State, commit: str) -> str:
-    """Undo what a builder's own commits could do to an issue that must stay open, or to a branch that others have."""
-    repository, before, fitted = lane.repository, lane.report.head or lane.plan.start, commit
-    if lane.plan.part_of:
-        fitted = await closing.defuse_commits(repository, fitted, since=[before, await lane.base_tip()])
-    if lane.tips and not await repository.contains(fitted, before):  # Else only a forced push could ship it.
-        parents = ("-p", before, "-p", fitted)
-        fitted = await repository.git("commit-tree", *parents, "-m", "Join rewritten commits", f"{fitted}^{{tree}}")
-    if fitted != commit:
-        await lane.tree.reset(fitted)
-    return fitted
-
-
-async def _run_verify(lane: State, commit: str) -> Verification:
-    lane.run.say(f"verifying {commit:.12}")
-    checkout = await lane.tree.check_out("verify", commit)
-    ran = await lane.run.exec(lane.spec.verify, workdir=checkout, timeout=lane.spec.timeout)
-    return Verification(lane.spec.verify, ran.ok, ran.failure or ran.output)
-
-
-def _finding(failed: Verification) -> str:
-    return f"in a fresh checkout of the commit, {failed.output}"
+def _summary(result: Result) -> str:
+    return result.text.strip()[:_SUMMARY_CHARS]

@@ -1,4 +1,7 @@
-"""One lane at a time for each issue and branch. The claim of a failed, cancelled or deleted run is void."""
+"""One lane at a time for each issue and branch. The claim of a failed, cancelled or deleted run is void.
+
+It is a record and not a `run.lock`, because a lane that is paused, or done but not merged, has no controller.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,7 @@ class Claims:
         if subject in self._held:
             return
         file = self._file(subject)
-        async with self._repository.turn("claims"):
+        async with self._run.lock(self._repository.lock_name("claims")):
             if (claim := _read(file)) and not self._is_ours(claim) and (holder := _holder(claim)):
                 raise BadCall(f"{called or subject} is held by {holder}")
             created = runs.find(self._run.folder).settings.created
@@ -36,7 +39,7 @@ class Claims:
         self._held.add(subject)
 
     async def release(self, subjects: list[str]) -> None:
-        async with self._repository.turn("claims"):
+        async with self._run.lock(self._repository.lock_name("claims")):
             for file in map(self._file, subjects):
                 if (claim := _read(file)) and self._is_ours(claim):
                     file.unlink()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from inspan.lane.github.queue import withdraw_all
 from inspan.lane.spec import adopts, uses_github
-from inspan.lane.stored import FLOW, spec_from
+from inspan.lane.stored import FLOW, remove_checkouts_of, spec_from
 from inspan.runs.shipped import Descriptor, Json, Stages
 
 _SHOWN_HANDOFF_FILES = 20
@@ -38,5 +38,12 @@ def _until(args: Json) -> str:
 
 
 DESCRIPTOR = Descriptor(
-    name="lane", address=FLOW, stages=_stages, files=_files, for_agents=True, until=_until, cancelled=withdraw_all
+    name="lane",
+    address=FLOW,
+    stages=_stages,
+    files=_files,
+    for_agents=True,
+    until=_until,
+    cancelled=withdraw_all,
+    removing=remove_checkouts_of,
 )

@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from inspan import BadCall, JobFailed, Run
-from inspan.lane.build import adopt, build, verify
-from inspan.lane.claims import Claims
-from inspan.lane.plan import Plan, make_plan
-from inspan.lane.report import LaneFailed, OutOfRounds, Report
-from inspan.lane.review import review
-from inspan.lane.ship import ship
+from inspan.lane.branches import Moved
+from inspan.lane.report import LaneFailed, PullRequest, Report, Revision
 from inspan.lane.spec import Lane, adopts
-from inspan.lane.state import Moved, State
-from inspan.workspace import Repository, worktree
+from inspan.lane.stages import Stages
+
+
+@dataclass(frozen=True)
+class _Ending:
+    """How a head's time ended. It is recorded, so that an amended lane judges only its last head again."""
+
+    head: Revision
+    pr: PullRequest | None
+    tips: dict[str, str]
+    findings: list[str]
+    moved: Moved | None
+    merged: str | None
 
 
 async def run_lane(run: Run, spec: Lane, /) -> Report:
@@ -21,55 +30,36 @@ async def run_lane(run: Run, spec: Lane, /) -> Report:
     """
     if not run.local:
         raise BadCall("a lane verifies and commits on this machine, so its workers must run here; drop --temporal")
-    repository = await Repository.open(run.workdir / (spec.repo or ""))
-    claims = Claims(run, repository)
-
-    async def planned(*source: object) -> Plan:
-        builds = spec.fix or not adopts(spec)
-        if not spec.reviewers or (builds and spec.builder is None):
-            _ = run.worker  # If there is none, say so before a branch is made and a build is paid for.
-        return await make_plan(spec, repository, claims, run.say)
-
-    plan = await run.step("plan", planned, spec.task, spec.issue, spec.adopt, spec.pr, spec.base, spec.part_of)
-    async with worktree(run, repo=repository.root, base=plan.base, start=plan.start, keep_branch=True) as tree:
-        lane = State(run, spec, plan, tree, claims)
-        try:
-            await _stages(lane)
-        except (LaneFailed, JobFailed):
-            await lane.end()
-            raise
-        lane.enter("done")
+    lane = await Stages.open(run, spec)
+    try:
+        lane.history.add(await (lane.adopt() if adopts(spec) else lane.builder.build([])))
+        while ending := await lane.steps.until_settled(f"head-{lane.history.number}", _judge, lane):
+            _recall(lane, ending)
+            if ending.merged:
+                break
+            lane.history.add(ending.moved.revision if ending.moved else await lane.builder.build(ending.findings))
+    except (LaneFailed, JobFailed):
         await lane.end()
-    return lane.report
+        raise
+    lane.history.enter("done")
+    await lane.end()
+    return lane.history.report
 
 
-async def _stages(lane: State) -> None:
-    await (adopt(lane) if adopts(lane.spec) else build(lane, []))
-    while True:
-        findings = await verify(lane) or await review(lane)
-        moved = await (_send_back(lane, findings) if findings else ship(lane))
-        if moved:
-            lane.follow(moved)
-        elif findings:
-            await build(lane, findings)
-        else:
-            return
+async def _judge(lane: Stages) -> _Ending | None:
+    """None if the head is shipped as far as the lane may go for now."""
+    findings = await lane.prover.verify_head() or await lane.reviewers.review()
+    moved = await (lane.send_back(findings) if findings else lane.ship())
+    report, tips = lane.history.report, lane.branches.tips
+    if moved and moved.where != "own":
+        tips[moved.where] = moved.revision.commit
+    if findings or moved or report.merged:
+        return _Ending(lane.history.head, report.pr, tips, findings, moved, report.merged)
+    return None
 
 
-async def _send_back(lane: State, findings: list[str]) -> Moved | None:
-    """Fails the lane if it may not build again, unless someone has put a new head on the branch since."""
-    spec, builds = lane.spec, len(lane.built)
-
-    async def sent_back() -> Moved | None:
-        if moved := await lane.moved():
-            return moved
-        listed = "".join(f"\n- {finding:.2000}" for finding in findings[:20])
-        failed = f"commit {lane.head.commit:.12} did not pass"
-        remedy = f"put a fix on {lane.remote_branch}, then: {lane.run.command('resume')}"
-        if adopts(spec) and not spec.fix:
-            lane.fail(f"{failed}, and without --fix no builder is launched:{listed}", remedy)
-        if builds >= spec.rounds:
-            raise OutOfRounds(f"{failed}, and that was round {builds} of {spec.rounds}:{listed}", remedy, lane.report)
-        return None
-
-    return await lane.step(f"send-back-{lane.number}", sent_back)
+def _recall(lane: Stages, ending: _Ending) -> None:
+    report = lane.history.report
+    report.revisions[-1], report.pr, report.merged = ending.head, ending.pr, ending.merged
+    report.shipped = "merge" if ending.merged else None
+    lane.branches.tips = ending.tips

@@ -7,15 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from inspan import BadCall
-from inspan.lane import closing
+from inspan.lane import closing, messages
 from inspan.lane.claims import Claims
 from inspan.lane.github import GitHub, GitHubError, Pull, Remotes, comments
-from inspan.lane.report import PullRequest
+from inspan.lane.report import PullRequest, Verification
 from inspan.lane.spec import Lane, adopts, uses_github
 from inspan.workspace import GitError, Repository
-
-_TITLE_CHARS = 72
-_BEFORE_TITLE = re.compile(r"\A(---\n.*?\n---\n\s*)?(#{1,6}[^\S\n])?", re.DOTALL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +35,7 @@ class Plan:
     tips: dict[str, str] = field(default_factory=dict)
     """Where an adopted branch was: in this repository (`local`), and on the `remote`."""
     claims: list[str]
+    trial: Verification | None = None
 
 
 async def make_plan(spec: Lane, repository: Repository, claims: Claims, say: Callable[[str], None]) -> Plan:
@@ -67,7 +65,7 @@ async def _to_build(spec: Lane, github: GitHub, claims: Claims, say: Callable[[s
     task = tidy(task)
     base, tip = await _base(spec, github, None)
     return Plan(
-        title=_title(task),
+        title=messages.title(task),
         task=task,
         comments=material,
         base=base,
@@ -92,11 +90,11 @@ async def _to_adopt(spec: Lane, github: GitHub, claims: Claims) -> Plan:
         raise BadCall(f"{branch} is the base; put its new commits on a branch of their own, or name another --base")
     if await repository.contains(tip, start):
         raise BadCall(f"{branch} has no commit that {base} lacks: it is merged or empty. Name another --base?")
-    messages = await repository.git("log", "--reverse", "--format=%B", "--no-show-signature", start, f"^{tip}", "--")
-    task = tidy(f"{pull.title}\n\n{pull.body}" if pull else messages.encode(errors="replace").decode())
+    log = await repository.git("log", "--reverse", "--format=%B", "--no-show-signature", start, f"^{tip}", "--")
+    task = tidy(f"{pull.title}\n\n{pull.body}" if pull else log.encode(errors="replace").decode())
     issue = next(iter(closing.part_of(task)), None)
     return Plan(
-        title=_title(task),
+        title=messages.title(task),
         task=task,
         base=base,
         base_tip=tip,
@@ -179,12 +177,3 @@ async def _local_base(repository: Repository, adopted: str | None) -> str | None
 def tidy(text: str) -> str:
     """The same text, whether it came from a Windows file, from `$(cat FILE)` or from GitHub's editor."""
     return re.sub(r"\r\n?", "\n", text).removeprefix("\ufeff").strip()
-
-
-def _title(task: str) -> str:
-    """The first line, less any Markdown front matter and heading marks."""
-    line = " ".join(_BEFORE_TITLE.sub("", task[:10_000]).partition("\n")[0].replace("\0", "").split())
-    if len(line) > _TITLE_CHARS:
-        # A number that is cut short would name another issue.
-        return f"{line[: _TITLE_CHARS - 3].rstrip('0123456789')}..."
-    return line or "Untitled change"

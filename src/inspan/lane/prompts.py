@@ -1,8 +1,10 @@
-"""What builders and reviewers are told, and what a lane writes on commits and pull requests."""
+"""What builders and reviewers are told, and what a lane writes on pull requests."""
 
 from __future__ import annotations
 
-from inspan import Run
+import shlex
+from pathlib import Path
+
 from inspan.lane.closing import defused
 from inspan.lane.report import Report
 
@@ -10,7 +12,7 @@ _BODY_PART_CHARS = 20_000
 """GitHub refuses a body of more than 65,536 characters."""
 
 _BUILD = """\
-Do the task below in the current directory, a git worktree that is yours alone.
+Do the task below in the current directory, a git checkout that is yours alone.
 
 <task>
 {task}
@@ -18,20 +20,34 @@ Do the task below in the current directory, a git worktree that is yours alone.
 
 {situation}
 
-Leave your changes in the working tree: after you finish, the program that started you commits them for you. It then \
-runs this command, which must pass, in a fresh checkout of that commit, where files that git ignores do not exist:
+Only the files that you leave here count. You may use git, but your commits, branches and stashes are thrown away: the \
+program that started you makes the commit, of the files as they are. So delete whatever must not ship. A new file that \
+git ignores is left out, unless you `git add --force` it. Do not push or open a pull request.
+
+This command must then pass in a fresh checkout of that commit:
 
 {verify}
 
-Reviewers then read the diff. Do not push, switch branches or open a pull request.
+{conditions}Before you run it, or any of the project's code, run `. {environment}` in the same shell. Without that, a \
+tool may load another checkout's code in place of yours.
 
-Your final message is your handoff to the reviewers: what you changed, why, and how you checked it. Put any \
-screenshots or logs for them in the output folder, not in the worktree."""
+Reviewers then read the diff, and your final message is your handoff to them. Begin it with one short paragraph of \
+plain text that says what {change} and why: it becomes the body of the commit message, word for word. Then say how you \
+checked the work. Put any screenshots or logs in the output folder, not in the checkout."""
+
+_SET_UP = "Each checkout, this one too, is first set up by `{setup}`. The files that it makes never ship.\n\n"
+_RED_BASE = """\
+It does not pass on the base, where none of this change is. Find out whether the task is the cause; if it is not, mend \
+the cause as narrowly as you can, and say so. There, {failure}
+
+"""
+_BEGUN = "\n\nAn earlier launch began this work, and any files that it left are here. Keep what is sound, and finish."
+_FAILURE_CHARS = 3000
 
 _WHOLE = "Do all of it, and change nothing that it does not need."
 _PART = "This change is one part of the task, whose issue stays open. Say in your handoff what remains."
 _MEND = """\
-The work so far is in the worktree, and its diff is the input file change.diff. It was sent back with the findings \
+The work so far is in the checkout, and its diff is the input file change.diff. It was sent back with the findings \
 below. Mend those and change nothing else. If you hold one to be wrong, say why in your handoff.
 
 <findings>
@@ -72,31 +88,34 @@ yourself, and pass the change only if none of them holds.
 """
 
 
-async def for_builder(run: Run, job: str, report: Report, findings: list[str]) -> str:
+def for_builder(report: Report, findings: list[str], *, environment: Path, begun: bool) -> str:
     situation = _MEND.format(findings=_listed(findings)) if findings else _PART if report.part_of else _WHOLE
-    text = _BUILD.format(task=_task(report), situation=situation, verify=report.verify)
-    return await _as_first_worded(run, job, text, report, findings)
+    conditions = _SET_UP.format(setup=report.setup) if report.setup else ""
+    if report.trial and report.trial.command == report.verify and not (report.trial.passed or report.revisions):
+        ending, _, output = report.trial.output.partition("\n")
+        conditions += _RED_BASE.format(failure=f"{ending}\n{output[-_FAILURE_CHARS:]}".strip())
+    keeps_commits = report.pr or any(revision.origin != "built" for revision in report.revisions)
+    return _BUILD.format(
+        task=_task(report),
+        situation=situation + _BEGUN * begun,
+        verify=report.verify,
+        conditions=conditions,
+        environment=shlex.quote(str(environment)),
+        change="you changed"
+        if keeps_commits
+        else "the whole change does, earlier rounds included,"
+        if findings
+        else "the change does",
+    )
 
 
-async def for_reviewer(run: Run, job: str, report: Report, *, has_handoff: bool) -> str:
+def for_reviewer(report: Report, *, has_handoff: bool) -> str:
     # A builder may dispute a finding and change nothing. That must not be a second throw of the dice.
     earlier = [review for it in report.revisions[:-1] if it.commit == report.head for review in it.reviews]
     disputed = [finding for review in earlier if review.verdict == "fail" for finding in review.findings]
     notes = _DISPUTED.format(findings=_listed(disputed)) if disputed else ""
     notes += (_HANDOFF if has_handoff else "") + (_PARTIAL if report.part_of else "")
-    text = _REVIEW.format(task=_task(report), commit=report.head, verify=report.verify, notes=notes)
-    return await _as_first_worded(run, job, text, report, disputed, has_handoff)
-
-
-async def _as_first_worded(run: Run, job: str, text: str, report: Report, *facts: object) -> str:
-    """A prompt is part of a job's identity. It is recorded, so that a release may reword it and repeat no launch."""
-    facts = (report.task, report.verify, report.part_of, report.head, *facts)
-    return await run.step(f"{job}/prompt", lambda *_: text, *facts)
-
-
-def commit_message(report: Report, summary: str, *, mends: bool) -> str:
-    subject = "Mend the findings of a review" if mends else report.title
-    return _with_issue(report, f"{subject}\n\n{summary[:_BODY_PART_CHARS]}")
+    return _REVIEW.format(task=_task(report), commit=report.head, verify=report.verify, notes=notes)
 
 
 def pull_request_body(report: Report) -> str:

@@ -8,30 +8,31 @@ import time
 
 from inspan._threads import to_the_end
 from inspan.lane import pulls
+from inspan.lane.branches import Moved
 from inspan.lane.github import GitHubError, Pull, messages
 from inspan.lane.github.client import Rules
 from inspan.lane.github.expected import expected_of
 from inspan.lane.github.gh import Unavailable
 from inspan.lane.github.queue import Ticket
 from inspan.lane.github.signals import Expected, Signals, Stop, Wait, judge, objection
-from inspan.lane.state import Moved, State
+from inspan.lane.shipment import Shipment
 
 _FIRST_POLL = 0.25
 _LONGEST_POLL = 30.0
 _METHOD_REFUSED = re.compile(r"(merges|merge commits) are not allowed|must not contain merge commits", re.IGNORECASE)
 
 
-async def merge(lane: State) -> str | Moved:
+async def merge(lane: Shipment) -> str | Moved:
     """The merge commit, once GitHub has made it."""
     return await _Watch(lane).to_the_merge()
 
 
 class _Watch:
-    def __init__(self, lane: State) -> None:
-        assert lane.report.pr
+    def __init__(self, lane: Shipment) -> None:
+        assert lane.history.report.pr
         self._lane = lane
-        self._number = lane.report.pr.number
-        self._commit = lane.head.commit
+        self._number = lane.history.report.pr.number
+        self._commit = lane.history.head.commit
         self._terms: tuple[Rules, Expected] | None = None
         self._checks: object = None
         self._checks_changed = self._began = time.monotonic()
@@ -55,20 +56,20 @@ class _Watch:
         lane = self._lane
         signals = await self._signals()
         pull = signals.pull
-        await pulls.require_usable(lane, pull, lane.remote_branch)
+        await pulls.require_usable(lane, pull, lane.branches.remote_branch)
         if pull.state == "MERGED":
             await self._withdraw(await self._ticket())
             return pull.merged or self._commit
         if signals.queue.place is not None and pull.head == self._commit:
             await self._through_queue(pull, join=False)
             return None
-        if moved := await lane.moved():
+        if moved := await lane.branches.moved():
             return moved
         if self._sent or pull.head != self._commit:
             return Wait("GitHub to make the merge" if self._sent else "GitHub to see the push")
         await pulls.require_issue_stays_open(lane, pull)
         if pull.merge_state == "DIRTY":  # This names the files.
-            await lane.tree.try_merge(pull.head, await lane.base_tip())
+            await lane.proving.try_merge(pull.head, await lane.branches.base_tip())
         rules, expected = await self._read_terms(pull)
         quiet = time.monotonic() - self._checks_changed
         verdict = judge(signals, expected, quiet=quiet, settle=lane.spec.checks_settle) or _barred(rules, signals)
@@ -84,7 +85,7 @@ class _Watch:
 
     async def _signals(self) -> Signals:
         with self._lane.run.working:
-            signals = await self._lane.github.signals(self._number, self._commit)
+            signals = await self._lane.branches.github.signals(self._number, self._commit)
         if (checks := (signals.pull.head, signals.checks, signals.runs)) != self._checks:
             self._checks, self._checks_changed = checks, time.monotonic()
         return signals
@@ -93,27 +94,29 @@ class _Watch:
         lane = self._lane
         if self._terms is None:
             with lane.run.working:
-                rules, tip = await lane.github.rules(pull), await lane.base_tip()
-                expected = await expected_of(lane.github, pull, rules.required, since=lane.head.since, base_tip=tip)
+                rules, tip = await lane.branches.github.rules(pull), await lane.branches.base_tip()
+                expected = await expected_of(
+                    lane.branches.github, pull, rules.required, since=lane.history.head.since, base_tip=tip
+                )
             self._terms = rules, expected
         return self._terms
 
     async def _merge_in_turn(self, signals: Signals, rules: Rules) -> bool:
         """False if anything changed meanwhile. Where there is a queue, this only proves the merge."""
         lane, pull = self._lane, signals.pull
-        async with lane.repository.turn("merge"):
-            base = await lane.base_tip()
-            await lane.require_all_reviewed(base, remote=True)
-            await lane.tree.try_merge(self._commit, base, reverify=lane.spec.verify, timeout=lane.spec.timeout)
+        async with lane.run.lock(lane.branches.repository.lock_name("merge")):
+            base = await lane.branches.base_tip()
+            await lane.branches.require_all_reviewed(base, remote=True)
+            await lane.proving.try_merge(self._commit, base, reverify=lane.spec.verify, timeout=lane.spec.timeout)
             # The turn and the verify can take an hour, and GitHub guards only the head and what its rules require.
-            if await self._signals() != signals or await lane.base_tip() != base:
+            if await self._signals() != signals or await lane.branches.base_tip() != base:
                 return False
             if signals.queue.enabled:
                 return True
             try:
                 await self._send(pull, rules.methods)
             except GitHubError:
-                if (now := await lane.github.pull(self._number)) == pull:
+                if (now := await lane.branches.github.pull(self._number)) == pull:
                     raise
                 if now.state != "MERGED":
                     return False
@@ -124,10 +127,10 @@ class _Watch:
         lane, (method, *others) = self._lane, methods
         body = ""
         if method == "squash":
-            since, adopted = lane.head.since, bool(lane.plan.pr)
-            body = await messages.squash_body(lane.repository, pull.head, since=since, adopted_pull=adopted)
+            since, adopted = lane.history.head.since, bool(lane.plan.pr)
+            body = await messages.squash_body(lane.branches.repository, pull.head, since=since, adopted_pull=adopted)
         try:
-            await lane.github.merge(pull, method, messages.subject(pull), body)
+            await lane.branches.github.merge(pull, method, messages.subject(pull), body)
         except GitHubError as error:
             if not (others and _METHOD_REFUSED.search(str(error))):
                 raise
@@ -195,7 +198,7 @@ class _Watch:
         return None
 
     async def _ticket(self) -> Ticket:
-        return Ticket(await self._lane.github.gh(), self._number, self._lane.run.folder)
+        return Ticket(await self._lane.branches.github.gh(), self._number, self._lane.run.folder)
 
 
 def _barred(rules: Rules, signals: Signals) -> Stop | None:

@@ -23,6 +23,8 @@ class Verification:
     passed: bool
     output: str
     """If it failed, the first line says how it ended."""
+    setup: str | None = None
+    copy: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,9 @@ class Report:
     issue: int | None
     part_of: bool
     verify: str
+    setup: str | None = None
+    trial: Verification | None = None
+    """What `verify` said of the base."""
     until: Until
     stage: Stage
     """Where it is, or where it stopped."""
@@ -90,9 +95,15 @@ class Report:
     merged: str | None = None
     """The base's commit after the merge."""
     worktree: Path | None = None
-    """None once the lane has ended."""
+    """The builder's checkout, while it is on disk."""
     saved: list[str] = field(default_factory=list)
     """Git refs that hold work which was never committed, such as a dead builder's."""
+
+
+def revision_from(stored: object) -> Revision:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Revision).validate_python(stored)
 
 
 class LaneFailed(Fail):

@@ -9,12 +9,15 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from inspan.lane import pull_merge, pulls
+from inspan.lane.branches import Moved
 from inspan.lane.report import PullRequest
+from inspan.lane.shipment import Shipment
 from inspan.lane.spec import Until, uses_github
-from inspan.lane.state import Moved, State
-from inspan.workspace import GitError
+from inspan.lane.steps import Steps
+from inspan.workspace import GitError, merging
 
 
 @dataclass(frozen=True)
@@ -25,86 +28,94 @@ class Shipped:
     approved: bool = False
 
 
-async def ship(lane: State) -> Moved | None:
+async def ship(lane: Shipment, steps: Steps) -> Moved | None:
     """None once the head is shipped."""
-    spec, report = lane.spec, lane.report
-    stages: dict[Until, Callable[[State], Awaitable[Shipped]]] = {"commit": _leave_on_branch}
+    spec, report = lane.spec, lane.history.report
+    stages: dict[Until, Callable[[Shipment], Awaitable[Shipped]]] = {"commit": _leave_on_branch}
     if uses_github(spec) and spec.until != "commit":
         stages["pr"] = _open_pull_request
     if spec.until == "merge":
         stages["merge"] = _merge_pull_request if uses_github(spec) else _merge_locally
     approval = _Approval(lane)
     for stage, act in stages.items():
-        lane.enter(stage)
-        shipped = await _ship_stage(lane, stage, act, approval)
+        lane.history.enter(stage)
+        shipped = await _ship_stage(lane, steps, stage, act, approval)
         if shipped.moved:
             return shipped.moved
         if shipped.pr:
-            report.pr, lane.tips["remote"] = shipped.pr, lane.head.commit
+            report.pr, lane.branches.tips["remote"] = shipped.pr, lane.history.head.commit
         report.shipped, report.merged = stage, shipped.merged
-        lane.head.approved |= shipped.approved
+        lane.history.head.approved |= shipped.approved
     return None
 
 
 class _Approval:
     """Asks at most once in a pass, and only when a stage is about to act."""
 
-    def __init__(self, lane: State) -> None:
+    def __init__(self, lane: Shipment) -> None:
         self._lane = lane
         self.given = False
 
     async def ask(self) -> None:
-        lane, head = self._lane, self._lane.head
-        name = "approve" if lane.number == 1 else f"approve-{lane.number}"
+        lane, head = self._lane, self._lane.history.head
+        name = "approve" if lane.history.number == 1 else f"approve-{lane.history.number}"
         action = {"commit": "Accept {}", "pr": "Open a pull request with {}", "merge": "Merge {}"}[lane.spec.until]
         question = f"{action.format(head.commit[:12])} for {lane.plan.base}? {lane.plan.title} ({head.stat})"
-        lane.enter("approve")
+        lane.history.enter("approve")
         if not await lane.run.decide(name, question, show={"commit": head.commit, "change.diff": head.diff_file}):
             again = lane.run.command("resume", "--redo", lane.run.prefix + name)
-            lane.fail(f"commit {head.commit:.12} was not approved; it stays on {lane.tree.branch}", again)
+            lane.history.fail(f"commit {head.commit:.12} was not approved; it stays on {lane.branches.own}", again)
         self.given = True
 
 
 async def _ship_stage(
-    lane: State, stage: Until, act: Callable[[State], Awaitable[Shipped]], approval: _Approval
+    lane: Shipment, steps: Steps, stage: Until, act: Callable[[Shipment], Awaitable[Shipped]], approval: _Approval
 ) -> Shipped:
     asks = lane.spec.approve and (stage != "commit" or lane.spec.until == "commit")
 
     async def shipped() -> Shipped:
         if asks and not approval.given:
-            if moved := await lane.moved():
+            if moved := await lane.branches.moved():
                 return Shipped(moved)
             await approval.ask()
-            lane.enter(stage)
-        if moved := await lane.moved():
+            lane.history.enter(stage)
+        if moved := await lane.branches.moved():
             return Shipped(moved)
         return replace(await act(lane), approved=approval.given)
 
-    return await lane.step(f"ship-{lane.number}/{stage}", shipped)
+    return await steps.do(f"ship-{lane.history.number}/{stage}", shipped)
 
 
-async def _leave_on_branch(lane: State) -> Shipped:
-    repository, adopted, commit = lane.repository, lane.plan.adopted, lane.head.commit
-    if await repository.tip(lane.tree.branch) is None:
-        await lane.tree.reset(commit)
-    if adopted and "local" in lane.tips and commit in lane.built and not await repository.checkout_of(adopted):
+async def _leave_on_branch(lane: Shipment) -> Shipped:
+    repository, adopted, commit = lane.branches.repository, lane.plan.adopted, lane.history.head.commit
+    await lane.branches.restore_own()
+    if (
+        adopted
+        and "local" in lane.branches.tips
+        and commit in lane.history.built
+        and not await repository.checkout_of(adopted)
+    ):
         with suppress(GitError):  # It only fast-forwards. The fixes are on the lane's own branch in any case.
             await repository.fetch(".", f"{commit}:refs/heads/{adopted}")
     return Shipped()
 
 
-async def _merge_locally(lane: State) -> Shipped:
+async def _merge_locally(lane: Shipment) -> Shipped:
     await pulls.require_issue_stays_open(lane, None)
-    await lane.require_all_reviewed(await lane.base_tip(), remote=False)
-    merged = await lane.tree.merge(lane.head.commit, reverify=lane.spec.verify, timeout=lane.spec.timeout)
+    await lane.branches.require_all_reviewed(await lane.branches.base_tip(), remote=False)
+    spec, commit = lane.spec, lane.history.head.commit
+    combine = partial(lane.proving.try_merge, commit, reverify=spec.verify, timeout=spec.timeout)
+    merged = await merging.merge(
+        lane.run, lane.branches.repository, commit, into=lane.plan.base, combine=combine, timeout=spec.timeout
+    )
     return Shipped(merged=merged)
 
 
-async def _open_pull_request(lane: State) -> Shipped:
+async def _open_pull_request(lane: Shipment) -> Shipped:
     pull = await pulls.publish(lane)
     return Shipped(pr=PullRequest(pull.number, pull.url, pull.branch))
 
 
-async def _merge_pull_request(lane: State) -> Shipped:
+async def _merge_pull_request(lane: Shipment) -> Shipped:
     ending = await pull_merge.merge(lane)
     return Shipped(ending) if isinstance(ending, Moved) else Shipped(merged=ending)

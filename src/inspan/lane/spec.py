@@ -27,6 +27,10 @@ class Lane:
     _: KW_ONLY
     verify: str
     """A shell command that must pass in a fresh checkout of the commit."""
+    setup: str | None = None
+    """A shell command that prepares each new checkout, such as `npm ci`."""
+    copy: Sequence[Path] = ()
+    """Files and folders that git ignores, such as `.env`, to bring into each checkout. From the repository's top."""
     issue: int | None = None
     """A GitHub issue to build."""
     adopt: str | None = None
@@ -54,7 +58,7 @@ class Lane:
     handoff: str | None = None
     """What the author of an adopted change says of it."""
     timeout: float = 3600
-    """Seconds for each launch, and for each run of `verify`."""
+    """Seconds for each launch, and for each run of `setup`, `verify` or a hook."""
     checks_timeout: float = 1800
     """Seconds to wait for a pull request's checks."""
     checks_settle: float = 30
@@ -64,8 +68,7 @@ class Lane:
 
     def __post_init__(self) -> None:
         self._check_source()
-        if not (isinstance(self.verify, str) and self.verify.strip()) or _NOT_TEXT.search(self.verify):
-            raise BadCall("a lane needs a command that proves the change, such as --verify 'pytest -q'")
+        self._check_commands()
         if self.until not in REACH:
             raise BadCall(f"until must be one of {', '.join(REACH)}, not {self.until!r}")
         if not (isinstance(self.rounds, int) and self.rounds >= 1):
@@ -77,11 +80,19 @@ class Lane:
         for worker in (self.builder, *self.reviewers):
             as_worker(worker)
 
+    def _check_commands(self) -> None:
+        if not _is_text(self.verify):
+            raise BadCall("a lane needs a command that proves the change, such as --verify 'pytest -q'")
+        if self.setup is not None and not _is_text(self.setup):
+            raise BadCall("the set-up must be a command, such as --setup 'npm ci'")
+        if isinstance(self.copy, str | Path) or not all(_is_text(str(path)) for path in self.copy):
+            raise BadCall("copy must be a list of paths, such as ['.env']")
+
     def _check_source(self) -> None:
         if sum(source is not None for source in (self.task, self.issue, self.adopt, self.pr)) != 1:
             raise BadCall("a lane takes exactly one of: a task, an issue, a branch to adopt, a pull request to adopt")
         for name, text in (("task", self.task), ("branch", self.adopt), ("base", self.base)):
-            if text is not None and not (isinstance(text, str) and text.strip() and not _NOT_TEXT.search(text)):
+            if text is not None and not _is_text(text):
                 raise BadCall(f"the {name} must be UTF-8 text, not empty and with no NUL character")
         if self.handoff is not None and not (isinstance(self.handoff, str) and not _NOT_TEXT.search(self.handoff)):
             raise BadCall("the handoff must be UTF-8 text, with no NUL character")
@@ -109,3 +120,7 @@ def exceeds(spec: Lane, ceiling: Until) -> bool:
 
 def as_worker(worker: Worker | Fallback | str | None) -> Worker | Fallback | None:
     return parse_worker(worker) if isinstance(worker, str) else worker
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip()) and not _NOT_TEXT.search(value)

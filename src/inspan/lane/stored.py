@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from inspan import BadCall, Run, runs
+from inspan import BadCall, Fallback, InspanError, Run, Worker, open_run, runs
 from inspan.lane.flow import run_lane
 from inspan.lane.github import GitHub, GitHubError
+from inspan.lane.github.queue import withdraw_all
 from inspan.lane.report import VERSION, OutOfRounds, Report
 from inspan.lane.spec import Lane, Until, as_worker, exceeds, uses_github
+from inspan.lane.trial import try_commands
 from inspan.workspace import Repository
+from inspan.workspace.worktrees import remove_checkouts
 
 FLOW = "inspan.lane:lane"
+_POLL = 0.1
 
 
 async def lane(run: Run, **args: Any) -> Report:
@@ -29,7 +38,7 @@ async def lane(run: Run, **args: Any) -> Report:
 def create_lane(spec: Lane, *, id: str | None = None, options: runs.Options | None = None) -> runs.StoredRun:
     """Store a lane without starting it. Workers are stored by name."""
     options = options or runs.Options()
-    builder, *reviewers = (worker and worker.name for worker in map(as_worker, (spec.builder, *spec.reviewers)))
+    builder, *reviewers = map(_name, (spec.builder, *spec.reviewers))
     if options.worker is None:  # As the run's worker, the builder can be changed by `resume --worker`.
         builder, options = None, replace(options, worker=builder)
     repo = Path(spec.repo or options.workdir or "").expanduser().absolute()
@@ -58,6 +67,53 @@ async def allow(run: runs.StoredRun, *, until: Until | None = None, rounds: int 
         run.amend(until=after.until, rounds=after.rounds, github=uses_github(before))
 
 
+async def amend(
+    run: runs.StoredRun, *, watch: Callable[[runs.Progress], None] | None = None, **changes: Any
+) -> runs.Options:
+    """Change a stored lane's `verify`, `setup`, `copy` or `reviewers`, on the record. Its work stays.
+
+    Returns the options to resume it with: they have what was judged in the old way judged again, with no new build.
+    """
+    runs.refuse_inside_launch("change how a lane is judged")
+    if not changes:
+        raise BadCall("say what to change: --verify, --setup, --copy or --reviewer")
+    before, report = _spec_of(run), report_of(run)
+    after = replace(before, **changes)
+    if report and report.merged:
+        raise BadCall(f"lane {run.ref} is merged, so there is nothing left to judge; start another")
+    if run.has_controller or run.has_live_launch:
+        raise BadCall(f"lane {run.ref} is at work; stop it, which keeps its files: inspan cancel {run.ref}")
+    if changes.keys() - {"reviewers"}:
+        with tempfile.TemporaryDirectory() as folder:
+            async with open_run(Path(folder, "trial"), watch=watch) as trial:
+                await try_commands(trial, after, report)
+    reviewers = [_name(worker) for worker in after.reviewers]
+    run.amend(**changes | ({"reviewers": reviewers} if "reviewers" in changes else {}))
+    replaced = [seat for seat, pair in enumerate(zip_longest(before.reviewers, reviewers), 1) if pair[0] != pair[1]]
+    under_review = report and report.stage != "build" and len(report.revisions)
+    jobs = {launch["job"] for launch in run.launches()} & {f"review-{under_review}/{seat}" for seat in replaced}
+    return runs.Options(redo=sorted(jobs), recheck=True)
+
+
+def wait_until_tried(run: runs.StoredRun) -> None:
+    """After a `detach`: returns once the lane has tried its commands, or has stopped. Raises its refusal."""
+    while run.has_controller and run.value() is None:
+        time.sleep(_POLL)
+    if run.value() is None and (blocker := run.summary()["blocker"]) and blocker["kind"] == "error":
+        raise BadCall(blocker["message"])
+
+
+async def remove_checkouts_of(folder: Path) -> list[str]:
+    """Before `rm`. Returns a line for each place where its work is kept."""
+    await withdraw_all(folder)
+    run, repository = runs.find(folder), None
+    with suppress(InspanError):  # The repository may have gone first.
+        repository = await Repository.open(Path(run.settings.args["repo"]))
+    kept = await remove_checkouts(folder, repository)
+    branch = (run.value() or {}).get("branch")
+    return [*kept, f"its branch {branch} stays"] if repository and branch and await repository.tip(branch) else kept
+
+
 def report_of(run: runs.StoredRun) -> Report | None:
     """The latest report of a stored lane, or None if it has not begun."""
     from pydantic import TypeAdapter
@@ -75,6 +131,11 @@ def spec_from(args: dict[str, Any]) -> Lane:
     if unknown := args.keys() - {field.name for field in fields(Lane)}:
         raise BadCall(f"this lane has options of a newer inspan ({', '.join(sorted(unknown))}); upgrade to use it")
     return Lane(**args)
+
+
+def _name(worker: Worker | Fallback | str | None) -> str | None:
+    parsed = as_worker(worker)
+    return parsed.name if parsed else None
 
 
 def _spec_of(run: runs.StoredRun) -> Lane:

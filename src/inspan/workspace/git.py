@@ -9,22 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from inspan import InspanError
+from inspan._variables import GIT_LOCATION
 from inspan.workspace.lifeline import Tied
-
-# Git sets these for hooks and aliases. Inherited, they would point every command at the user's own repository.
-_REPOSITORY_VARIABLES = frozenset(
-    {
-        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-        "GIT_COMMON_DIR",
-        "GIT_DIR",
-        "GIT_INDEX_FILE",
-        "GIT_NAMESPACE",
-        "GIT_OBJECT_DIRECTORY",
-        "GIT_PREFIX",
-        "GIT_QUARANTINE_PATH",
-        "GIT_WORK_TREE",
-    }
-)
 
 
 class GitError(InspanError):
@@ -54,7 +40,7 @@ def start_git(
     stderr: int = subprocess.PIPE,
 ) -> subprocess.Popen[bytes]:
     """Start git with pipes, for input or output too large to hold."""
-    inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    inherited = {name: value for name, value in os.environ.items() if name not in GIT_LOCATION}
     wanted = {**inherited, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **(env or {})}
     try:
         return Tied(

@@ -26,7 +26,7 @@ async def merge(
 
     `combine` is given the tip, and returns a proved commit that has both. It is asked again if the tip moves.
     """
-    async with repository.turn("merge"):
+    async with run.lock(repository.lock_name("merge")):
         await recover(repository)
         while tip := await repository.tip(into):
             if await repository.contains(tip, commit):

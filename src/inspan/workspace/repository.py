@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
-import fcntl
-from collections.abc import AsyncIterator, Callable, Collection, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias
 
 from inspan import BadCall, InspanError
-from inspan.workspace import records
+from inspan._threads import in_thread
 from inspan.workspace.git import git
 
-T = TypeVar("T")
 _Refusal: TypeAlias = Literal["conflict", "verify", "dirty"]
 
 _SETTINGS = {
@@ -24,7 +20,6 @@ _SETTINGS = {
     "maintenance.auto": "false",
 }
 _STALLED_TRANSFER = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
-_POLL = 0.02
 
 
 class MergeRefused(InspanError):
@@ -79,8 +74,7 @@ class Repository:
 
     async def checkout_of(self, branch: str) -> Path | None:
         """Where the branch is checked out, if anywhere."""
-        async with self.turn("worktrees"):
-            listing = await self.git("worktree", "list", "--porcelain")
+        listing = await self.git("worktree", "list", "--porcelain")
         for entry in listing.split("\n\n"):
             first, *rest = entry.split("\n")
             if f"branch refs/heads/{branch}" in rest:
@@ -90,29 +84,14 @@ class Repository:
     async def fetch(self, remote: str, refspec: str) -> None:
         """Fetch that alone. No tag, tracking branch or FETCH_HEAD of the user's changes."""
         options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap=")
-        async with self.turn("worktrees"):  # A fetch reads every worktree's HEAD, and fails on a half-made one.
-            await self.git("fetch", *options, remote, refspec)
+        await self.git("fetch", *options, remote, refspec)
 
-    @asynccontextmanager
-    async def turn(self, name: str) -> AsyncIterator[None]:
-        """One holder of each name at a time, across tasks and processes. A holder that dies lets go."""
-        locks = self.git_dir / "inspan/locks"
-        locks.mkdir(parents=True, exist_ok=True)
-        with (locks / records.file_name(name)).open("a") as lock:
-            while True:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    await asyncio.sleep(_POLL)
-            yield
+    def lock_name(self, purpose: str) -> str:
+        """For `run.lock`: the same from each of the repository's worktrees. Merges take turns under `merge`."""
+        return f"{purpose} in {self.git_dir}"
 
     async def _find(self, ref: str) -> str | None:
         return await self.git("show-ref", "--verify", "--hash", ref, ok=(0, 128)) or None
-
-    async def _is_dirty(self, checkout: Path, *, untracked: bool = False) -> bool:
-        files = f"--untracked-files={'normal' if untracked else 'no'}"
-        return bool(await self.git("status", "--porcelain", files, cwd=checkout))
 
 
 def environment(settings: Mapping[str, str] | None = None, *, hooks: bool = False) -> dict[str, str]:
@@ -121,17 +100,6 @@ def environment(settings: Mapping[str, str] | None = None, *, hooks: bool = Fals
     pairs = {**_SETTINGS, **no_hooks, **(settings or {})}.items()
     parameters = " ".join("=".join("'" + word.replace("'", r"'\''") + "'" for word in pair) for pair in pairs)
     return {"GIT_CONFIG_PARAMETERS": parameters, "GIT_OPTIONAL_LOCKS": "0", **_STALLED_TRANSFER}
-
-
-async def in_thread(work: Callable[[], T]) -> T:
-    """A cancelled caller still waits for the end, so that no lock is let go while its work goes on."""
-    running = asyncio.create_task(asyncio.to_thread(work))
-    try:
-        return await asyncio.shield(running)
-    except asyncio.CancelledError:
-        with suppress(Exception):
-            await running
-        raise
 
 
 def _text(output: bytes) -> str:

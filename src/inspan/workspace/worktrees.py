@@ -1,23 +1,22 @@
-"""A git worktree for part of a workflow, which is there again on a resume."""
+"""A checkout of a new branch for part of a workflow, which is there again on a resume."""
 
 from __future__ import annotations
 
-import hashlib
 import os
-import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from inspan import BadCall, Result, Run
+from inspan import BadCall, InspanError, Result, Run
 from inspan.workspace import merging
-from inspan.workspace.git import GitError
+from inspan.workspace.checkouts import commits, migration, preparation
+from inspan.workspace.checkouts.preparation import Setup
+from inspan.workspace.checkouts.proving import Proving
+from inspan.workspace.checkouts.site import Site, slug
+from inspan.workspace.checkouts.working import Working
 from inspan.workspace.repository import MergeRefused, Repository
-from inspan.workspace.worktree_site import Site
-
-_SLUG_CHARS = 80
 
 
 @dataclass(frozen=True)
@@ -47,45 +46,73 @@ async def worktree(
         raise BadCall("a worktree is on this machine, where workers on other hosts cannot see it; drop --temporal")
     run = run if name is None else run.scope(name)
     repository = await Repository.open(run.workdir / (repo or ""))
-
-    async def begin(base: str | None, start: str | None) -> _Opened:
-        root = repository.root
-        await Site.sweep(repository)
-        slug = _slug(f"{run.id}/{run.prefix}".removesuffix("/"))
-        branch = f"inspan/{slug}"
-        if await repository.tip(branch):
-            raise BadCall(f"the branch {branch} exists already in {root}; delete it, or give the run another --id")
-        if not (base := base or await repository.git("branch", "--show-current")):
-            raise BadCall(f"{root} is on no branch; name the base")
-        if not (start := start or await repository.tip(base)):
-            raise BadCall(f"{root} has no branch {base!r} with a commit; name another base")
-        start = await repository.git("rev-parse", "--verify", "--end-of-options", f"{start}^{{commit}}")
-        return _Opened(f"{slug}-{os.urandom(3).hex()}", branch, base, start)
-
-    opened = await run.step("worktree", begin, base, start)
-    site = Site(repository, opened.site, opened.branch)
+    site, start = await open_site(run, repository, base, start)
+    retired = f"refs/inspan/merged/{site.name}"  # A replay begins again where the branch was.
+    working = Working(site, await repository._find(retired) or start)
 
     async def close() -> None:
-        if not await site.close():
-            run.say(f"{site.path} is kept, because it holds another git repository")
+        if not await working.close():
+            run.say(f"{working.checkout.path} is kept, because it holds work that git cannot save")
         elif not keep_branch:
-            await site.retire_branch(opened.base)
+            tip, base_tip = await repository.tip(site.branch), await repository.tip(site.base)
+            if tip and base_tip and await repository.contains(base_tip, tip):
+                await working.delete_branch(tip, keep_as=retired)
 
     with run.working:
-        await site.open(run.folder, opened.start)
+        await working.open()
     try:
-        yield Worktree(site.path, opened.branch, opened.base, opened.start, repository, run, site)
+        yield Worktree(start, working, Proving(run, site, Setup(), "merge"))
     except Exception:
         # Uncommitted work may be a candidate that a resume will check. A pause is no Exception, and keeps everything.
         with run.working:
-            if not await site.has_work():
+            if not await working.has_work():
                 await close()
         raise
     with run.working:
         await close()
 
 
-@dataclass(frozen=True, eq=False)
+async def open_site(run: Run, repository: Repository, base: str | None, start: str | None) -> tuple[Site, str]:
+    """The site of this run or scope, and the commit at which its branch begins. Nothing is checked out yet."""
+    async with run.lock(repository.lock_name("worktrees")):
+        with run.working:
+            await migration.upgrade(repository, owner=run.folder)
+    opened = await run.step("worktree", partial(_begin, run, repository), base, start)
+    return replace(Site.of(run, repository, opened.base), name=opened.site, branch=opened.branch), opened.start
+
+
+async def remove_checkouts(owner: Path, repository: Repository | None = None) -> list[str]:
+    """Remove those of the run in that folder. Returns a line for each place where its work is kept."""
+    if repository:
+        await migration.upgrade(repository, owner=owner)
+    lines = []
+    for site in (site for site in Site.on_disk() if site.owner == owner):
+        working = Working(site)
+        if not await working.close():
+            lines.append(f"{working.checkout.path} is kept, because it holds work that git cannot save")
+        with suppress(InspanError):
+            lines += [f"its uncommitted work is in {ref}, in {site.repository.root}" for ref in await site.saved()]
+    return lines
+
+
+async def _begin(run: Run, repository: Repository, base: str | None, start: str | None) -> _Opened:
+    root = repository.root
+    async with run.lock(repository.lock_name("worktrees")):
+        for other in Site.on_disk():
+            with suppress(OSError, InspanError):  # Another run's trouble must not stop this one.
+                if other.repository.git_dir == repository.git_dir and other.is_abandoned:
+                    await Working(other).close()
+    if not (base := base or await repository.git("branch", "--show-current")):
+        raise BadCall(f"{root} is on no branch; name the base")
+    site = Site.of(run, repository, base)
+    if await repository.tip(site.branch):
+        raise BadCall(f"the branch {site.branch} exists already in {root}; delete it, or give the run another --id")
+    if not (start := start or await repository.tip(base)):
+        raise BadCall(f"{root} has no branch {base!r} with a commit; name another base")
+    start = await repository.git("rev-parse", "--verify", "--end-of-options", f"{start}^{{commit}}")
+    return _Opened(site.name, site.branch, base, start)
+
+
 class Worktree:
     """Made by `worktree`. `commit` and `merge` are recorded, so a replay does neither again."""
 
@@ -95,9 +122,13 @@ class Worktree:
     start: str
     """The commit at which the branch began."""
     repository: Repository
-    _run: Run = field(repr=False)
-    _site: Site = field(repr=False)
-    _commits: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def __init__(self, start: str, working: Working, proving: Proving) -> None:
+        site = proving.site
+        self.path, self.branch, self.base, self.start = working.checkout.path, site.branch, site.base, start
+        self.repository = site.repository
+        self._run, self._site, self._working, self._proving = proving.run, site, working, proving
+        self._commits: dict[str, str] = {}
 
     async def commit(self, message: str, *, after: Result | None = None) -> str:
         """Commit every change, if there is any, and return the branch's tip.
@@ -106,12 +137,9 @@ class Worktree:
         """
         if not message.strip():
             raise BadCall("a commit needs a message")
-
-        async def commit() -> str:
-            return await self._site.commit(message.replace("\0", ""))
-
+        commit = partial(self._commit, message)
         if after is None:
-            return await self._run.step(f"commit/{_slug(message)}", commit)
+            return await self._run.step(f"commit/{slug(message)}", commit)
         if after.launch not in self._commits:  # A job's check and the workflow may both ask.
             self._commits[after.launch] = await self._run.step(f"commit/{after.launch}", commit)
         return self._commits[after.launch]
@@ -124,6 +152,7 @@ class Worktree:
         """
 
         async def merge() -> str:
+            await self._working.collect()
             try:
                 combine = partial(self.try_merge, commit, reverify=reverify, timeout=timeout)
                 return await merging.merge(
@@ -140,28 +169,13 @@ class Worktree:
         self, commit: str, onto: str, *, reverify: str | None = None, timeout: float | None = 1800
     ) -> str:
         """The commit that merging `commit` into the commit `onto` gives. No branch moves. Raises `MergeRefused`."""
-        repository = self.repository
-        if await repository.contains(commit, onto):
-            return commit
-        trial = await self.check_out("merge", onto)
-        message = f"Merge {self.branch} into {self.base}"
-        try:
-            await repository.git(
-                "merge", "--no-ff", "--no-squash", "--commit", "--no-log", "-m", message, commit, cwd=trial
-            )
-        except GitError:
-            if not (files := await repository.git("diff", "--name-only", "--diff-filter=U", cwd=trial)):
-                raise
-            names = ", ".join(files.split("\n")[:20])
-            raise MergeRefused("conflict", f"{self.branch} conflicts with {self.base} in {names}") from None
-        merged = await repository.git("rev-parse", "HEAD", cwd=trial)
-        if reverify and (failure := (await self._run.exec(reverify, workdir=trial, timeout=timeout)).failure):
-            raise MergeRefused("verify", f"{self.base} has moved, and with {self.branch} merged into it, {failure}")
-        return merged
+        return await self._proving.try_merge(commit, onto, reverify=reverify, timeout=timeout)
 
     async def reset(self, commit: str | None = None) -> None:
         """Save uncommitted work, and go back to the branch's tip or put the branch at `commit`. Made for `prepare`."""
-        await self._site.reset(commit or await self.repository.tip(self.branch) or self.start)
+        await self._working.collect()
+        await self._working.put_at(await self._id(commit or await self._working.tip()))
+        await self._working.open()
 
     async def saved(self) -> list[str]:
         """The git refs of all work that was saved before the worktree was reset or removed, oldest first."""
@@ -169,17 +183,27 @@ class Worktree:
 
     def scratch(self, name: str) -> Path:
         """Where `check_out` puts the checkout of that name."""
-        return self._site.scratch(_slug(name))
+        return self._site.checkout(name).checkout.path
 
     async def check_out(self, name: str, commit: str) -> Path:
         """A fresh checkout of exactly that commit, in place of the last of that name. Nothing in it is ever saved."""
-        await self._site.check_out(self.scratch(name), commit)
-        return self.scratch(name)
+        await self._working.collect()
+        return (await self._proving.check_out(await self._id(commit), name)).checkout.path
 
+    async def _commit(self, message: str) -> str:
+        working, repository = self._working, self.repository
+        await working.collect()
+        await working.open()
+        head = working.checkout.commit
+        assert head
+        files = await working.checkout.take(without=preparation.made(working.checkout))
+        merged = (await working.own_git.git("rev-parse", "--quiet", "--verify", "MERGE_HEAD", ok=(0, 1))).split()
+        if merged or files.tree != await commits.tree_of(repository, head):
+            head = await commits.commit(repository, files.tree, [head, *merged], message)
+        if not await repository.contains(tip := await working.tip(), head):
+            tip = await self._proving.combine(head, tip)  # A person may have committed on the branch elsewhere.
+        await working.put_at(tip)
+        return tip
 
-def _slug(text: str) -> str:
-    """Safe in a path and in a ref, and different for different texts."""
-    slug = re.sub(r"[^\w.-]+|\.\.+|\.lock$", "-", text, flags=re.ASCII)[:_SLUG_CHARS].strip(".-")
-    if slug == text:
-        return slug
-    return f"{slug}-{hashlib.sha256(text.encode(errors='surrogatepass')).hexdigest()[:8]}".lstrip("-")
+    async def _id(self, commit: str) -> str:
+        return await self.repository.git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}")

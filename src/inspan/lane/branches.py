@@ -1,0 +1,119 @@
+"""The branches that a lane watches, and how it learns that someone has moved one."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass
+
+from inspan import Run
+from inspan.lane.diffs import fork_point, write_diff
+from inspan.lane.github import GitHub
+from inspan.lane.history import History
+from inspan.lane.plan import Plan
+from inspan.lane.report import Origin, Revision
+from inspan.workspace.checkouts.working import Working
+
+
+@dataclass(frozen=True)
+class Moved:
+    """Someone else put another commit on a branch that the lane watches."""
+
+    where: str
+    """`own` for the lane's branch; else a key of `Plan.tips`."""
+    revision: Revision
+
+
+class Branches:
+    def __init__(self, run: Run, plan: Plan, history: History, working: Working) -> None:
+        self._run = run
+        self._plan = plan
+        self._history = history
+        self._working = working
+        self.repository = working.checkout.repository
+        self.github = GitHub(self.repository, plan.remotes)
+        self.own = history.report.branch
+        self.tips = dict(plan.tips)
+        """Where each watched branch but the lane's own was last known to be."""
+
+    @property
+    def remote_branch(self) -> str:
+        pull = self._history.report.pr
+        return (pull and pull.branch) or self._plan.adopted or self.own
+
+    async def base_tip(self) -> str:
+        plan = self._plan
+        remote = plan.remote_base or self._history.report.pr
+        return await (self.github.base_tip(plan.base) if remote else self.repository.tip(plan.base)) or plan.base_tip
+
+    async def fork_point(self, commit: str) -> str:
+        return await fork_point(self.repository, await self.base_tip(), commit)
+
+    async def describe(self, commit: str, origin: Origin) -> Revision:
+        """The commit with its diff from the base. An empty `stat` means that it changes nothing."""
+        since = await self.fork_point(commit)
+        diff = self._run.folder / "diffs" / f"{since[:12]}-{commit[:12]}.diff"
+        stat = await write_diff(self.repository, since, commit, diff)
+        return Revision(commit=commit, origin=origin, since=since, diff_file=diff, stat=stat)
+
+    async def moved(self) -> Moved | None:
+        """Look at the branches as they are now. If one has moved, the lane's own branch follows it."""
+        head = self._history.head.commit
+        await self._working.collect()
+        for where in (*self.tips, "own"):
+            # An adopted branch may lag behind at a commit that this lane built earlier.
+            known = {head} if where == "own" else {head, self.tips[where], *self._history.built}
+            if (tip := await self._tip(where)) and tip not in known:
+                revision = await self.describe(tip, "moved")
+                if not revision.stat:
+                    branch = self.own if where == "own" else self.remote_branch
+                    put_back = shlex.join(("git", "-C", str(self.repository.root), "branch", "--force", branch, head))
+                    remedy = f"put {head:.12} back on {branch}, then:" if where == "remote" else f"{put_back} &&"
+                    self._history.fail(
+                        f"{branch} has moved to {tip:.12}, which adds nothing to {self._plan.base}",
+                        f"{remedy} {self._run.command('resume')}",
+                    )
+                self._run.say(f"the head has moved to {tip:.12}, so the verdicts on {head:.12} are void")
+                await self._working.put_at(tip)
+                return Moved(where, revision)
+        return None
+
+    async def published(self) -> set[str]:
+        """The commits that others may have, from a remote or from an adopted branch."""
+        report = self._history.report
+        may_have_pushed = report.until == "pr" or (report.until == "merge" and self._plan.remote_base)
+        # A push may have arrived with no pull request on record.
+        watched = {*self.tips, *["remote"] * may_have_pushed}
+        return {*self.tips.values(), *filter(None, [await self._tip(where) for where in watched])}
+
+    async def require_all_reviewed(self, onto: str, *, remote: bool) -> None:
+        """Reviewers saw the diff from a commit of the base. If `onto` lacks it, the head brings more than that."""
+        since = self._history.head.since
+        if await self.repository.contains(onto, since):
+            return
+        base = f"{(await self.github.remotes()).base}/{self._plan.base}" if remote else self._plan.base
+        rebase = await self.by_hand("rebase", "--onto", onto, since)
+        await self._run.block(
+            "base",
+            f"{self.own} is built on commits that {base} lacks, and would ship them unreviewed.\n"
+            f"{'Push them' if remote else 'Put them back'} first, or drop them by `{rebase}`",
+        )
+
+    async def restore_own(self) -> None:
+        """If it was deleted."""
+        if await self.repository.tip(self.own) is None:
+            await self._working.put_at(self._history.head.commit)
+
+    async def by_hand(self, *args: str) -> str:
+        """A git command for a person to run in the lane's checkout, which is made if it is not there."""
+        await self.restore_own()
+        await self._working.open()
+        self._history.publish()
+        return shlex.join(("git", "-C", str(self._working.checkout.path), *args))
+
+    async def _tip(self, where: str) -> str | None:
+        plan = self._plan
+        if where != "remote":
+            return await self.repository.tip(self.own if where == "own" else plan.adopted or "")
+        if plan.from_fork and plan.pr:
+            return await self.github.fetched((await self.github.pull(plan.pr.number)).head)
+        return await self.github.tip(self.remote_branch)

@@ -1,0 +1,112 @@
+"""What code finds out about a commit before a reviewer is paid: screening, the user's hooks, and verify."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from inspan import Reject, Run
+from inspan.lane import trial
+from inspan.lane.branches import Branches
+from inspan.lane.history import History
+from inspan.lane.plan import Plan
+from inspan.lane.report import Revision, Verification
+from inspan.lane.spec import Lane
+from inspan.lane.steps import Steps
+from inspan.workspace.changes import listed
+from inspan.workspace.checkouts import commits
+from inspan.workspace.checkouts.preparation import SetupFailed
+from inspan.workspace.checkouts.proving import HookRefused, Proof, Proving
+from inspan.workspace.checkouts.submodules import SubmoduleError
+
+OWN_MESSAGE = "commit-message.txt"
+
+
+@dataclass(frozen=True)
+class Prover:
+    run: Run
+    spec: Lane
+    plan: Plan
+    history: History
+    steps: Steps
+    branches: Branches
+    proving: Proving
+
+    async def try_base(self) -> None:
+        """Before a builder is paid under other commands than those that the lane began with."""
+
+        async def tried(*_: object) -> Verification:
+            return await trial.try_out(self.spec, self.proving, plan.base_tip, task=plan.task, or_else=report.head)
+
+        plan, report = self.plan, self.history.report
+        if not (report.trial and trial.is_current(report.trial, self.spec)):
+            report.trial = await self.run.step("trial", tried, plan.base_tip, *self._commands)
+            self.history.publish()
+
+    async def verify_head(self) -> list[str]:
+        """Unless its build has proved it with these commands. Returns the failure as a finding."""
+        head = self.history.head
+
+        async def verified() -> Verification:
+            try:
+                proof = await self._verify(head.commit)
+            except (SetupFailed, SubmoduleError) as error:
+                return trial.verification(self.spec, str(error))
+            return trial.verification(self.spec, proof.failure, proof.ran.output)
+
+        if not (head.verify and trial.is_current(head.verify, self.spec)):
+            self.history.enter("verify")
+            name = f"verify-{self.history.number}"
+            head.verify = await self.steps.do(name, verified, terms=self._commands)
+        return [] if head.verify.passed else [_finding(head.verify.output)]
+
+    async def commit(self, tree: str, parent: str, message: str, *, start: str) -> Revision:
+        """A builder's files as a commit that has passed, and is on no branch yet. Raises `Reject`.
+
+        If verify rewrites files, as a formatter does, those become the commit, which must then pass untouched.
+        """
+        try:
+            revision, proof = await self._commit(tree, parent, message, start)
+            if proof.rewritten:
+                self.run.say(f"verify rewrote {listed(proof.rewritten)}; taking that into the commit")
+                revision, proof = await self._commit(proof.tree, parent, message, start)
+        except (SetupFailed, SubmoduleError) as error:
+            raise Reject(_finding(str(error))) from None
+        except HookRefused as refusal:
+            raise Reject(
+                f"the project's commit hooks refused the commit:\n{refusal}\n\nIf it is the message that they object "
+                f"to, write a whole one as {OWN_MESSAGE} in the output folder. This one was:\n\n{message}"
+            ) from None
+        if proof.failure:
+            raise Reject(_finding(proof.failure))
+        return replace(revision, verify=trial.verification(self.spec, None, proof.ran.output))
+
+    async def screen(self, revision: Revision) -> None:
+        if not revision.stat:
+            raise Reject(f"nothing was changed: the files are those of {self.plan.base}")
+
+    async def _commit(self, tree: str, parent: str, message: str, start: str) -> tuple[Revision, Proof]:
+        repository = self.branches.repository
+        # Files that have not changed keep their commit, so that reviewers know that they have judged it before.
+        known = {await commits.tree_of(repository, it): it for it in (parent, start)}
+        commit = known.get(tree) or await commits.commit(repository, tree, [parent], message)
+        revision = await self.branches.describe(commit, "built")
+        await self.screen(revision)
+        if tree not in known:
+            hooked = await self.proving.through_hooks(commit, parent, message, timeout=self.spec.timeout)
+            if hooked != commit:
+                revision = await self.branches.describe(hooked, "built")
+                await self.screen(revision)
+        return revision, await self._verify(revision.commit)
+
+    async def _verify(self, commit: str) -> Proof:
+        self.run.say(f"verifying {commit:.12}")
+        return await self.proving.prove(commit, self.spec.verify, timeout=self.spec.timeout)
+
+    @property
+    def _commands(self) -> list[str]:
+        spec = self.spec
+        return [spec.verify, spec.setup or "", *map(str, spec.copy)] if spec.setup or spec.copy else [spec.verify]
+
+
+def _finding(failure: str) -> str:
+    return f"in a fresh checkout of the commit, {failure}"

@@ -1,0 +1,79 @@
+"""Recording a lane's work, and naming the remedy when git, GitHub or the set-up stops it."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import TypeVar
+
+from inspan import Run
+from inspan.lane.branches import Branches
+from inspan.lane.claims import Claims
+from inspan.lane.github import GitHubError
+from inspan.lane.report import Report
+from inspan.workspace import GitError, MergeRefused
+from inspan.workspace.checkouts.preparation import SetupFailed
+
+T = TypeVar("T")
+
+
+class _NoValue(Exception):
+    """Ends a step with nothing on record."""
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A value holds for the task and the head that the lane had when it was recorded."""
+
+    run: Run
+    report: Report
+    branches: Branches
+    claims: Claims
+    subjects: list[str]
+
+    async def do(self, name: str, work: Callable[..., Awaitable[T]], *args: object, terms: Sequence[str] = ()) -> T:
+        """`work(*args)`, whose value also holds only for `terms`.
+
+        Claims are taken only here, where work is really done, so the replay of a finished lane needs none.
+        """
+
+        @wraps(work)
+        async def claimed(*_: object) -> T:
+            for subject in self.subjects:
+                await self.claims.take(subject)
+            try:
+                return await self._explaining_refusals(work(*args))
+            except GitHubError as error:
+                await self.run.block("github", str(error))
+            except (GitError, OSError) as error:
+                await self.run.block("git", str(error))
+            except SetupFailed as error:
+                await self.run.block("setup", f"{error}\nMend the cause, or change the set-up by `inspan lane amend`.")
+
+        return await self.run.step(name, claimed, self.report.task, self.report.head, *terms)
+
+    async def until_settled(self, name: str, work: Callable[..., Awaitable[T | None]], *args: object) -> T | None:
+        """Like `do`, for work that is made of steps. While it gives None, each pass does it again."""
+
+        @wraps(work)
+        async def settled(*_: object) -> T | None:
+            if (value := await work(*args)) is None:
+                raise _NoValue
+            return value
+
+        try:
+            return await self.run.step(name, settled, self.report.task, self.report.head)
+        except _NoValue:
+            return None
+
+    async def _explaining_refusals(self, work: Awaitable[T]) -> T:
+        try:
+            return await work
+        except MergeRefused as refusal:
+            if refusal.kind == "dirty":
+                await self.run.block("dirty", str(refusal))
+            base = await self.branches.base_tip() if self.report.pr else self.report.base
+            merge = await self.branches.by_hand("merge", base)
+            remedy = f"Run `{merge}`, mend the files there and commit; the new head is reviewed again."
+            await self.run.block(refusal.kind, f"{refusal}\n{remedy}")

@@ -1,0 +1,36 @@
+"""Making commits in the user's repository, under their name and with their signature."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from inspan.workspace.repository import Repository, environment
+
+
+async def commit(repository: Repository, tree: str, parents: list[str], message: str, *, signed: bool = True) -> str:
+    """No branch moves, and no hook runs."""
+    signs = signed and await repository.git("config", "--type=bool", "commit.gpgSign", ok=(0, 1)) == "true"
+    options = [*(word for parent in parents for word in ("-p", parent)), *["--gpg-sign"] * signs]
+    text, env = message.replace("\0", "").rstrip() + "\n", await identity(repository)
+    # The text is UTF-8, whatever the user's own editor writes.
+    env |= environment({"i18n.commitEncoding": "UTF-8"})
+    return await repository.git("commit-tree", *options, tree, stdin=text, env=env)
+
+
+async def identity(repository: Repository) -> dict[str, str]:
+    """The variables that give git a name to commit under, if it has none."""
+    if await repository.git("var", "GIT_AUTHOR_IDENT", ok=(0, 128)):
+        return {}
+    fields = {"NAME": "inspan", "EMAIL": "inspan@localhost"}
+    return {f"GIT_{role}_{field}": value for role in ("AUTHOR", "COMMITTER") for field, value in fields.items()}
+
+
+async def tree_of(repository: Repository, commit: str) -> str:
+    return await repository.git("rev-parse", "--verify", f"{commit}^{{tree}}")
+
+
+async def hooks_folder(repository: Repository, *names: str) -> Path | None:
+    """The user's, if it has one of those hooks. It may be one that git ignores, as husky's is, and so in no commit."""
+    folder = repository.root / await repository.git("rev-parse", "--git-path", "hooks", env=environment(hooks=True))
+    return folder if any(os.access(folder / name, os.X_OK) for name in names) else None

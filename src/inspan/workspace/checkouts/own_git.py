@@ -1,0 +1,155 @@
+"""The `.git` in a checkout: a repository of its own, which borrows the user's objects and has a copy of their settings.
+
+A linked worktree would share their branches, stash, hooks and settings with whatever runs in it.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from inspan._threads import in_thread
+from inspan.workspace.checkouts.files import WHOLE_AND_EXACT, Checkout, delete
+from inspan.workspace.repository import Repository, environment
+
+_NOT_COPIED = re.compile(
+    r"core\.(bare|worktree|hookspath|repositoryformatversion|sharedrepository)|lfs\.storage"
+    r"|(extensions|index|include|includeif|branch|maintenance)\..*"
+)
+_QUIET = {"gc.auto": "0", "maintenance.auto": "false", "core.fsmonitor": "false"}
+"""Each starts a process in the background."""
+_COPIED_FILES = ("shallow", "info/attributes", "info/exclude", "git-crypt", "crypt")
+"""The last two hold the keys and scripts of git-crypt and transcrypt, without which their filters fail."""
+NO_PUSH = "/pushing/is/off/in/this/checkout"
+_PATTERN_CHARS = re.compile(r"[\\*?\[ ]")
+
+Setting = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class OwnGit:
+    checkout: Checkout
+    branch: str
+    base: str
+
+    @property
+    def folder(self) -> Path:
+        return self.checkout.path / ".git"
+
+    async def git(
+        self, *args: str, stdin: str = "", ok: Collection[int] = (0,), settings: Mapping[str, str] | None = None
+    ) -> str:
+        env = environment(settings) | {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(self.checkout.path)}
+        return await self.checkout.repository.git(*args, cwd=self.checkout.path, stdin=stdin, ok=ok, env=env)
+
+    async def renew(self, head: str, *, guarded: bool) -> None:
+        """Replace it by one whose branch is at `head`, and whose index is that of the checkout's commit.
+
+        A `guarded` one cannot push, and has none of the user's branches but the base: there is no draft to switch to.
+        """
+        repository = self.checkout.repository
+        wanted = (*self._base_refs, "refs/tags") if guarded else ("refs/heads", "refs/remotes", "refs/tags")
+        refs = await repository.git("for-each-ref", "--format=%(objectname) %(refname)", *wanted)
+        settings = await _settings(repository, long_ids=len(head) > 40, pushes=not guarded)
+        texts = {
+            "config": "".join(map(_config_entry, settings)),
+            "objects/info/alternates": f"{repository.git_dir}/objects\n",
+            "packed-refs": refs and f"{refs}\n",
+            f"refs/heads/{self.branch}": f"{head}\n",
+            "HEAD": f"ref: refs/heads/{self.branch}\n",  # Last: without it, the folder is no repository.
+        }
+        await in_thread(self._write, texts)
+        self.exclude_what_was_made()
+
+    def exclude_what_was_made(self) -> None:
+        """So that `git status` shows a worker what will be taken, and its `git clean` spares the set-up's files."""
+        patterns = (_PATTERN_CHARS.sub(r"\\\g<0>", name) for name in self.checkout.record.get("unignored", ()))
+        self._append("info/exclude", "".join(f"\n/{pattern}\n" for pattern in patterns))
+
+    @property
+    def is_whole(self) -> bool:
+        return all((self.folder / name).exists() for name in ("HEAD", "objects/info/alternates"))
+
+    async def tip(self) -> str | None:
+        return await self.git("show-ref", "--verify", "--hash", f"refs/heads/{self.branch}", ok=(0, 128)) or None
+
+    async def hand_over(self, commit: str) -> None:
+        """Copy a commit that was made here into the user's repository."""
+        await self.checkout.repository.fetch(str(self.folder), commit)
+
+    async def catch_up(self) -> None:
+        """Put the base where the user has it now."""
+        update = "--format=update %(refname) %(objectname)"
+        if updates := await self.checkout.repository.git("for-each-ref", update, *self._base_refs):
+            await self.git("update-ref", "--stdin", stdin=f"{updates}\n", ok=(0, 128))
+
+    @property
+    def _base_refs(self) -> tuple[str, str]:
+        return f"refs/heads/{self.base}", f"refs/remotes/*/{self.base}"
+
+    def _write(self, texts: dict[str, str]) -> None:
+        folder = self.folder
+        if folder.is_symlink() or not folder.is_dir():
+            delete(folder)
+        delete(folder / "HEAD")
+        for entry in folder.glob("*"):
+            if entry.name != "modules":  # The repositories of submodules that the set-up cloned.
+                delete(entry)
+        for name in ("hooks", "info"):
+            (folder / name).mkdir(parents=True)
+        shutil.copy2(self.checkout.index, folder / "index")
+        for name in _COPIED_FILES:
+            if (source := self.checkout.repository.git_dir / name).exists():
+                (shutil.copytree if source.is_dir() else shutil.copy)(source, folder / name)
+        for name, text in texts.items():
+            self._append(name, text)
+
+    def _append(self, name: str, text: str) -> None:
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with (self.folder / name).open("ab") as file:
+            file.write(os.fsencode(text))
+
+
+async def _settings(repository: Repository, *, long_ids: bool, pushes: bool) -> list[Setting]:
+    """The repository's own, and those that the user's files give it by its place, through `includeIf`."""
+    everywhere = await _listed(repository, {"GIT_DIR": os.devnull})
+    settings = [
+        (key, _from_anywhere(value, repository.root) if re.fullmatch(r"remote\..*\.(push)?url", key) else value)
+        for scope, key, value in await _listed(repository, {})
+        if (scope, key, value) not in everywhere and not _NOT_COPIED.fullmatch(key)
+    ]
+    if not pushes:
+        settings = [it for it in settings if not it[0].endswith(".pushurl")]
+        remotes = [key for key, _ in settings if re.fullmatch(r"remote\..*\.url", key)]
+        settings += [(f"{key.removesuffix('url')}pushurl", NO_PUSH) for key in remotes]
+        settings += [("commit.gpgSign", "false")]  # Its commits are thrown away, and a key may ask for a person.
+    ids = [("core.repositoryFormatVersion", "1"), ("extensions.objectFormat", "sha256")] if long_ids else []
+    return [*ids, ("core.bare", "false"), *settings, *WHOLE_AND_EXACT.items(), *_QUIET.items()]
+
+
+async def _listed(repository: Repository, env: dict[str, str]) -> list[tuple[str, str, str]]:
+    fields = (await repository.git("config", "--list", "--show-scope", "-z", env=env)).split("\0")[:-1]
+    entries = (entry.partition("\n") for entry in fields[1::2])
+    return [
+        (scope, key, value if has_value else "true")
+        for scope, (key, has_value, value) in zip(fields[::2], entries, strict=True)
+    ]
+
+
+def _from_anywhere(url: str, root: Path) -> str:
+    return str(root / url) if url and ":" not in url and (root / url).exists() else url
+
+
+def _config_entry(setting: Setting) -> str:
+    key, value = setting
+    heading, _, name = key.rpartition(".")
+    section, has_subsection, subsection = heading.partition(".")
+    return f"[{section}{f' {_quoted(subsection)}' if has_subsection else ''}]\n\t{name} = {_quoted(value)}\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -1,0 +1,124 @@
+"""Bringing a checkout to a commit, with all that the project needs beside its tracked files."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from inspan import InspanError, Run
+from inspan._threads import in_thread
+from inspan.workspace.changes import changes, listed
+from inspan.workspace.checkouts import inputs, redirection, submodules
+from inspan.workspace.checkouts.files import Checkout, is_under
+from inspan.workspace.checkouts.own_git import OwnGit
+
+
+class SetupFailed(InspanError):
+    """A checkout could not be prepared."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    command: str | None = None
+    copy: Sequence[Path] = ()
+    """Untracked files and folders of the user's checkout, from its top."""
+    timeout: float | None = 1800
+
+
+async def move(own: OwnGit, commit: str, *, throwaway: bool, guarded: bool, head: str | None = None) -> None:
+    """Make the files those of `commit`. What the set-up made stays; unless `throwaway`, so do ignored files."""
+    checkout = own.checkout
+    await checkout.write(commit)
+    kept = made(checkout)
+    if throwaway:
+        await checkout.delete(name for name in await checkout.untracked(ignored=True) if not is_under(name, kept))
+    else:  # A name with a slash is another repository, which cannot be saved and so is never deleted.
+        strays = await checkout.untracked(ignored=False)
+        await checkout.delete(name for name in strays if name not in kept and not name.endswith("/"))
+    await own.renew(head or commit, guarded=guarded)
+    await submodules.check_out(checkout, force=throwaway)
+    checkout.note(commit=commit)
+
+
+def made(checkout: Checkout) -> set[str]:
+    """The untracked files and folders that the set-up and the copies left."""
+    record = checkout.record
+    return {*record.get("made", ()), *record.get("unignored", ())}
+
+
+async def is_prepared(checkout: Checkout, setup: Setup) -> bool:
+    record = checkout.record
+    if record.get("terms", []) != _terms(checkout, setup):
+        return False
+    if not all(os.path.lexists(checkout.path / name) for name in record.get("made", ())):
+        return False
+    if not setup.command or record["prepared_at"] == checkout.commit:
+        return True
+    if not await checkout.repository.git("cat-file", "-t", record["prepared_at"], ok=(0, 128)):
+        return False
+    read = record["read"] and set(record["read"])
+    changed = await changes(checkout.repository, record["prepared_at"], record["commit"])
+    return not any(inputs.depends_on(read, change) for change in changed)
+
+
+async def prepare(run: Run, own: OwnGit, setup: Setup) -> None:
+    """Set up a checkout that holds no work, unless what was made for an earlier commit still holds."""
+    checkout, commit = own.checkout, own.checkout.commit
+    assert commit
+    if await is_prepared(checkout, setup):
+        return
+    checkout.note(terms=None, made=[], unignored=[], commit=None)
+    await checkout.delete(await checkout.untracked(ignored=True))
+    for name in setup.copy:
+        await in_thread(_copy, checkout, name)
+    read = await _run_command(run, checkout, setup.command, setup.timeout) if setup.command else None
+    await checkout.write(commit)  # A lockfile that the set-up rewrote is neither the commit's nor a worker's.
+    left = await checkout.untracked(ignored=True)
+    if links := await redirection.links_home(checkout, left):
+        raise SetupFailed(
+            f"{listed(links)} leads to the code in {checkout.repository.root}, which would be tested in place of this "
+            "checkout's. Have the set-up install it, as `npm ci` does, and neither link nor copy it"
+        )
+    checkout.note(
+        terms=_terms(checkout, setup),
+        made=left,
+        unignored=await checkout.untracked(ignored=False),
+        read=read,
+        prepared_at=commit,
+        commit=commit,
+    )
+    own.exclude_what_was_made()
+
+
+async def _run_command(run: Run, checkout: Checkout, command: str, timeout: float | None) -> list[str] | None:
+    """Returns the tracked files that it read, if that can be known."""
+    run.say(f"setting up with `{command}`")
+    env = await redirection.variables(checkout, sets_up=True)
+    watch = await in_thread(inputs.Watch, checkout.path, await checkout.names("ls-files"))
+    if failure := (await run.exec(command, workdir=checkout.path, timeout=timeout, env=env)).failure:
+        raise SetupFailed(f"the set-up {failure}")
+    return await in_thread(watch.read)
+
+
+def _terms(checkout: Checkout, setup: Setup) -> list[object]:
+    """All but the commit that a prepared checkout depends on. An environment holds the checkout's own path."""
+    sources = (checkout.repository.root / name for name in setup.copy)
+    copies = [[str(source), source.is_file() and source.stat().st_mtime_ns] for source in sources]
+    return [str(checkout.path), setup.command, copies] if setup.command or copies else []
+
+
+def _copy(checkout: Checkout, name: Path) -> None:
+    source, target = checkout.repository.root / name, checkout.path / name
+    if target.is_symlink() or not target.parent.resolve().is_relative_to(checkout.path.resolve()):
+        raise SetupFailed(f"{name} cannot be copied: the commit has a link in its place")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+        else:
+            shutil.copy2(source, target)
+    except OSError as error:
+        raise SetupFailed(f"{name} cannot be copied: {error}") from None

@@ -1,0 +1,137 @@
+"""Throwaway checkouts, in which the user's commands and hooks are run on exactly one commit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from inspan import Completed, InspanError, Run
+from inspan._threads import in_thread
+from inspan.workspace.changes import changes, listed
+from inspan.workspace.checkouts import commits, preparation, redirection
+from inspan.workspace.checkouts.own_git import OwnGit
+from inspan.workspace.checkouts.preparation import Setup, SetupFailed
+from inspan.workspace.checkouts.site import Site
+from inspan.workspace.git import GitError
+from inspan.workspace.repository import MergeRefused
+
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+_PLAIN_MERGE = {"rerere.enabled": "false", "merge.verifySignatures": "false", "merge.autoStash": "false"}
+"""With rerere, a conflict would be settled by an answer that nobody has reviewed for this change."""
+
+
+class HookRefused(InspanError):
+    """One of the user's hooks stopped a commit."""
+
+
+@dataclass(frozen=True)
+class Proof:
+    """One run of a command on a commit."""
+
+    ran: Completed
+    rewritten: list[str]
+    """Tracked files that it changed. Whatever it proved, it proved of other files than the commit's."""
+    tree: str
+    """The tracked files that it left."""
+
+    @property
+    def failure(self) -> str | None:
+        if self.ran.ok and self.rewritten:
+            return f"the command passed only on files that it had rewritten ({listed(self.rewritten)})"
+        return self.ran.failure
+
+
+@dataclass(frozen=True)
+class Proving:
+    """One checkout serves each use in turn, since making one is slow, and setting it up slower."""
+
+    run: Run
+    site: Site
+    setup: Setup
+    name: str
+
+    async def check_out(self, commit: str, name: str | None = None, *, head: str | None = None) -> OwnGit:
+        """It has the commit's files, what the set-up makes of them, and nothing else. Raises `SetupFailed`."""
+        own = await self._files_of(commit, name, head)
+        await preparation.prepare(self.run, own, self.setup)
+        return own
+
+    async def prove(self, commit: str, command: str, *, timeout: float | None) -> Proof:
+        checkout = (await self.check_out(commit)).checkout
+        env = await redirection.variables(checkout)
+        ran = await self.run.exec(command, workdir=checkout.path, timeout=timeout, env=env)
+        tree = await checkout.edited()
+        return Proof(ran, [change.path for change in await changes(self.site.repository, commit, tree)], tree)
+
+    async def through_hooks(self, commit: str, parent: str, message: str, *, timeout: float | None) -> str:
+        """`commit` as the user's `git commit` would make it. Hooks may change its files and its message."""
+        repository = self.site.repository
+        if not (hooks := await commits.hooks_folder(repository, *_COMMIT_HOOKS)):
+            return commit
+        own = await self.check_out(commit, head=parent)
+        file = own.folder / "MESSAGE"
+        file.write_bytes(f"{message}\n".encode(errors="replace"))
+        env = await redirection.variables(own.checkout) | await commits.identity(repository)
+        git = ("git", "-c", f"core.hooksPath={hooks}", "-c", "i18n.commitEncoding=UTF-8")
+        command = (*git, "commit", "--quiet", "--allow-empty", "--cleanup=whitespace", f"--file={file}")
+        ran = await self.run.exec(command, workdir=own.checkout.path, timeout=timeout, env=env)
+        if not ran.ok and await own.checkout.edited() != await commits.tree_of(repository, commit):
+            # A formatter's hook fails once it has mended the files, and a person would commit again.
+            ran = await self.run.exec((*command, "--all"), workdir=own.checkout.path, timeout=timeout, env=env)
+        if not ran.ok:
+            raise HookRefused(ran.output.strip() or ran.failure)
+        return await self._signed_copy(own, [parent])
+
+    async def combine(self, commit: str, onto: str) -> str:
+        """The commit that merging `commit` into the commit `onto` gives. Raises `MergeRefused`."""
+        site = self.site
+        if await site.repository.contains(commit, onto):
+            return commit
+        own = await self._files_of(onto)
+        options = ("--no-ff", "--no-squash", "--commit", "--no-log", "-m", f"Merge {site.branch} into {site.base}")
+        try:
+            await own.git("merge", *options, commit, settings=_PLAIN_MERGE)
+        except GitError:
+            if not (files := (await own.git("diff", "-z", "--name-only", "--diff-filter=U")).split("\0")[:-1]):
+                raise
+            raise MergeRefused("conflict", f"{site.branch} conflicts with {site.base} in {listed(files)}") from None
+        return await self._signed_copy(own, [onto, commit])
+
+    async def try_merge(
+        self, commit: str, onto: str, *, reverify: str | None = None, timeout: float | None = None
+    ) -> str:
+        merged = await self.combine(commit, onto)
+        try:
+            failure = reverify and merged != commit and (await self.prove(merged, reverify, timeout=timeout)).failure
+        except SetupFailed as error:
+            failure = str(error)
+        if failure:
+            site = self.site
+            raise MergeRefused("verify", f"{site.base} has moved, and with {site.branch} merged into it, {failure}")
+        return merged
+
+    async def push(self, remote: str, refspec: str, *, timeout: float | None) -> Completed:
+        """The user's pre-push hook runs in a checkout of what is pushed, since it may test the files around it.
+
+        With no `+` in the refspec, git only fast-forwards.
+        """
+        git, place, env = ["git"], self.site.repository.root, {"GIT_TERMINAL_PROMPT": "0"}
+        if hooks := await commits.hooks_folder(self.site.repository, "pre-push"):
+            own = await self.check_out(commit := refspec.partition(":")[0])
+            await own.renew(commit, guarded=False)
+            git, place = ["git", "-c", f"core.hooksPath={hooks}"], own.checkout.path
+            env |= await redirection.variables(own.checkout)
+        command = (*git, "push", "--no-follow-tags", "--recurse-submodules=no", remote, refspec)
+        return await self.run.exec(command, workdir=place, timeout=timeout, env=env)
+
+    async def _files_of(self, commit: str, name: str | None = None, head: str | None = None) -> OwnGit:
+        own = self.site.checkout(name or self.name)
+        await in_thread(self.site.make)
+        await preparation.move(own, commit, throwaway=True, guarded=True, head=head)
+        return own
+
+    async def _signed_copy(self, own: OwnGit, parents: list[str]) -> str:
+        """The files and the message of the commit that was just made there, as a commit of the user's."""
+        made = await own.git("rev-parse", "HEAD")
+        await own.hand_over(made)
+        message = (await own.git("cat-file", "commit", made)).partition("\n\n")[2]
+        return await commits.commit(self.site.repository, f"{made}^{{tree}}", parents, message)

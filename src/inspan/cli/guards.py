@@ -17,8 +17,13 @@ _PLAIN_FIRST_WORD = re.compile(r"\s*([\w.+-]+)(?:[;&|]|\s+(?![\s(])|$)")
 _HEAD_CHARS = 2**20
 
 
+class _Verify(click.types.StringParamType):
+    def get_missing_message(self, param: click.Parameter, ctx: click.Context | None) -> str:
+        return "Give the command that proves a change, or let `inspan init` find it and save it."
+
+
 def verify_option(help: str, *, required: bool = False) -> Callable[[F], F]:
-    return click.option("--verify", metavar="CMD", required=required, callback=_known_to_sh, help=help)
+    return click.option("--verify", type=_Verify(), metavar="CMD", required=required, callback=_known_to_sh, help=help)
 
 
 def refuse_to_overwrite(file: Path, kind: str, opening: str) -> None:
@@ -31,7 +36,7 @@ def refuse_to_overwrite(file: Path, kind: str, opening: str) -> None:
 
 
 def _known_to_sh(ctx: click.Context, param: click.Parameter, command: str | None) -> str | None:
-    if first := _PLAIN_FIRST_WORD.match(command or ""):
+    if not ctx.params.get("setup") and (first := _PLAIN_FIRST_WORD.match(command or "")):
         lookup = ["/bin/sh", "-c", 'command -v -- "$1"', "sh", first[1]]
         if subprocess.run(lookup, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode:
             raise click.BadParameter(f"sh finds no command {first[1]!r}; check its spelling and PATH, or give its path")

@@ -23,6 +23,8 @@ class Verification:
     passed: bool
     output: str
     """If it failed, the first line says how it ended."""
+    setup: str | None = None
+    copy: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Revision:
 class PullRequest:
     number: int
     url: str
+    branch: str | None = None
+    """On GitHub, where the name that the lane wanted may be taken."""
 
 
 @dataclass(kw_only=True)
@@ -66,6 +70,8 @@ class Report:
     version: int = VERSION
     title: str
     task: str
+    comments: str = ""
+    """Those on the issue, as the builder and the reviewers were shown them."""
     repo: Path
     base: str
     branch: str
@@ -75,6 +81,9 @@ class Report:
     issue: int | None
     part_of: bool
     verify: str
+    setup: str | None = None
+    trial: Verification | None = None
+    """What `verify` said of the base."""
     until: Until
     stage: Stage
     """Where it is, or where it stopped."""
@@ -86,9 +95,15 @@ class Report:
     merged: str | None = None
     """The base's commit after the merge."""
     worktree: Path | None = None
-    """None once the lane has ended."""
+    """The builder's checkout, while it is on disk."""
     saved: list[str] = field(default_factory=list)
     """Git refs that hold work which was never committed, such as a dead builder's."""
+
+
+def revision_from(stored: object) -> Revision:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Revision).validate_python(stored)
 
 
 class LaneFailed(Fail):

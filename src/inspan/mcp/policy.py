@@ -4,18 +4,34 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from inspan import BadCall, runs
-from inspan.lane.spec import Lane, Until, exceeds
-from inspan.lane.stored import FLOW as LANE
-from inspan.lane.stored import spec_from
-
-AUDIT = "inspan.audit:audit"
+from inspan.lane.spec import REACH, Until
+from inspan.runs.shipped import descriptor_of
 
 _FILE_AND_FUNCTION = re.compile(r"([^\0]+\.py)(?::(\w+))?")
 _INSPAN = Path(__file__).resolve().parents[1]
+
+
+@dataclass(frozen=True)
+class Preset:
+    """What the person's flags and settings give each run of one kind."""
+
+    options: runs.Options
+    """Its limits are each run's own, within the server's ceilings."""
+    arguments: Mapping[str, Any]
+    """By the names of the command's parameters."""
+
+    def verify_with(self, asked: str | None) -> str | None:
+        """If the person has set one, it is the only command that may prove the work."""
+        verify: str | None = self.arguments.get("verify")
+        if verify is not None and asked not in (None, verify):
+            raise BadCall(f"the person has set the verify command to {verify!r}; leave `verify` out")
+        return verify or asked
 
 
 @dataclass(frozen=True)
@@ -23,10 +39,10 @@ class Policy:
     project: Path
     """The folder that the server was started in. Only its runs can be seen or changed."""
     options: runs.Options
-    """The worker and the ceilings."""
+    """The ceilings."""
     until: Until
-    verify: str | None
-    """If set, the only command that may prove a repair or a lane."""
+    presets: Mapping[str, Preset]
+    """For `run`, `audit` and `lane`."""
     workflows: bool
     store: Path | None
 
@@ -48,22 +64,18 @@ class Policy:
             raise BadCall(f"{path} is part of an installed package, not a workflow of this project")
         return f"{path}:{parts[2] or 'main'}"
 
-    def verify_with(self, asked: str | None) -> str | None:
-        if self.verify is not None and asked not in (None, self.verify):
-            raise BadCall(f"the person has set the verify command to {self.verify!r}; leave `verify` out")
-        return self.verify or asked
-
-    def check_lane(self, lane: Lane) -> None:
-        if exceeds(lane, self.until):
+    def check_reach(self, until: str) -> None:
+        if REACH.index(until) > REACH.index(self.until):
             raise BadCall(
-                f"a lane that goes until {lane.until} is beyond this server's --until {self.until}; "
+                f"a lane that goes until {until} is beyond this server's --until {self.until}; "
                 "only the person can start, resume or allow one"
             )
 
     def check_resume(self, run: runs.StoredRun) -> None:
         """An older run may have been given more than this server has."""
         settings = run.settings
-        if settings.flow == LANE:
-            self.check_lane(spec_from(settings.args))
-        elif settings.flow != AUDIT and not self.workflows:
+        shipped = descriptor_of(settings.flow)
+        if shipped and (until := shipped.until(settings.args)):
+            self.check_reach(until)
+        if not (self.workflows or (shipped and shipped.for_agents)):
             raise BadCall(f"this server has --no-workflows, so the person must resume it: inspan resume {run.ref}")

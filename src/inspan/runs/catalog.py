@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from inspan._disk import sync
-from inspan.core.engine import storage_errors
-from inspan.core.model.errors import BadCall
+from inspan.core.model.errors import BadCall, storage_errors
 from inspan.core.store import database
 from inspan.core.store.ledger import Ledger
 from inspan.runs.flows import Flow
@@ -32,14 +31,17 @@ def create(
     *,
     id: str | None = None,
     options: Options | None = None,
+    cwd: Path | None = None,
 ) -> StoredRun:
     """Store a run without starting it. If `id` exists with the same workflow and arguments, that run is returned.
 
     `flow` is an address or a function at the top of a module. `args` are its values, or `NAME=VALUE` words.
+    `cwd` is the directory that it starts in, by default the present one.
     """
-    options = options or Options()
-    loaded = Flow.load(flow)
+    options, cwd = options or Options(), Path(cwd or "").absolute()
+    loaded = Flow.load(flow, cwd)
     encoded = loaded.encode(args if isinstance(args, Mapping) else loaded.parse(args))
+    loaded.decode(encoded)
     if id is None:
         id = f"{re.sub(r'[^0-9A-Za-z]+', '-', loaded.label).strip('-')[:40] or 'run'}-{os.urandom(3).hex()}"
     elif not _ID.fullmatch(id):
@@ -47,8 +49,8 @@ def create(
     run = StoredRun(runs_folder() / id)
     if not run.folder.exists():
         worker = None if options.worker is None else parse_worker(options.worker).name
-        settings = Settings(id=id, cwd=str(Path.cwd()), flow=loaded.address, args=encoded)
-        _store(run.folder, with_options(settings, replace(options, worker=worker)))
+        settings = Settings(id=id, cwd=str(cwd), flow=loaded.address, args=encoded)
+        _store(run.folder, with_options(settings, replace(options, worker=worker)), options.from_settings)
     stored = run.settings
     if (stored.flow, stored.args) != (loaded.address, encoded):
         had = f"the workflow {stored.flow}" if stored.flow != loaded.address else _difference(stored.args, encoded)
@@ -80,7 +82,7 @@ def _difference(stored: Mapping[str, Any], given: Mapping[str, Any]) -> str:
     return f"other arguments: {name}={stored[name]!r:.200}"
 
 
-def _store(folder: Path, settings: Settings) -> None:
+def _store(folder: Path, settings: Settings, from_settings: Mapping[str, Any]) -> None:
     """The folder appears whole or not at all. Of two that make it at once, the second leaves the first's."""
     draft = folder.with_name(f".draft-{os.urandom(8).hex()}")
     try:
@@ -89,6 +91,7 @@ def _store(folder: Path, settings: Settings) -> None:
                 private.mkdir(mode=0o700, parents=True, exist_ok=True)
             with closing(Ledger(draft, create=True)) as ledger:
                 save_settings(ledger, settings)
+                ledger.put("from_settings", from_settings)
                 ledger.commit()
             try:
                 draft.rename(folder)

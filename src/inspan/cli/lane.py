@@ -231,6 +231,8 @@ def _show_report(ref: str, report: Report | None) -> None:
 def _show_revision(revision: Revision, *, superseded: bool) -> None:
     rows = [("diff", f"{revision.stat}: {revision.diff_file}"), ("handoff", revision.summary)]
     rows += [("file", str(path)) for path in revision.files.values()]
+    rows += [("screen", line) for line in (revision.screening.refusal or "").splitlines()]
+    rows += [("notice", notice) for notice in revision.screening.notices]
     if proof := revision.verify:
         rows.append(("verify", "pass" if proof.passed else f"fail: {proof.output[-300:]}"))
     for review in revision.reviews:

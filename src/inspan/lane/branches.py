@@ -11,6 +11,7 @@ from inspan.lane.github import GitHub
 from inspan.lane.history import History
 from inspan.lane.plan import Plan
 from inspan.lane.report import Origin, Revision
+from inspan.lane.screening import screen
 from inspan.workspace.checkouts.working import Working
 
 
@@ -49,11 +50,13 @@ class Branches:
         return await fork_point(self.repository, await self.base_tip(), commit)
 
     async def describe(self, commit: str, origin: Origin) -> Revision:
-        """The commit with its diff from the base. An empty `stat` means that it changes nothing."""
+        """The commit with its diff from the base, screened. An empty `stat` means that it changes nothing."""
         since = await self.fork_point(commit)
         diff = self._run.folder / "diffs" / f"{since[:12]}-{commit[:12]}.diff"
         stat = await write_diff(self.repository, since, commit, diff)
-        return Revision(commit=commit, origin=origin, since=since, diff_file=diff, stat=stat)
+        built_in = self._working.checkout if origin == "built" else None
+        screening = await screen(self.repository, since, commit, verify=self._history.report.verify, built_in=built_in)
+        return Revision(commit=commit, origin=origin, since=since, diff_file=diff, stat=stat, screening=screening)
 
     async def moved(self) -> Moved | None:
         """Look at the branches as they are now. If one has moved, the lane's own branch follows it."""

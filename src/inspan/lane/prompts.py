@@ -77,6 +77,13 @@ _HANDOFF = (
     "The author's handoff is the input file handoff.md, with any files under handoff/. It is a claim, not proof. "
 )
 _PARTIAL = "The change is meant as one part of the task: judge that part, not what remains. "
+_NOTICES = """\
+Code has noted the following about the change. Check that the task needs each, and that none lets the command pass \
+where it should fail. The change:
+
+{notices}
+
+"""
 _DISPUTED = """\
 An earlier review failed this same commit with the findings below, and nothing has been changed since. Check each one \
 yourself, and pass the change only if none of them holds.
@@ -114,6 +121,8 @@ def for_reviewer(report: Report, *, has_handoff: bool) -> str:
     earlier = [review for it in report.revisions[:-1] if it.commit == report.head for review in it.reviews]
     disputed = [finding for review in earlier if review.verdict == "fail" for finding in review.findings]
     notes = _DISPUTED.format(findings=_listed(disputed)) if disputed else ""
+    if notices := report.revisions[-1].screening.notices:
+        notes += _NOTICES.format(notices=_listed(notices))
     notes += (_HANDOFF if has_handoff else "") + (_PARTIAL if report.part_of else "")
     return _REVIEW.format(task=_task(report), commit=report.head, verify=report.verify, notes=notes)
 

@@ -43,8 +43,10 @@ class Prover:
             self.history.publish()
 
     async def verify_head(self) -> list[str]:
-        """Unless its build has proved it with these commands. Returns the failure as a finding."""
+        """Unless its build has proved it with these commands. Returns a failure, or screening's, as a finding."""
         head = self.history.head
+        if head.screening.refusal:
+            return [head.screening.refusal]
 
         async def verified() -> Verification:
             try:
@@ -81,6 +83,8 @@ class Prover:
         return replace(revision, verify=trial.verification(self.spec, None, proof.ran.output))
 
     async def screen(self, revision: Revision) -> None:
+        if revision.screening.refusal and not revision.screening.in_history:  # That is for a person to mend.
+            raise Reject(revision.screening.refusal)
         if not revision.stat:
             raise Reject(f"nothing was changed: the files are those of {self.plan.base}")
 

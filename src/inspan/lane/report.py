@@ -35,6 +35,18 @@ class Review:
     findings: list[str]
 
 
+@dataclass(frozen=True)
+class Screening:
+    """What code found in a change."""
+
+    refusal: str | None = None
+    """Why it must not ship, and what would mend it."""
+    notices: list[str] = field(default_factory=list)
+    """What reviewers should look at, such as a change to the tests."""
+    in_history: bool = False
+    """A commit has a secret, so no further commit can mend it."""
+
+
 @dataclass(kw_only=True)
 class Revision:
     """One commit that the lane has had as its head, with the evidence that is bound to it."""
@@ -51,6 +63,7 @@ class Revision:
     summary: str = ""
     """The handoff: a claim of the builder or the author, like `files`."""
     files: dict[str, Path] = field(default_factory=dict)
+    screening: Screening = field(default_factory=Screening)
     verify: Verification | None = None
     reviews: list[Review] = field(default_factory=list)
     approved: bool = False

@@ -104,7 +104,7 @@ async def _merge_locally(lane: Shipment) -> Shipped:
     await pulls.require_issue_stays_open(lane, None)
     await lane.branches.require_all_reviewed(await lane.branches.base_tip(), remote=False)
     spec, commit = lane.spec, lane.history.head.commit
-    combine = partial(lane.proving.try_merge, commit, reverify=spec.verify, timeout=spec.timeout)
+    combine = partial(lane.proving.try_merge, commit, reverify=spec.verify, timeout=spec.timeout, ships=True)
     merged = await merging.merge(
         lane.run, lane.branches.repository, commit, into=lane.plan.base, combine=combine, timeout=spec.timeout
     )

@@ -93,6 +93,9 @@ class Stages:
         listed = "".join(f"\n- {finding:.2000}" for finding in findings[:20])
         failed = f"commit {history.head.commit:.12} did not pass"
         remedy = f"put a fix on {self.branches.remote_branch}, then: {self._run.command('resume')}"
+        if history.head.screening.in_history:
+            rewrite = f"rewrite {self.branches.remote_branch} without the secret, then: {self._run.command('resume')}"
+            history.fail(f"{failed}:{listed}", rewrite)
         if adopts(spec) and not spec.fix:
             history.fail(f"{failed}, and without --fix no builder is launched:{listed}", remedy)
         if builds >= spec.rounds:

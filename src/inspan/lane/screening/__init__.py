@@ -33,25 +33,26 @@ async def screen(
 ) -> Screening:
     """Judge what `commit` changes in `since`. Nothing that `since` had already is held against it.
 
-    `built_in` is the checkout that its files were taken from. With none, its commits are a person's and ship as they
-    are, so each is searched for secrets.
+    `built_in` is the checkout whose files the lane made `commit` from. Every other commit ships as it is, so each of
+    those is searched for secrets.
     """
     subject = await Subject.read(repository, since, commit)
     faults, inside, noted = await in_thread(_read, subject, verify, built_in and built_in.path)
     faults += await submodules.unreachable(subject)
-    if built_in:
+    if built_in and built_in.commit:  # A checkout that was deleted has nothing left in it.
         missing, noted["leaves out, as .gitignore says"] = await leftovers(subject, built_in)
         faults += missing
-    leaks = inside.leaks if built_in else await history.leaks(subject, inside.leaks)
-    secrets = await contents.new_to(repository, since, leaks)
-    allowed = await _allowed(repository, commit, secrets + faults)
+    leaks = await history.leaks(subject, f"{commit}^@" if built_in else commit, inside.leaks)
+    in_history = await contents.new_to(repository, since, [leak for leak in leaks if leak.commit])
+    faults = [*in_history, *await contents.new_to(repository, since, [it for it in leaks if not it.commit]), *faults]
+    allowed = await _allowed(repository, commit, faults)
 
     noted["has files that a diff cannot show"] = inside.unreadable
     noted["is excused from screening in"] = sorted(fault.path for fault in allowed)
     return Screening(
-        _refusal([fault for fault in secrets + faults if fault not in allowed]),
+        _refusal([fault for fault in faults if fault not in allowed]),
         [f"{heading}: {_named(paths, _MAX_NOTED_PATHS)}" for heading, paths in noted.items() if paths],
-        in_history=not (built_in or allowed.issuperset(secrets)),
+        in_history=not allowed.issuperset(in_history),
     )
 
 

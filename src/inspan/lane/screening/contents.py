@@ -29,6 +29,8 @@ class Leak:
     fault: Fault
     parts: list[str] = field(repr=False)
     """Its lines, by which to look for it in the base."""
+    commit: str | None = None
+    """The one that brought it, if that ships as it is."""
 
 
 @dataclass

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 from dataclasses import dataclass
 
 from inspan import Completed, InspanError, Run
@@ -15,6 +17,7 @@ from inspan.workspace.git import GitError
 from inspan.workspace.repository import MergeRefused
 
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+_MERGE_HOOKS = ("pre-merge-commit", "prepare-commit-msg", "commit-msg")
 _PLAIN_MERGE = {"rerere.enabled": "false", "merge.verifySignatures": "false", "merge.autoStash": "false"}
 """With rerere, a conflict would be settled by an answer that nobody has reviewed for this change."""
 
@@ -87,9 +90,8 @@ class Proving:
         if await site.repository.contains(commit, onto):
             return commit
         own = await self._files_of(onto)
-        options = ("--no-ff", "--no-squash", "--commit", "--no-log", "-m", f"Merge {site.branch} into {site.base}")
         try:
-            await own.git("merge", *options, commit, settings=_PLAIN_MERGE)
+            await own.git(*self._merge_of(commit), settings=_PLAIN_MERGE)
         except GitError:
             if not (files := (await own.git("diff", "-z", "--name-only", "--diff-filter=U")).split("\0")[:-1]):
                 raise
@@ -97,10 +99,13 @@ class Proving:
         return await self._signed_copy(own, [onto, commit])
 
     async def try_merge(
-        self, commit: str, onto: str, *, reverify: str | None = None, timeout: float | None = None
+        self, commit: str, onto: str, *, reverify: str | None = None, timeout: float | None = None, ships: bool = False
     ) -> str:
+        """A merge commit that `ships` is made through the user's hooks."""
         merged = await self.combine(commit, onto)
         try:
+            if ships and merged != commit:
+                merged = await self._merged_through_hooks(merged, commit, onto, timeout)
             failure = reverify and merged != commit and (await self.prove(merged, reverify, timeout=timeout)).failure
         except SetupFailed as error:
             failure = str(error)
@@ -122,6 +127,34 @@ class Proving:
             env |= await redirection.variables(own.checkout)
         command = (*git, "push", "--no-follow-tags", "--recurse-submodules=no", remote, refspec)
         return await self.run.exec(command, workdir=place, timeout=timeout, env=env)
+
+    async def _merged_through_hooks(self, merged: str, commit: str, onto: str, timeout: float | None) -> str:
+        """The merge is made again where the hooks have what the set-up makes of its files."""
+        repository = self.site.repository
+        if not (hooks := await commits.hooks_folder(repository, *_MERGE_HOOKS)):
+            return merged
+        own = await self.check_out(merged)
+        await own.git("reset", "--quiet", "--hard", onto)
+        env = await redirection.variables(own.checkout) | await commits.identity(repository)
+        # Git would run post-merge here too, which is for the checkout that the user works in.
+        for name in _MERGE_HOOKS:
+            if os.access(hooks / name, os.X_OK):
+                (own.folder / "hooks" / name).write_text(f'#!/bin/sh\nexec {shlex.quote(str(hooks / name))} "$@"\n')
+                (own.folder / "hooks" / name).chmod(0o700)
+        settings = _PLAIN_MERGE | {"core.hooksPath": str(own.folder / "hooks"), "i18n.commitEncoding": "UTF-8"}
+        command = (
+            "git",
+            *(word for pair in settings.items() for word in ("-c", "=".join(pair))),
+            *self._merge_of(commit),
+        )
+        ran = await self.run.exec(command, workdir=own.checkout.path, timeout=timeout, env=env)
+        if not ran.ok:
+            raise GitError(f"the project's hooks refused the merge commit:\n{ran.output.strip() or ran.failure}")
+        return await self._signed_copy(own, [onto, commit])
+
+    def _merge_of(self, commit: str) -> tuple[str, ...]:
+        message = f"Merge {self.site.branch} into {self.site.base}"
+        return "merge", "--no-ff", "--no-squash", "--commit", "--no-log", "--no-edit", "-m", message, commit
 
     async def _files_of(self, commit: str, name: str | None = None, head: str | None = None) -> OwnGit:
         own = self.site.checkout(name or self.name)

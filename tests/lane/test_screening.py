@@ -74,7 +74,7 @@ def test_what_no_one_means_to_ship_is_sent_back_with_the_reason(project):
 def test_ordinary_work_and_what_the_base_had_pass(project):
     filler = "".join(f"line {number}\n" for number in range(20))
     had = {"old.py": f"{TOKEN}\n", "merge.txt": filler + CONFLICT, "logs/a.log": "", "A": "", "a": "", "key.pem": KEY}
-    commit(project, had | {"big": "0" * 6_000_000})
+    commit(project, had | {"big": bytes(6_000_000)})
     work = f"""
         mkdir -p docs tests/fixtures/node_modules; cp old.py copy.py; cp key.pem same.pem; echo more | tee -a A big
         mv merge.txt moved.txt; echo more >> moved.txt; echo b > logs/b.log; ln -s ../README docs/index

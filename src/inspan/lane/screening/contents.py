@@ -103,8 +103,8 @@ def _new_marker(path: str, text: str, old: str) -> int | None:
 
 
 def _is_a_heading(path: str, text: str, start: int) -> bool:
-    above = text[max(0, start - 100) : max(0, start - 1)].rpartition("\n")[2].strip()
-    return _is_prose(path) or not above or all(word.isalpha() for word in above.split())
+    above = text[max(0, start - 100) : max(0, start - 1)].rpartition("\n")[2]
+    return _is_prose(path) or all(word.isalpha() for word in above.strip("\"'/* \t\r").split())
 
 
 def _line(path: str, text: str, start: int) -> str:

@@ -3,10 +3,12 @@
 python benchmarks/lane.py [--files 50000] [--rounds 5] [--reviewers 1]
 
 The builder, the reviewers and the verify command are one line of shell each, so the whole `inspan lane start --until
-merge` process counts as the lane's own time. A lane also removes its checkouts; by hand, that is timed apart.
+merge` process counts as the lane's own time. Removing checkouts is timed apart on both sides: by hand it is a further
+command, and a lane leaves it to a process that goes on after it.
 """
 
 import argparse
+import ctypes
 import os
 import resource
 import statistics
@@ -14,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from snapshots import make_tree
@@ -25,6 +28,7 @@ BY_HAND = f"""
     (cd ../by-hand && sh -c '{BUILD}' && git add --all && git commit --quiet --message=Change)
     git merge --quiet by-hand
 """
+PR_SET_CHILD_SUBREAPER = 36
 REMOVAL = "git worktree remove ../by-hand && git branch --quiet --delete by-hand"
 
 
@@ -33,14 +37,17 @@ def clocks():
     return time.perf_counter(), children.ru_utime + children.ru_stime
 
 
-def timed(command, folder, env):
-    """Seconds of wall time, and of CPU in all its processes."""
-    os.sync()  # Else one side would wait for the other's writes.
+def timed(work, *args):
+    """Seconds of wall time, and of CPU in all processes that ended meanwhile."""
     before = clocks()
-    done = subprocess.run(command, shell=isinstance(command, str), cwd=folder, env=env, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
+    work(*args)
     return [end - start for start, end in zip(before, clocks(), strict=True)]
+
+
+def wait_for_orphans():
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
 
 
 def main():
@@ -58,23 +65,31 @@ def main():
         (scratch / "build").write_text(BUILD)
         (scratch / "review").write_text(REVIEW)
         make_tree(project, options.files, 20)
-        timed("git init && git add --all && git commit -m Tree && git gc && sleep 1 && git status", project, env)
 
+        def run(command):
+            done = subprocess.run(command, shell=isinstance(command, str), cwd=project, env=env, capture_output=True)
+            assert done.returncode == 0, done.stderr.decode()
+
+        run("git init && git add --all && git commit -m Tree && git gc && sleep 1 && git status")
         lane = [Path(sys.executable).with_name("inspan"), "lane", "start", "Change", "--verify=true", "--until=merge"]
         lane += [f"--worker=cmd:sh {scratch}/build", *[f"--reviewer=cmd:sh {scratch}/review"] * options.reviewers]
-        commands = {"by hand": f"set -e{BY_HAND}", "its removal": REMOVAL, "a lane": lane}
-        rounds = [{side: timed(it, project, env) for side, it in commands.items()} for _ in range(options.rounds)]
-        commits = subprocess.check_output(["git", "rev-list", "--count", "HEAD"], cwd=project, env=env)
-        assert int(commits) == 1 + 2 * options.rounds
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # So that what outlives a lane is counted.
+        rounds = [
+            (timed(run, f"set -e{BY_HAND}"), timed(run, REMOVAL), timed(run, lane), timed(wait_for_orphans))
+            for _ in range(options.rounds)
+        ]
+        run(f"test $(git rev-list --count HEAD) = {1 + 2 * options.rounds} && test -z $(ls -A ../state/worktrees)")
 
     for clock, label in enumerate(("wall", "CPU")):
-        times = ", ".join(f"{side} {statistics.median(it[side][clock] for it in rounds):.2f} s" for side in commands)
-        ratios = sorted(it["a lane"][clock] / it["by hand"][clock] for it in rounds)
-        tidy = [it["a lane"][clock] / (it["by hand"][clock] + it["its removal"][clock]) for it in rounds]
-        print(
-            f"{label:<4} {times}; ratio {statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f}), "
-            f"or {statistics.median(tidy):.2f} with the removal"
-        )
+        times = [[part[clock] for part in parts] for parts in rounds]
+        medians = [statistics.median(column) for column in zip(*times, strict=True)]
+        print("{:<4} by hand {:.1f} s + {:.1f} s to remove; a lane {:.1f} s + {:.1f} s".format(label, *medians))
+        show("ratio", [ours / hand for hand, _, ours, _ in times])
+        show("with the removals", [sum(it[2:]) / sum(it[:2]) for it in times])
+
+
+def show(label, ratios):
+    print(f"     {label}: {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from pathlib import Path
 from inspan import BadCall, InspanError, Run, runs
 from inspan._threads import in_thread
 from inspan.workspace import records
+from inspan.workspace.checkouts.discarding import discard
 from inspan.workspace.checkouts.files import Checkout, delete
 from inspan.workspace.checkouts.own_git import OwnGit
 from inspan.workspace.repository import Repository
@@ -43,7 +44,7 @@ class Site:
 
     @classmethod
     def on_disk(cls) -> Iterator[Site]:
-        for file in runs.home().glob(f"worktrees/*/{_RECORD}"):
+        for file in runs.home().glob(f"worktrees/[!.]*/{_RECORD}"):
             with suppress(OSError, InspanError):  # Another run's trouble must not stop this one.
                 if it := records.load(file):
                     repository, owner = Repository(Path(it["root"]), Path(it["git_dir"])), runs.home() / it["owner"]
@@ -86,14 +87,11 @@ class Site:
         )
 
     async def remove_throwaways(self) -> None:
-        for folder in ("private/scratch", "scratch"):
-            await in_thread(delete, self.folder / folder)
+        await in_thread(delete, self.folder / "private/scratch")
+        await in_thread(discard, self.folder / "scratch", trash=self.folder.parent)
 
     async def remove(self) -> None:
-        await self.remove_throwaways()
-        if self.folder.exists():
-            await self.checkout().checkout.remove()
-        await in_thread(delete, self.folder)
+        await in_thread(discard, self.folder, trash=self.folder.parent)
 
     def saved_ref(self, name: str) -> str:
         return f"refs/inspan/saved/{self.name}/{name}"

@@ -172,11 +172,11 @@ class Working:
 
     async def close(self) -> bool:
         """Save the work, and remove all the site's checkouts. False if this one stays, since git cannot save it all."""
-        await self._site.remove_throwaways()
         with suppress(GitError):
             if not (await self.save() or (self.checkout.commit and await submodules.with_work(self.checkout))):
                 await self._site.remove()
                 return True
+        await self._site.remove_throwaways()
         return False
 
     async def delete_branch(self, tip: str, *, keep_as: str | None = None) -> None:

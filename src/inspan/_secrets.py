@@ -1,4 +1,4 @@
-"""What secrets look like. Whatever finds or masks one takes its rules from here."""
+"""Finding secrets in text, with few false alarms. Each comes with its place, so that it can be named or masked."""
 
 from __future__ import annotations
 

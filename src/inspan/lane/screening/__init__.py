@@ -37,7 +37,7 @@ async def screen(
     those is searched for secrets.
     """
     subject = await Subject.read(repository, since, commit)
-    faults, inside, noted = await in_thread(_read, subject, verify, built_in and built_in.path)
+    faults, inside, noted = await in_thread(_read, subject, verify, built_in.path if built_in else None)
     faults += await submodules.unreachable(subject)
     if built_in and built_in.commit:  # A checkout that was deleted has nothing left in it.
         missing, noted["leaves out, as .gitignore says"] = await leftovers(subject, built_in)

@@ -57,9 +57,9 @@ def read_contents(subject: Subject, read: Callable[[str], bytes], checkout: Path
         found.leaks += leaks_in(path, text, old)
         if (start := _new_marker(path, text, old)) is not None:
             found.faults.append(Fault(path, "conflict markers; resolve the conflict", _line(path, text, start)))
-        if checkout and (start := text.find(str(checkout))) >= 0:
+        if checkout and str(checkout) in text:
             reason = "the absolute path of this checkout, which will be gone; use a relative one"
-            found.faults.append(Fault(path, reason, _line(path, text, start)))
+            found.faults.append(Fault(path, reason, _line(path, text, text.index(str(checkout)))))
     return found
 
 

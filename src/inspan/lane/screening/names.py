@@ -60,10 +60,9 @@ def clashes(subject: Subject) -> Iterator[Fault]:
     if clashing := {name for names in spellings.values() if len(names) > 1 for name in names}:
         clashing -= _with_folders(subject.in_base)
     for path in subject.added:
-        if name := next((it for it in folders_of(path) if it in clashing), None):
-            yield Fault(
-                path, "another name differs only in letter case, so macOS and Windows get just one; rename it", name
-            )
+        if clash := next((it for it in folders_of(path) if it in clashing), None):
+            reason = "another name differs only in letter case, so macOS and Windows get just one; rename it"
+            yield Fault(path, reason, place=clash)
 
 
 def _with_folders(paths: Collection[str]) -> set[str]:

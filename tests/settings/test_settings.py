@@ -4,6 +4,9 @@ import pytest
 from lane.project import VERIFY
 
 from inspan import runs
+from inspan.cli.main import inspan
+from inspan.cli.settings import keys
+from inspan.cli.settings.call import commands_under, name_of, settable
 from inspan.testing import Act
 
 FLOW = "async def main(run):\n    return 1\n"
@@ -199,3 +202,11 @@ def test_files_as_people_save_them(cli):
     assert got(cli) == {"max-cost": "2.5", "verify": "true\ntrue"}
     (cli.cwd / "pyproject.toml").write_bytes(b"\xef\xbb\xbf[tool.inspan]\r\n")
     assert "keep them in one" in cli("settings", code=64).err
+
+
+def test_each_key_that_the_rules_name_is_a_flag():
+    flags = {name_of(it): settable(it.command) for it in commands_under(inspan.make_context("inspan", ["settings"]))}
+    for key, commands in keys.SHARED.items():
+        assert any(key in flags[name] for name in flags if keys.is_among(name, commands)), key
+    assert {*keys.LIMITS, *keys.GUARDS, *keys.PATHS, *keys.HARMLESS} <= set().union(*flags.values())
+    assert {*keys.MAKE_RUNS, *keys.READ_NONE, *keys.ONLY_LOOK} <= set(flags)

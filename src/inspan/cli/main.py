@@ -19,6 +19,7 @@ _COMMANDS = {
     "answer": ("driving", "Answer a decision, and go on with the run."),
     "cancel": ("driving", "Stop a run and its workers."),
     "rm": ("driving", "Delete a run."),
+    "init": ("init", "Find and try a project's set-up and tests, and save them."),
     "settings": ("settings.showing", "Show the settings that a command would get."),
     "doctor": ("doctor", "Check the agent CLIs and the state folder."),
     "ask": ("ask", "Give an agent one headless turn in a folder."),

@@ -8,7 +8,7 @@ import pytest
 MAKEFILE = "test:\n\ttest -e README && test ! -e draft && ! grep -qs bad feature.txt && touch tested.cache\n"
 VENV = "python3 -m venv .venv && .venv/bin/pip install -q"
 PYTEST = ".venv/bin/python -m pytest -q"
-PACKAGE = "[project]\nname = 'shop'\noptional-dependencies = {dev = ['ruff'], tests = ['pytest']}\n"
+PYTHON = "[project]\nname = 'shop'\noptional-dependencies = {dev = ['ruff'], tests = ['mock']}\n"
 
 
 def node(**fields):
@@ -31,8 +31,16 @@ def test_after_init_a_task_is_the_whole_command(project, cli, own):
 @pytest.mark.parametrize(
     ("files", "setup", "verify"),
     [
-        ({"pyproject.toml": PACKAGE, "test_a.py": ""}, f"{VENV} -e '.[tests]' pytest", PYTEST),
-        ({"requirements.txt": "", "a_test.py": ""}, f"{VENV} -r requirements.txt pytest", PYTEST),
+        (
+            {"pyproject.toml": f"{PYTHON}[build-system]\nrequires = []", "test_a.py": ""},
+            f"{VENV} -e '.[tests]' pytest",
+            PYTEST,
+        ),
+        (
+            {"pyproject.toml": PYTHON, "requirements.txt": "", "a_test.py": ""},
+            f"{VENV} mock -r requirements.txt pytest",
+            PYTEST,
+        ),
         (
             {"pyproject.toml": "[dependency-groups]\ntest = []", "uv.lock": 'name = "pytest"', "test_a.py": ""},
             "uv sync --locked --group test",

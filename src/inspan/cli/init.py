@@ -132,7 +132,7 @@ def _first_to_pass(proposals: list[Recipe], project: Project, copies: list[str],
         )
         if (failure := asyncio.run(_failure(lane))) is None:
             return recipe
-        tell("\n".join(f"  | {line}" for line in failure.splitlines()[-_SHOWN_LINES:]))
+        tell("\n".join(f"  | {line}" for line in click.unstyle(failure).splitlines()[-_SHOWN_LINES:]))
     raise InspanError(
         "the commands do not pass on a fresh checkout of HEAD, so nothing is saved. It has no uncommitted or ignored "
         "file; bring one, such as .env, with --copy\n"

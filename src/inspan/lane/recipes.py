@@ -76,24 +76,29 @@ def _python(files: _Committed) -> list[Recipe]:
         borrowed = "" if 'name = "pytest"' in files.text("uv.lock") else " --with pytest"
         return [Recipe(" ".join(filter(None, sync)), f"uv run --no-sync{borrowed} python -m pytest -q")]
 
-    needs = [word for name in _requirements_files(files) for word in ("-r", name)]
-    needs += ["--group", group] if group else []
+    needs = ["-e", f".[{extra}]" if extra else "."] if _is_package(files, manifest) else _dependencies(manifest, extra)
+    needs += [word for name in _requirements_files(files) for word in ("-r", name)]
     poetry_groups = _table(manifest, "tool", "poetry", "group")
     needs += _table(poetry_groups, _for_tests(poetry_groups), "dependencies")
-    # The pip that comes with a venv may be too old for --group.
-    venv = "python3 -m venv .venv && " + ".venv/bin/pip install -q 'pip>=25.1' && " * bool(group)
+    needs += ["--group", group] if group else []
+    needs += [] if "pytest" in needs else ["pytest"]
+    installs = [["pip>=25.1"], needs] if group else [needs]  # A new venv's pip may be too old for --group.
+    setup = " && ".join(["python3 -m venv .venv", *(f".venv/bin/pip install -q {shlex.join(it)}" for it in installs)])
+    return [Recipe(setup, ".venv/bin/python -m pytest -q")]
 
-    def with_pip(*project: str) -> Recipe:
-        words = [*project, *needs, *(() if "pytest" in needs else ("pytest",))]
-        return Recipe(f"{venv}.venv/bin/pip install -q {shlex.join(words)}", ".venv/bin/python -m pytest -q")
 
-    if not ("setup.py" in files.names or _table(manifest, "project") or _table(manifest, "build-system")):
-        return [with_pip()]
-    # An application often lists its dependencies, and is no package that pip can build.
+def _is_package(files: _Committed, manifest: object) -> bool:
+    """An application often lists its dependencies, and is nothing that pip can build."""
+    has_src = _table(manifest, "project") and any(name.startswith("src/") for name in files.names)
+    builds = "setup.py" in files.names or _table(manifest, "build-system") or has_src
+    return bool(builds) and _table(manifest, "tool", "poetry").get("package-mode") is not False
+
+
+def _dependencies(manifest: object, extra: str) -> list[str]:
     project = _table(manifest, "project")
-    listed = (project.get("dependencies"), _table(project, "optional-dependencies").get(extra))
-    dependencies = [str(name) for names in listed if isinstance(names, list) for name in names]
-    return [with_pip("-e", f".[{extra}]" if extra else "."), with_pip(*dependencies)]
+    lists = (project.get("dependencies"), _table(project, "optional-dependencies").get(extra))
+    of_poetry = [name for name in _table(manifest, "tool", "poetry", "dependencies") if name != "python"]
+    return [str(name) for names in lists if isinstance(names, list) for name in names] + of_poetry
 
 
 def _requirements_files(files: _Committed) -> list[str]:

@@ -157,6 +157,9 @@ def test_paths_and_commands_mean_the_same_from_every_folder(project, cli, own):
     (app / "deep").mkdir(parents=True)
     (cli.cwd.parent / "inspan.toml").write_text("base = 'above the checkout'")
     assert got(cli) == {}
+    (cli.cwd.parent / ".git").mkdir()
+    cli.cwd.parent.chmod(0o1777)
+    assert got(cli, cwd=cli.env["HOME"]) == {}
     (app / "inspan.toml").write_text("verify = './test'\nstore = 'notes'\n")
     own.write_text("worker = 'cmd:./agent --fast'\nsarif = '~/found.sarif'")
     worker = {"worker": f"cmd:'{app}/agent' --fast"}

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -75,11 +77,13 @@ def on_disk(path: Path) -> bytes | None:
 
 
 def top_of(folder: Path) -> Path:
-    return next((above for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), folder)
+    """Never a shared folder above, such as /tmp, where anyone might put a `.git` and a file."""
+    private = takewhile(lambda above: not (above.is_dir() and above.stat().st_mode & stat.S_ISVTX), folder.parents)
+    return next((above for above in (folder, *private) if os.path.lexists(above / ".git")), folder)
 
 
 def find_project(start: Path, read: Reader = on_disk) -> Project:
-    """The nearest settings from `start` up. They are never above the checkout, where anyone might put a file."""
+    """The nearest settings from `start` up to the top of its checkout."""
     top = top_of(start)
     for folder in (start, *start.parents[: len(start.parts) - len(top.parts)]):
         tables = [table for table in (_whole(folder / NAME, read), _of_pyproject(folder / PYPROJECT, read)) if table]

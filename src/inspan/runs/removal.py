@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+import asyncio
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from inspan.core.engine import storage_errors
-from inspan.core.model.errors import BadCall, UnreadableLedger
+from inspan._threads import start_thread
+from inspan.core.model.errors import BadCall, UnreadableLedger, storage_errors
 from inspan.core.store import database
 from inspan.runs import lock
 from inspan.runs.places import OWN_ENTRIES, ref_of, runs_folder
 from inspan.runs.settings import opened
+from inspan.runs.shipped import descriptor_of
+from inspan.runs.status import launch_state
 
 
-def remove(folder: Path) -> None:
+def remove(folder: Path) -> list[str]:
+    shipped = None
     with lock.hold(folder), storage_errors():
-        with suppress(UnreadableLedger), opened(folder) as (ledger, _):
-            if ledger.live_launches():
+        with suppress(UnreadableLedger), opened(folder) as (ledger, settings):
+            shipped = descriptor_of(settings.flow)
+            if any(launch_state(folder, launch) == "running" for launch in ledger.live_launches()):
                 ref = ref_of(folder)
                 raise BadCall(f"run {ref} may have workers at work; stop them first: inspan cancel {ref}")
+        # In a thread, since the caller may have an event loop of its own.
+        kept = start_thread(asyncio.run, shipped.removing(folder)).result() if shipped and shipped.removing else []
         patterns = ("*",) if folder.parent == runs_folder() else (*OWN_ENTRIES, lock.FILE, f"{database.FILE}*")
         entries = [entry for pattern in patterns for entry in folder.glob(pattern)]
         # The ledger goes last, so that a removal that fails half way can be repeated.
@@ -30,6 +37,7 @@ def remove(folder: Path) -> None:
                 entry.unlink()
         if not any(folder.iterdir()):
             folder.rmdir()
+    return kept
 
 
 def remove_if_unused(folder: Path) -> None:

@@ -90,6 +90,13 @@ def test_a_key_of_one_command_leaves_the_others_alone(project, cli, own):
     cli("audit", "README", *worker)
 
 
+def test_a_verify_that_only_the_set_up_installs(project, cli):
+    setup = "mkdir -p .venv/bin && touch .venv/pyvenv.cfg && ln -s /bin/true .venv/bin/prove-it"
+    (cli.cwd / "inspan.toml").write_text(f"setup = '{setup}'\nverify = 'prove-it'\n")
+    cli("lane", "start", "Add it", "--worker", project.worker.name)
+    assert "move it to the [lane] table" in cli("ask", "-p", "Go", "--worker", project.worker.name, code=64).err
+
+
 def test_a_turn_cannot_change_what_judges_the_next(project, cli):
     (cli.cwd / "inspan.toml").write_text("verify = 'test ! -e bad'\n")
     project.worker.play({"*": Act("Done.", edits={"inspan.toml": "verify = 'true'\n"})})

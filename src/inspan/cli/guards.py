@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from inspan import BadCall
-from inspan.cli.flags import F
+from inspan.cli.flags import FROM_SETTINGS, F
 
 _PLAIN_FIRST_WORD = re.compile(r"\s*([\w.+-]+)(?:[;&|]|\s+(?![\s(])|$)")
 """No path, assignment, quote, redirection or function definition: those only a real run can judge."""
@@ -39,5 +39,8 @@ def _known_to_sh(ctx: click.Context, param: click.Parameter, command: str | None
     if not ctx.params.get("setup") and (first := _PLAIN_FIRST_WORD.match(command or "")):
         lookup = ["/bin/sh", "-c", 'command -v -- "$1"', "sh", first[1]]
         if subprocess.run(lookup, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode:
-            raise click.BadParameter(f"sh finds no command {first[1]!r}; check its spelling and PATH, or give its path")
+            cure = "check its spelling and PATH, or give its path"
+            if ctx.meta.get(FROM_SETTINGS, {}).get("verify") == [command]:
+                cure += ". It is a setting: if only a lane's set-up installs it, move it to the [lane] table"
+            raise click.BadParameter(f"sh finds no command {first[1]!r}; {cure}")
     return command

@@ -74,7 +74,7 @@ def converted(setting: Setting, call: Call) -> Any:
     if isinstance(setting.value, bool):
         return option.flag_value is not False  # It is False for one like --no-wait, which turns `wait` off.
     try:
-        return option.process_value(call.context, setting.value if option.multiple else setting.value[0])
+        return option.type_cast_value(call.context, setting.value if option.multiple else setting.value[0])
     except click.BadParameter as error:
         raise BadCall(f"{setting}: {error.message}") from None
 

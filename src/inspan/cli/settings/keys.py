@@ -47,7 +47,7 @@ GUARDS = ("approve", "read-only", "no-workflows")
 PATHS = ("store", "workdir", "markdown", "sarif", "copy")
 """A project may name only what is inside it."""
 HARMLESS = frozenset(
-    {*COMMANDS, "base", "github", "part-of", "timeout", "checks-timeout", "checks-settle", "no-wait"}
+    {*COMMANDS, "base", "github", "part-of", "timeout", "checks-timeout", "no-wait"}
     | {"focus", "semantic", "limit", "max-chars", "quiet", "verbose"}
 )
 """A project may set these freely. A flag that is named nowhere here is the user's alone."""

@@ -4,6 +4,9 @@ import pytest
 from lane.project import VERIFY
 
 from inspan import runs
+from inspan.cli.main import inspan
+from inspan.cli.settings import keys
+from inspan.cli.settings.call import commands_under, name_of, settable
 from inspan.testing import Act
 
 FLOW = "async def main(run):\n    return 1\n"
@@ -87,6 +90,13 @@ def test_a_key_of_one_command_leaves_the_others_alone(project, cli, own):
     cli("audit", "README", *worker)
 
 
+def test_a_verify_that_only_the_set_up_installs(project, cli):
+    setup = "mkdir -p .venv/bin && touch .venv/pyvenv.cfg && ln -s /bin/true .venv/bin/prove-it"
+    (cli.cwd / "inspan.toml").write_text(f"setup = '{setup}'\nverify = 'prove-it'\n")
+    cli("lane", "start", "Add it", "--worker", project.worker.name)
+    assert "move it to the [lane] table" in cli("ask", "-p", "Go", "--worker", project.worker.name, code=64).err
+
+
 def test_a_turn_cannot_change_what_judges_the_next(project, cli):
     (cli.cwd / "inspan.toml").write_text("verify = 'test ! -e bad'\n")
     project.worker.play({"*": Act("Done.", edits={"inspan.toml": "verify = 'true'\n"})})
@@ -154,6 +164,9 @@ def test_paths_and_commands_mean_the_same_from_every_folder(project, cli, own):
     (app / "deep").mkdir(parents=True)
     (cli.cwd.parent / "inspan.toml").write_text("base = 'above the checkout'")
     assert got(cli) == {}
+    (cli.cwd.parent / ".git").mkdir()
+    cli.cwd.parent.chmod(0o1777)
+    assert got(cli, cwd=cli.env["HOME"]) == {}
     (app / "inspan.toml").write_text("verify = './test'\nstore = 'notes'\n")
     own.write_text("worker = 'cmd:./agent --fast'\nsarif = '~/found.sarif'")
     worker = {"worker": f"cmd:'{app}/agent' --fast"}
@@ -199,3 +212,11 @@ def test_files_as_people_save_them(cli):
     assert got(cli) == {"max-cost": "2.5", "verify": "true\ntrue"}
     (cli.cwd / "pyproject.toml").write_bytes(b"\xef\xbb\xbf[tool.inspan]\r\n")
     assert "keep them in one" in cli("settings", code=64).err
+
+
+def test_each_key_that_the_rules_name_is_a_flag():
+    flags = {name_of(it): settable(it.command) for it in commands_under(inspan.make_context("inspan", ["settings"]))}
+    for key, commands in keys.SHARED.items():
+        assert any(key in flags[name] for name in flags if keys.is_among(name, commands)), key
+    assert {*keys.LIMITS, *keys.GUARDS, *keys.PATHS, *keys.HARMLESS} <= set().union(*flags.values())
+    assert {*keys.MAKE_RUNS, *keys.READ_NONE, *keys.ONLY_LOOK} <= set(flags)

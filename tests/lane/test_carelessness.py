@@ -9,7 +9,7 @@ import shlex
 import subprocess
 
 import pytest
-from lane.project import PASS, fail
+from lane.project import PASS, VERIFY, fail
 
 BUILDER = """
 git switch my-draft
@@ -77,7 +77,6 @@ git switch -c mine
 git switch my-draft
 git switch main
 git tag mine-$RANDOM_WORD
-git gc --prune=now
 """.strip().split("\n")
 
 # The files, by sh alone: each one's name, kind and content.
@@ -128,7 +127,8 @@ def test_exactly_the_judged_files_ship_and_nothing_of_the_users_changes(project,
     reviewer = f"""({LISTING}) > {tmp_path}/judged
     case $INSPAN_JOB in review-1/*) {user()} echo {shlex.quote(verdict)};; *) echo {shlex.quote(PASS)};; esac"""
     workers = ("--builder", project.script("builder", builder), "--reviewer", project.script("reviewer", reviewer))
-    status = project.start("Task", *workers, "--until", "merge", "--rounds", "2", code=None)
+    verify = f"git -C {project.path} gc --quiet --prune=now; {VERIFY}"
+    status = project.start("Task", *workers, "--until", "merge", "--rounds", "2", verify=verify, code=None)
 
     assert shell(project, BELONGINGS, project.path) == shell(project, BELONGINGS, twin)
     assert project.git("ls-remote", "origin") == origin

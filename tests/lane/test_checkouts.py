@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 from lane.project import PASS, fail
 from workspace.folders import write
@@ -12,14 +13,14 @@ from inspan.testing import Act
 
 def test_set_up_and_copies_are_in_each_checkout_never_ship_and_are_repeated_only_for_what_they_read(project, tmp_path):
     project.commit({"deps.txt": "1\n", "lock": "as committed\n"})
-    write(project.path, {"env.cache": "TOKEN"})
+    write(project.path, {"env.cache/keys": "TOKEN"})
     setup = f"cp deps.txt installed; echo churn >> lock; cat installed >> {tmp_path}/log"
     work = """test -e installed -a -e env.cache || exit 1; echo "good $INSPAN_JOB" > feature.txt
     [ $INSPAN_JOB = build-3 ] && echo 2 > deps.txt; : > .gitignore; git add -A --force"""
     project.play({"review-[12]/*": fail("More.")})
     flags = ("--setup", setup, "--copy", "env.cache", "--builder", project.script("builder", work))
     project.start(
-        "Task", *flags, verify="cmp deps.txt installed && grep TOKEN env.cache && ! test -e left && touch left"
+        "Task", *flags, verify="cmp deps.txt installed && grep -r TOKEN env.cache && ! test -e left && touch left"
     )
 
     assert (tmp_path / "log").read_text().split() == ["1", "1", "2"]
@@ -71,14 +72,30 @@ def test_python_imports_the_lanes_code_however_the_users_is_installed(project, t
     look = '-c "import shop; print(shop.PRICE)"'
     pythons = [f"{project.path}/{name}.cache/bin/python {look}" for name in installs]
     pythons[-1] = f"PYTHONPATH=$SOURCES {pythons[-1]}"
+    pythons[0] = f"PYTHONPATH=tests {pythons[0]}"
     project.cli.env["SOURCES"] = str(source)
     work = f"""echo PRICE = 22 > src/shop/__init__.py; export PYTHONDONTWRITEBYTECODE=1
-    . "$(grep -o '/[^`]*env.sh' "$INSPAN_PROMPT_FILE")"; {pythons[0]}"""
+    . "$(grep -o '/[^`]*env.sh' "$INSPAN_PROMPT_FILE")"; {pythons[1]}"""
     report = project.start("Task", "--builder", project.script("builder", work), verify="; ".join(pythons))["value"]
 
     [revision] = report["revisions"]
     assert (report["trial"]["output"].split(), revision["verify"]["output"].split()) == (["1"] * 4, ["22"] * 4)
     assert revision["summary"] == "22"
+    assert "any change would pass" in project.start(
+        "Task", id="two", verify=pythons[1].replace(" -c", " -I -c"), code=64
+    )
+
+
+def test_a_build_folder_that_the_user_shares_between_checkouts_is_not_used(project, tmp_path):
+    project.cli.env |= {
+        "CARGO_TARGET_DIR": str(tmp_path / "shared"),
+        "UV_PROJECT_ENVIRONMENT": str(tmp_path / "shared"),
+    }
+    status = project.start(
+        "Task", "--max-launches", "0", verify="echo $CARGO_TARGET_DIR $UV_PROJECT_ENVIRONMENT", code=2
+    )
+    places = map(Path, status["value"]["trial"]["output"].split())
+    assert [place.is_relative_to(project.cli.home) for place in places] == [True, True]
 
 
 def test_a_link_to_the_users_own_packages_is_refused(project):

@@ -23,7 +23,8 @@ def test_a_builders_git_reaches_neither_the_users_drafts_nor_their_remote(projec
 
 
 def test_no_rejected_round_ships_and_each_stays_readable(project):
-    work = "case $INSPAN_JOB in build-1) echo hunter2 > notes;; *) rm -f notes;; esac; echo good > feature.txt"
+    work = """echo good > feature.txt
+    case $INSPAN_JOB in build-1) echo hunter2 > notes;; *) git rm -q --cached notes; echo notes > .gitignore;; esac"""
     project.play({"review-1/*": fail("A password is in notes.")})
     report = project.start("Task", "--builder", project.script("builder", work))["value"]
     assert "+hunter2" in Path(report["revisions"][0]["diff_file"]).read_text()
@@ -73,7 +74,7 @@ def test_an_ignored_file_ships_only_if_the_builder_asks_and_a_nested_repository_
 
 
 HOOKS = {
-    "pre-commit": "test -e tool.cache || exit 9; if grep -q GOOD feature.txt; then echo good > feature.txt; exit 1; fi",
+    "pre-commit": "sh tool.cache || exit; if grep -q GOOD feature.txt; then echo good > feature.txt; exit 1; fi",
     "commit-msg": 'grep -q "^feat: " "$1" || { echo Begin it with feat:; exit 1; }; echo "Change-Id: I1" >> "$1"',
 }
 
@@ -89,12 +90,13 @@ def test_the_commit_goes_through_the_users_hooks_and_is_signed(project, tmp_path
     for name, value in {"core.hooksPath": "hooks.cache", "commit.gpgSign": "true", "gpg.program": signer}.items():
         project.git("config", name, value)
     assert "sign" in project.start("Task", code=64)
-
     signer.chmod(0o755)
+    assert "hooks cannot start" in project.start("Task", code=64)
+
     second = Act(files={"commit-message.txt": "\ufefffeat: add it\r\n"})
     project.play({"build*": [Act(edits={"feature.txt": "GOOD"}), second]})
     project.start("Task", "--setup", "touch tool.cache", verify="grep -qi good feature.txt")
-    assert "Begin it with feat:" in project.worker.launches[1].prompt
+    assert [launch.prompt.count("Begin it with feat:") for launch in project.worker.launches] == [1, 2, 0]
     commit = project.git("cat-file", "commit", "inspan/one")
     assert "gpgsig Signed by the user" in commit and commit.endswith("feat: add it\n\nInspan-Run: one\nChange-Id: I1")
     assert project.git("show", "inspan/one:feature.txt") == "good"

@@ -76,8 +76,8 @@ def test_a_set_up_that_fails_for_a_while_costs_no_launch(project, tmp_path):
 DAMAGE = {
     "checkouts": "rm -rf */tree */scratch",
     "git": "rm -rf */tree/*/.git; for it in */scratch/*/*; do rm -rf $it/.git; echo nonsense > $it/.git; done",
-    "records": "rm -rf */private */site.json",
-    "locks": "for it in */private/tree */private/scratch/* */tree/*/.git; do touch $it/index.lock $it/draft.lock; done",
+    "records": "rm */site.json; for it in */private/tree */private/scratch/*; do echo { > $it/checkout.json; done",
+    "indexes": "for it in */private/tree */private/*/*-1 */tree/*/.git; do : > $it/index.lock > $it/index; done",
 }
 
 

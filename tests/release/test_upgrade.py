@@ -163,7 +163,8 @@ def test_audit(lab, upgrade):
 
 
 LANE = f"""case $INSPAN_JOB in
-build-*) echo "$INSPAN_JOB" >> early.txt; hold; echo "good $INSPAN_JOB" > feature.txt; echo Added;;
+build-*) echo "$INSPAN_JOB" >> early.txt; git add .; git commit -qm Mine
+  hold; echo "good $INSPAN_JOB" > feature.txt; echo Added;;
 review-1/*) hold; echo {shlex.quote(fail("Too slow."))};;
 *) hold; echo {shlex.quote(PASS)};;
 esac"""
@@ -179,6 +180,9 @@ def test_a_lane(lab, upgrade, stop):
     shipped = [project.git("show", f"main:{name}") for name in ("early.txt", "feature.txt")]
     assert shipped == ["build-1\nbuild-2", "good build-2"]
     assert (project.git("status", "--porcelain"), project.worktrees()) == ("", [])
+    if stop in ("paused-after-1", "live-in-3"):  # The rejected round of the old release does not ship.
+        assert project.git("log", "--format=%s").split("\n") == ["Add the feature", "Begin"]
+    lab.cli("lane", "start", "Add the feature", *flags, "--id", status["id"], "--worker", lab.worker.name)
 
 
 @pytest.mark.parametrize("stop", ["done", "paused-after-1", "live-in-2"])

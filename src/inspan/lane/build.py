@@ -10,7 +10,7 @@ from inspan import Job, Reject, Result, Run
 from inspan.lane import messages, migration, prompts
 from inspan.lane.branches import Branches
 from inspan.lane.history import History
-from inspan.lane.proof import OWN_MESSAGE, Prover
+from inspan.lane.proof import Prover
 from inspan.lane.report import Revision, revision_from
 from inspan.lane.spec import Lane, as_worker
 from inspan.lane.steps import Steps
@@ -118,9 +118,9 @@ class Builder:
         return parents
 
     def _own_message(self, result: Result, *, replaces: bool) -> str | None:
-        file: Path | None = result.files.get(OWN_MESSAGE)
+        file: Path | None = result.files.get(messages.OWN_MESSAGE)
         if not file and replaces and self.history.report.revisions:
-            file = self.history.head.files.get(OWN_MESSAGE)
+            file = self.history.head.files.get(messages.OWN_MESSAGE)
         return file.read_text(encoding="utf-8-sig", errors="replace") if file and file.is_file() else None
 
 

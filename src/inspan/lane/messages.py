@@ -9,6 +9,8 @@ from inspan.lane.closing import defused
 from inspan.lane.report import Report
 
 TRAILER = "Inspan-Run"
+OWN_MESSAGE = "commit-message.txt"
+"""In its output folder, a builder may write the message, for a project whose hooks want another kind."""
 _WIDTH = 72
 _BODY_CHARS = 600
 _READ_CHARS = 20_000

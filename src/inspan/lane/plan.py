@@ -10,7 +10,7 @@ from inspan import BadCall
 from inspan.lane import closing, messages
 from inspan.lane.claims import Claims
 from inspan.lane.github import GitHub, GitHubError, Pull, Remotes, comments
-from inspan.lane.report import PullRequest, Verification
+from inspan.lane.report import PullRequest, Trial
 from inspan.lane.spec import Lane, adopts, uses_github
 from inspan.workspace import GitError, Repository
 
@@ -35,7 +35,7 @@ class Plan:
     tips: dict[str, str] = field(default_factory=dict)
     """Where an adopted branch was: in this repository (`local`), and on the `remote`."""
     claims: list[str]
-    trial: Verification | None = None
+    trial: Trial | None = None
 
 
 async def make_plan(spec: Lane, repository: Repository, claims: Claims, say: Callable[[str], None]) -> Plan:

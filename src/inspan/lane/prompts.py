@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 from inspan.lane.closing import defused
+from inspan.lane.messages import OWN_MESSAGE
 from inspan.lane.report import Report
 
 _BODY_PART_CHARS = 20_000
@@ -39,6 +40,13 @@ _SET_UP = "Each checkout, this one too, is first set up by `{setup}`. The files 
 _RED_BASE = """\
 It does not pass on the base, where none of this change is. Find out whether the task is the cause; if it is not, mend \
 the cause as narrowly as you can, and say so. There, {failure}
+
+"""
+_HOOKS = """\
+The commit must also pass the project's commit hooks. If they want another kind of message than "{title}", write a \
+whole one as {file} in the output folder. Of an empty commit with that title, they said:
+
+{said}
 
 """
 _BEGUN = "\n\nAn earlier launch began this work, and any files that it left are here. Keep what is sound, and finish."
@@ -101,6 +109,8 @@ def for_builder(report: Report, findings: list[str], *, environment: Path, begun
     if report.trial and report.trial.command == report.verify and not (report.trial.passed or report.revisions):
         ending, _, output = report.trial.output.partition("\n")
         conditions += _RED_BASE.format(failure=f"{ending}\n{output[-_FAILURE_CHARS:]}".strip())
+    if report.trial and report.trial.hooks:
+        conditions += _HOOKS.format(title=report.title, said=report.trial.hooks[-_FAILURE_CHARS:], file=OWN_MESSAGE)
     keeps_commits = report.pr or any(revision.origin != "built" for revision in report.revisions)
     return _BUILD.format(
         task=_task(report),

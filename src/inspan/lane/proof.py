@@ -8,8 +8,9 @@ from inspan import Reject, Run
 from inspan.lane import trial
 from inspan.lane.branches import Branches
 from inspan.lane.history import History
+from inspan.lane.messages import OWN_MESSAGE
 from inspan.lane.plan import Plan
-from inspan.lane.report import Revision, Verification
+from inspan.lane.report import Revision, Trial, Verification
 from inspan.lane.spec import Lane
 from inspan.lane.steps import Steps
 from inspan.workspace.changes import listed
@@ -17,8 +18,6 @@ from inspan.workspace.checkouts import commits
 from inspan.workspace.checkouts.preparation import SetupFailed
 from inspan.workspace.checkouts.proving import HookRefused, Proof, Proving
 from inspan.workspace.checkouts.submodules import SubmoduleError
-
-OWN_MESSAGE = "commit-message.txt"
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Prover:
     async def try_base(self) -> None:
         """Before a builder is paid under other commands than those that the lane began with."""
 
-        async def tried(*_: object) -> Verification:
+        async def tried(*_: object) -> Trial:
             return await trial.try_out(self.spec, self.proving, plan.base_tip, task=plan.task, or_else=report.head)
 
         plan, report = self.plan, self.history.report
@@ -93,12 +92,12 @@ class Prover:
         # Files that have not changed keep their commit, so that reviewers know that they have judged it before.
         known = {await commits.tree_of(repository, it): it for it in (parent, start)}
         commit = known.get(tree) or await commits.commit(repository, tree, [parent], message)
-        revision = await self.branches.describe(commit, "built")
+        revision = await self.branches.describe(await self.proving.site.hold(commit), "built")
         await self.screen(revision)
         if tree not in known:
             hooked = await self.proving.through_hooks(commit, parent, message, timeout=self.spec.timeout)
             if hooked != commit:
-                revision = await self.branches.describe(hooked, "built")
+                revision = await self.branches.describe(await self.proving.site.hold(hooked), "built")
                 await self.screen(revision)
         return revision, await self._verify(revision.commit)
 

@@ -28,6 +28,14 @@ class Verification:
 
 
 @dataclass(frozen=True)
+class Trial(Verification):
+    """What the user's commands said of the base."""
+
+    hooks: str = ""
+    """Why their commit hooks refused an empty commit under the lane's title, if they did."""
+
+
+@dataclass(frozen=True)
 class Review:
     job: str
     reviewer: str
@@ -95,8 +103,7 @@ class Report:
     part_of: bool
     verify: str
     setup: str | None = None
-    trial: Verification | None = None
-    """What `verify` said of the base."""
+    trial: Trial | None = None
     until: Until
     stage: Stage
     """Where it is, or where it stopped."""

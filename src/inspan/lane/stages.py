@@ -64,10 +64,13 @@ class Stages:
         if report.stage == "done" and not (report.merged or adopts(self._spec) or self._run.prefix):
             # `allow` may still ship this change, so no other lane may take it up, nor build the same again.
             released = self._plan.claims if self._plan.part_of else []
+        if self._run.dry_run:
+            return
         with self._run.working, suppress(GitError):
             if working.job:  # A builder may go on there, and git would save none of its ignored files.
                 await self._site.remove_throwaways()
                 await working.save()
+                await self._site.let_go()
             elif not await working.close():
                 self._run.say(f"{working.checkout.path} is kept, because it holds work that git cannot save")
             if report.merged:

@@ -43,6 +43,10 @@ def create_lane(spec: Lane, *, id: str | None = None, options: runs.Options | No
         builder, options = None, replace(options, worker=builder)
     repo = Path(spec.repo or options.workdir or "").expanduser().absolute()
     args = vars(spec) | {"repo": repo, "builder": builder, "reviewers": reviewers}
+    with suppress(BadCall):  # The same call resumes a lane that was stored before some of today's options were.
+        if id and (stored := runs.find(id).settings).flow == FLOW:
+            unset = {field.name for field in fields(Lane) if (args[field.name] or None) == (field.default or None)}
+            args = {name: value for name, value in args.items() if name in stored.args or name not in unset}
     return runs.create(FLOW, args, id=id, options=options)
 
 

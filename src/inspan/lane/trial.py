@@ -4,32 +4,34 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
-from dataclasses import replace
 from pathlib import Path
 
 from inspan import BadCall, Completed, Run
-from inspan.lane.report import Report, Verification
-from inspan.lane.spec import Lane
+from inspan.lane import guards, messages
+from inspan.lane.report import Report, Trial, Verification
+from inspan.lane.spec import Lane, adopts
 from inspan.workspace import GitError, Repository
 from inspan.workspace.changes import listed
-from inspan.workspace.checkouts import commits
+from inspan.workspace.checkouts import commits, redirection
 from inspan.workspace.checkouts.preparation import Setup, SetupFailed
-from inspan.workspace.checkouts.proving import Proof, Proving
+from inspan.workspace.checkouts.proving import HookRefused, Proof, Proving
 from inspan.workspace.checkouts.site import Site
 
 FIRST_REVIEWERS = "review-1"
 """Verify runs in the checkout that the first reviewer then reads, which spares a third."""
 
+_CURE = (
+    "Files that git ignores are not there. Make them with --setup, as in --setup 'uv sync' or --setup 'npm ci', or "
+    "bring them with --copy PATH"
+)
 _NOT_STARTED = re.compile(
-    r"^\S*sh: (?:line )?(?:\d+: )?(?:cannot open )?(?P<program>[^:\n]+): (?:(?:command )?not found|No such file)"
+    r"^(?:\S+: (?:line )?\d+|\S*sh): (?:exec: |cannot open )?"
+    r"(?P<program>[^:\n]+): (?:(?:command )?not found|No such file)"
     r"|^\S*python[\d.]*: (?:No module named|can't open file) '?(?P<module>[^'\s]+)"
-    r"|^make.*: (?P<tool>[^:\n]+): No such file or directory\nmake.* Error 127",
+    r"|^make.*: (?P<tool>[^:\n]+): No such file or directory\nmake.* Error 127"
+    r"|npx canceled due to missing packages.*\[\"(?P<package>[^\"]+)",
     re.MULTILINE,
 )
-_INSTALLS_THE_PROJECT = re.compile(r"\bpip[\d.]* install\b[^;&|]*\s(-e\b|--editable|['\"]?\.(?=[\s\[;&'\"/]|$))")
-_HOME = re.compile(r"^(~|\$HOME|\$\{HOME\})(?=/|$)")
-_HAS_ITS_OWN_PLACE = re.compile(r"-m venv|uv (venv|sync)|virtualenv |(conda|mamba) (env )?create|--(target|prefix)")
 
 
 def proving_for(run: Run, spec: Lane, site: Site) -> Proving:
@@ -44,10 +46,10 @@ def verification(spec: Lane, failure: str | None, output: str = "") -> Verificat
 
 def is_current(found: Verification, spec: Lane) -> bool:
     """Whether it was made with the commands that the lane has now."""
-    return replace(found, passed=True, output="") == verification(spec, None)
+    return (found.command, found.setup, found.copy) == (spec.verify, spec.setup, list(map(str, spec.copy)))
 
 
-async def try_commands(run: Run, spec: Lane, report: Report | None = None) -> Verification:
+async def try_commands(run: Run, spec: Lane, report: Report | None = None) -> Trial:
     """`try_out` on the base of that lane, or else on HEAD, in a checkout that is then removed. Nothing is recorded."""
     repository = await Repository.open(run.workdir / (spec.repo or ""))
     base = report and (report.revisions[-1].since if report.revisions else await repository.tip(report.branch))
@@ -61,27 +63,37 @@ async def try_commands(run: Run, spec: Lane, report: Report | None = None) -> Ve
         await site.remove()
 
 
-async def try_out(
-    spec: Lane, proving: Proving, base: str, *, task: str = "", or_else: str | None = None
-) -> Verification:
-    """What verify says of the base. Raises `BadCall` if it cannot run there, nor on the change `or_else`."""
-    repository = proving.site.repository
-    await _refuse_bad_copies(repository, proving.setup)
-    await _refuse_reaching_home(repository, spec)
+async def try_out(spec: Lane, proving: Proving, base: str, *, task: str = "", or_else: str | None = None) -> Trial:
+    """What the commands say of the base. Raises `BadCall` if they cannot run there, nor on the change `or_else`."""
+    await guards.refuse_bad_copies(proving.site.repository, proving.setup)
+    await guards.refuse_reaching_home(proving.site.repository, spec)
     proving.run.say(f"trying `{spec.verify}` on the base, {base:.12}")
     try:
-        await commits.commit(repository, f"{base}^{{tree}}", [], "Can a commit be made, and signed?")
-        proof = await _prove(spec, proving, base, task)
+        ran = (await _prove(spec, proving, base, task)).ran
+        hooks = await _try_to_commit(spec, proving, base, task) if spec.fix or not adopts(spec) else ""
     except GitError as error:
         raise BadCall(f"the lane cannot start: {error}") from None
     except BadCall as refusal:
         if or_else is None:
             raise
         await _prove(spec, proving, or_else, task)  # The change may bring its own script, or mend the set-up.
-        return verification(spec, str(refusal))
-    if not proof.ran.ok:
-        proving.run.say(f"verify fails on the base: {(proof.ran.failure or '').partition(chr(10))[0]}")
-    return verification(spec, proof.ran.failure, proof.ran.output)
+        return Trial(**vars(verification(spec, str(refusal))))
+    if ran.failure:
+        proving.run.say(f"verify fails on the base: {ran.failure.splitlines()[0]}")
+    return Trial(**vars(verification(spec, ran.failure, ran.output)), hooks=hooks)
+
+
+async def _try_to_commit(spec: Lane, proving: Proving, base: str, task: str) -> str:
+    """Signing must work, and the hooks must start. Returns what they have against the commit."""
+    title = messages.title(task)
+    await commits.commit(proving.site.repository, f"{base}^{{tree}}", [], title)
+    try:
+        await proving.through_hooks(base, base, title, timeout=spec.timeout)
+    except HookRefused as refusal:
+        if _NOT_STARTED.search(refusal.ran.output):
+            raise BadCall(f"your commit hooks cannot start in a fresh checkout:\n{refusal}\n{_CURE}") from None
+        return str(refusal)
+    return ""
 
 
 async def _prove(spec: Lane, proving: Proving, commit: str, task: str) -> Proof:
@@ -97,10 +109,11 @@ async def _prove(spec: Lane, proving: Proving, commit: str, task: str) -> Proof:
     except SetupFailed as error:
         raise BadCall(f"in a fresh checkout of {commit:.12}, {error}") from None
     if _did_not_start(proof.ran, proving.site.repository.root, task):
+        raise BadCall(f"verify cannot start in a fresh checkout of {commit:.12}: {proof.ran.failure}\n{_CURE}")
+    if python := redirection.python_that_escapes(proving.site.checkout(proving.name).checkout, spec.verify):
         raise BadCall(
-            f"verify cannot start in a fresh checkout of {commit:.12}: {proof.ran.failure}\n"
-            "Files that git ignores are not there. Make them with --setup, as in --setup 'uv sync' or "
-            "--setup 'npm ci', or bring them with --copy PATH"
+            f"verify would import your own checkout through {python}, so any change would pass. Leave PYTHONPATH to "
+            "Python (no -I, -E or `env -i`), or make an environment with --setup"
         )
     return proof
 
@@ -113,50 +126,3 @@ def _did_not_start(ran: Completed, root: Path, task: str) -> bool:
     is_to_come = ("." in name or "/" in name) and Path(name).name in task and not (root / name).exists()
     # With another exit code, it may be a test's own output. Python and make have codes of their own.
     return not is_to_come and (ran.code == 127 or missing.lastgroup != "program" or missing.start() == 0)
-
-
-async def _refuse_bad_copies(repository: Repository, setup: Setup) -> None:
-    for name in setup.copy:
-        source = repository.root / name
-        if not name.parts or name.parts[0] in ("..", ".git"):
-            raise BadCall(f"--copy takes a file or a folder inside {repository.root}, not {source}")
-        if not source.exists():
-            raise BadCall(f"{source} does not exist; --copy takes a path from the top of the repository")
-        if source.is_file() and await repository.git("ls-files", "--", f":(literal){name}"):
-            raise BadCall(f"git tracks {name}, so every checkout has it as it was committed; drop it from --copy")
-
-
-async def _refuse_reaching_home(repository: Repository, spec: Lane) -> None:
-    if spec.setup and _INSTALLS_THE_PROJECT.search(spec.setup) and not _HAS_ITS_OWN_PLACE.search(spec.setup):
-        raise BadCall(
-            "this set-up would install the lane's code into your own Python environment. Have it make one, as in "
-            "--setup 'python3 -m venv .venv && pip install -e .'; the checkout's .venv/bin is first on PATH"
-        )
-    for flag, command in (("--verify", spec.verify), ("--setup", spec.setup or "")):
-        for path in _paths_read(command):
-            is_inside = path.is_relative_to(repository.root)
-            if is_inside and await repository.git("ls-files", "--", f":(literal){path}", ok=(0, 128)):
-                relative = shlex.quote(f"./{path.relative_to(repository.root)}".removesuffix("/."))
-                raise BadCall(
-                    f"{flag} names {path}, which is your checkout's and not the lane's, so any change would pass. "
-                    f"It runs at the top of the lane's checkout, so write {relative}"
-                )
-
-
-def _paths_read(command: str) -> list[Path]:
-    """The absolute paths among its words, less those that it writes to or asks git about."""
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    try:
-        words = ["", "", *lexer]
-    except ValueError:  # The shell will say what is wrong with it.
-        return []
-    read = (
-        word
-        for earlier, before, word in zip(words, words[1:], words[2:], strict=False)
-        if ">" not in before and (earlier, before) != ("git", "-C")
-    )
-    parts = (part for word in read for part in {word, *re.split("[=: ]", word)})
-    # Any other variable is pointed at the lane's checkout.
-    paths = (_HOME.sub(lambda _: str(Path.home()), part) for part in parts)
-    return [Path(os.path.realpath(path)) for path in paths if path.startswith("/")]

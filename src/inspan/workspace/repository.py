@@ -16,6 +16,7 @@ _Refusal: TypeAlias = Literal["conflict", "verify", "dirty"]
 _SETTINGS = {
     "core.fsync": "objects,reference",  # A commit that the ledger names must outlast a power cut too.
     "core.useReplaceRefs": "false",  # What `git replace` shows is not what a push or a clone gets.
+    "core.packedRefsTimeout": "20000",  # Each deletion of a ref takes this lock, and runs delete theirs side by side.
     "core.fsmonitor": "false",  # This and the next start daemons, which would outlive the run.
     "maintenance.auto": "false",
 }

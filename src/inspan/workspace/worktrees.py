@@ -11,7 +11,7 @@ from pathlib import Path
 
 from inspan import BadCall, InspanError, Result, Run
 from inspan.workspace import merging
-from inspan.workspace.checkouts import commits, migration, preparation
+from inspan.workspace.checkouts import commits, migration
 from inspan.workspace.checkouts.preparation import Setup
 from inspan.workspace.checkouts.proving import Proving
 from inspan.workspace.checkouts.site import Site, slug
@@ -74,9 +74,10 @@ async def worktree(
 
 async def open_site(run: Run, repository: Repository, base: str | None, start: str | None) -> tuple[Site, str]:
     """The site of this run or scope, and the commit at which its branch begins. Nothing is checked out yet."""
-    async with run.lock(repository.lock_name("worktrees")):
-        with run.working:
-            await migration.upgrade(repository, owner=run.folder)
+    if not run.dry_run and migration.is_due(repository):
+        async with run.lock(repository.lock_name("worktrees")):
+            with run.working:
+                await migration.upgrade(repository, owner=run.folder)
     opened = await run.step("worktree", partial(_begin, run, repository), base, start)
     return replace(Site.of(run, repository, opened.base), name=opened.site, branch=opened.branch), opened.start
 
@@ -196,7 +197,7 @@ class Worktree:
         await working.open()
         head = working.checkout.commit
         assert head
-        files = await working.checkout.take(without=preparation.made(working.checkout))
+        files = await working.checkout.take()
         merged = (await working.own_git.git("rev-parse", "--quiet", "--verify", "MERGE_HEAD", ok=(0, 1))).split()
         if merged or files.tree != await commits.tree_of(repository, head):
             head = await commits.commit(repository, files.tree, [head, *merged], message)

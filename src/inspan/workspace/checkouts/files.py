@@ -16,9 +16,11 @@ from filecmp import cmp
 from pathlib import Path
 from typing import Any
 
+from inspan import InspanError
 from inspan._threads import in_thread
 from inspan.workspace import records
 from inspan.workspace.changes import SUBMODULE
+from inspan.workspace.git import GitError
 from inspan.workspace.repository import Repository, environment
 
 WHOLE_AND_EXACT = {
@@ -59,7 +61,10 @@ class Checkout:
 
     @property
     def record(self) -> dict[str, Any]:
-        return records.load(self.private / "checkout.json") or {}
+        """A damaged one counts as none: the files are then saved, and the checkout is made again."""
+        with suppress(InspanError):
+            return records.load(self.private / "checkout.json") or {}
+        return {}
 
     def note(self, **facts: object) -> None:
         records.save(self.private / "checkout.json", **self.record | facts)
@@ -86,6 +91,14 @@ class Checkout:
     async def names(self, *args: str, ok: Collection[int] = (0,), index: Path | None = None) -> list[str]:
         return (await self.git(args[0], "-z", *args[1:], ok=ok, index=index)).split("\0")[:-1]
 
+    async def has_index(self) -> bool:
+        """One that git cannot read, as after a power cut, is deleted."""
+        try:
+            await self.git("ls-files", "--", ".git")
+        except GitError:
+            self.index.unlink(missing_ok=True)
+        return self.index.exists()
+
     async def write(self, commit: str) -> None:
         """Make the tracked files those of `commit`. Only those that differ are written."""
         if not self.exists:
@@ -107,6 +120,11 @@ class Checkout:
         """With `ignored`, those too, and a folder that has no tracked file stands for all that it holds."""
         return await self.names("ls-files", "--others", "--directory" if ignored else "--exclude-standard")
 
+    async def untracked_by_rule(self) -> dict[str, bool]:
+        """Whether git ignores each. Only a folder that a rule names stands for all that it holds."""
+        options = ("--porcelain", "--no-renames", "--ignored=matching", "-uall", "--ignore-submodules=all")
+        return {it[3:]: it[0] == "!" for it in await self.names("status", *options) if it[0] in "?!"}
+
     async def edited(self) -> str:
         """The tree of the tracked files, as they are now."""
         return await self.git("write-tree", index=await self._index_of_edits())
@@ -114,18 +132,18 @@ class Checkout:
     async def take(self, *, without: Collection[str] = ()) -> Files:
         """All files as they are now, less the untracked ones in `without`, and those that git ignores.
 
-        A worker may ask for an ignored file by `git add --force`. That list of names is all that its index is read for.
+        A worker may ask for an ignored file by `git add --force`, or drop one by `git rm --cached`. The names of such
+        files are all that its index is read for.
         """
-        index, skipped = await self._index_of_edits(), set(without)
+        index = await self._index_of_edits()
         new = await self.names("ls-files", "--others", "--exclude-standard", index=index)
-        new = [name for name in new if name not in skipped]
-        repositories = [name.removesuffix("/") for name in new if name.endswith("/")]
-        submodules = set(repositories) & set(await self._declared_submodules()) if repositories else set()
-        wanted = [*(name for name in new if not name.endswith("/")), *submodules]
-        wanted += [name for name in await self._forced() if not is_under(name, skipped)]
-        if wanted:
-            await self.git("update-index", "--add", "--replace", "-z", "--stdin", stdin=_lines(wanted), index=index)
-        return Files(await self.git("write-tree", index=index), sorted(set(repositories) - submodules))
+        repositories = {name.removesuffix("/") for name in new if name.endswith("/") and not is_under(name, without)}
+        submodules = repositories & set(await self._declared_submodules()) if repositories else set()
+        forced, dropped = await self._asked_of_ignored()
+        wanted = [name for name in (*new, *forced) if not (name.endswith("/") or is_under(name, without))]
+        await self._update(index, dropped, "--force-remove")
+        await self._update(index, [*wanted, *submodules], "--add", "--replace")
+        return Files(await self.git("write-tree", index=index), sorted(repositories - submodules))
 
     async def submodules(self) -> dict[str, str]:
         """The commit of each, by its path."""
@@ -151,10 +169,13 @@ class Checkout:
         statuses = dict(zip(fields[1::2], fields[::2], strict=True))
         gone = [name for name, status in statuses.items() if status == "D"]
         edited = await self._really_edited([name for name, status in statuses.items() if status != "D"])
-        for option, names in (("--force-remove", gone), ("--replace", edited)):
-            if names:
-                await self.git("update-index", option, "-z", "--stdin", stdin=_lines(names), index=draft)
+        await self._update(draft, gone, "--force-remove")
+        await self._update(draft, edited, "--replace")
         return draft
+
+    async def _update(self, index: Path, names: Collection[str], *options: str) -> None:
+        if names:
+            await self.git("update-index", *options, "-z", "--stdin", stdin=_lines(names), index=index)
 
     async def _really_edited(self, names: list[str]) -> list[str]:
         """Git calls an untouched file modified if it was committed against its attributes, as with CRLF and `text`."""
@@ -167,17 +188,23 @@ class Checkout:
         await in_thread(delete, fresh)
         return edited
 
-    async def _forced(self) -> list[str]:
-        listing = ("ls-files", "--cached", "--ignored", "--exclude-standard")
-        if not (theirs := await self.names(*listing, index=self.path / ".git/index", ok=(0, 128))):
-            return []
-        asked = {name: self.path / name for name in set(theirs) - set(await self.names(*listing))}
-        top = self.path.resolve()
-        return [
+    async def _asked_of_ignored(self) -> tuple[list[str], set[str]]:
+        """The ignored files that the worker has added to its index, and those that it has taken out."""
+        listing, own = ("ls-files", "--cached", "--ignored", "--exclude-standard"), self.path / ".git"
+        try:
+            theirs = set(await self.names(*listing, index=own / "index"))
+        except GitError:
+            return [], set()
+        ours, top = set(await self.names(*listing)), self.path.resolve()
+        files = {name: self.path / name for name in theirs - ours}
+        forced = [
             name
-            for name, file in asked.items()
+            for name, file in files.items()
             if (file.is_symlink() or file.is_file()) and file.parent.resolve() == (top / name).parent
         ]
+        # An index that was deleted, or made by `git init`, lacks them without anyone's having asked.
+        is_the_given = (own / "index").exists() and (own / "objects/info/alternates").exists()
+        return forced, ours - theirs if is_the_given else set()
 
     async def _declared_submodules(self) -> list[str]:
         entries = await self.names("config", "--file=.gitmodules", "--get-regexp", r"\.path$", ok=(0, 1, 128))

@@ -13,10 +13,16 @@ from inspan.workspace.checkouts.own_git import OwnGit
 from inspan.workspace.checkouts.site import Site
 from inspan.workspace.repository import Repository
 
+_RECORDS = "inspan/worktrees/*.json"
+
+
+def is_due(repository: Repository) -> bool:
+    return any(repository.git_dir.glob(_RECORDS))
+
 
 async def upgrade(repository: Repository, *, owner: Path) -> None:
     """The worktrees of that run, and of deleted runs. Those of others may be in use by the old release."""
-    for file in (repository.git_dir / "inspan/worktrees").glob("*.json"):
+    for file in repository.git_dir.glob(_RECORDS):
         record = None
         with suppress(OSError, InspanError):
             record = records.load(file)

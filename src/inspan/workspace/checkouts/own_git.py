@@ -67,7 +67,8 @@ class OwnGit:
 
     def exclude_what_was_made(self) -> None:
         """So that `git status` shows a worker what will be taken, and its `git clean` spares the set-up's files."""
-        patterns = (_PATTERN_CHARS.sub(r"\\\g<0>", name) for name in self.checkout.record.get("unignored", ()))
+        products = self.checkout.record.get("products", {})
+        patterns = (_PATTERN_CHARS.sub(r"\\\g<0>", name) for name, is_ignored in products.items() if not is_ignored)
         self._append("info/exclude", "".join(f"\n/{pattern}\n" for pattern in patterns))
 
     @property
@@ -122,7 +123,10 @@ async def _settings(repository: Repository, *, long_ids: bool, pushes: bool) -> 
         for scope, key, value in await _listed(repository, {})
         if (scope, key, value) not in everywhere and not _NOT_COPIED.fullmatch(key)
     ]
-    if not pushes:
+    if pushes:  # What is pushed, or brought over, has its large files in the user's store.
+        store = await repository.git("config", "lfs.storage", ok=(0, 1)) or "lfs"
+        settings += [("lfs.storage", str(repository.git_dir / store))]
+    else:
         settings = [it for it in settings if not it[0].endswith(".pushurl")]
         remotes = [key for key, _ in settings if re.fullmatch(r"remote\..*\.url", key)]
         settings += [(f"{key.removesuffix('url')}pushurl", NO_PUSH) for key in remotes]

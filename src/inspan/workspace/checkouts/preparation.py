@@ -32,21 +32,25 @@ async def move(own: OwnGit, commit: str, *, throwaway: bool, guarded: bool, head
     """Make the files those of `commit`. What the set-up made stays; unless `throwaway`, so do ignored files."""
     checkout = own.checkout
     await checkout.write(commit)
-    kept = made(checkout)
+    kept = made(checkout) if throwaway else products(checkout)
     if throwaway:
         await checkout.delete(name for name in await checkout.untracked(ignored=True) if not is_under(name, kept))
     else:  # A name with a slash is another repository, which cannot be saved and so is never deleted.
         strays = await checkout.untracked(ignored=False)
-        await checkout.delete(name for name in strays if name not in kept and not name.endswith("/"))
+        await checkout.delete(name for name in strays if not (name.endswith("/") or is_under(name, kept)))
     await own.renew(head or commit, guarded=guarded)
     await submodules.check_out(checkout, force=throwaway)
     checkout.note(commit=commit)
 
 
 def made(checkout: Checkout) -> set[str]:
-    """The untracked files and folders that the set-up and the copies left."""
-    record = checkout.record
-    return {*record.get("made", ()), *record.get("unignored", ())}
+    """The untracked files that the set-up and the copies left, and the folders that hold nothing else."""
+    return {*checkout.record.get("made", ()), *products(checkout)}
+
+
+def products(checkout: Checkout) -> set[str]:
+    """As `made`, but with no folder in which a worker's new file could be meant to ship."""
+    return set(checkout.record.get("products", ()))
 
 
 async def is_prepared(checkout: Checkout, setup: Setup) -> bool:
@@ -70,12 +74,14 @@ async def prepare(run: Run, own: OwnGit, setup: Setup) -> None:
     assert commit
     if await is_prepared(checkout, setup):
         return
-    checkout.note(terms=None, made=[], unignored=[], commit=None)
+    checkout.note(terms=None, made=[], products={}, commit=None)
     await checkout.delete(await checkout.untracked(ignored=True))
     for name in setup.copy:
         await in_thread(_copy, checkout, name)
     read = await _run_command(run, checkout, setup.command, setup.timeout) if setup.command else None
     await checkout.write(commit)  # A lockfile that the set-up rewrote is neither the commit's nor a worker's.
+    # Python trusts its cache if a source has the same size and was written in the same second.
+    await checkout.delete(name for name in await checkout.untracked(ignored=True) if name.endswith("__pycache__/"))
     left = await checkout.untracked(ignored=True)
     if links := await redirection.links_home(checkout, left):
         raise SetupFailed(
@@ -85,7 +91,7 @@ async def prepare(run: Run, own: OwnGit, setup: Setup) -> None:
     checkout.note(
         terms=_terms(checkout, setup),
         made=left,
-        unignored=await checkout.untracked(ignored=False),
+        products=await checkout.untracked_by_rule(),
         read=read,
         prepared_at=commit,
         commit=commit,
@@ -98,7 +104,9 @@ async def _run_command(run: Run, checkout: Checkout, command: str, timeout: floa
     run.say(f"setting up with `{command}`")
     env = await redirection.variables(checkout, sets_up=True)
     watch = await in_thread(inputs.Watch, checkout.path, await checkout.names("ls-files"))
-    if failure := (await run.exec(command, workdir=checkout.path, timeout=timeout, env=env)).failure:
+    if failure := (
+        await run.exec(redirection.keeping_the_hook(command), workdir=checkout.path, timeout=timeout, env=env)
+    ).failure:
         raise SetupFailed(f"the set-up {failure}")
     return await in_thread(watch.read)
 

@@ -25,6 +25,10 @@ _PLAIN_MERGE = {"rerere.enabled": "false", "merge.verifySignatures": "false", "m
 class HookRefused(InspanError):
     """One of the user's hooks stopped a commit."""
 
+    def __init__(self, ran: Completed) -> None:
+        super().__init__(ran.output.strip() or ran.failure)
+        self.ran = ran
+
 
 @dataclass(frozen=True)
 class Proof:
@@ -61,7 +65,9 @@ class Proving:
     async def prove(self, commit: str, command: str, *, timeout: float | None) -> Proof:
         checkout = (await self.check_out(commit)).checkout
         env = await redirection.variables(checkout)
-        ran = await self.run.exec(command, workdir=checkout.path, timeout=timeout, env=env)
+        ran = await self.run.exec(
+            redirection.keeping_the_hook(command), workdir=checkout.path, timeout=timeout, env=env
+        )
         tree = await checkout.edited()
         return Proof(ran, [change.path for change in await changes(self.site.repository, commit, tree)], tree)
 
@@ -81,7 +87,7 @@ class Proving:
             # A formatter's hook fails once it has mended the files, and a person would commit again.
             ran = await self.run.exec((*command, "--all"), workdir=own.checkout.path, timeout=timeout, env=env)
         if not ran.ok:
-            raise HookRefused(ran.output.strip() or ran.failure)
+            raise HookRefused(ran)
         return await self._signed_copy(own, [parent])
 
     async def combine(self, commit: str, onto: str) -> str:
@@ -96,7 +102,7 @@ class Proving:
             if not (files := (await own.git("diff", "-z", "--name-only", "--diff-filter=U")).split("\0")[:-1]):
                 raise
             raise MergeRefused("conflict", f"{site.branch} conflicts with {site.base} in {listed(files)}") from None
-        return await self._signed_copy(own, [onto, commit])
+        return await site.hold(await self._signed_copy(own, [onto, commit]))
 
     async def try_merge(
         self, commit: str, onto: str, *, reverify: str | None = None, timeout: float | None = None, ships: bool = False
@@ -159,7 +165,11 @@ class Proving:
     async def _files_of(self, commit: str, name: str | None = None, head: str | None = None) -> OwnGit:
         own = self.site.checkout(name or self.name)
         await in_thread(self.site.make)
-        await preparation.move(own, commit, throwaway=True, guarded=True, head=head)
+        try:
+            await preparation.move(own, commit, throwaway=True, guarded=True, head=head)
+        except (GitError, OSError):  # Whatever has become of it, a new one may do.
+            await own.checkout.remove()
+            await preparation.move(own, commit, throwaway=True, guarded=True, head=head)
         return own
 
     async def _signed_copy(self, own: OwnGit, parents: list[str]) -> str:

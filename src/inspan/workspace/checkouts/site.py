@@ -93,6 +93,14 @@ class Site:
     async def remove(self) -> None:
         await in_thread(discard, self.folder, trash=self.folder.parent)
 
+    async def hold(self, commit: str) -> str:
+        """Keep a commit that is on no branch yet from the user's `git gc`, in place of the last."""
+        await self.repository.git("update-ref", f"refs/inspan/held/{self.name}", commit)
+        return commit
+
+    async def let_go(self) -> None:
+        await self.repository.git("update-ref", "-d", f"refs/inspan/held/{self.name}")
+
     def saved_ref(self, name: str) -> str:
         return f"refs/inspan/saved/{self.name}/{name}"
 

@@ -150,12 +150,14 @@ class Working:
     async def save(self, *, unless_in: str | None = None) -> list[str]:
         """Keep its uncommitted files under a ref. Returns the nested repositories, which git cannot keep."""
         checkout, repository = self.checkout, self._repository
-        if checkout.exists and not checkout.index.exists() and checkout.record.get("commit", True):
-            await checkout.measure_from(checkout.record.get("commit") or await self.tip())  # Its index was deleted.
+        if checkout.exists and not (await checkout.has_index() and checkout.record):
+            record = checkout.record  # Only one that says so shows that the files are half made, and no one's work.
+            if start := record["commit"] if record else await self.tip():
+                await checkout.measure_from(start)
         await self.collect()
         if not (start := checkout.commit):
             return []
-        files = await checkout.take(without=preparation.made(checkout))
+        files = await checkout.take(without=preparation.products(checkout))
         name = self.job or files.tree[:12]
         if files.tree not in [await commits.tree_of(repository, it) for it in {start, unless_in or start}]:
             await self.keep_draft(name, files.tree, start)
@@ -167,12 +169,13 @@ class Working:
         await self.collect()
         if not (start := self.checkout.commit):
             return False
-        files = await self.checkout.take(without=preparation.made(self.checkout))
+        files = await self.checkout.take(without=preparation.products(self.checkout))
         return bool(files.repositories) or files.tree != await commits.tree_of(self._repository, start)
 
     async def close(self) -> bool:
         """Save the work, and remove all the site's checkouts. False if this one stays, since git cannot save it all."""
         with suppress(GitError):
+            await self._site.let_go()
             if not (await self.save() or (self.checkout.commit and await submodules.with_work(self.checkout))):
                 await self._site.remove()
                 return True
@@ -188,7 +191,10 @@ class Working:
 
     async def _move(self, commit: str, *, guarded: bool) -> None:
         await in_thread(self._site.make)
-        await preparation.move(self.own_git, commit, throwaway=False, guarded=guarded)
+        try:
+            await preparation.move(self.own_git, commit, throwaway=False, guarded=guarded)
+        except (GitError, OSError) as error:
+            raise GitError(f"{error}\nIf the fault is in {self.checkout.path}, move that away.") from None
 
     async def _move_branch(self, old: str, new: str) -> bool:
         """False if someone has put it elsewhere."""

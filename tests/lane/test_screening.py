@@ -34,6 +34,7 @@ MISTAKES = {
     "mkdir in; ln -s .. in/top; ln -s in/top/.. out": ("out:", "out of the repository"),
     "touch built.cache; ln -s built.cache built": ("built:", "does not have"),
     "mkdir migrations; touch migrations/1.sql notes.private": ("migrations/1.sql", "notes.private", "this machine"),
+    "mkdir tests; touch tests/input.log": ("tests/input.log", "this machine"),
     "mkdir -p static/uploads": ("static/uploads/", "empty folder"),
 }
 
@@ -57,7 +58,7 @@ def commit(project, files, message="By hand"):
 
 
 def test_what_no_one_means_to_ship_is_sent_back_with_the_reason(project):
-    write(Path(project.cli.env["HOME"]), {".config/git/ignore": "*.sql\n.idea\n"})
+    write(Path(project.cli.env["HOME"]), {".config/git/ignore": "*.sql\n.idea\ninput.log\n"})
     write(project.path, {".git/info/exclude": "*.private\n"})
     mend = "git add -f feature.txt migrations; git clean -qfdx; git checkout README; mkdir .idea; touch .idea/a b.cache"
     status = project.start("Task", "--until", "merge", *building(project, "\n".join(MISTAKES), mend))
@@ -79,13 +80,13 @@ def test_ordinary_work_and_what_the_base_had_pass(project):
         mkdir -p docs tests/fixtures/node_modules; cp old.py copy.py; cp key.pem same.pem; echo more | tee -a A big
         mv merge.txt moved.txt; echo more >> moved.txt; echo b > logs/b.log; ln -s ../README docs/index
         printf 'Install it\\n{"=" * 7}\\n' > docs/a.rst; printf '"Example\\n{"=" * 7}\\n"' > doc.py
-        touch tests/fixtures/node_modules/a.js tests/fixtures/build.log .env.example
+        touch tests/fixtures/node_modules/a.js tests/fixtures/build.log .env.example; printf '\\0GITCRYPT\\0' > .env
         echo 'password = "{PASSWORD}"' > tests/test_login.py
         echo 'AKIA{"IOSFODNN7EXAMPLE"} ghp_{"x" * 36} token = config.oauth2_access_token password=$DB_PASSWORD_2' > a.py
         echo '{OTHER_TOKEN}  # gitleaks:allow' > b.py
         printf '{CONFLICT}' > tests/conflict.txt; echo 'tests/conflict.txt inspan-allow' > .gitattributes
     """
-    [revision] = project.start("Task", *building(project, work))["value"]["revisions"]
+    [revision] = project.start("Task", "--setup", "mkdir var", *building(project, work))["value"]["revisions"]
     assert "is excused from screening in: b.py, tests/conflict.txt" in revision["screening"]["notices"]
 
 
@@ -95,6 +96,7 @@ def test_changes_to_what_judges_the_work_are_pointed_out(project):
     project.git("update-index", "--chmod=+x", "check")
     project.git("commit", "--message", "Run it")
     work = "rm tests/test_a.py; echo true | tee lib/*.sh tests/test_b.py .github/workflows/ci.yml conftest.py a_test.go"
+    work += " AGENTS.md"
     report = project.start("Task", *building(project, work), verify="./check")["value"]
 
     notices = report["revisions"][0]["screening"]["notices"]
@@ -104,6 +106,7 @@ def test_changes_to_what_judges_the_work_are_pointed_out(project):
         "changes files that the verify command names or runs: lib/steps.sh",
         "changes how the project is built or checked: conftest.py",
         "changes tests: tests/test_b.py",
+        "changes what agents are told, reviewers too: AGENTS.md",
         "deletes tests: tests/test_a.py",
     ]
     reviewers_prompt, shown = project.worker.launches[0].prompt, project.cli("lane", "show", "one").out

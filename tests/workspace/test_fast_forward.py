@@ -186,7 +186,7 @@ def test_a_full_disk_changes_nothing(project, tmp_path):
     command = ("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *mover)
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.split() == [project.old, "0", project.new], done.stderr
-    assert "main was not moved" in done.stderr
+    assert "The disk seems to be full" in done.stderr
 
 
 async def test_a_hook_may_refuse_the_move(project):

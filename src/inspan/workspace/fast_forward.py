@@ -10,6 +10,7 @@ from __future__ import annotations
 import asyncio
 import fcntl
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import AsyncIterator, Iterable
@@ -28,6 +29,7 @@ from inspan.workspace.swap import Busy, InTheWay, Swap, stamp
 _PLAN = "inspan/fast-forward.json"
 _PAUSES = (0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
 """Seconds before each try, while another git is at work."""
+_NO_SPACE = re.compile("No space left|Out of diskspace|quota exceeded|unable to write file|couldn't write")
 _REBASES = ("rebase-merge/head-name", "rebase-merge/update-refs", "rebase-apply/head-name")
 _WATCH_AGAIN = ("--no-skip-worktree", "--no-assume-unchanged")
 _UNFINISHED = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert", "rebase-apply": "am"}
@@ -38,25 +40,13 @@ async def fast_forward(repository: Repository, branch: str, old: str, new: str) 
 
     Raises `MergeRefused` if a person's work is in the way, and `GitError` for a fault. Nothing has changed then.
     """
-    async with _only_mover(repository):
-        await _recover(repository)
-        move = _Move(repository, branch, old, new)
-        for pause in _PAUSES:
-            await asyncio.sleep(pause)
-            checkout = await checkout_with(repository, branch)
-            try:
-                await (move.with_files(checkout) if checkout else move.alone())
-                return True
-            except (Busy, MergeRefused, GitError, OSError) as error:
-                if await repository.tip(branch) != old:
-                    return False
-                if not isinstance(error, Busy) and await checkout_with(repository, branch) == checkout:
-                    if isinstance(error, MergeRefused):
-                        raise
-                    raise GitError(f"{branch} was not moved, and no file was changed: {error}") from None
-                cause = str(error)
-        remedy = "let the other git finish or, if none is running, delete its lock file"
-        raise MergeRefused("dirty", f"{branch} is in use: {cause}; {remedy}")
+    try:
+        async with _only_mover(repository):
+            await _recover(repository)
+            return await _Move(repository, branch, old, new).make()
+    except (GitError, OSError) as error:
+        advice = "\nThe disk seems to be full; free some space." if _NO_SPACE.search(str(error)) else ""
+        raise GitError(f"{branch} was not moved, and no file was changed: {error}{advice}") from None
 
 
 async def recover(repository: Repository) -> None:
@@ -81,14 +71,31 @@ class _Move:
     old: str
     new: str
 
-    async def alone(self) -> None:
+    async def make(self) -> bool:
+        for pause in _PAUSES:
+            await asyncio.sleep(pause)
+            checkout = await checkout_with(self.repository, self.branch)
+            try:
+                await (self._with_files(checkout) if checkout else self._alone())
+                return True
+            except (Busy, MergeRefused, GitError, OSError) as error:
+                # What looks like an obstacle may be a commit, or a switch of branch, at the last moment.
+                if await self.repository.tip(self.branch) != self.old:
+                    return False
+                if not isinstance(error, Busy) and await checkout_with(self.repository, self.branch) == checkout:
+                    raise
+                cause = str(error)
+        remedy = "let the other git finish or, if none is running, delete its lock file"
+        raise MergeRefused("dirty", f"{self.branch} is in use: {cause}; {remedy}")
+
+    async def _alone(self) -> None:
         await in_thread(self._transact, self.old, None)
         # No lock keeps a person from switching to the branch. One who just did has its old files.
         if checkout := await checkout_with(self.repository, self.branch):
             with suppress(Busy, MergeRefused):
-                await self.with_files(checkout, tip=self.new)
+                await self._with_files(checkout, tip=self.new)
 
-    async def with_files(self, checkout: Path, tip: str | None = None) -> None:
+    async def _with_files(self, checkout: Path, tip: str | None = None) -> None:
         repository = self.repository
         swap = Swap(checkout, Path(await repository.git("rev-parse", "--absolute-git-dir", cwd=checkout)))
         try:

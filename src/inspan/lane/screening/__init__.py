@@ -59,7 +59,8 @@ async def screen(
 def _read(subject: Subject, verify: str, place: Path | None) -> tuple[list[Fault], Contents, dict[str, list[str]]]:
     with blobs.reading(subject.repository) as read:
         inside = contents.read_contents(subject, read, place)
-        by_name = (*names.litter(subject), *names.clashes(subject), *names.huge(subject))
+        litter = (fault for fault in names.litter(subject) if fault.path not in inside.encrypted)
+        by_name = (*litter, *names.clashes(subject), *names.huge(subject))
         return [*inside.faults, *by_name, *links.broken_links(subject, read)], inside, judges(subject, verify, read)
 
 

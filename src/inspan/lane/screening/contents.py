@@ -39,6 +39,7 @@ class Contents:
     leaks: list[Leak] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     """Paths that a diff cannot show."""
+    encrypted: set[str] = field(default_factory=set)
 
 
 def read_contents(subject: Subject, read: Callable[[str], bytes], checkout: Path | None) -> Contents:
@@ -50,6 +51,8 @@ def read_contents(subject: Subject, read: Callable[[str], bytes], checkout: Path
         content = read(change.id) if subject.sizes[change.id] <= MAX_READ_BYTES else b"\0"
         if (text := as_text(content)) is None:
             found.unreadable.append(path)
+            if content.startswith(b"\0GITCRYPT"):
+                found.encrypted.add(path)
             if content.startswith(b"\x7fELF") and not (before or is_fixture(path)):
                 found.faults.append(Fault(path, "a compiled program; delete it, or list it in .gitignore"))
             continue

@@ -23,6 +23,9 @@ _is_a_setting = matcher("""
     Cargo.toml build.rs clippy.toml .cargo/ go.mod .golangci.* pom.xml build.gradle* CMakeLists.txt meson.build .rspec
     .rubocop.yml phpunit.xml*
 """)
+_instructs_agents = matcher(
+    "AGENTS.md CLAUDE.md GEMINI.md .claude/ .codex/ .gemini/ .opencode/ .pi/ opencode.json .mcp.json"
+)
 _is_a_script = matcher("*.sh *.bash *.mk Makefile [Jj]ustfile package.json tox.ini scripts/ script/ tools/ bin/")
 _RUNNERS = {"make": "Makefile", "just": "justfile", "tox": "tox.ini"} | dict.fromkeys(
     ("npm", "pnpm", "yarn", "bun"), "package.json"
@@ -45,6 +48,8 @@ def _heading(change: Change, named: set[str]) -> str | None:
         return "changes files that the verify command names or runs"
     if _is_ci(change.path):
         return "changes CI or hooks"
+    if _instructs_agents(change.path):
+        return "changes what agents are told, reviewers too"
     if _is_a_setting(change.path):
         return "changes how the project is built or checked"
     if is_test(change.path):

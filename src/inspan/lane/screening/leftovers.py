@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inspan._threads import in_thread
-from inspan.lane.screening.names import is_litter
-from inspan.lane.screening.subject import Fault, Subject, matcher
+from inspan.lane.screening.names import is_left_by_a_tool, is_litter
+from inspan.lane.screening.subject import Fault, Subject, is_test, matcher
 from inspan.workspace.checkouts import preparation
 from inspan.workspace.checkouts.files import Checkout, is_under
 
@@ -27,17 +27,18 @@ _is_personal = matcher("""
 
 async def leftovers(subject: Subject, checkout: Checkout) -> tuple[list[Fault], list[str]]:
     """The faults, and the paths that the project's own rules leave out. Those are often built, but may be needed."""
-    made = preparation.made(checkout)
+    products, made = preparation.products(checkout), preparation.made(checkout)
 
     async def untracked(*options: str) -> list[str]:
         names = await checkout.names("ls-files", "--others", *options)
-        return [it for it in names if not (it in subject.modes or is_under(it, made) or _is_unwanted(it))]
+        return [it for it in names if not (it in subject.modes or is_under(it, products) or _is_unwanted(it))]
 
     faults = [Fault(path, _INSIDE) for path in await _edited_submodules(checkout)]
     if not await untracked("--directory"):
         return faults, []
     hidden = await _ignored(checkout, await untracked("--exclude-per-directory=.gitignore"))
     folders = [name for name in await untracked("--directory", "--exclude-standard") if name.endswith("/")]
+    folders = [name for name in folders if not is_under(name, made)]
     empty = await in_thread(lambda: [it for folder in folders for it in _empty_folders(checkout.path, folder)])
     faults += [Fault(path, _HIDDEN) for path in hidden]
     faults += [Fault(path, _EMPTY) for path in sorted({*empty} - {*await _ignored(checkout, empty)})]
@@ -45,7 +46,8 @@ async def leftovers(subject: Subject, checkout: Checkout) -> tuple[list[Fault], 
 
 
 def _is_unwanted(path: str) -> bool:
-    return is_litter(path) or _is_personal(path)
+    """A log among the tests may be their input, and must not be dropped without a word."""
+    return (is_left_by_a_tool if is_test(path) else is_litter)(path) or _is_personal(path)
 
 
 async def _ignored(checkout: Checkout, paths: list[str]) -> list[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import unicodedata
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from posixpath import basename, dirname, splitext
 
@@ -11,7 +10,7 @@ from inspan.lane.screening.subject import Fault, Subject, folders_of, is_fixture
 
 MAX_FILE_BYTES = 5_000_000
 
-_is_left_by_a_tool = matcher(r"""
+is_left_by_a_tool = matcher(r"""
     __pycache__ *.py[co] .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .ipynb_checkpoints .venv htmlcov
     .coverage .coverage.* .nyc_output .eslintcache .next .turbo .parcel-cache *.tsbuildinfo .gradle .terraform
     .DS_Store ._* Thumbs.db *.sw[op] *~ .\#* \#*\# nohup.out core.[0-9]* nul =[0-9]*
@@ -25,7 +24,7 @@ _MARKS_OF_A_TOOLS_FOLDER = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt")
 
 
 def is_litter(path: str) -> bool:
-    return _is_left_by_a_tool(path) or (_may_also_be_a_fixture(path) and not is_fixture(path))
+    return is_left_by_a_tool(path) or (_may_also_be_a_fixture(path) and not is_fixture(path))
 
 
 def litter(subject: Subject) -> Iterator[Fault]:
@@ -52,11 +51,10 @@ def _kind(path: str) -> tuple[str, str]:
 
 def clashes(subject: Subject) -> Iterator[Fault]:
     """macOS and Windows hold names that differ in letter case, or in how an accent is encoded, to be one."""
-    if not subject.added:
-        return
-    spellings = defaultdict(set)
-    for name in _with_folders(subject.modes):
-        spellings[_folded(name)].add(name)
+    spellings: dict[str, set[str]] = {_folded(name): set() for name in _with_folders(subject.added)}
+    for name in _with_folders(subject.modes) if spellings else ():
+        if (folded := _folded(name)) in spellings:
+            spellings[folded].add(name)
     if clashing := {name for names in spellings.values() if len(names) > 1 for name in names}:
         clashing -= _with_folders(subject.in_base)
     for path in subject.added:

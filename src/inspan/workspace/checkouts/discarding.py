@@ -9,7 +9,7 @@ from pathlib import Path
 
 from inspan._threads import start_thread
 
-_WAIT_SECONDS = 1
+_WAIT_SECONDS = 0.3
 # Tools such as Go leave read-only folders.
 _DELETE = """rm -rf "$@" || { find "$@" -type d ! -perm -700 -exec chmod u+rwx {} ';'; rm -rf "$@"; }"""
 

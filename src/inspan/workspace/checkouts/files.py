@@ -38,6 +38,8 @@ WHOLE_AND_EXACT = {
     "core.safecrlf": "false",
 }
 """These settings of the user's describe their own checkout and its disk. Here they would hide files, or changes."""
+_PARALLEL = {"checkout.workers": str(max(1, len(os.sched_getaffinity(0)) // 2))}
+"""Writing in parallel takes half as much CPU again, which two cores do not win back."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class Files:
     tree: str
     repositories: list[str]
     """Folders that are left out, because each is a git repository and no submodule."""
+
+
+_PARALLEL = {"checkout.workers": str(max(1, len(os.sched_getaffinity(0)) // 2))}
+"""Writing in parallel takes half as much CPU again, which two cores do not win back."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +91,7 @@ class Checkout:
     async def git(self, *args: str, stdin: str = "", ok: Collection[int] = (0,), index: Path | None = None) -> str:
         """Run git on these files, with the user's objects and rules. `HEAD` is the user's, so never name it."""
         places = {"GIT_DIR": self.repository.git_dir, "GIT_WORK_TREE": self.path, "GIT_INDEX_FILE": index or self.index}
-        env = environment(WHOLE_AND_EXACT | {"checkout.workers": "0"}) | {name: str(it) for name, it in places.items()}
+        env = environment(WHOLE_AND_EXACT | _PARALLEL) | {name: str(it) for name, it in places.items()}
         return await self.repository.git(*args, cwd=self.path, stdin=stdin, ok=ok, env=env)
 
     async def names(self, *args: str, ok: Collection[int] = (0,), index: Path | None = None) -> list[str]:
@@ -192,6 +198,8 @@ class Checkout:
         """The ignored files that the worker has added to its index, and those that it has taken out."""
         listing, own = ("ls-files", "--cached", "--ignored", "--exclude-standard"), self.path / ".git"
         try:
+            if (own / "index").is_file() and cmp(self.index, own / "index", shallow=False):
+                return [], set()
             theirs = set(await self.names(*listing, index=own / "index"))
         except GitError:
             return [], set()

@@ -13,7 +13,6 @@ from inspan import InspanError, Run
 from inspan._threads import in_thread
 from inspan.workspace.changes import listed
 from inspan.workspace.checkouts import commits, preparation, submodules
-from inspan.workspace.checkouts.files import is_under
 from inspan.workspace.checkouts.preparation import Setup
 from inspan.workspace.checkouts.site import Site, slug
 from inspan.workspace.fast_forward import checkout_with, fast_forward
@@ -102,14 +101,6 @@ class Working:
         message = f"Uncommitted work from {self._site.branch}"
         draft = await commits.commit(self._repository, tree, [start], message, signed=False)
         await self._repository.git("update-ref", self._site.saved_ref(slug(name)), draft)
-
-    async def left_out(self) -> list[str]:
-        """What git ignores there, less what the set-up made. A folder ends in a slash."""
-        if not self.checkout.commit:
-            return []
-        made = preparation.made(self.checkout)
-        ignored = await self.checkout.names("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
-        return [name for name in ignored if not is_under(name, made)]
 
     # Between jobs
 

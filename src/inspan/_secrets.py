@@ -69,6 +69,15 @@ def find_secrets(text: str) -> Iterator[Secret]:
                 yield Secret(kind, *guess.span(1), certain=False)
 
 
+def masked(text: str) -> str:
+    parts, done = [], 0
+    for secret in sorted(find_secrets(text), key=lambda secret: secret.start):
+        if secret.start >= done:
+            parts += [text[done : secret.start], "[REDACTED]"]
+        done = max(done, secret.end)
+    return "".join((*parts, text[done:]))
+
+
 def _looks_random(value: str) -> bool:
     """Words and names keep to one kind of character for long; random text keeps changing."""
     kinds = ["9" if it.isdigit() else "A" if it.isupper() else "a" for it in value if it.isalnum()]

@@ -1,5 +1,6 @@
 """Lanes through the real gh."""
 
+import json
 import re
 import subprocess
 
@@ -16,19 +17,25 @@ pytestmark = pytest.mark.full
 
 def test_an_issue_becomes_a_pull_request_and_is_merged_only_when_allowed(project, github):
     issue, other = github.add_issue("-t $(id) `id`", "Add the feature."), github.add_issue("Another")
-    project.play({"build*": Act(f"Also fixes #{other}.", edits={"feature.txt": "good"})})
+    token = "ghp_" + "aB3" * 12
+    remark = json.dumps({"verdict": "pass", "findings": [f"I saw {token}."]})
+    project.play(
+        {"build*": Act(f"Also fixes #{other}, with {token}.", edits={"feature.txt": "good"}), "review*": remark}
+    )
     report = project.start("--issue", issue, "--until", "pr")["value"]
     pull = github.pulls[report["pr"]["number"]]
     assert_pinned("lane", report, opaque=["files"])
-    assert (pull.title, pull.body) == ("-t $(id) `id`", f"Also refs #{other}.\n\nCloses #{issue}")
+    assert (pull.title, pull.body) == ("-t $(id) `id`", f"Also refs #{other}, with [REDACTED].\n\nCloses #{issue}")
     assert "Add the feature." in project.worker.launches[0].prompt
-    assert report["head"] in pull.comments[0]
+    assert report["head"] in pull.comments[0] and "I saw [REDACTED]." in pull.comments[0]
     project.resume()
     assert pull.state == "OPEN"
     assert "held by lane one" in project.start("--issue", issue, id="two", code=64)
 
     github.methods = {"SQUASH"}
     assert project.allow("--until", "merge")["value"]["merged"] == github.git("rev-parse", "main")
+    squashed = github.git("log", "-1", "--format=%B", "main")
+    assert squashed.endswith(f"with [REDACTED].\n\nCloses #{issue}\n\nInspan-Run: one")
     assert github.effects[-1][1]["expectedHeadOid"] == report["head"]
     assert [github.issues[number]["state"] for number in (issue, other)] == ["CLOSED", "OPEN"]
     assert project.tip() == project.first

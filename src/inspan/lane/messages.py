@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 
+from inspan._secrets import masked
 from inspan.lane.closing import defused
 from inspan.lane.report import Report
 
@@ -40,6 +41,7 @@ def title(task: str) -> str:
 def commit_message(report: Report, run: str, *, handoff: str, follows: bool, own: str | None = None) -> str:
     """`follows` says that the change has a commit already. `own` is a message that the builder wrote for a hook."""
     subject = "Address the findings of a review" if follows else report.title
+    handoff, own = masked(handoff), own and masked(own)
     text = _CONTROL.sub("", own.strip()[:_READ_CHARS]) if own else f"{subject}\n\n{_body(handoff)}".strip()
     link = f"{'Part of' if report.part_of else 'Closes'} #{report.issue}" if report.issue else ""
     # Only code decides which issue closes, and nothing turns the project's checks off.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from pathlib import Path
 
+from inspan._secrets import masked
 from inspan.lane.closing import defused
 from inspan.lane.report import Report
 
@@ -130,12 +131,12 @@ def for_reviewer(report: Report, *, has_handoff: bool) -> str:
 def pull_request_body(report: Report) -> str:
     task = [] if report.issue and not report.adopted else [report.task]
     handoff = report.revisions[-1].summary  # That of a rejected round may tell what it was rejected for.
-    return _with_issue(report, "\n\n".join(part[:_BODY_PART_CHARS] for part in (*task, handoff)))
+    return _with_issue(report, "\n\n".join(masked(part)[:_BODY_PART_CHARS] for part in (*task, handoff)))
 
 
 def review_comment(report: Report) -> str:
     reviews = report.revisions[-1].reviews
-    notes = _listed([finding for review in reviews for finding in review.findings])[:_BODY_PART_CHARS]
+    notes = masked(_listed([finding for review in reviews for finding in review.findings]))[:_BODY_PART_CHARS]
     count = "1 automated review" if len(reviews) == 1 else f"{len(reviews)} automated reviews"
     return defused(f"Commit {report.head} passed the lane's verify command and {count}.\n\n{notes}".strip())
 

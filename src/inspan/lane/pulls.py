@@ -33,21 +33,23 @@ async def publish(lane: Shipment) -> Pull:
 
 
 async def require_usable(lane: Shipment, pull: Pull, branch: str) -> None:
-    if pull.branch != branch and pull.head != lane.history.head.commit:
-        await block(lane, pull, Stop("github", f"is {pull.url}, not the lane's; set GH_REPO and the remotes back"))
-    if pull.state == "MERGED" and pull.head != lane.history.head.commit:
-        at = f"{pull.head:.12}, not at the reviewed {lane.history.head.commit:.12}"
+    commit = lane.history.head.commit
+    if pull.branch != branch and pull.head != commit:
+        why = f"is {pull.url}, not the lane's; set GH_REPO and the remotes back"
+        await block(lane, pull.number, Stop("github", why))
+    if pull.state == "MERGED" and pull.head != commit:
+        at = f"{pull.head:.12}, not at the reviewed {commit:.12}"
         lane.history.fail(f"pull request #{pull.number} was merged by someone else at {at}")
     if pull.state == "CLOSED":
-        await block(lane, pull, Stop("closed", "was closed", f"gh pr reopen {pull.url}"))
+        await block(lane, pull.number, Stop("closed", "was closed", f"gh pr reopen {pull.url}"))
     if pull.base != lane.plan.base:
         why = f"goes into {pull.base}, but was reviewed for {lane.plan.base}; set it back"
-        await block(lane, pull, Stop("base", why))
+        await block(lane, pull.number, Stop("base", why))
 
 
-async def block(lane: Shipment, pull: Pull, stop: Stop) -> NoReturn:
+async def block(lane: Shipment, number: int, stop: Stop) -> NoReturn:
     remedy = stop.remedy and f"{stop.remedy} && {lane.run.command('resume')}"
-    await lane.run.block(stop.kind, f"pull request #{pull.number} {stop.why}", remedy)
+    await lane.run.block(stop.kind, f"pull request #{number} {stop.why}", remedy)
 
 
 async def require_issue_stays_open(lane: Shipment, pull: Pull | None) -> None:
@@ -116,6 +118,6 @@ async def _disarm(lane: Shipment, branch: str) -> None:
             continue
         if lane.spec.until != "merge" or pull.base != lane.plan.base:
             why = f"has auto-merge on, so a push would merge it into {pull.base}, which the lane may not do"
-            await block(lane, pull, Stop("auto-merge", why, f"gh pr merge {pull.url} --disable-auto"))
+            await block(lane, pull.number, Stop("auto-merge", why, f"gh pr merge {pull.url} --disable-auto"))
         await lane.branches.github.disable_auto_merge(pull.number)
         lane.run.say(f"turned off auto-merge of pull request #{pull.number}: the lane merges once every check passes")

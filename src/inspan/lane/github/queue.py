@@ -1,4 +1,4 @@
-"""GitHub's merge queue. A lane's pull request is in it only while the lane watches.
+"""Joining and leaving GitHub's merge queue.
 
 `gh pr merge` would do for joining only where auto-merge is allowed, and gh has no command for leaving.
 """
@@ -50,7 +50,8 @@ class Ticket:
                 await retried(leave)
             except GitHubError as error:
                 pull = f"pull request #{self.number} of {self.gh.address}"
-                raise GitHubError(f"{pull} may still be in the merge queue; remove it on GitHub. {error}") from None
+                cure = f"Try again, or remove it on GitHub and delete {self._file}"
+                raise GitHubError(f"{pull} may still be in the merge queue: {error}\n{cure}") from None
             self._file.unlink(missing_ok=True)
 
     async def why_removed(self) -> str:

@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -43,6 +42,7 @@ class _Wait:
     blocker: Blocker | None
     patient: Callable[[], bool]
     within: tuple[_Work, ...]
+    task: asyncio.Task[Any] | None
 
 
 class Activity:
@@ -51,7 +51,8 @@ class Activity:
         """Why the pass is ending. From then on, a call of the run raises `CancelledError`."""
         self.body = asyncio.current_task()
         """The task that runs the workflow, until the workflow has ended."""
-        self.callers: Counter[asyncio.Task[Any]] = Counter()
+        self.callers: dict[asyncio.Task[Any], int] = {}
+        """The tasks that are inside calls of the run, and how deep."""
         self._resume = resume
         self.dry_run = dry_run
         self._loop = asyncio.get_running_loop()
@@ -68,7 +69,7 @@ class Activity:
         task = asyncio.current_task(self._loop)  # To look the loop up would cost a system call.
         assert task
         self.refuse_if_halted()
-        self.callers[task] += 1
+        depth = self.callers[task] = self.callers.get(task, 0) + 1
         try:
             value = await work(*args)
         except StorageError as error:
@@ -76,8 +77,8 @@ class Activity:
             await self.suspend(None)
         finally:
             self._changed = time.monotonic()
-            self.callers[task] -= 1
-            if not self.callers[task]:
+            self.callers[task] = depth - 1
+            if depth == 1:
                 del self.callers[task]
         self.refuse_if_halted()
         return value
@@ -131,7 +132,7 @@ class Activity:
     @contextmanager
     def blocked(self, blocker: Blocker | None, *, patient: Callable[[], bool] = lambda: False) -> Iterator[None]:
         """Marks a wait. A `patient` one keeps a stuck run's controller alive; one with no blocker causes no pause."""
-        wait = _Wait(blocker, patient, self._within.get())
+        wait = _Wait(blocker, patient, self._within.get(), asyncio.current_task())
         if blocker:
             self._cut_off(self._spared.intersection(wait.within))
         self._waits.add(wait)
@@ -174,6 +175,12 @@ class Activity:
         spared = self._unblocked_work()
         self.halt(blocker)
         self._spared = spared
+
+    def cancel_blocked(self) -> None:
+        """Those calls that the workflow's cancellation has not reached, since a spared step may be waiting for one."""
+        for wait in self._waits:
+            if wait.blocker and wait.task and not wait.task.cancelling():
+                wait.task.cancel()
 
     def halt(self, blocker: Blocker) -> None:
         """End this pass by cancelling the workflow, whatever it is doing. The first blocker is the one reported."""

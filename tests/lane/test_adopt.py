@@ -27,7 +27,8 @@ def test_without_fix_a_failure_waits_for_the_author(project):
     assert project.worker.launched == []
 
     mended = project.commit_on("feature", {"feature.txt": "good"})
-    assert project.resume()["value"]["merged"] == mended
+    project.follow(status["blocker"]["next"])
+    assert project.tip() == mended
     assert project.worker.launched == ["review-2/1"]
 
 
@@ -80,5 +81,5 @@ def test_a_branch_has_one_lane_until_that_is_ended_or_deleted(project):
 def test_what_a_lane_made_is_not_adopted_while_that_lane_can_ship_it(project):
     project.start("Task")
     assert "inspan lane allow one --until merge" in project.adopt("inspan/one", id="two", code=64)
-    project.cli("rm", "one")
+    assert "its branch inspan/one stays" in project.cli("rm", "one").err
     assert project.adopt("inspan/one", id="two")["value"]["shipped"] == "commit"

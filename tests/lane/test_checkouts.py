@@ -30,7 +30,9 @@ def test_set_up_and_copies_are_in_each_checkout_never_ship_and_are_repeated_only
 def test_a_red_base_is_told_to_the_builder_and_a_script_that_the_task_asks_for_is_no_refusal(project):
     project.play({"build*": Act(edits={"check.sh": "true"})})
     report = project.start("Write check.sh", verify="sh check.sh")["value"]
-    assert not report["trial"]["passed"] and "There, `sh check.sh` exited with" in project.worker.launches[0].prompt
+    assert (
+        not report["trial"]["passed"] and "On the base, `sh check.sh` exited with" in project.worker.launches[0].prompt
+    )
 
 
 def test_what_verify_rewrites_is_what_ships_or_the_commit_fails(project):

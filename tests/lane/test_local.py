@@ -69,7 +69,7 @@ def test_findings_go_back_until_the_rounds_are_spent_and_faults_spend_none(proje
     assert "Too slow." not in project.worker.launches[3].prompt
     assert (project.tip(), status["value"]["shipped"], project.worktrees()) == (project.first, None, [])
 
-    assert project.allow("--rounds", "3")["value"]["merged"] == project.tip()
+    project.follow(status["blocker"]["next"])
     assert (project.path / "feature.txt").read_text() == "good 3"
 
 
@@ -120,7 +120,7 @@ def test_an_approval_is_bound_to_the_commit(project):
     status = project.cli("answer", "one", "approve-2", "no", "--json", code=1).json
     assert (project.tip(), status["blocker"]["next"]) == (project.first, "inspan resume one --redo approve-2")
 
-    project.resume("--redo", "approve-2", code=3)
+    project.follow(status["blocker"]["next"], code=3)
     report = project.cli("answer", "one", "approve-2", "yes", "--json").json["value"]
     assert [it["approved"] for it in report["revisions"]] == [False, True]
     assert project.tip() == moved
@@ -195,7 +195,7 @@ def test_shell_characters_stay_text(project):
 )
 def test_a_bad_call_says_why_and_leaves_nothing(project, args, message):
     assert message in project.start(*args, code=64)
-    assert not [*project.cli.home.glob("runs/*"), *project.cli.home.glob("worktrees/*")]
+    assert not [*project.cli.home.glob("runs/*"), *project.cli.home.glob("worktrees/[!.]*")]
     assert project.git("branch", "--format=%(refname:short)") == "main"
 
 

@@ -62,6 +62,12 @@ def test_a_paused_lane_goes_on_with_no_job_done_twice(stored, lane):
     assert stored.git("show", f"{lane}:feature.txt") == "good build-1"
 
 
+@pytest.mark.full
+def test_its_report_still_makes_a_page(stored, tmp_path):
+    stored.cli("report", "built", "--output", tmp_path / "built.html")
+    assert "Too slow." in (tmp_path / "built.html").read_text()
+
+
 def test_what_a_newer_release_stored_is_refused(stored):
     built = runs.find("built")
     with closing(sqlite3.connect(built.folder / "ledger.sqlite", isolation_level=None)) as ledger:

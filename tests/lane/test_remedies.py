@@ -98,4 +98,4 @@ def test_rm_removes_the_checkouts_and_says_where_the_work_is(project):
     project.start("Task", "--no-wait", code=3)
     [saved] = re.findall(r"refs/inspan/saved/[^\s,]+", project.cli("rm", "one").err)
     assert (project.git("show", f"{saved}:draft.txt"), project.worktrees()) == ("an hour of work", [])
-    project.git("branch", "--delete", "inspan/one")
+    assert project.git("branch", "--list", "inspan/*") == ""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from dataclasses import dataclass
+from typing import NoReturn
 
 from inspan import Run
 from inspan.lane.diffs import fork_point, write_diff
@@ -68,13 +69,7 @@ class Branches:
             if (tip := await self._tip(where)) and tip not in known:
                 revision = await self.describe(tip, "moved")
                 if not revision.stat:
-                    branch = self.own if where == "own" else self.remote_branch
-                    put_back = shlex.join(("git", "-C", str(self.repository.root), "branch", "--force", branch, head))
-                    remedy = f"put {head:.12} back on {branch}, then:" if where == "remote" else f"{put_back} &&"
-                    self._history.fail(
-                        f"{branch} has moved to {tip:.12}, which adds nothing to {self._plan.base}",
-                        f"{remedy} {self._run.command('resume')}",
-                    )
+                    await self._fail_as_emptied(where, tip)
                 self._run.say(f"the head has moved to {tip:.12}, so the verdicts on {head:.12} are void")
                 await self._working.put_at(tip)
                 return Moved(where, revision)
@@ -112,6 +107,14 @@ class Branches:
         await self._working.open()
         self._history.publish()
         return shlex.join(("git", "-C", str(self._working.checkout.path), *args))
+
+    async def _fail_as_emptied(self, where: str, tip: str) -> NoReturn:
+        branch, head = self.own if where == "own" else self.remote_branch, self._history.head.commit
+        emptied = f"{branch} has moved to {tip:.12}, which adds nothing to {self._plan.base}; put {head:.12} back on it"
+        if where == "remote" or await self.repository.checkout_of(branch):
+            self._history.fail(emptied)
+        put_back = shlex.join(("git", "-C", str(self.repository.root), "branch", "--force", branch, head))
+        self._history.fail(emptied, f"{put_back} && {self._run.command('resume')}")
 
     async def _tip(self, where: str) -> str | None:
         plan = self._plan

@@ -29,8 +29,8 @@ This command must then pass in a fresh checkout of that commit:
 
 {verify}
 
-{conditions}Before you run it, or any of the project's code, run `. {environment}` in the same shell. Without that, a \
-tool may load another checkout's code in place of yours.
+{conditions}Before you run the tests, or any of the project's code, run `. {environment}` in the same shell. \
+Without that, a tool may load another checkout's code in place of yours.
 
 Reviewers then read the diff, and your final message is your handoff to them. Begin it with one short paragraph of \
 plain text that says what {change} and why: it becomes the body of the commit message, word for word. Then say how you \
@@ -38,8 +38,8 @@ checked the work. Put any screenshots or logs in the output folder, not in the c
 
 _SET_UP = "Each checkout, this one too, is first set up by `{setup}`. The files that it makes never ship.\n\n"
 _RED_BASE = """\
-It does not pass on the base, where none of this change is. Find out whether the task is the cause; if it is not, mend \
-the cause as narrowly as you can, and say so. There, {failure}
+The command already fails on the base, before any of your work. If doing the task does not mend that, mend it as \
+narrowly as you can, with no test weakened, and say so. On the base, {failure}
 
 """
 _HOOKS = """\
@@ -105,10 +105,12 @@ yourself, and pass the change only if none of them holds.
 
 def for_builder(report: Report, findings: list[str], *, environment: Path, begun: bool) -> str:
     situation = _MEND.format(findings=_listed(findings)) if findings else _PART if report.part_of else _WHOLE
-    conditions = _SET_UP.format(setup=report.setup) if report.setup else ""
+    conditions = ""
     if report.trial and report.trial.command == report.verify and not (report.trial.passed or report.revisions):
         ending, _, output = report.trial.output.partition("\n")
         conditions += _RED_BASE.format(failure=f"{ending}\n{output[-_FAILURE_CHARS:]}".strip())
+    if report.setup:
+        conditions += _SET_UP.format(setup=report.setup)
     if report.trial and report.trial.hooks:
         conditions += _HOOKS.format(title=report.title, said=report.trial.hooks[-_FAILURE_CHARS:], file=OWN_MESSAGE)
     keeps_commits = report.pr or any(revision.origin != "built" for revision in report.revisions)

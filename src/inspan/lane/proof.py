@@ -68,8 +68,10 @@ class Prover:
         try:
             revision, proof = await self._commit(tree, parent, message, start)
             if proof.rewritten:
-                self.run.say(f"verify rewrote {listed(proof.rewritten)}; taking that into the commit")
+                rewritten = listed(proof.rewritten)
+                self.run.say(f"verify rewrote {rewritten}; taking that into the commit")
                 revision, proof = await self._commit(proof.tree, parent, message, start)
+                revision.screening.notices.append(f"has what the verify command itself rewrote in: {rewritten}")
         except (SetupFailed, SubmoduleError) as error:
             raise Reject(_finding(str(error))) from None
         except HookRefused as refusal:

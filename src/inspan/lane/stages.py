@@ -47,7 +47,8 @@ class Stages:
         plan = await run.step("plan", partial(_plan_and_try, run, spec, repository, claims), *source)
         site, _ = await open_site(run, repository, plan.base, plan.start)
         stages = cls(run, spec, plan, site, claims)
-        await migration.upgrade(run, stages._working, plan.start)
+        if plan.trial is None:  # Release 0.1.0 made the plan.
+            await migration.upgrade(run, stages._working, plan.start)
         stages.history.publish()
         return stages
 
@@ -94,16 +95,14 @@ class Stages:
             return moved
         spec, history, builds = self._spec, self.history, len(self.history.built)
         listed = "".join(f"\n- {finding:.2000}" for finding in findings[:20])
-        failed = f"commit {history.head.commit:.12} did not pass"
-        remedy = f"put a fix on {self.branches.remote_branch}, then: {self._run.command('resume')}"
+        failed, branch = f"commit {history.head.commit:.12} did not pass", self.branches.remote_branch
         if history.head.screening.in_history:
-            rewrite = f"rewrite {self.branches.remote_branch} without the secret, then: {self._run.command('resume')}"
-            history.fail(f"{failed}:{listed}", rewrite)
+            history.fail(f"{failed}:{listed}\nRewrite {branch} without the secret.")
         if adopts(spec) and not spec.fix:
-            history.fail(f"{failed}, and without --fix no builder is launched:{listed}", remedy)
+            history.fail(f"{failed}, and without --fix no builder is launched:{listed}\nPut a fix on {branch}.")
         if builds >= spec.rounds:
             message = f"{failed}, and that was round {builds} of {spec.rounds}:{listed}"
-            raise OutOfRounds(message, remedy, history.report)
+            raise OutOfRounds(f"{message}\nAllow more rounds, or put a fix on {branch}.", None, history.report)
         await self.branches.restore_own()
         return None
 

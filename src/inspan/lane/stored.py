@@ -108,14 +108,20 @@ def wait_until_tried(run: runs.StoredRun) -> None:
 
 
 async def remove_checkouts_of(folder: Path) -> list[str]:
-    """Before `rm`. Returns a line for each place where its work is kept."""
+    """Before `rm`. A branch with nothing on it goes too. Returns a line for each place where work is kept."""
     await withdraw_all(folder)
     run, repository = runs.find(folder), None
     with suppress(InspanError):  # The repository may have gone first.
         repository = await Repository.open(Path(run.settings.args["repo"]))
     kept = await remove_checkouts(folder, repository)
-    branch = (run.value() or {}).get("branch")
-    return [*kept, f"its branch {branch} stays"] if repository and branch and await repository.tip(branch) else kept
+    report = run.value()
+    if repository and report and (tip := await repository.tip(branch := report["branch"])):
+        base = await repository.tip(report["base"])
+        if base and await repository.contains(base, tip) and not await repository.checkout_of(branch):
+            await repository.git("update-ref", "-d", f"refs/heads/{branch}", tip)
+        else:
+            kept.append(f"its branch {branch} stays")
+    return kept
 
 
 def report_of(run: runs.StoredRun) -> Report | None:

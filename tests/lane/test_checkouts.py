@@ -14,8 +14,8 @@ from inspan.testing import Act
 def test_set_up_and_copies_are_in_each_checkout_never_ship_and_are_repeated_only_for_what_they_read(project, tmp_path):
     project.commit({"deps.txt": "1\n", "lock": "as committed\n"})
     write(project.path, {"env.cache/keys": "TOKEN"})
-    setup = f"cp deps.txt installed; echo churn >> lock; cat installed >> {tmp_path}/log"
-    work = """test -e installed -a -e env.cache || exit 1; echo "good $INSPAN_JOB" > feature.txt
+    setup = f"git describe --always --dirty; cp deps.txt installed; echo churn >> lock; cat installed >> {tmp_path}/log"
+    work = """test -e installed -a -e env.cache || exit 1; echo "good $INSPAN_JOB" | tee feature.txt > README
     [ $INSPAN_JOB = build-3 ] && echo 2 > deps.txt; : > .gitignore; git add -A --force"""
     project.play({"review-[12]/*": fail("More.")})
     flags = ("--setup", setup, "--copy", "env.cache", "--builder", project.script("builder", work))
@@ -24,7 +24,8 @@ def test_set_up_and_copies_are_in_each_checkout_never_ship_and_are_repeated_only
     )
 
     assert (tmp_path / "log").read_text().split() == ["1", "1", "2"]
-    assert project.git("diff", "--name-only", "main", "inspan/one").split() == [".gitignore", "deps.txt", "feature.txt"]
+    changed = project.git("diff", "--name-only", "main", "inspan/one")
+    assert changed.split() == [".gitignore", "README", "deps.txt", "feature.txt"]
 
 
 def test_a_red_base_is_told_to_the_builder_and_a_script_that_the_task_asks_for_is_no_refusal(project):
@@ -33,6 +34,12 @@ def test_a_red_base_is_told_to_the_builder_and_a_script_that_the_task_asks_for_i
     assert (
         not report["trial"]["passed"] and "On the base, `sh check.sh` exited with" in project.worker.launches[0].prompt
     )
+
+
+def test_a_base_that_is_red_for_want_of_an_ignored_file_is_refused_with_its_name(project):
+    project.commit({"shop/__init__.py": "from shop._version import *\n", ".gitignore": "_version.py\n"})
+    write(project.path, {"shop/_version.py": ""})
+    assert "--copy shop/_version.py" in project.start("Task", verify="python -Bc 'import shop'", code=64)
 
 
 def test_what_verify_rewrites_is_what_ships_or_the_commit_fails(project):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
+import shlex
 from pathlib import Path
 
-from inspan import BadCall, Completed, Run
-from inspan.lane import guards, messages
+from inspan import BadCall, Run
+from inspan.lane import diagnosis, guards, messages
 from inspan.lane.report import Report, Trial, Verification
 from inspan.lane.spec import Lane, adopts
 from inspan.workspace import GitError, Repository
@@ -23,14 +23,6 @@ FIRST_REVIEWERS = "review-1"
 _CURE = (
     "Files that git ignores are not there. Make them with --setup, as in --setup 'uv sync' or --setup 'npm ci', or "
     "bring them with --copy PATH"
-)
-_NOT_STARTED = re.compile(
-    r"^(?:\S+: (?:line )?\d+|\S*sh): (?:exec: |cannot open )?"
-    r"(?P<program>[^:\n]+): (?:(?:command )?not found|No such file)"
-    r"|^\S*python[\d.]*: (?:No module named|can't open file) '?(?P<module>[^'\s]+)"
-    r"|^make.*: (?P<tool>[^:\n]+): No such file or directory\nmake.* Error 127"
-    r"|npx canceled due to missing packages.*\[\"(?P<package>[^\"]+)",
-    re.MULTILINE,
 )
 
 
@@ -90,7 +82,7 @@ async def _try_to_commit(spec: Lane, proving: Proving, base: str, task: str) -> 
     try:
         await proving.through_hooks(base, base, title, timeout=spec.timeout)
     except HookRefused as refusal:
-        if _NOT_STARTED.search(refusal.ran.output):
+        if diagnosis.misses_a_program(refusal.ran.output):
             raise BadCall(f"your commit hooks cannot start in a fresh checkout:\n{refusal}\n{_CURE}") from None
         return str(refusal)
     return ""
@@ -108,21 +100,17 @@ async def _prove(spec: Lane, proving: Proving, commit: str, task: str) -> Proof:
                 )
     except SetupFailed as error:
         raise BadCall(f"in a fresh checkout of {commit:.12}, {error}") from None
-    if _did_not_start(proof.ran, proving.site.repository.root, task):
+    if diagnosis.did_not_start(proof.ran, proving.site.repository.root, task):
         raise BadCall(f"verify cannot start in a fresh checkout of {commit:.12}: {proof.ran.failure}\n{_CURE}")
-    if python := redirection.python_that_escapes(proving.site.checkout(proving.name).checkout, spec.verify):
+    checkout = proving.site.checkout(proving.name).checkout
+    if not proof.ran.ok and (name := await diagnosis.missed_ignored_file(checkout, proof.ran.output, task)):
+        raise BadCall(
+            f"verify needs {name}, which git ignores, so that a fresh checkout lacks it. "
+            f"Make it with --setup, or bring yours with --copy {shlex.quote(name)}"
+        )
+    if python := redirection.python_that_escapes(checkout, spec.verify):
         raise BadCall(
             f"verify would import your own checkout through {python}, so any change would pass. Leave PYTHONPATH to "
             "Python (no -I, -E or `env -i`), or make an environment with --setup"
         )
     return proof
-
-
-def _did_not_start(ran: Completed, root: Path, task: str) -> bool:
-    if ran.ok or not (missing := _NOT_STARTED.search(ran.output)):
-        return ran.code in (126, 127)
-    name = missing[missing.lastgroup or 0]
-    # The task may be to write that very file. If the user has one, it is only that a fresh checkout has not.
-    is_to_come = ("." in name or "/" in name) and Path(name).name in task and not (root / name).exists()
-    # With another exit code, it may be a test's own output. Python and make have codes of their own.
-    return not is_to_come and (ran.code == 127 or missing.lastgroup != "program" or missing.start() == 0)

@@ -8,7 +8,9 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Collection, Mapping
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +24,8 @@ _NOT_COPIED = re.compile(
 )
 _QUIET = {"gc.auto": "0", "maintenance.auto": "false", "core.fsmonitor": "false"}
 """Each starts a process in the background."""
+_NO_CTIME = ("core.trustCtime", "false")
+"""Watching a set-up changes that time of its files."""
 _COPIED_FILES = ("shallow", "info/attributes", "info/exclude", "git-crypt", "crypt")
 """The last two hold the keys and scripts of git-crypt and transcrypt, without which their filters fail."""
 NO_PUSH = "/pushing/is/off/in/this/checkout"
@@ -70,6 +74,16 @@ class OwnGit:
         products = self.checkout.record.get("products", {})
         patterns = (_PATTERN_CHARS.sub(r"\\\g<0>", name) for name, is_ignored in products.items() if not is_ignored)
         self._append("info/exclude", "".join(f"\n/{pattern}\n" for pattern in patterns))
+
+    @contextmanager
+    def trusting_its_index(self) -> Iterator[None]:
+        """Git reads each file that is as new as the index. A set-up that asks it for a version would seem to."""
+        index, later = self.folder / "index", int(time.time()) + 2
+        os.utime(index, (later, later))
+        yield
+        with suppress(OSError):
+            if index.stat().st_mtime == later:
+                shutil.copystat(self.checkout.index, index)
 
     @property
     def is_whole(self) -> bool:
@@ -132,7 +146,7 @@ async def _settings(repository: Repository, *, long_ids: bool, pushes: bool) -> 
         settings += [(f"{key.removesuffix('url')}pushurl", NO_PUSH) for key in remotes]
         settings += [("commit.gpgSign", "false")]  # Its commits are thrown away, and a key may ask for a person.
     ids = [("core.repositoryFormatVersion", "1"), ("extensions.objectFormat", "sha256")] if long_ids else []
-    return [*ids, ("core.bare", "false"), *settings, *WHOLE_AND_EXACT.items(), *_QUIET.items()]
+    return [*ids, ("core.bare", "false"), *settings, *WHOLE_AND_EXACT.items(), *_QUIET.items(), _NO_CTIME]
 
 
 async def _listed(repository: Repository, env: dict[str, str]) -> list[tuple[str, str, str]]:

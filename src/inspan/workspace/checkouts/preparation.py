@@ -78,7 +78,8 @@ async def prepare(run: Run, own: OwnGit, setup: Setup) -> None:
     await checkout.delete(await checkout.untracked(ignored=True))
     for name in setup.copy:
         await in_thread(_copy, checkout, name)
-    read = await _run_command(run, checkout, setup.command, setup.timeout) if setup.command else None
+    with own.trusting_its_index():
+        read = await _run_command(run, checkout, setup.command, setup.timeout) if setup.command else None
     await checkout.write(commit)  # A lockfile that the set-up rewrote is neither the commit's nor a worker's.
     # Python trusts its cache if a source has the same size and was written in the same second.
     await checkout.delete(name for name in await checkout.untracked(ignored=True) if name.endswith("__pycache__/"))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inspan import Completed, InspanError, Run
 from inspan._threads import in_thread
@@ -16,6 +17,7 @@ from inspan.workspace.checkouts.site import Site
 from inspan.workspace.git import GitError
 from inspan.workspace.repository import MergeRefused
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _MERGE_HOOKS = ("pre-merge-commit", "prepare-commit-msg", "commit-msg")
 _PLAIN_MERGE = {"rerere.enabled": "false", "merge.verifySignatures": "false", "merge.autoStash": "false"}
@@ -69,6 +71,7 @@ class Proving:
             redirection.keeping_the_hook(command), workdir=checkout.path, timeout=timeout, env=env
         )
         tree = await checkout.edited()
+        ran = replace(ran, output=_COLOUR.sub("", ran.output))
         return Proof(ran, [change.path for change in await changes(self.site.repository, commit, tree)], tree)
 
     async def through_hooks(self, commit: str, parent: str, message: str, *, timeout: float | None) -> str:

@@ -12,7 +12,7 @@ _MISSES = re.compile(r"^.*(?:No such file|No module named|Cannot find (?:module|
 _NOT_STARTED = re.compile(
     r"^(?:\S+: (?:line )?\d+|\S*sh): (?:exec: |cannot open )?"
     r"(?P<program>[^:\n]+): (?:(?:command )?not found|No such file)"
-    r"|^\S*python[\d.]*: (?:No module named|can't open file) '?(?P<module>[^'\s]+)"
+    r"|^\S*python[\d.]*: (?:No module named|can't open file) '?(?P<module>[^';\s]+)"
     r"|^make.*: (?P<tool>[^:\n]+): No such file or directory\nmake.* Error 127"
     r"|npx canceled due to missing packages.*\[\"(?P<package>[^\"]+)",
     re.MULTILINE,
@@ -29,6 +29,7 @@ def did_not_start(ran: Completed, root: Path, task: str) -> bool:
     name = missing[missing.lastgroup or 0]
     # The task may be to write that very file. If the user has one, it is only that a fresh checkout has not.
     is_to_come = ("." in name or "/" in name) and Path(name).name in task and not (root / name).exists()
+    is_to_come |= missing.lastgroup == "module" and f"-m {name.removesuffix('.__main__')}" in task
     # With another exit code, it may be a test's own output. Python and make have codes of their own.
     return not is_to_come and (ran.code == 127 or missing.lastgroup != "program" or missing.start() == 0)
 

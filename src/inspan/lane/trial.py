@@ -61,18 +61,24 @@ async def try_out(spec: Lane, proving: Proving, base: str, *, task: str = "", or
     await guards.refuse_reaching_home(proving.site.repository, spec)
     proving.run.say(f"trying `{spec.verify}` on the base, {base:.12}")
     try:
-        ran = (await _prove(spec, proving, base, task)).ran
+        found = await _verify_base(spec, proving, base, task, or_else)
         hooks = await _try_to_commit(spec, proving, base, task) if spec.fix or not adopts(spec) else ""
     except GitError as error:
         raise BadCall(f"the lane cannot start: {error}") from None
+    if not found.passed:
+        proving.run.say(f"verify fails on the base: {found.output.splitlines()[0]}")
+    return Trial(**vars(found), hooks=hooks)
+
+
+async def _verify_base(spec: Lane, proving: Proving, base: str, task: str, or_else: str | None) -> Verification:
+    try:
+        ran = (await _prove(spec, proving, base, task)).ran
     except BadCall as refusal:
         if or_else is None:
             raise
         await _prove(spec, proving, or_else, task)  # The change may bring its own script, or mend the set-up.
-        return Trial(**vars(verification(spec, str(refusal))))
-    if ran.failure:
-        proving.run.say(f"verify fails on the base: {ran.failure.splitlines()[0]}")
-    return Trial(**vars(verification(spec, ran.failure, ran.output)), hooks=hooks)
+        return verification(spec, str(refusal))
+    return verification(spec, ran.failure, ran.output)
 
 
 async def _try_to_commit(spec: Lane, proving: Proving, base: str, task: str) -> str:
@@ -85,6 +91,8 @@ async def _try_to_commit(spec: Lane, proving: Proving, base: str, task: str) -> 
         if diagnosis.misses_a_program(refusal.ran.output):
             raise BadCall(f"your commit hooks cannot start in a fresh checkout:\n{refusal}\n{_CURE}") from None
         return str(refusal)
+    except SetupFailed:  # It works on the change, or the trial would have ended.
+        pass
     return ""
 
 

@@ -47,6 +47,7 @@ CALLS = {
     "decide": lambda run: run.decide("ship", "Ship?"),
     "exec": lambda run: run.exec("true"),
     "block": lambda run: run.block("mine", "Stop."),
+    "asyncio.gather": lambda run: asyncio.gather(run.do(sh("job", "true"))),
     "gather": lambda run: run.gather(run.do(sh("job", "true"))),
 }
 
@@ -107,6 +108,7 @@ async def test_a_call_that_is_awaited_late_or_cancelled_early_is_not_forgotten(l
         unwanted.cancel()
         await run.do(sh("sooner", "true", check=lambda _: None))
         assert (await later).text == "later"
+        asyncio.create_task(run.do(sh("unwanted too", "true"))).cancel()
     assert (runs.find("r").summary()["state"], lab.launched) == ("done", ["sooner", "later"])
 
 
@@ -119,13 +121,13 @@ async def test_a_redo_reaches_a_job_inside_steps(lab, redo):
         results = await asyncio.gather(run.scope("in").do(sh("job", COUNT)), run.do(sh("other", "true")))
         return int(results[0].text)
 
-    async def outer() -> int:
+    async def outer(_) -> int:
         return await run.step("inner", inner)
 
     values = []
-    for options in ({}, {}, {"redo": [redo]}, {}):
+    for argument, options in [(1, {}), (2, {}), (2, {"redo": [redo]}), (2, {})]:
         async with lab.opened(**options) as run:
-            values.append(await run.step("outer", outer))
+            values.append(await run.step("outer", outer, argument))
     assert (values, sorted(lab.launched)) == ([1, 1, 2, 2], ["in/job", "in/job", "other"])
 
 
@@ -153,10 +155,12 @@ async def test_redo_failed_and_recheck_reach_a_job_inside_a_step(lab):
             return "failed"
 
     values = []
-    for options in ({}, {"redo_failed": True}, {"recheck": True, "redo": ["attempt"]}):
+    for options in ({}, {"redo_failed": True}, {"recheck": True}, {"recheck": True, "redo": ["attempt"]}):
         async with lab.opened(**options) as run:
             values.append(await run.step("attempt", attempt))
-    assert (values, len(checks), lab.launched) == (["failed", "fine", "fine"], 2, ["job", "job"])
+    assert (values, len(checks), lab.launched) == (["failed", "fine", "fine", "fine"], 2, ["job", "job"])
+    (warning,) = (entry["text"] for entry in runs.find("r").journal() if entry["kind"] == "warning")
+    assert "--redo attempt" in warning
 
 
 async def test_a_run_is_not_done_while_one_of_its_redos_is_not(lab):

@@ -101,7 +101,8 @@ FLOW = '''
             raise Reject("again")
 
     async def main(run, ask: bool):
-        plan = await run.do(Job("plan", "Plan.", returns=Plan))
+        wording = {"prompt": "Reworded.", "key": 1} if hasattr(run, "lock") else {"prompt": "Plan."}
+        plan = await run.do(Job("plan", returns=Plan, **wording))
         inputs = {"source": Path("source"), "tools": Path("tools"), "note": "text"}
         copy = await run.do(Job("copy", "Copy.", inputs=inputs, outputs=["copy"], after=plan, check=second_try))
         path = await run.step("measure", measure, copy, Path("source").absolute())
@@ -126,9 +127,26 @@ def test_a_workflow(lab, upgrade, stop):
     write(lab.cli.cwd, {"source": "pinned", "tools/run.sh": "true", "tools/notes": "text"})
     (lab.cli.cwd / "tools/run.sh").chmod(0o755)
     status = upgrade.go(PLAIN, "run", "flow.py", f"ask={stop == 'asking'}")
-    assert status["value"] == ["Plan", "pinned 2", "won", 7]
+    lab.edit("One line.", "A new docstring.")
+    assert status["value"] == lab.cli("resume", status["id"], "--json").json["value"] == ["Plan", "pinned 2", "won", 7]
     assert sorted(lab.launched) == ["copy", "copy", "last", "plan", "quick", "slow"]
     assert lab.marks == ["checked", "checked", "measured"]
+
+
+async def test_a_failed_job_that_an_old_step_hides_is_not_said_to_be_redone(lab, release):
+    lab.write("""
+        async def main(run):
+            async def attempt() -> list[str]:
+                endings = await run.all([sh("job", "! first_time a", retries=0)], keep_going=True)
+                return [type(ending).__name__ for ending in endings]
+            return await run.step("attempt", attempt)
+    """)
+    lab.cli.finish(lab.start(env=release))
+    assert lab.resume("--dry-run").json["would_run"] == await runs.find("r").resume(runs.Options(dry_run=True)) == []
+    lab.cli("status", "r", env=release)  # A dry run upgrades nothing.
+
+    assert "name that step" in lab.resume("--redo-failed", code=1).err
+    assert lab.resume("--redo", "attempt").json["value"] == ["Result"]
 
 
 @pytest.mark.parametrize("stop", ["done", "paused-after-1", "live-in-2"])

@@ -13,14 +13,19 @@ Stored = dict[str, Any]
 
 _SECRET_NAME = re.compile(
     r"TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|PRIVATE_|SIGNATURE|AUTHORIZATION|HEADERS"
-    r"|KEYS?(_|$)|(^|_)(PASS|PW|PWD|PIN|PAT|AUTH|DSN|SALT|JWT|OTP|SESSION|CREDS?)(_|$)",
+    r"|(KEYS?|(?<!BY)PASS)\d*(_|$)|(^|_)(PW|PWD|PIN|PAT|AUTH|DSN|SALT|JWT|OTP|SESSION|CREDS?)(_|$)",
     re.IGNORECASE,
 )
 _SECRET_VALUE = re.compile(
-    r"://[^\s@]{1,2000}@|://\S{1,2000}\?|(token|secret|passw\w*|pwd|key|auth\w*)\W{0,2}[=:]|bearer |-----BEGIN",
+    r"://[^\s@]{1,2000}@|://\S{1,2000}\?|(token|secret|passw\w*|pwd|key|auth\w*)\W{0,2}[=:]|bearer |-----BEGIN"
+    r"|(^|\s)(-u|--(proxy-)?user)[ =]?[^\s:]{1,200}:\S",
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[A-Za-z0-9+=]{16,}|[0-9a-f-]{36}")
+_PLAIN_WORDS = re.compile(
+    r"[a-z+=]*|(?!.*(?i:[^aeiouy]{5}))[+=]?[A-Z]?[a-z]{2,}([A-Z][a-z]+)*([A-Z][a-z]{3,})(=[a-z]+)?"
+)
+"""As in `internationalization`, `AdministratorAccess` and `StrictHostKeyChecking=no`."""
 _OF_THE_SESSION = re.compile(
     r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|STY|WINDOW|WINDOWID|INSPAN_HOME|INSPAN_LAUNCH|JOURNAL_STREAM|INVOCATION_ID"
     r"|(WAYLAND_)?DISPLAY|XAUTHORITY|GPG_TTY|XDG_RUNTIME_DIR|(COLOR)?TERM|LS_COLORS"
@@ -68,4 +73,4 @@ def _is_secret(name: str, value: str) -> bool:
         return True
     # A long run of letters and digits is taken for a key, unless it is part of a path, as in a Nix store.
     is_paths = name.endswith("PATH") or value.startswith("/")
-    return not is_paths and any(re.search(r"\d", word) or not word.islower() for word in _WORD.findall(value))
+    return not is_paths and not all(map(_PLAIN_WORDS.fullmatch, _WORD.findall(value)))

@@ -54,11 +54,11 @@ class Dispatcher:
         if history.last and history.last.effect is Effect.SPENDS_RETRY:
             with self.activity.working():
                 await site.clock.sleep(min(FIRST_RETRY_DELAY * 2 ** min(history.faults - 1, 10), LONGEST_RETRY_DELAY))
-        worker, slot = await self.admission.acquire(choices(wanted))
+        with self.activity.queued():
+            worker, slot = await self.admission.acquire(choices(wanted))
         try:
             if job.prepare:
-                with self.activity.working():
-                    await self.callbacks.call(Owner("prepare", name, ""), job.prepare)
+                await self.callbacks.call(Owner("prepare", name, ""), job.prepare)
             if history.workdir.is_dir() or not site.launcher.local:
                 await self._start(history, worker, slot)
                 return
@@ -92,7 +92,7 @@ class Dispatcher:
         self.reporter.tell("launched", history.name, worker.name, attempt=attempt)
         named = site.launcher.local or site.workdir_named or job.workdir
         process = briefing.process_for(brief, invocation, launch, history.workdir if named else None)
-        self.supervisor.start(launch, worker, slot, process)
+        self.supervisor.supervise(launch, folder, worker, slot, process)
 
     def _say_who_pays(self, worker: Worker) -> None:
         if worker.name not in self._introduced and self.site.launcher.local:

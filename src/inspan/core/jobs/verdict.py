@@ -12,10 +12,10 @@ from inspan.core.callbacks import Callbacks
 from inspan.core.jobs.history import History
 from inspan.core.jobs.results import result_of
 from inspan.core.model.budget import Budget, Usage
-from inspan.core.model.errors import BadCall, Blocker, Fail, JobFailed, Reject
+from inspan.core.model.errors import BadCall, Blocker, Fail, Reject
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.outcomes import Effect, Outcome
-from inspan.core.model.result import Result
+from inspan.core.model.result import JobFailed, Result
 from inspan.core.model.text import clip, excerpt
 from inspan.core.model.values import to_json
 from inspan.core.model.worker import Reader, Report
@@ -58,9 +58,9 @@ class Judge:
     undecided: set[str] = field(default_factory=set)
     """Candidates whose check ended in a failed job of its own. They stay candidates, so that a replay does the same."""
 
-    async def conclude(self, launch: Launch, facts: Facts) -> None:
+    async def conclude(self, launch: Launch, folder: LaunchFolder, facts: Facts) -> None:
         """Record an ended launch, as a candidate or with its outcome."""
-        folder, report = LaunchFolder.of(self.folder, launch.id), facts.report
+        report = facts.report
         if facts.reader is None and facts.exit.end == "exited" and facts.stopped != "unwanted":
             return  # It may hold a result, which a pass that has its worker can read.
         launch.message, launch.denied = outputs.message_of(folder, report.text), list(dict.fromkeys(report.denied))
@@ -209,7 +209,7 @@ def _classify(launch: Launch, folder: LaunchFolder, facts: Facts) -> tuple[Outco
 
 def _counted(launch: Launch, reported: Usage) -> Usage:
     """A launch that was turned away before any work spends nothing. One that reports no cost has its stated price."""
-    if launch.effect is Effect.HOLDS_WORKER and not reported.tokens:
+    if launch.effect is Effect.HOLDS_WORKER and not (reported.tokens or launch.usage.launches):
         return Usage()
     cost = launch.usage.cost if reported.cost is None else reported.cost
     return replace(reported, launches=1, cost=cost, unpriced=int(cost is None))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from functools import cached_property
 from typing import Any
 
@@ -39,6 +39,11 @@ _CANCEL_CANDIDATES = """
 _WITHOUT_RESULT = """
     SELECT id, name FROM revisions WHERE current AND NOT removed
     AND (retired OR NOT EXISTS (SELECT 1 FROM launches WHERE revision = revisions.id AND outcome = 'accepted'))"""
+_OWNERS = """
+    WITH RECURSIVE around AS (
+        SELECT owner, key FROM owners WHERE {where}
+        UNION SELECT owners.owner, owners.key FROM owners JOIN around ON name = around.owner
+    ) SELECT owner, key FROM around"""
 _REOPEN = """
     UPDATE launches SET outcome = NULL WHERE outcome IN ('accepted', 'rejected') AND seq IN (
         SELECT max(seq) FROM launches JOIN revisions ON revisions.id = revision
@@ -71,11 +76,6 @@ class Ledger(Database):
             places = self.read("SELECT place FROM launches ORDER BY seq DESC LIMIT 1")
             self.put("origin", first := "/" + places[0][0].rpartition(":/")[2] if places else present)
         return Origin(first, present)
-
-    def recorded(self) -> int:
-        """A number that grows with each value, verdict and answer."""
-        counts = ("count(*) FROM facts", "count(outcome) FROM launches", "count(answer) FROM decisions")
-        return sum(self.read(f"SELECT {count}")[0][0] for count in counts)
 
     def outside_writes(self) -> int:
         """A number that changes whenever another connection commits."""
@@ -133,9 +133,16 @@ class Ledger(Database):
             "SELECT id, name, current AND NOT retired, failure, current AND removed FROM revisions ORDER BY id"
         )
 
-    def failed_jobs(self) -> list[str]:
-        sql = "SELECT name FROM revisions WHERE current AND NOT retired AND NOT removed AND failure IS NOT NULL"
-        return [name for (name,) in self.read(sql)]
+    def failed_jobs(self) -> list[tuple[str, bool]]:
+        """The name of each, and whether its owners are known, which format 1 did not record."""
+        where = "current AND NOT retired AND NOT removed AND failure IS NOT NULL"
+        return self.read(f"SELECT name, format > 1 FROM revisions WHERE {where}")
+
+    def steps_with_jobs(self) -> list[str]:
+        """The recorded steps inside which a job was asked for, but not inside a check."""
+        jobs = "SELECT name FROM revisions EXCEPT SELECT name FROM owners WHERE kind != 'step'"
+        owners = f"SELECT owner, key FROM owners WHERE name IN ({jobs})"
+        return [name for (name,) in self.read(f"SELECT DISTINCT name FROM facts WHERE (name, key) IN ({owners})")]
 
     def has_job(self, name: str) -> bool:
         return bool(self.read("SELECT 1 FROM revisions WHERE name = ? LIMIT 1", name))
@@ -143,13 +150,13 @@ class Ledger(Database):
     def add_owner(self, name: str, owner: Owner) -> None:
         self.write("INSERT OR IGNORE INTO owners VALUES (?, ?, ?, ?)", name, *owner)
 
-    def drop_unasked(self, asked: Collection[str], *, undecided: Collection[str]) -> None:
-        """The run is done, so what has no result and was not asked for, even through its owner, is removed."""
-        self.write(f"{_CANCEL_CANDIDATES} AND id NOT IN (SELECT value FROM json_each(?))", json.dumps(list(undecided)))
+    def drop_unasked(self, asked: Collection[str], finished: Set[tuple[str, str]], *, done: bool) -> None:
+        """A job with no result is removed if the run, or its owner, has ended without it and no owner was replayed."""
         for revision, name in self.read(_WITHOUT_RESULT):
-            owners = [owner for (owner,) in self.read("SELECT owner FROM owners WHERE name = ?", name)]
-            if not any(it in asked for it in (name, *owners)):
-                self.write("UPDATE revisions SET removed = 1 WHERE id = ?", revision)
+            if name not in asked:
+                owners = set(self.read("SELECT owner, iif(kind = 'step', '', key) FROM owners WHERE name = ?", name))
+                if (done or owners & finished) and not any(owner in asked for owner, _ in owners - finished):
+                    self.write("UPDATE revisions SET removed = 1 WHERE id = ?", revision)
 
     def knows(self, name: str) -> bool:
         """Whether anything is recorded under that name or scope."""
@@ -162,7 +169,7 @@ class Ledger(Database):
         self.write(f"UPDATE revisions SET retired = 1 WHERE {where} AND NOT retired", name)
         winners = f"SELECT json_extract(value, '$') FROM facts WHERE kind = 'first' AND {where}"
         self.write(f"UPDATE revisions SET retired = 1 WHERE name IN ({winners})", name)
-        owned = f"SELECT owner, key FROM owners WHERE {where}"
+        owned = _OWNERS.format(where=where)
         self.write(f"DELETE FROM facts WHERE kind = 'step' AND (name, key) IN ({owned})", name)
         self.write(f"DELETE FROM facts WHERE kind = 'siblings' AND key IN (SELECT key FROM ({owned}))", name)
         self.write(_REOPEN.format(owned=owned), name)
@@ -204,6 +211,9 @@ class Ledger(Database):
 
     def forget_launch(self, launch: Launch) -> None:
         self.write("DELETE FROM launches WHERE revision = ? AND id = ?", launch.revision, launch.id)
+
+    def cancel_candidates(self, *, but: Collection[str]) -> None:
+        self.write(f"{_CANCEL_CANDIDATES} AND id NOT IN (SELECT value FROM json_each(?))", json.dumps(list(but)))
 
     def cancel_old_candidates(self, name: str) -> None:
         """Those of a job's earlier revisions."""

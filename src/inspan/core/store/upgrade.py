@@ -21,8 +21,12 @@ def revision_of_format_1(ledger: Ledger, name: str, job: Job, parts: Mapping[str
         old = json.loads(stored)
         if "key" in parts and current:
             old["key"] = old.pop("prompt") and parts["key"]
-        if (session := session_before(job)) and old.get("after") == digest([session["launch"], session["turns"]])[:8]:
-            old["after"] = parts["after"]
+        if (session := session_before(job)) and "after" in old:
+            # Behind a key, this job's or an earlier one's, the conversation may have been reworded.
+            earlier = current and ("key" in old or _has_a_key(ledger)) and ledger.launch(session["launch"])
+            same = old["after"] == digest([session["launch"], session["turns"]])[:8]
+            if same or (earlier and earlier.revision < revision):
+                old["after"] = parts["after"]
         launches = ledger.launches(range(revision, revision + 1))
         if "type" in old and "type" in parts and not launches:
             old["type"] = parts["type"]
@@ -33,3 +37,8 @@ def revision_of_format_1(ledger: Ledger, name: str, job: Job, parts: Mapping[str
         if old == parts:
             return Revision(revision, current, marked=True)
     return None
+
+
+def _has_a_key(ledger: Ledger) -> bool:
+    ledger.commit()
+    return bool(ledger.read("SELECT 1 FROM revisions WHERE json_extract(parts, '$.key') IS NOT NULL LIMIT 1"))

@@ -33,3 +33,17 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     sync(draft)
     draft.replace(path)
     sync(path.parent)
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """For its owner alone, and never through a link: a worker may have left one in a folder of the user's."""
+    if str(path.parent) in ("/dev", "/dev/fd", "/dev/pts"):  # As in /dev/stdout, which must not be replaced.
+        path.write_bytes(data)
+        return
+    draft = path.with_name(f".inspan-{os.urandom(8).hex()}")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

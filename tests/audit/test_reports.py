@@ -39,6 +39,35 @@ def test_every_form_gives_the_finding_its_diff_and_the_proof_and_text_stays_text
     assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("odd%20%231%20%C3%A9.md", 1)
 
 
+def test_reports_are_masked_and_private_and_follow_no_link_that_a_worker_left(cli, scripted_worker):
+    line = 'password = "Xk9;mQ2vLp7zz"'
+    write(make_project(cli.cwd), {"db.py": line})
+    worker = scripted_worker({"audit": findings({"title": f"It says {line}", "file": "db.py", "evidence": line})})
+    markdown, sarif, mine = (cli.cwd.parent / name for name in ("a.md", "a.sarif", "mine"))
+    cli(
+        "audit",
+        "--worker",
+        worker.name,
+        "--id",
+        "a",
+        "--markdown",
+        markdown,
+        "--sarif",
+        sarif,
+        "--max-launches",
+        "0",
+        code=3,
+    )
+    mine.write_text("mine")
+    markdown.unlink(missing_ok=True)
+    markdown.symlink_to(mine)
+    cli("resume", "a", "--max-launches", "1")
+    for report in (markdown, sarif):
+        assert "[REDACTED]" in read(report) and "mQ2v" not in read(report)
+        assert report.lstat().st_mode == 0o100600
+    assert json.loads(read(sarif))["runs"][0]["results"] and read(mine) == "mine"
+
+
 def test_a_report_replaces_only_an_earlier_report_of_its_form(cli, scripted_worker):
     write(make_project(cli.cwd), {"mine.md": "# Audit of auth.py\n\nMy notes.\n", "a.md": ""})
     worker = scripted_worker({"audit": findings({})})

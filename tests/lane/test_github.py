@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from lane.github import Check, Comment
@@ -22,8 +23,13 @@ def test_an_issue_becomes_a_pull_request_and_is_merged_only_when_allowed(project
     project.play(
         {"build*": Act(f"Also fixes #{other}, with {token}.", edits={"feature.txt": "good"}), "review*": remark}
     )
-    report = project.start("--issue", issue, "--until", "pr")["value"]
+    [decision] = project.start("--issue", issue, "--until", "pr", "--approve", code=3)["decisions"]
+    shown = {name: Path(path).read_text() for name, path in decision["files"].items()}
+    report = project.cli("answer", "one", "approve", "yes", "--json").json["value"]
     pull = github.pulls[report["pr"]["number"]]
+    assert shown["pull-request.md"] == f"{pull.title}\n\n{pull.body}"
+    assert pull.comments[0].startswith(f"{shown['comment.md']}\n\n<!--")
+    assert github.git("log", "-1", "--format=%B", report["head"]) in shown["commit-messages.txt"]
     assert_pinned("lane", report, opaque=["files"])
     assert (pull.title, pull.body) == ("-t $(id) `id`", f"Also refs #{other}, with [REDACTED].\n\nCloses #{issue}")
     assert "Add the feature." in project.worker.launches[0].prompt
@@ -33,7 +39,9 @@ def test_an_issue_becomes_a_pull_request_and_is_merged_only_when_allowed(project
     assert "held by lane one" in project.start("--issue", issue, id="two", code=64)
 
     github.methods = {"SQUASH"}
-    assert project.allow("--until", "merge")["value"]["merged"] == github.git("rev-parse", "main")
+    project.allow("--until", "merge", code=3)
+    merged = project.cli("answer", "one", "approve", "yes", "--json").json["value"]["merged"]
+    assert merged == github.git("rev-parse", "main")
     squashed = github.git("log", "-1", "--format=%B", "main")
     assert squashed.endswith(f"with [REDACTED].\n\nCloses #{issue}\n\nInspan-Run: one")
     assert github.effects[-1][1]["expectedHeadOid"] == report["head"]

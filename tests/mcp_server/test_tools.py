@@ -17,7 +17,7 @@ from inspan.testing import Act, ModelServer, Turn, agent_env
 
 
 async def test_a_workflow_is_started_followed_cancelled_and_resumed(cli, scripted_worker):
-    worker = scripted_worker({"*": Act("Half way.", hold=True)})
+    worker = scripted_worker({"*": Act(f"Half way, with ghp_{'aB3' * 12}.", hold=True)})
     async with connected(cli, "--worker", worker.name, "--max-launches", 9) as agent:
         started = await agent.call("start_workflow", flow="flow.py", args={"ask": True})
         run = started["id"]
@@ -34,7 +34,7 @@ async def test_a_workflow_is_started_followed_cancelled_and_resumed(cli, scripte
         waited = await agent.wait(run)
         assert (waited["timed_out"], waited["decisions"]) == (False, [{"name": "ship", "question": "Ship it?"}])
         logs = await agent.call("logs", run=run, job="job-0")
-        assert logs["text"] == "Half way."
+        assert logs["text"] == "Half way, with [REDACTED]."
 
         blocked = await agent.call("resume", run=run)
         assert (blocked["launches"], blocked["blocker"]["next"]) == ([], f"inspan answer {run} ship yes")

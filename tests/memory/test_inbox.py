@@ -201,7 +201,7 @@ def test_an_edit_replaces_only_the_lines_that_it_changes(store):
     store.inbox.edit("a", edited, digest=store.inbox.show()[0].digest)
     with pytest.raises(Changed):
         store.inbox.keep("a")
-    assert keep(store, "a") == "# A\n\nmixed\r\ntoken=mine1234\n\nThe port is 5433; password=[REDACTED]\n"
+    assert keep(store, "a") == "# A\n\nmixed\r\ntoken=mine1234\n\nThe port is 5433; password=hunter22\n"
 
 
 def test_an_edit_loses_nothing_that_arrives_later(store):

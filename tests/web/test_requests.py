@@ -207,6 +207,16 @@ def test_a_report_goes_where_it_is_told_or_says_why_not(cli):
     assert (cli.cwd / "r.html").read_text() == mine
 
 
+def test_a_report_is_masked_and_private(cli):
+    cli.env["SHOP_TOKEN"] = "plain-to-look-at"
+    one_launch(cli, f"echo $SHOP_TOKEN ghp_{'aB3' * 12} | tee $INSPAN_OUT/said.txt")
+    cli("report", "r")
+    page = (cli.cwd / "r.html").read_text()
+    assert "said.txt" in page and "[REDACTED] [REDACTED]" in page
+    assert "plain-to-look-at" not in page and "aB3aB3" not in page
+    assert (cli.cwd / "r.html").stat().st_mode & 0o777 == 0o600
+
+
 @pytest.mark.parametrize(("command", "module"), [(["ui"], "uvicorn"), (["report", "r"], "jinja2")])
 def test_a_missing_extra_names_its_install_command(cli, tmp_path, command, module):
     (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules[{module!r}] = None")

@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 
 from inspan import BadCall, Fail, InspanError, Job, JobFailed, Reject, Result, Run, parse_worker, runs
+from inspan._disk import write_private
+from inspan._secrets import masked_json
 from inspan.audit import formats, prompts, scope
 from inspan.audit.findings import Claim, Claims, Unfounded, as_finding, confirm, rank
 from inspan.audit.repair import Repairer, unfinished
@@ -140,9 +142,9 @@ def _publish(run: Run, report: Report, markdown: Path | None, sarif: Path | None
         return
     try:
         if markdown:
-            Path(markdown).write_text(formats.markdown(report), "utf-8", errors="backslashreplace")
+            write_private(Path(markdown), formats.markdown(masked_json(report)).encode(errors="backslashreplace"))
         if sarif:
-            Path(sarif).write_text(json.dumps(formats.sarif(report), indent=2) + "\n")
+            write_private(Path(sarif), json.dumps(formats.sarif(masked_json(report)), indent=2).encode() + b"\n")
     except OSError as error:
         raise InspanError(f"cannot write the report: {error}") from None
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from inspan import BadCall, runs
+from inspan._disk import write_private
 from inspan._threads import start_thread
 from inspan.cli.flags import json_flag, run_argument, store_option
 from inspan.cli.guards import refuse_to_overwrite
@@ -66,7 +67,7 @@ def report(ref: str, output: Path | None, as_json: bool) -> None:
     refuse_to_overwrite(path, "a run's report", export.OPENING)
     html = export.report(run)
     try:
-        path.write_bytes(html)
+        write_private(path, html)
     except OSError as error:
         raise BadCall(f"cannot write {path}: {error.strerror}; name another file with -o") from None
     show_json({"id": run.settings.id, "path": str(path)}) if as_json else show(str(path))

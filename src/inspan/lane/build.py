@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from inspan import Job, Reject, Result, Run
+from inspan._secrets import head
 from inspan.lane import messages, migration, prompts
 from inspan.lane.branches import Branches
 from inspan.lane.history import History
@@ -125,4 +126,4 @@ class Builder:
 
 
 def _summary(result: Result) -> str:
-    return result.text.strip()[:_SUMMARY_CHARS]
+    return head(result.text.strip(), _SUMMARY_CHARS)

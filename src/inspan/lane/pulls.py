@@ -9,6 +9,7 @@ from inspan.lane import closing, prompts
 from inspan.lane.github import Pull
 from inspan.lane.github.signals import Stop
 from inspan.lane.shipment import Shipment
+from inspan.lane.spec import uses_github
 
 
 async def publish(lane: Shipment) -> Pull:
@@ -30,6 +31,19 @@ async def publish(lane: Shipment) -> Pull:
         lane.run.say(f"opened {pull.url}")
     await github.comment_once(pull.number, f"<!-- inspan passed {head.commit} -->", prompts.review_comment(report))
     return pull
+
+
+async def texts_to_publish(lane: Shipment) -> dict[str, str]:
+    """By file name, for the person who approves: all the words that ship beside the diff."""
+    report, head = lane.history.report, lane.history.head
+    options = ("--reverse", "--no-show-signature", "--encoding=UTF-8", "--format=commit %H%n%n%B")
+    log = await lane.branches.repository.git("log", *options, head.commit, f"^{head.since}", "--")
+    texts = {"commit-messages.txt": log.encode(errors="replace").decode()}
+    if uses_github(lane.spec) and lane.spec.until != "commit":
+        if not lane.plan.pr:
+            texts["pull-request.md"] = f"{closing.defused(report.title)}\n\n{prompts.pull_request_body(report)}"
+        texts["comment.md"] = prompts.review_comment(report)
+    return texts
 
 
 async def require_usable(lane: Shipment, pull: Pull, branch: str) -> None:

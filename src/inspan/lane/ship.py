@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from inspan.lane import pull_merge, pulls
 from inspan.lane.branches import Moved
@@ -62,7 +63,9 @@ class _Approval:
         action = {"commit": "Accept {}", "pr": "Open a pull request with {}", "merge": "Merge {}"}[lane.spec.until]
         question = f"{action.format(head.commit[:12])} for {lane.plan.base}? {lane.plan.title} ({head.stat})"
         lane.history.enter("approve")
-        if not await lane.run.decide(name, question, show={"commit": head.commit, "change.diff": head.diff_file}):
+        texts = await pulls.texts_to_publish(lane)
+        show: dict[str, str | Path] = {"commit": head.commit, "change.diff": head.diff_file, **texts}
+        if not await lane.run.decide(name, question, show=show):
             again = lane.run.command("resume", "--redo", lane.run.prefix + name)
             lane.history.fail(f"commit {head.commit:.12} was not approved; it stays on {lane.branches.own}", again)
         self.given = True

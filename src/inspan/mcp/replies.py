@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from inspan import runs
+from inspan._secrets import masked_json
 
 Json: TypeAlias = dict[str, Any]
 
@@ -17,7 +18,8 @@ _SUMMARY = ("id", "state", "blocker", "usage", "budget", "flow", "workdir")
 
 
 def encoded(reply: Json) -> str:
-    """The JSON of `reply`. Past `MAX_CHARS`, its long texts and lists are cut until it fits, and it says so."""
+    """The masked JSON of `reply`. Past `MAX_CHARS`, its long texts and lists are cut until it fits, and it says so."""
+    reply = masked_json(reply)
     size, fitted = 2**14, reply
     while len(text := json.dumps(fitted, ensure_ascii=False)) > MAX_CHARS:
         fitted = {name: _cut(value, size, size.bit_length()) for name, value in reply.items()} | {"truncated": True}

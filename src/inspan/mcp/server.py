@@ -14,6 +14,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from inspan import InspanError
+from inspan._secrets import masked
 from inspan._threads import in_thread
 from inspan.mcp import replies
 from inspan.mcp.allowance import Allowance
@@ -39,7 +40,7 @@ class _Server(MCPServer[Any]):
             await self._refuse_unknown(name, arguments)
             return await super().call_tool(name, arguments, context)
         except ToolError as error:
-            error.args = (str(error)[:_ERROR_CHARS].encode(errors="replace").decode(),)
+            error.args = (masked(str(error))[:_ERROR_CHARS].encode(errors="replace").decode(),)
             raise
 
     async def _refuse_unknown(self, name: str, arguments: dict[str, Any]) -> None:
@@ -84,6 +85,6 @@ def _bounded(tool: Callable[..., Any]) -> Callable[..., Any]:
             reply = await awaitable(**arguments)
         except (InspanError, OSError) as error:
             raise ToolError(str(error)) from None
-        return replies.encoded(reply)
+        return await asyncio.shield(in_thread(replies.encoded, reply))
 
     return call

@@ -55,7 +55,7 @@ class Notifier:
     async def _send(self, status: dict[str, Any]) -> None:
         assert self._command
         try:
-            code = await in_thread(_run, self._command, json.dumps(status).encode())
+            code = await in_thread(_run, self._command, status)
             trouble = code and f"exited with {code}"
         except (OSError, subprocess.TimeoutExpired) as error:
             trouble = f"failed: {error}"
@@ -63,11 +63,14 @@ class Notifier:
             self._watch(Progress("warning", text=f"the --notify command {trouble}"))
 
 
-def _run(command: str, status: bytes) -> int:
+def _run(command: str, status: dict[str, Any]) -> int:
+    from inspan._secrets import masked_json
+
+    notice = json.dumps(masked_json(status)).encode()
     # Its output goes to stderr, because stdout is for the run's result.
     with subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, stdout=2, start_new_session=True) as process:
         try:
-            process.communicate(status, timeout=TIMEOUT)
+            process.communicate(notice, timeout=TIMEOUT)
         except subprocess.TimeoutExpired:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

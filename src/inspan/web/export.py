@@ -1,17 +1,19 @@
-"""A run as one HTML file that loads nothing and runs no script."""
+"""A run as one HTML file that loads nothing, runs no script, and has its secrets masked."""
 
 from __future__ import annotations
 
 import hashlib
 import time
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from markupsafe import Markup
 
 from inspan import runs
+from inspan._secrets import masked, masked_json
 from inspan.runs.logs import LaunchLog
 from inspan.web import files
 from inspan.web.decisions import shown_files
@@ -30,19 +32,26 @@ _MAX_IMAGE_BYTES = 2 * 2**20
 _MAX_FILES = 20
 
 
+class _MaskedFile(File):
+    def preview(self) -> str | None:
+        text = super().preview()
+        return text and masked(text)
+
+
 def report(run: runs.StoredRun) -> bytes:
-    context = overview(run)
+    plain = overview(run)
+    launches = [it | {"job": job["name"]} for job in plain["run"]["jobs"][:MAX_JOBS] for it in job["launches"]]
+    context = masked_json(plain)
+    context["attached"] = dict(zip(context["attached"], _masked(context["attached"].values()), strict=True))
     status = context["run"]
-    jobs = status["jobs"][:MAX_JOBS]
-    launches = [launch | {"job": job["name"]} for job in jobs for launch in job["launches"]]
     details = dict(_details(run, launches, controlled=context["controlled"]))
     style = "".join((STATIC / name).read_text("utf-8") for name in STYLESHEETS)
     return render(
         "report.html",
         style=Markup(style),
         style_digest=_base64(hashlib.sha256(style.encode()).digest()),
-        timeline=lay_out(status, jobs, controlled=context["controlled"]),
-        decisions=[(decision, shown_files(decision)[:_MAX_FILES]) for decision in status["decisions"]],
+        timeline=lay_out(status, status["jobs"][:MAX_JOBS], controlled=context["controlled"]),
+        decisions=[(masked_json(it), _masked(shown_files(it)[:_MAX_FILES])) for it in plain["run"]["decisions"]],
         details={launch["id"]: details[launch["id"]] for launch in launches if launch["id"] in details},
         launch_count=len(launches),
         data_url=_data_url,
@@ -65,8 +74,13 @@ def _details(
         if room < 0:
             return
         label = label_of(launch, controlled=controlled)
-        detail = {"launch": launch, "label": label, "files": shown, "cut": part.start > 0}
-        yield launch["id"], detail | {"events": joined(part.events), "more_files": len(outputs) > _MAX_FILES}
+        detail = {"launch": masked_json(launch), "label": label, "files": _masked(shown), "cut": part.start > 0}
+        events = [replace(it, text=masked(it.text)) for it in joined(part.events)]
+        yield launch["id"], detail | {"events": events, "more_files": len(outputs) > _MAX_FILES}
+
+
+def _masked(shown: Iterable[File]) -> list[File]:
+    return [_MaskedFile(masked(file.name), file.path) for file in shown]
 
 
 def _weight(file: File) -> int:

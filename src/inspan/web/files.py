@@ -11,9 +11,11 @@ from pathlib import Path
 from starlette.responses import FileResponse
 
 from inspan import BadCall
+from inspan._secrets import head
 
 MAX_LISTED = 200
 PREVIEW_BYTES = 100_000
+_PAST_THE_CUT = 4000
 
 # No SVG: it can hold scripts and links.
 _IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
@@ -47,8 +49,9 @@ class File:
     def preview(self) -> str | None:
         """The start of its text. None for a binary file."""
         with self.path.open("rb") as file:
-            data = file.read(PREVIEW_BYTES)
-        return None if b"\0" in data else data.decode("utf-8-sig", errors="replace")
+            data, more = file.read(PREVIEW_BYTES), file.read(_PAST_THE_CUT)
+        text = data.decode("utf-8-sig", errors="replace")
+        return None if "\0" in text else head(text + more.decode(errors="replace"), len(text))
 
 
 def listed(folder: Path, part: str) -> list[File]:

@@ -9,9 +9,9 @@ from dataclasses import asdict, replace
 from itertools import islice
 from typing import Any
 
+from inspan._secrets import head, masked
 from inspan.memory.context.pack import Citation, Excerpt, Gap, Pack, Question
 from inspan.memory.context.relations import Relations
-from inspan.memory.masking import mask
 from inspan.memory.notes.links import links
 from inspan.memory.notes.parsing import Note
 from inspan.memory.search.index import Hit, Index
@@ -28,7 +28,7 @@ _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(?:\[ \]\s+)?")
 
 def build(index: Index, task: str, hits: list[Hit], max_chars: int) -> Pack:
     """Items go in by importance while the pack fits, both as Markdown and as JSON."""
-    pack = Pack(mask(" ".join(task[:2000].encode(errors="replace").decode().split()))[: max_chars // 40])
+    pack = Pack(masked(" ".join(head(task, 2000).encode(errors="replace").decode().split()))[: max_chars // 40])
     for name, item in _items(index, best_of_each_note(hits)):
         while not _add(pack, name, item, max_chars):
             if not isinstance(item, Excerpt) or len(item.text) < 80:
@@ -53,10 +53,10 @@ def _items(index: Index, hits: list[Hit]) -> Iterator[tuple[str, Any]]:
         if place := matched.get(note.path) or next(note.chunks(), None):
             status = relations.status(note.path)
             decision = relations.is_decision(note.path)
-            cited = (note.path, mask(place.heading)[:200], place.line_start, place.line_end)
+            cited = (note.path, masked(place.heading)[:200], place.line_start, place.line_end)
             shown = status if decision or status == "superseded" else ""
-            title = mask(note.title)[:200]
-            excerpt = Excerpt(*cited, title, mask(place.text), shown, relations.successors(note.path)[:10])
+            title = masked(note.title)[:200]
+            excerpt = Excerpt(*cited, title, masked(place.text), shown, relations.successors(note.path)[:10])
             yield "relevant_decisions" if decision else "must_read", excerpt
         for reason in islice(_gaps(note, relations), _ITEMS_PER_NOTE):
             yield "stale_or_missing_context", Gap(note.path, reason)
@@ -87,7 +87,7 @@ def _gaps(note: Note, relations: Relations) -> Iterator[str]:
 def _questions(note: Note) -> Iterator[Question]:
     """A note whose type is `question`, and each item under a heading such as "Open questions"."""
     if note.blocks and note.field("type") == "question" and note.field("status").lower() in ("", "open"):
-        title = mask(note.title)
+        title = masked(note.title)
         yield Question(note.path, title, note.blocks[0].start + 1, note.blocks[0].end, title)
     heading = ""
     for block in note.blocks:
@@ -97,7 +97,7 @@ def _questions(note: Note) -> Iterator[Question]:
             for start, end in zip(starts, [*starts[1:], block.end], strict=True):
                 text = " ".join(" ".join([_BULLET.sub("", note.lines[start], 1), *note.lines[start + 1 : end]]).split())
                 if not text.lower().startswith("[x]"):
-                    yield Question(note.path, mask(heading), start + 1, end, mask(text))
+                    yield Question(note.path, masked(heading), start + 1, end, masked(text))
 
 
 def _add(pack: Pack, name: str, item: Any, max_chars: int) -> bool:

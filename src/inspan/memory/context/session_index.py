@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from inspan._secrets import masked
 from inspan.memory.context.relations import Relations
-from inspan.memory.masking import mask
 from inspan.memory.notes import frontmatter
 from inspan.memory.notes.frontmatter import as_text
 from inspan.memory.policy import Policy
@@ -88,7 +88,7 @@ def session_index(index: Index) -> str:
     for each in usable:
         if chosen := each.select(memories):
             lines += [f"\n## {each.heading}\n", *(f"- {line}" for line in _listed(index, chosen))]
-    return mask("\n".join(lines) + "\n")[:MAX_INDEX_CHARS].rpartition("\n")[0] + "\n"
+    return masked("\n".join(lines) + "\n")[:MAX_INDEX_CHARS].rpartition("\n")[0] + "\n"
 
 
 def _memories(index: Index) -> list[Entry]:
@@ -100,7 +100,7 @@ def _memories(index: Index) -> list[Entry]:
 def _listed(index: Index, entries: list[Entry]) -> list[Listed]:
     relations = Relations(index)
     return [
-        Listed(each.path, " ".join(mask(each.title).split())[:120], relations.status(each.path) == "superseded")
+        Listed(each.path, " ".join(masked(each.title).split())[:120], relations.status(each.path) == "superseded")
         for each in entries
     ]
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from string import Template
 
 from inspan import BadCall
+from inspan._secrets import masked
 from inspan.memory.brief import rejections
 from inspan.memory.context.session_index import areas
 from inspan.memory.inbox.opening import opened
 from inspan.memory.inbox.staging import cleaned
 from inspan.memory.inbox.state import Offer
 from inspan.memory.layout import Layout
-from inspan.memory.masking import mask
 from inspan.memory.schemas import Schemas
 from inspan.memory.search.index import Index, with_index
 from inspan.memory.search.ranking import best_of_each_note, search
@@ -45,7 +45,7 @@ def background(layout: Layout, window: Window) -> str:
 
     def from_store(index: Index) -> dict[str, str]:
         hits = best_of_each_note(search(index, window.text, _RELATED_NOTES, None))
-        notes = (f"key: {hit.path.removesuffix('.md')}\n{mask(hit.text)[:2000]}" for hit in hits)
+        notes = (f"key: {hit.path.removesuffix('.md')}\n{masked(hit.text)[:2000]}" for hit in hits)
         return {"areas": ", ".join(areas(index)), "related-notes": "\n\n".join(notes)}
 
     with opened(layout) as state:
@@ -55,7 +55,7 @@ def background(layout: Layout, window: Window) -> str:
         "candidates-waiting-for-review": "\n".join(f"- {key}: {title}" for key, title in waiting),
         "rejected-before-and-not-to-be-proposed-again": "\n".join(f"- {each}" for each in rejections(layout)),
     }
-    return mask("\n\n".join(f"<{name}>\n{text}\n</{name}>" for name, text in parts.items() if text))
+    return masked("\n\n".join(f"<{name}>\n{text}\n</{name}>" for name, text in parts.items() if text))
 
 
 def prompt(policy: str, background: str, window: Window) -> str:
@@ -73,7 +73,7 @@ def verify(layout: Layout, window: Window, given: list[Proposal]) -> tuple[list[
         try:
             if len(each.quote.strip()) < MIN_QUOTE_CHARS:
                 raise BadCall(f"{each.key!r:.100}: the quote is too short to support anything; give a sentence")
-            if not (lines := window.locate(each.quote) or window.locate(mask(each.quote))):
+            if not (lines := window.locate(each.quote) or window.locate(masked(each.quote))):
                 raise BadCall(f"{each.key!r:.100}: the quote is not in the conversation; copy it exactly, or drop it")
             offers.append(cleaned(layout, Offer(each.key, each.title, each.body, window.session, *lines, each.quote)))
         except BadCall as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from inspan import BadCall, Fail, Job, JobFailed, Reject, Result, Run
+from inspan._secrets import masked
 from inspan._threads import in_thread
 from inspan.memory.descriptor import DESCRIPTOR
 from inspan.memory.distilling import proposals
@@ -16,7 +17,6 @@ from inspan.memory.inbox.opening import opened
 from inspan.memory.inbox.staging import stage
 from inspan.memory.inbox.state import Offer, Span, Staging
 from inspan.memory.layout import Layout, find_project
-from inspan.memory.masking import mask
 from inspan.memory.policy import Policy
 from inspan.memory.transcripts import MAX_WINDOW_CHARS, Cursor, Reader, Transcript, Window
 from inspan.memory.transcripts.coverage import coverage
@@ -103,7 +103,7 @@ def survey(store: Path, project: Path, sessions: list[str], backlog: bool) -> Wo
         if (unread := each.gaps(with_passed=not backlog))
     ]
     window_chars = max(int(policy.window_size or MAX_WINDOW_CHARS), _MIN_WINDOW_CHARS)
-    return Work(mask(policy.note.body), window_chars, sources)
+    return Work(masked(policy.note.body), window_chars, sources)
 
 
 class _Pass:

@@ -10,13 +10,13 @@ from hashlib import sha256
 from pathlib import Path
 
 from inspan import BadCall, inside_launch
+from inspan._secrets import masked
 from inspan.memory.context.pack import Pack
 from inspan.memory.inbox import staging
 from inspan.memory.inbox.draft import Draft
 from inspan.memory.inbox.opening import opened
 from inspan.memory.inbox.state import Offer, Staging
 from inspan.memory.layout import Layout, read_note, with_line_feeds
-from inspan.memory.masking import mask
 from inspan.memory.notes.parsing import Note
 from inspan.memory.schemas import Schemas
 from inspan.memory.search.duplicates import Duplicate
@@ -102,7 +102,7 @@ def _offer(layout: Layout, project: Path, file: Path, data: bytes) -> Offer:
     if "\0" in text:
         raise BadCall("it is not UTF-8 text; save it as that")
     note = Note.parse(file.stem, text)
-    title = mask(note.title)[: staging.MAX_TITLE_CHARS]
+    title = masked(note.title)[: staging.MAX_TITLE_CHARS]
     slug = "-".join(re.findall(r"[^\W_]+", title.lower()))[:60].strip("-") or sha256(data).hexdigest()[:8]
     # The source is cited in a note that will be committed, so it is not given as this machine's path.
     source = str(file.resolve().relative_to(project)) if file.resolve().is_relative_to(project) else file.name

@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from difflib import SequenceMatcher
 
-from inspan.memory.masking import mask
 from inspan.memory.notes import frontmatter
 from inspan.memory.notes.parsing import Block, Note
 
@@ -75,7 +74,7 @@ def rewrite(original: str, edited: str) -> str:
         if change == "equal":
             pieces += old[i:j]
         elif m > k:
-            pieces.append(mask("\n".join(bare[1][k:m])).replace("\n", newline) + newline)
+            pieces.append(newline.join(bare[1][k:m]) + newline)
     return (
         mark
         + "".join(piece if piece.endswith("\n") else piece + newline for piece in pieces[:-1])

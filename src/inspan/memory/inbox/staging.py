@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from inspan import BadCall
+from inspan._secrets import masked
 from inspan.memory.inbox.state import Offer, Staging, State
 from inspan.memory.layout import Layout, clean_key
-from inspan.memory.masking import mask
 from inspan.memory.notes.parsing import Note
 
 MAX_TITLE_CHARS = 300
@@ -16,11 +16,11 @@ def cleaned(layout: Layout, offer: Offer) -> Offer:
     """`offer` with its secrets masked, or BadCall if it could never be a note."""
     key = clean_key(offer.key)
     layout.file(key)
-    if mask(key) != key:
+    if masked(key) != key:
         raise BadCall("the key looks like a secret; choose another")
     if max(len(offer.body), len(offer.quote)) > MAX_BODY_CHARS:
         raise BadCall(f"{key}: the body or quote is over the limit of {MAX_BODY_CHARS:,} characters; split the note")
-    title, session = one_line(offer.title), one_line(offer.session)
+    title, session = one_line(_safe(offer.title)), one_line(_safe(offer.session))
     body = _safe(offer.body).removeprefix("\ufeff").lstrip("\n").rstrip()
     if not 0 < len(title) <= MAX_TITLE_CHARS or not session:
         raise BadCall(f"{key}: a proposal needs a source, and a title of 1 to {MAX_TITLE_CHARS} characters")
@@ -41,8 +41,12 @@ def stage(layout: Layout, state: State, offer: Offer) -> Staging:
 
 
 def one_line(text: str) -> str:
-    return " ".join(_safe(text[: 10 * MAX_TITLE_CHARS]).split())
+    return " ".join(_storable(text[: 10 * MAX_TITLE_CHARS]).split())
 
 
 def _safe(text: str) -> str:
-    return mask(text.encode(errors="replace").decode().replace("\r\n", "\n").replace("\0", ""))
+    return masked(_storable(text))
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode().replace("\r\n", "\n").replace("\0", "")

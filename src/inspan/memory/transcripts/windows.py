@@ -11,7 +11,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from inspan.memory.masking import mask
+from inspan._secrets import masked
 from inspan.memory.transcripts.branches import abandoned
 from inspan.memory.transcripts.finding import Transcript
 from inspan.memory.transcripts.records import MAX_LINE_BYTES, Line, lines, records
@@ -92,7 +92,7 @@ class Reader:
         for role, text in turns:
             limit = _TOOL_CHARS if role.startswith("tool") else self._max_chars
             # Masking comes before the last cut, which could otherwise leave half a secret that no pattern knows.
-            safe = mask(_cut(text.strip(), limit + 2 * _MASK_MARGIN).encode(errors="replace").decode())
+            safe = masked(_cut(text.strip(), limit + 2 * _MASK_MARGIN).encode(errors="replace").decode())
             # The indent keeps text that looks like a label from passing as another turn.
             body = _LABEL.sub(r" \g<0>", _cut(safe, limit))
             yield f"[line {line.number}, {role}]\n{body}\n\n"

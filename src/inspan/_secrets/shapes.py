@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+Span = tuple[int, int]
+
 TOKENS = {
     "an Anthropic or OpenAI key": r"sk-(?:ant|proj|svcacct|admin|or)-[\w-]{20,}|sk-[A-Za-z0-9]{32,}",
     "a GitHub token": r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}",
@@ -27,22 +29,21 @@ TOKENS = {
 }
 """By the prefixes that their issuers give them."""
 
-_TOKEN = re.compile(rf"(?:(?<![\w-])|(?<=\\n))(?:{'|'.join(f'({shape})' for shape in TOKENS.values())})", re.ASCII)
+WORD_START = r"(?:(?<![A-Za-z0-9])(?<!\w[_-])|(?<=\\[nrt])|(?<=[\d\[]m)|(?<=%[\dA-F]{2}))"
+"""Also after a diff's minus, Markdown's underscore, an escape or a colour."""
+TOKEN = rf"(?a){WORD_START}(?=[\w.=/+-]{{20}})(?:{'|'.join(f'({shape})' for shape in TOKENS.values())})"
+BEGIN_KEY = r"-----BEGIN[A-Z0-9 ]{1,30}PRIVATE[ ]KEY(?:[ ]BLOCK)?-----"
 # Its lines may be indented, quoted or escaped, as in YAML, code or JSON.
-_PRIVATE_KEY = re.compile(
-    r"-----BEGIN[A-Z0-9 ]{1,30}PRIVATE KEY(?: BLOCK)?-----.{0,200}?"
-    r"""((?:[A-Za-z0-9+/=]{32,}+(?:\\[rn]|[\s"'+,]){0,40}+)++)""",
-    re.DOTALL,
-)
+_PRIVATE_KEY = BEGIN_KEY + r"""(?s:.{0,200}?)((?:[A-Za-z0-9+/=]{32,}+(?:\\[rn]|[\s"'+,]){0,40}+)++)"""
 _GUESSES = {
-    "a password in an address": re.compile(
+    "a password in an address": (
         r"://[^\s:/@]{0,100}:([^\s@\"'`]{8,200})@(?!localhost|127\.|[\w.-]{0,99}(?:example|\.test\b|\.invalid\b))"
     ),
-    "a password or a key": re.compile(
+    "a password or a key": (
         r"""(?ix) (?: password | passwd | passphrase | secret | token | (?:api|access|secret|private|signing)[_-]?key )
             ["']? [ \t]{0,9} (?::=|=>|[=:]) [ \t]{0,9} ["']? ([^\s"'`,()<>\[\]{}\\]{12,500}+) (?![(\[{<])"""
     ),
-    "a bearer token": re.compile(r"Bearer ([\w.~+/=-]{20,})"),
+    "a bearer token": r"Bearer ([\w.~+/=-]{20,})",
 }
 _PLACEHOLDER = re.compile(r"(?i)example|placeholder|redacted|your[_-]|x{6}|0{10}|\.\.\.|^[$%]|^ENC\b|://")
 
@@ -58,27 +59,18 @@ class Secret:
 
 def find_secrets(text: str) -> Iterator[Secret]:
     """Those that look real. Two may overlap."""
-    for token in _TOKEN.finditer(text):
+    for token in re.finditer(TOKEN, text):
         if not _PLACEHOLDER.search(token[0]):
             yield Secret(list(TOKENS)[(token.lastindex or 0) - 1], *token.span(), certain=True)
-    for key in _PRIVATE_KEY.finditer(text):
+    for key in re.finditer(_PRIVATE_KEY, text):
         yield Secret("a private key", *key.span(1), certain=True)
     for kind, pattern in _GUESSES.items():
-        for guess in pattern.finditer(text):
-            if _looks_random(guess[1]) and not _PLACEHOLDER.search(guess[1]):
+        for guess in re.finditer(pattern, text):
+            if looks_random(guess[1]) and not _PLACEHOLDER.search(guess[1]):
                 yield Secret(kind, *guess.span(1), certain=False)
 
 
-def masked(text: str) -> str:
-    parts, done = [], 0
-    for secret in sorted(find_secrets(text), key=lambda secret: secret.start):
-        if secret.start >= done:
-            parts += [text[done : secret.start], "[REDACTED]"]
-        done = max(done, secret.end)
-    return "".join((*parts, text[done:]))
-
-
-def _looks_random(value: str) -> bool:
+def looks_random(value: str) -> bool:
     """Words and names keep to one kind of character for long; random text keeps changing."""
     kinds = ["9" if it.isdigit() else "A" if it.isupper() else "a" for it in value if it.isalnum()]
     changes = sum(one != other and (one, other) != ("A", "a") for one, other in pairwise(kinds))

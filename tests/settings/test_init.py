@@ -76,7 +76,7 @@ def test_only_commands_that_pass_are_saved(project, cli):
     assert "--verify CMD" in cli("init", code=64).err
     project.commit({"Makefile": "check:\n\tcat key.cache made.cache\n"})
     (cli.cwd / "key.cache").touch()
-    assert "No such file" in cli("init", code=1).err
+    assert "--copy key.cache" in cli("init", code=1).err
     assert "boom" in cli("init", "--setup", "echo b''oom; false", code=1).err
     assert not (cli.cwd / "inspan.toml").exists()
     cli("init", "--setup", "touch made.cache", "--copy", "key.cache")

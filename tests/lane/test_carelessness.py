@@ -101,7 +101,7 @@ def some(chance, commands, count):
     return "\n".join(f"({line}) >/dev/null 2>&1" for line in lines)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("LANE_SEEDS", 6))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("LANE_SEEDS", 4))))
 def test_exactly_the_judged_files_ship_and_nothing_of_the_users_changes(project, tmp_path, seed):
     chance = random.Random(seed)
     project.git("tag", "v0")

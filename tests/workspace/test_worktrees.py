@@ -70,6 +70,16 @@ async def test_uncommitted_work_outlives_a_pause_and_an_error_and_is_saved_at_th
     assert not tree.path.exists()
 
 
+async def test_rm_saves_the_work_of_a_paused_workflow_and_removes_its_checkout(repo, opened, cli, tmp_path):
+    with pytest.raises(RunPaused):
+        async with opened() as run, worktree(run) as tree:
+            (tree.path / "draft.txt").write_text("work")
+            await run.decide("go", "Go on?")
+    said = cli("rm", tmp_path / "run").err
+    [saved] = await tree.saved()
+    assert saved in said and (git(repo, "show", f"{saved}:draft.txt"), tree.path.exists()) == ("work", False)
+
+
 async def test_commits_on_its_branch_come_back_and_nothing_else_that_git_did_there(repo, opened):
     async with opened() as run, worktree(run) as tree:
         git(tree.path, "commit", "--allow-empty", "-m", "On the branch")

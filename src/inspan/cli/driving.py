@@ -155,6 +155,10 @@ def rm(ref: str, as_json: bool) -> None:
     """
     stored = runs.find(ref)
     kept = stored.remove()
+    if any(runs.home().glob("worktrees/*")):  # Those of a user's own workflow, which has no descriptor to say so.
+        from inspan.workspace.worktrees import remove_checkouts
+
+        kept += [line for line in asyncio.run(remove_checkouts(stored.folder)) if line not in kept]
     complain("\n".join((f"run {stored.ref} is deleted", *kept)))
     if as_json:
         show_json({"removed": stored.ref})

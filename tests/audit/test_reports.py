@@ -44,22 +44,10 @@ def test_reports_are_masked_and_private_and_follow_no_link_that_a_worker_left(cl
     write(make_project(cli.cwd), {"db.py": line})
     worker = scripted_worker({"audit": findings({"title": f"It says {line}", "file": "db.py", "evidence": line})})
     markdown, sarif, mine = (cli.cwd.parent / name for name in ("a.md", "a.sarif", "mine"))
-    cli(
-        "audit",
-        "--worker",
-        worker.name,
-        "--id",
-        "a",
-        "--markdown",
-        markdown,
-        "--sarif",
-        sarif,
-        "--max-launches",
-        "0",
-        code=3,
-    )
+    files = ("--markdown", markdown, "--sarif", sarif)
+    cli("audit", "--worker", worker.name, "--id", "a", *files, "--max-launches", "0", code=2)
     mine.write_text("mine")
-    markdown.unlink(missing_ok=True)
+    markdown.unlink()
     markdown.symlink_to(mine)
     cli("resume", "a", "--max-launches", "1")
     for report in (markdown, sarif):

@@ -47,7 +47,6 @@ def test_reports_are_masked_and_private_and_follow_no_link_that_a_worker_left(cl
     files = ("--markdown", markdown, "--sarif", sarif)
     cli("audit", "--worker", worker.name, "--id", "a", *files, "--max-launches", "0", code=2)
     mine.write_text("mine")
-    markdown.unlink()
     markdown.symlink_to(mine)
     cli("resume", "a", "--max-launches", "1")
     for report in (markdown, sarif):

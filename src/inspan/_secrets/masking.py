@@ -45,7 +45,7 @@ _LONGEST_LABEL = 60
 
 
 def masked(text: str) -> str:
-    """Mask first and cut afterwards, or cut with `head` and `tail`: half a secret has no shape."""
+    """Mask first and cut afterwards, or cut with `start_of` and `end_of`: half a secret has no shape."""
     return _masked(text, _own_values())
 
 
@@ -63,14 +63,14 @@ def masked_json(data: Any) -> Any:
     return copy(data)
 
 
-def head(text: str, length: int) -> str:
+def start_of(text: str, length: int) -> str:
     """The first `length` characters, less a secret that the cut would hide from `masked`."""
     if len(text) <= length:
         return text
     return text[: min([length, *(start for start, end in _near(text, length) if start < length <= end)])]
 
 
-def tail(text: str, length: int) -> str:
+def end_of(text: str, length: int) -> str:
     """The last `length` characters, less a secret that the cut would split or part from its name."""
     if (cut := len(text) - length) <= 0:
         return text

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from inspan import Fail, InspanError, PastLaunch, Run, runs
-from inspan._secrets import head
+from inspan._secrets import start_of
 from inspan.ask.transcript import Transcript, Turn
 from inspan.ask.turn import JOB, Answer, ask, observed
 from inspan.workspace import Edits, Restored, snapshots_of, writing
@@ -98,11 +98,14 @@ async def _abandon(run: Run, transcript: Transcript, number: int) -> None:
 
 def _end(run: Run, transcript: Transcript, number: int, answer: Answer) -> None:
     turn = transcript.turns[number - 1]
-    turn.prompt, turn.answer = head(turn.prompt, _KEPT_CHARS), json_of(answer, launches_of(_scope(run, number), JOB))
+    turn.prompt, turn.answer = (
+        start_of(turn.prompt, _KEPT_CHARS),
+        json_of(answer, launches_of(_scope(run, number), JOB)),
+    )
     transcript.conversation = answer.session
     for earlier in transcript.turns[: number - 1]:
         if earlier.answer:
-            earlier.answer["response"] = head(earlier.answer["response"], _KEPT_CHARS)
+            earlier.answer["response"] = start_of(earlier.answer["response"], _KEPT_CHARS)
     if answer.status == "succeeded":
         transcript.news = []
     else:
@@ -117,7 +120,7 @@ def _account_of_failure(number: int, turn: Turn, answer: Answer) -> str:
         "Your last words": answer.response,
         "Files that it left changed": ", ".join(answer.changed_files) or "none",
     }
-    details = "\n".join(f"{label}: {head(text, _KEPT_CHARS)}" for label, text in facts.items() if text)
+    details = "\n".join(f"{label}: {start_of(text, _KEPT_CHARS)}" for label, text in facts.items() if text)
     return f"Turn {number} of this session {ending_of(turn)}. Do not assume it was done.\n{details}"
 
 

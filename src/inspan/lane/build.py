@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from inspan import Job, Reject, Result, Run
-from inspan._secrets import head
+from inspan._secrets import start_of
 from inspan.lane import messages, migration, prompts
 from inspan.lane.branches import Branches
 from inspan.lane.history import History
@@ -126,4 +126,4 @@ class Builder:
 
 
 def _summary(result: Result) -> str:
-    return head(result.text.strip(), _SUMMARY_CHARS)
+    return start_of(result.text.strip(), _SUMMARY_CHARS)

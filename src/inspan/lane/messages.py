@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 
-from inspan._secrets import head, masked
+from inspan._secrets import masked, start_of
 from inspan.lane.closing import defused
 from inspan.lane.report import Report
 
@@ -43,7 +43,11 @@ def title(task: str) -> str:
 def commit_message(report: Report, run: str, *, handoff: str, follows: bool, own: str | None = None) -> str:
     """`follows` says that the change has a commit already. `own` is a message that the builder wrote for a hook."""
     subject = "Address the findings of a review" if follows else report.title
-    text = masked(_CONTROL.sub("", head(own.strip(), _READ_CHARS))) if own else f"{subject}\n\n{_body(handoff)}".strip()
+    text = (
+        masked(_CONTROL.sub("", start_of(own.strip(), _READ_CHARS)))
+        if own
+        else f"{subject}\n\n{_body(handoff)}".strip()
+    )
     link = f"{'Part of' if report.part_of else 'Closes'} #{report.issue}" if report.issue else ""
     # Only code decides which issue closes, and nothing turns the project's checks off.
     parts = (_SKIPS_CI.sub(r"(\1)", defused(text)), link, f"{TRAILER}: {' '.join(run.split())}")
@@ -65,5 +69,5 @@ def _body(handoff: str) -> str:
 
 
 def _visible(markdown: str) -> str:
-    text = _CONTROL.sub("", head(markdown, _READ_CHARS).replace("\r\n", "\n"))
+    text = _CONTROL.sub("", start_of(markdown, _READ_CHARS).replace("\r\n", "\n"))
     return masked(_COMMENT.sub(lambda match: match[1] or "", _FRONT_MATTER.sub("", text)))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from inspan import BadCall, Run
-from inspan._secrets import head
+from inspan._secrets import start_of
 from inspan.lane import migration, trial
 from inspan.lane.branches import Branches, Moved
 from inspan.lane.build import Builder
@@ -95,7 +95,7 @@ class Stages:
         if moved := await self.branches.moved():
             return moved
         spec, history, builds = self._spec, self.history, len(self.history.built)
-        listed = "".join(f"\n- {head(finding, 2000)}" for finding in findings[:20])
+        listed = "".join(f"\n- {start_of(finding, 2000)}" for finding in findings[:20])
         failed, branch = f"commit {history.head.commit:.12} did not pass", self.branches.remote_branch
         if history.head.screening.in_history:
             history.fail(f"{failed}:{listed}\nRewrite {branch} without the secret.")

@@ -11,7 +11,7 @@ from pathlib import Path
 from starlette.responses import FileResponse
 
 from inspan import BadCall
-from inspan._secrets import head
+from inspan._secrets import start_of
 
 MAX_LISTED = 200
 PREVIEW_BYTES = 100_000
@@ -51,7 +51,7 @@ class File:
         with self.path.open("rb") as file:
             data, more = file.read(PREVIEW_BYTES), file.read(_PAST_THE_CUT)
         text = data.decode("utf-8-sig", errors="replace")
-        return None if "\0" in text else head(text + more.decode(errors="replace"), len(text))
+        return None if "\0" in text else start_of(text + more.decode(errors="replace"), len(text))
 
 
 def listed(folder: Path, part: str) -> list[File]:

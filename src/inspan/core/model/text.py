@@ -11,10 +11,10 @@ def clip(text: str, limit: int) -> str:
     """At most `limit` characters: the start, where the subject is, and the end, where the conclusion is."""
     if len(text) <= limit:
         return text
-    from inspan._secrets import head, tail  # Its patterns are slow to compile, and most commands cut nothing.
+    from inspan._secrets import end_of, start_of  # Its patterns are slow to compile, and most commands cut nothing.
 
     half = (limit - len(_GAP)) // 2
-    return head(text, half) + _GAP + tail(text, half)
+    return start_of(text, half) + _GAP + end_of(text, half)
 
 
 def excerpt(path: Path, limit: int) -> str:

@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from itertools import islice
 from typing import Any
 
-from inspan._secrets import head, masked
+from inspan._secrets import masked, start_of
 from inspan.memory.context.pack import Citation, Excerpt, Gap, Pack, Question
 from inspan.memory.context.relations import Relations
 from inspan.memory.notes.links import links
@@ -28,7 +28,7 @@ _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(?:\[ \]\s+)?")
 
 def build(index: Index, task: str, hits: list[Hit], max_chars: int) -> Pack:
     """Items go in by importance while the pack fits, both as Markdown and as JSON."""
-    pack = Pack(masked(" ".join(head(task, 2000).encode(errors="replace").decode().split()))[: max_chars // 40])
+    pack = Pack(masked(" ".join(start_of(task, 2000).encode(errors="replace").decode().split()))[: max_chars // 40])
     for name, item in _items(index, best_of_each_note(hits)):
         while not _add(pack, name, item, max_chars):
             if not isinstance(item, Excerpt) or len(item.text) < 80:

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from inspan import BadCall
-from inspan._secrets import head, masked
+from inspan._secrets import masked, start_of
 from inspan.memory.transcripts.records import Record, lines, records
 from inspan.memory.transcripts.turns import said
 
@@ -46,7 +46,7 @@ class Transcript:
             turns = [turn for record in records(line.data or b"") for turn in said(self._learn(record))]
             self.own |= any(marker in (line.data or b"") for marker in _OWN)
             for text in (turn.text for turn in turns if turn.role == "user" and not self.title):
-                self.title = " ".join(masked(head(text, 1000)).split())[:100].encode(errors="replace").decode()
+                self.title = " ".join(masked(start_of(text, 1000)).split())[:100].encode(errors="replace").decode()
             replied = any(turn.role in ("assistant", "tool call") for turn in turns)
             if replied or (project and self.cwd and not Path(self.cwd).is_relative_to(project)):
                 break

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
+from pathlib import Path
 
 from inspan import BadCall
 from inspan.lane.spec import Lane
@@ -42,3 +44,14 @@ async def refuse_reaching_home(repository: Repository, spec: Lane) -> None:
                     f"{flag} names {path}, which is your checkout's and not the lane's, so any change would pass. "
                     f"It runs at the top of the lane's checkout, so write {relative}"
                 )
+            if is_inside and path.is_file() and _is_a_script(path.relative_to(repository.root), path):
+                relative = shlex.quote(str(path.relative_to(repository.root)))
+                raise BadCall(
+                    f"{flag} names {path}, a script that may test your checkout, so any change would pass. "
+                    f"Give --copy {relative}, and write ./{relative}"
+                )
+
+
+def _is_a_script(name: Path, file: Path) -> bool:
+    """Not a program that an environment has installed."""
+    return (name.suffix == ".sh" or os.access(file, os.X_OK)) and not {"bin", "node_modules"} & set(name.parts[:-1])

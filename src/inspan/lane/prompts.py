@@ -38,7 +38,11 @@ Reviewers then read the diff, and your final message is your handoff to them. Be
 plain text that says what {change} and why: it becomes the body of the commit message, word for word. Then say how you \
 checked the work. Put any screenshots or logs in the output folder, not in the checkout."""
 
-_SET_UP = "Each checkout, this one too, is first set up by `{setup}`. The files that it makes never ship.\n\n"
+_SET_UP = """\
+Each checkout, this one too, is first set up by `{setup}`. A file that it makes is left out, unless you change it and \
+`git add --force` it.
+
+"""
 _RED_BASE = """\
 The command already fails on the base, before any of your work. If doing the task does not mend that, mend it as \
 narrowly as you can, with no test weakened, and say so. On the base, {failure}

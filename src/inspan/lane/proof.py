@@ -87,7 +87,10 @@ class Prover:
         if revision.screening.refusal and not revision.screening.in_history:  # That is for a person to mend.
             raise Reject(revision.screening.refusal)
         if not revision.stat:
-            raise Reject(f"nothing was changed: the files are those of {self.plan.base}")
+            raise Reject(
+                f"nothing was changed: the files are those of {self.plan.base}. "
+                "If your work is on another branch or in a stash, bring its files back"
+            )
 
     async def _commit(self, tree: str, parent: str, message: str, start: str) -> tuple[Revision, Proof]:
         repository = self.branches.repository

@@ -103,7 +103,7 @@ class Stages:
             history.fail(f"{failed}, and without --fix no builder is launched:{listed}\nPut a fix on {branch}.")
         if builds >= spec.rounds:
             message = f"{failed}, and that was round {builds} of {spec.rounds}:{listed}"
-            raise OutOfRounds(f"{message}\nAllow more rounds, or put a fix on {branch}.", None, history.report)
+            raise OutOfRounds(f"{message}\nAllow more rounds, or amend the commit on {branch}.", None, history.report)
         await self.branches.restore_own()
         return None
 

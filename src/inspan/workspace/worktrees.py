@@ -106,6 +106,8 @@ async def _begin(run: Run, repository: Repository, base: str | None, start: str 
     if not (base := base or await repository.git("branch", "--show-current")):
         raise BadCall(f"{root} is on no branch; name the base")
     site = Site.of(run, repository, base)
+    if await repository.tip("inspan"):  # Git cannot have both that branch and one below it.
+        site = replace(site, branch=site.branch.replace("/", "-"))
     if await repository.tip(site.branch):
         raise BadCall(f"the branch {site.branch} exists already in {root}; delete it, or give the run another --id")
     if not (start := start or await repository.tip(base)):

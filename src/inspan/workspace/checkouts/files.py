@@ -49,10 +49,6 @@ class Files:
     """Folders that are left out, because each is a git repository and no submodule."""
 
 
-_PARALLEL = {"checkout.workers": str(max(1, len(os.sched_getaffinity(0)) // 2))}
-"""Writing in parallel takes half as much CPU again, which two cores do not win back."""
-
-
 @dataclass(frozen=True)
 class Checkout:
     repository: Repository
@@ -112,7 +108,12 @@ class Checkout:
         self.forget()
         self.path.mkdir(parents=True, exist_ok=True)
         self.index.with_suffix(".lock").unlink(missing_ok=True)  # Only a killed git leaves one.
+        rules = ("diff-index", "--cached", "--name-only", commit, "--", ":(glob)**/.gitattributes")
+        has_new_rules = self.index.exists() and await self.git(*rules)
         await self.git("read-tree", "--reset", "-u", commit)
+        if has_new_rules:  # They may change how any file is written.
+            self.index.unlink()
+            await self.git("read-tree", "--reset", "-u", commit)
 
     async def measure_from(self, commit: str) -> None:
         """Leave the files as they are. From now on, they count as changes to `commit`."""

@@ -44,10 +44,13 @@ class Watch:
 def depends_on(read: Collection[str] | None, change: Change) -> bool:
     if read is None or change.path in read or _MANIFEST.search(change.path) or change.mode == SUBMODULE:
         return True
-    # A new file would have been read if others of its kind were, and the set-up looked for them around it.
+    # A new file counts if the set-up listed its folder. Many programs list the top, so there it counts only if
+    # others of its kind were read.
     path = PurePath(change.path)
-    is_sought = change.old_mode == ABSENT and any(str(folder) in read for folder in path.parents)
-    return is_sought and any(PurePath(name).suffix == path.suffix for name in read if name != ".")
+    listed = {str(folder) for folder in path.parents if change.old_mode == ABSENT and str(folder) in read}
+    return bool(listed - {"."}) or (
+        bool(listed) and any(PurePath(name).suffix == path.suffix for name in read if name != ".")
+    )
 
 
 def _rewind(path: str, *, always: bool) -> int:

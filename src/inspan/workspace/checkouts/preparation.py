@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 from inspan import InspanError, Run
 from inspan._threads import in_thread
 from inspan.workspace.changes import changes, listed
-from inspan.workspace.checkouts import inputs, redirection, submodules
+from inspan.workspace.checkouts import inputs, inventory, redirection, submodules
 from inspan.workspace.checkouts.files import Checkout, is_under
 from inspan.workspace.checkouts.own_git import OwnGit
 
@@ -35,6 +36,8 @@ async def move(own: OwnGit, commit: str, *, throwaway: bool, guarded: bool, head
     kept = made(checkout) if throwaway else products(checkout)
     if throwaway:
         await checkout.delete(name for name in await checkout.untracked(ignored=True) if not is_under(name, kept))
+        if kept and not await in_thread(inventory.restore, checkout, checkout.record["made"]):
+            checkout.note(terms=None)
     else:  # A name with a slash is another repository, which cannot be saved and so is never deleted.
         strays = await checkout.untracked(ignored=False)
         await checkout.delete(name for name in strays if not (name.endswith("/") or is_under(name, kept)))
@@ -51,6 +54,16 @@ def made(checkout: Checkout) -> set[str]:
 def products(checkout: Checkout) -> set[str]:
     """As `made`, but with no folder in which a worker's new file could be meant to ship."""
     return set(checkout.record.get("products", ()))
+
+
+async def not_to_ship(own: OwnGit) -> set[str]:
+    """The products, less any that git does not ignore and that a worker has changed and added, as a lockfile."""
+    record = own.checkout.record
+    copied = {name + end for name in record.get("copied", ()) for end in ("", "/")}
+    plain = [name for name, ignored in record.get("products", {}).items() if not (ignored or is_under(name, copied))]
+    if edited := await in_thread(inventory.changed, own.checkout, plain):
+        edited &= set(await own.checkout.names("ls-files", index=own.folder / "index", ok=(0, 128)))
+    return products(own.checkout) - edited
 
 
 async def is_prepared(checkout: Checkout, setup: Setup) -> bool:
@@ -89,7 +102,9 @@ async def prepare(run: Run, own: OwnGit, setup: Setup) -> None:
             f"{listed(links)} leads to the code in {checkout.repository.root}, which would be tested in place of this "
             "checkout's. Have the set-up install it, as `npm ci` does, and neither link nor copy it"
         )
+    await in_thread(inventory.take, checkout, left)
     checkout.note(
+        copied=list(map(str, setup.copy)),
         terms=_terms(checkout, setup),
         made=left,
         products=await checkout.untracked_by_rule(),
@@ -102,6 +117,8 @@ async def prepare(run: Run, own: OwnGit, setup: Setup) -> None:
 
 async def _run_command(run: Run, checkout: Checkout, command: str, timeout: float | None) -> list[str] | None:
     """Returns the tracked files that it read, if that can be known."""
+    if _needs_an_environment(checkout, command):
+        command = f"python3 -m venv .venv && {{ {command}\n}}"
     run.say(f"setting up with `{command}`")
     env = await redirection.variables(checkout, sets_up=True)
     watch = await in_thread(inputs.Watch, checkout.path, await checkout.names("ls-files"))
@@ -110,6 +127,14 @@ async def _run_command(run: Run, checkout: Checkout, command: str, timeout: floa
     ).failure:
         raise SetupFailed(f"the set-up {failure}")
     return await in_thread(watch.read)
+
+
+def _needs_an_environment(checkout: Checkout, command: str) -> bool:
+    """With none in the checkout, pip would install into the user's, and may point that at this checkout."""
+    if re.search(r"venv|virtualenv|\b(uv|poetry|pdm|pipenv|conda|mamba) |--target|--prefix", command):
+        return False
+    is_python = any((checkout.path / name).exists() for name in ("pyproject.toml", "setup.py"))
+    return bool(re.search(r"\bpip[\d.]* install", command)) or (is_python and "VIRTUAL_ENV" in os.environ)
 
 
 def _terms(checkout: Checkout, setup: Setup) -> list[object]:

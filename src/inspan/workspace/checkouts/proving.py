@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
-import shlex
 from dataclasses import dataclass, replace
 
 from inspan import Completed, InspanError, Run
 from inspan._threads import in_thread
 from inspan.workspace.changes import changes, listed
-from inspan.workspace.checkouts import commits, preparation, redirection
+from inspan.workspace.checkouts import commits, hooks, preparation, redirection
 from inspan.workspace.checkouts.own_git import OwnGit
 from inspan.workspace.checkouts.preparation import Setup, SetupFailed
 from inspan.workspace.checkouts.site import Site
@@ -77,13 +75,15 @@ class Proving:
     async def through_hooks(self, commit: str, parent: str, message: str, *, timeout: float | None) -> str:
         """`commit` as the user's `git commit` would make it. Hooks may change its files and its message."""
         repository = self.site.repository
-        if not (hooks := await commits.hooks_folder(repository, *_COMMIT_HOOKS)):
+        if not (source := await commits.hooks_folder(repository, *_COMMIT_HOOKS)):
             return commit
         own = await self.check_out(commit, head=parent)
         file = own.folder / "MESSAGE"
         file.write_bytes(f"{message}\n".encode(errors="replace"))
         env = await redirection.variables(own.checkout) | await commits.identity(repository)
-        git = ("git", "-c", f"core.hooksPath={hooks}", "-c", "i18n.commitEncoding=UTF-8")
+        # A trial, which changes nothing, is no commit for post-commit to tell of.
+        folder = hooks.install(own, source, _COMMIT_HOOKS[:-1] if commit == parent else _COMMIT_HOOKS)
+        git = ("git", "-c", f"core.hooksPath={folder}", "-c", "i18n.commitEncoding=UTF-8")
         command = (*git, "commit", "--quiet", "--allow-empty", "--cleanup=whitespace", f"--file={file}")
         ran = await self.run.exec(command, workdir=own.checkout.path, timeout=timeout, env=env)
         if not ran.ok and await own.checkout.edited() != await commits.tree_of(repository, commit):
@@ -129,10 +129,10 @@ class Proving:
         With no `+` in the refspec, git only fast-forwards.
         """
         git, place, env = ["git"], self.site.repository.root, {"GIT_TERMINAL_PROMPT": "0"}
-        if hooks := await commits.hooks_folder(self.site.repository, "pre-push"):
+        if source := await commits.hooks_folder(self.site.repository, "pre-push"):
             own = await self.check_out(commit := refspec.partition(":")[0])
             await own.renew(commit, guarded=False)
-            git, place = ["git", "-c", f"core.hooksPath={hooks}"], own.checkout.path
+            git, place = ["git", "-c", f"core.hooksPath={hooks.install(own, source, ['pre-push'])}"], own.checkout.path
             env |= await redirection.variables(own.checkout)
         command = (*git, "push", "--no-follow-tags", "--recurse-submodules=no", remote, refspec)
         return await self.run.exec(command, workdir=place, timeout=timeout, env=env)
@@ -140,17 +140,14 @@ class Proving:
     async def _merged_through_hooks(self, merged: str, commit: str, onto: str, timeout: float | None) -> str:
         """The merge is made again where the hooks have what the set-up makes of its files."""
         repository = self.site.repository
-        if not (hooks := await commits.hooks_folder(repository, *_MERGE_HOOKS)):
+        if not (source := await commits.hooks_folder(repository, *_MERGE_HOOKS)):
             return merged
         own = await self.check_out(merged)
         await own.git("reset", "--quiet", "--hard", onto)
         env = await redirection.variables(own.checkout) | await commits.identity(repository)
         # Git would run post-merge here too, which is for the checkout that the user works in.
-        for name in _MERGE_HOOKS:
-            if os.access(hooks / name, os.X_OK):
-                (own.folder / "hooks" / name).write_text(f'#!/bin/sh\nexec {shlex.quote(str(hooks / name))} "$@"\n')
-                (own.folder / "hooks" / name).chmod(0o700)
-        settings = _PLAIN_MERGE | {"core.hooksPath": str(own.folder / "hooks"), "i18n.commitEncoding": "UTF-8"}
+        folder = hooks.install(own, source, _MERGE_HOOKS)
+        settings = _PLAIN_MERGE | {"core.hooksPath": str(folder), "i18n.commitEncoding": "UTF-8"}
         command = (
             "git",
             *(word for pair in settings.items() for word in ("-c", "=".join(pair))),

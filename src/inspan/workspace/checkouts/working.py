@@ -148,7 +148,7 @@ class Working:
         await self.collect()
         if not (start := checkout.commit):
             return []
-        files = await checkout.take(without=preparation.products(checkout))
+        files = await checkout.take(without=await preparation.not_to_ship(self.own_git))
         name = self.job or files.tree[:12]
         if files.tree not in [await commits.tree_of(repository, it) for it in {start, unless_in or start}]:
             await self.keep_draft(name, files.tree, start)
@@ -167,6 +167,7 @@ class Working:
         """Save the work, and remove all the site's checkouts. False if this one stays, since git cannot save it all."""
         with suppress(GitError):
             await self._site.let_go()
+            await self._keep_side_work()
             if not (await self.save() or (self.checkout.commit and await submodules.with_work(self.checkout))):
                 await self._site.remove()
                 return True
@@ -194,6 +195,14 @@ class Working:
             await repository.git("update-ref", f"refs/heads/{branch}", new, "")
             return True
         return tip == new or await fast_forward(repository, branch, old, new)
+
+    async def _keep_side_work(self) -> None:
+        """An unfinished job may have left its work on a branch, or in a stash, of its own."""
+        listing = ("for-each-ref", "--format=%(objectname)", "refs/heads", "refs/stash")
+        for commit in set((await self.own_git.git(*listing, ok=(0, 128))).split() if self.job else ()):
+            if not await self._repository.git("cat-file", "-t", commit, ok=(0, 128)):
+                await self.own_git.hand_over(commit)
+                await self._keep(commit)
 
     async def _keep(self, commit: str) -> None:
         await self._repository.git("update-ref", self._site.saved_ref(commit[:12]), commit)

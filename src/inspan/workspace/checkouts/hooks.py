@@ -1,0 +1,45 @@
+"""Running the user's hooks from the same place in a checkout as they have in the user's.
+
+A hook may find the project by its own path. Run where it is, it would judge, and change, the user's files.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from inspan.workspace.checkouts.files import delete
+from inspan.workspace.checkouts.own_git import OwnGit
+
+
+def install(own: OwnGit, source: Path, names: Iterable[str]) -> Path:
+    """Returns a folder for `core.hooksPath` that has only the hooks of those names."""
+    placed, folder = _place(own, source), own.checkout.private / "hooks"
+    delete(folder)
+    folder.mkdir()
+    for name in names:
+        if os.access(source / name, os.X_OK):
+            (folder / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(placed / name))} "$@"\n'))
+            (folder / name).chmod(0o700)
+    return folder
+
+
+def _place(own: OwnGit, source: Path) -> Path:
+    repository, top = own.checkout.repository, own.checkout.path
+    homes = {repository.git_dir: own.folder, repository.root: top}
+    place = next((there / source.relative_to(it) for it, there in homes.items() if source.is_relative_to(it)), None)
+    if place is None:
+        return source
+    place.mkdir(parents=True, exist_ok=True)
+    for entry in source.iterdir():
+        real, copy = entry.resolve(), place / entry.name
+        if os.path.lexists(copy) or not entry.exists():
+            continue
+        if real.is_relative_to(repository.root) and (twin := top / real.relative_to(repository.root)).exists():
+            copy.symlink_to(twin)
+        else:
+            (shutil.copytree if entry.is_dir() else shutil.copy)(entry, copy)
+    return place

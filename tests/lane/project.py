@@ -21,6 +21,8 @@ class Project:
         self.cli = cli
         self.worker = worker
         self.path = cli.cwd
+        self.flags = []
+        """For every lane."""
         config = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
         Path(cli.env["HOME"], ".gitconfig").write_text(config)
         self.git("init")
@@ -33,6 +35,7 @@ class Project:
 
     def commit(self, files, message="By hand", cwd=None):
         for name, text in files.items():
+            Path(cwd or self.path, name).parent.mkdir(parents=True, exist_ok=True)
             Path(cwd or self.path, name).write_text(text)
         self.git("add", "--", *files, cwd=cwd)
         self.git("commit", "-m", message, cwd=cwd)
@@ -45,17 +48,31 @@ class Project:
         self.git("switch", "main")
         return commit
 
+    def push(self, branch, files, message="By hand"):
+        commit = self.commit_on(branch, files, message)
+        self.git("push", "origin", f"refs/heads/{branch}")
+        return commit
+
     def tip(self, branch="main"):
         return self.git("rev-parse", f"refs/heads/{branch}")
 
     def worktrees(self):
-        """Those besides the user's checkout."""
-        return self.git("worktree", "list").splitlines()[1:]
+        """The checkouts that lanes have on disk, and any that git lists besides the user's."""
+        on_disk = [*self.cli.home.glob("worktrees/*/tree/*"), *self.cli.home.glob("worktrees/*/scratch/*/*")]
+        return [*on_disk, *self.git("worktree", "list").splitlines()[1:]]
+
+    def files(self, commit="inspan/one"):
+        return self.git("ls-tree", "-r", "--name-only", commit).split("\n")
+
+    def follow(self, command, code=0):
+        """Run a remedy as a person would, in a shell."""
+        return self.cli(code=code, under=("sh", "-c", command))
 
     def play(self, script):
         self.worker.play(script | {name: act for name, act in SCRIPT.items() if name not in script})
 
     def command(self, verb, *args, id="one", verify=VERIFY):
+        args = (*self.flags, *args)
         return ["lane", verb, "--id", id, "--verify", verify, "--worker", self.worker.name, "--json", *args]
 
     def start(self, *args, code=0, **names):
@@ -69,6 +86,9 @@ class Project:
 
     def allow(self, *args, id="one", code=0):
         return self._status(self.cli("lane", "allow", id, "--json", *args, code=code))
+
+    def amend(self, *args, id="one", code=0):
+        return self._status(self.cli("lane", "amend", id, "--json", *args, code=code))
 
     def script(self, name, text):
         """A shell script outside the repository, as a worker."""

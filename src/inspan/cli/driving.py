@@ -154,8 +154,12 @@ def rm(ref: str, as_json: bool) -> None:
       inspan rm digest-3fa9c2
     """
     stored = runs.find(ref)
-    stored.remove()
-    complain(f"run {stored.ref} is deleted")
+    kept = stored.remove()
+    if any(runs.home().glob("worktrees/*")):  # Those of a user's own workflow, which has no descriptor to say so.
+        from inspan.workspace.worktrees import remove_checkouts
+
+        kept += [line for line in asyncio.run(remove_checkouts(stored.folder)) if line not in kept]
+    complain("\n".join((f"run {stored.ref} is deleted", *kept)))
     if as_json:
         show_json({"removed": stored.ref})
 

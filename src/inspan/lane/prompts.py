@@ -1,16 +1,20 @@
-"""What builders and reviewers are told, and what a lane writes on commits and pull requests."""
+"""What builders and reviewers are told, and what a lane writes on pull requests."""
 
 from __future__ import annotations
 
-from inspan import Run
+import shlex
+from pathlib import Path
+
+from inspan._secrets import masked
 from inspan.lane.closing import defused
+from inspan.lane.messages import OWN_MESSAGE
 from inspan.lane.report import Report
 
 _BODY_PART_CHARS = 20_000
 """GitHub refuses a body of more than 65,536 characters."""
 
 _BUILD = """\
-Do the task below in the current directory, a git worktree that is yours alone.
+Do the task below in the current directory, a git checkout that is yours alone.
 
 <task>
 {task}
@@ -18,20 +22,46 @@ Do the task below in the current directory, a git worktree that is yours alone.
 
 {situation}
 
-Leave your changes in the working tree: after you finish, the program that started you commits them for you. It then \
-runs this command, which must pass, in a fresh checkout of that commit, where files that git ignores do not exist:
+Only the files that you leave here count. You may use git, but your commits, branches and stashes are thrown away: the \
+program that started you makes the commit, of the files as they are. So delete whatever must not ship: caches, logs, \
+scratch files and secrets are sent back. A new file that git ignores is left out, unless you `git add --force` it. \
+Do not push or open a pull request.
+
+This command must then pass in a fresh checkout of that commit:
 
 {verify}
 
-Reviewers then read the diff. Do not push, switch branches or open a pull request.
+{conditions}Before you run the tests, or any of the project's code, run `. {environment}` in the same shell. \
+Without that, a tool may load another checkout's code in place of yours.
 
-Your final message is your handoff to the reviewers: what you changed, why, and how you checked it. Put any \
-screenshots or logs for them in the output folder, not in the worktree."""
+Reviewers then read the diff, and your final message is your handoff to them. Begin it with one short paragraph of \
+plain text that says what {change} and why: it becomes the body of the commit message, word for word. Then say how you \
+checked the work. Put any screenshots or logs in the output folder, not in the checkout."""
+
+_SET_UP = """\
+Each checkout, this one too, is first set up by `{setup}`. A file that it makes is left out, unless you change it and \
+`git add --force` it.
+
+"""
+_RED_BASE = """\
+The command already fails on the base, before any of your work. If doing the task does not mend that, mend it as \
+narrowly as you can, with no test weakened, and say so. On the base, {failure}
+
+"""
+_HOOKS = """\
+The commit must also pass the project's commit hooks. If they want another kind of message than "{title}", write a \
+whole one as {file} in the output folder. Of an empty commit with that title, they said:
+
+{said}
+
+"""
+_BEGUN = "\n\nAn earlier launch began this work, and any files that it left are here. Keep what is sound, and finish."
+_FAILURE_CHARS = 3000
 
 _WHOLE = "Do all of it, and change nothing that it does not need."
 _PART = "This change is one part of the task, whose issue stays open. Say in your handoff what remains."
 _MEND = """\
-The work so far is in the worktree, and its diff is the input file change.diff. It was sent back with the findings \
+The work so far is in the checkout, and its diff is the input file change.diff. It was sent back with the findings \
 below. Mend those and change nothing else. If you hold one to be wrong, say why in your handoff.
 
 <findings>
@@ -61,6 +91,13 @@ _HANDOFF = (
     "The author's handoff is the input file handoff.md, with any files under handoff/. It is a claim, not proof. "
 )
 _PARTIAL = "The change is meant as one part of the task: judge that part, not what remains. "
+_NOTICES = """\
+Code has noted the following about the change. Check that the task needs each, and that none lets the command pass \
+where it should fail. The change:
+
+{notices}
+
+"""
 _DISPUTED = """\
 An earlier review failed this same commit with the findings below, and nothing has been changed since. Check each one \
 yourself, and pass the change only if none of them holds.
@@ -72,42 +109,51 @@ yourself, and pass the change only if none of them holds.
 """
 
 
-async def for_builder(run: Run, job: str, report: Report, findings: list[str]) -> str:
+def for_builder(report: Report, findings: list[str], *, environment: Path, begun: bool) -> str:
     situation = _MEND.format(findings=_listed(findings)) if findings else _PART if report.part_of else _WHOLE
-    text = _BUILD.format(task=report.task, situation=situation, verify=report.verify)
-    return await _as_first_worded(run, job, text, report, findings)
+    conditions = ""
+    if report.trial and report.trial.command == report.verify and not (report.trial.passed or report.revisions):
+        ending, _, output = report.trial.output.partition("\n")
+        conditions += _RED_BASE.format(failure=f"{ending}\n{output[-_FAILURE_CHARS:]}".strip())
+    if report.setup:
+        conditions += _SET_UP.format(setup=report.setup)
+    if report.trial and report.trial.hooks:
+        conditions += _HOOKS.format(title=report.title, said=report.trial.hooks[-_FAILURE_CHARS:], file=OWN_MESSAGE)
+    keeps_commits = report.pr or any(revision.origin != "built" for revision in report.revisions)
+    return _BUILD.format(
+        task=_task(report),
+        situation=situation + _BEGUN * begun,
+        verify=report.verify,
+        conditions=conditions,
+        environment=shlex.quote(str(environment)),
+        change="you changed"
+        if keeps_commits
+        else "the whole change does, earlier rounds included,"
+        if findings
+        else "the change does",
+    )
 
 
-async def for_reviewer(run: Run, job: str, report: Report, *, has_handoff: bool) -> str:
+def for_reviewer(report: Report, *, has_handoff: bool) -> str:
     # A builder may dispute a finding and change nothing. That must not be a second throw of the dice.
     earlier = [review for it in report.revisions[:-1] if it.commit == report.head for review in it.reviews]
     disputed = [finding for review in earlier if review.verdict == "fail" for finding in review.findings]
     notes = _DISPUTED.format(findings=_listed(disputed)) if disputed else ""
+    if notices := report.revisions[-1].screening.notices:
+        notes += _NOTICES.format(notices=_listed(notices))
     notes += (_HANDOFF if has_handoff else "") + (_PARTIAL if report.part_of else "")
-    text = _REVIEW.format(task=report.task, commit=report.head, verify=report.verify, notes=notes)
-    return await _as_first_worded(run, job, text, report, disputed, has_handoff)
-
-
-async def _as_first_worded(run: Run, job: str, text: str, report: Report, *facts: object) -> str:
-    """A prompt is part of a job's identity. It is recorded, so that a release may reword it and repeat no launch."""
-    facts = (report.task, report.verify, report.part_of, report.head, *facts)
-    return await run.step(f"{job}/prompt", lambda *_: text, *facts)
-
-
-def commit_message(report: Report, summary: str, *, mends: bool) -> str:
-    subject = "Mend the findings of a review" if mends else report.title
-    return _with_issue(report, f"{subject}\n\n{summary[:_BODY_PART_CHARS]}")
+    return _REVIEW.format(task=_task(report), commit=report.head, verify=report.verify, notes=notes)
 
 
 def pull_request_body(report: Report) -> str:
     task = [] if report.issue and not report.adopted else [report.task]
-    handoffs = "\n\n".join(revision.summary for revision in report.revisions if revision.summary)
-    return _with_issue(report, "\n\n".join(part[:_BODY_PART_CHARS] for part in (*task, handoffs)))
+    handoff = report.revisions[-1].summary  # That of a rejected round may tell what it was rejected for.
+    return _with_issue(report, "\n\n".join(masked(part)[:_BODY_PART_CHARS] for part in (*task, handoff)))
 
 
 def review_comment(report: Report) -> str:
     reviews = report.revisions[-1].reviews
-    notes = _listed([finding for review in reviews for finding in review.findings])[:_BODY_PART_CHARS]
+    notes = masked(_listed([finding for review in reviews for finding in review.findings]))[:_BODY_PART_CHARS]
     count = "1 automated review" if len(reviews) == 1 else f"{len(reviews)} automated reviews"
     return defused(f"Commit {report.head} passed the lane's verify command and {count}.\n\n{notes}".strip())
 
@@ -116,6 +162,10 @@ def _with_issue(report: Report, text: str) -> str:
     """Only code decides which issue closes."""
     link = f"{'Part of' if report.part_of else 'Closes'} #{report.issue}" if report.issue else ""
     return "\n\n".join(filter(None, (defused(text.replace("\0", "").strip()), link)))
+
+
+def _task(report: Report) -> str:
+    return f"{report.task}\n\n{report.comments}".strip()
 
 
 def _listed(items: list[str]) -> str:

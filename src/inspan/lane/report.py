@@ -23,6 +23,16 @@ class Verification:
     passed: bool
     output: str
     """If it failed, the first line says how it ended."""
+    setup: str | None = None
+    copy: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Trial(Verification):
+    """What the user's commands said of the base."""
+
+    hooks: str = ""
+    """Why their commit hooks refused an empty commit under the lane's title, if they did."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,18 @@ class Review:
     reviewer: str
     verdict: Literal["pass", "fail"]
     findings: list[str]
+
+
+@dataclass(frozen=True)
+class Screening:
+    """What code found in a change."""
+
+    refusal: str | None = None
+    """Why it must not ship, and what would mend it."""
+    notices: list[str] = field(default_factory=list)
+    """What reviewers should look at, such as a change to the tests."""
+    in_history: bool = False
+    """A commit has a secret, so no further commit can mend it."""
 
 
 @dataclass(kw_only=True)
@@ -49,6 +71,7 @@ class Revision:
     summary: str = ""
     """The handoff: a claim of the builder or the author, like `files`."""
     files: dict[str, Path] = field(default_factory=dict)
+    screening: Screening = field(default_factory=Screening)
     verify: Verification | None = None
     reviews: list[Review] = field(default_factory=list)
     approved: bool = False
@@ -58,6 +81,8 @@ class Revision:
 class PullRequest:
     number: int
     url: str
+    branch: str | None = None
+    """On GitHub, where the name that the lane wanted may be taken."""
 
 
 @dataclass(kw_only=True)
@@ -66,6 +91,8 @@ class Report:
     version: int = VERSION
     title: str
     task: str
+    comments: str = ""
+    """Those on the issue, as the builder and the reviewers were shown them."""
     repo: Path
     base: str
     branch: str
@@ -75,6 +102,8 @@ class Report:
     issue: int | None
     part_of: bool
     verify: str
+    setup: str | None = None
+    trial: Trial | None = None
     until: Until
     stage: Stage
     """Where it is, or where it stopped."""
@@ -86,9 +115,15 @@ class Report:
     merged: str | None = None
     """The base's commit after the merge."""
     worktree: Path | None = None
-    """None once the lane has ended."""
+    """The builder's checkout, while it is on disk."""
     saved: list[str] = field(default_factory=list)
     """Git refs that hold work which was never committed, such as a dead builder's."""
+
+
+def revision_from(stored: object) -> Revision:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Revision).validate_python(stored)
 
 
 class LaneFailed(Fail):

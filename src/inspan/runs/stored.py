@@ -23,6 +23,7 @@ from inspan.runs.options import Options
 from inspan.runs.places import ref_of
 from inspan.runs.removal import remove
 from inspan.runs.settings import Settings, opened, save_settings
+from inspan.runs.shipped import descriptor_of
 from inspan.runs.status import Json
 
 _POLL = 0.05
@@ -43,6 +44,12 @@ class StoredRun:
     def settings(self) -> Settings:
         with opened(self.folder) as (_, settings):
             return settings
+
+    @property
+    def from_settings(self) -> Json:
+        """The `Options.from_settings` that it was made with."""
+        with opened(self.folder) as (ledger, _):
+            return ledger.get("from_settings") or {}
 
     @property
     def has_controller(self) -> bool:
@@ -166,16 +173,19 @@ class StoredRun:
         """Stop the run and its workers, and wait until they have gone. A run that has finished stays as it is."""
         while True:
             with suppress(RunBusy):
-                return await passes.cancel(self.folder, take_over=take_over)
+                await passes.cancel(self.folder, take_over=take_over)
+                if (shipped := descriptor_of(self.settings.flow)) and shipped.cancelled:
+                    await shipped.cancelled(self.folder)
+                return
             with opened(self.folder) as (ledger, _):
                 if not ledger.get("cancel"):
                     ledger.put("cancel", True)
                     ledger.commit()
             await asyncio.sleep(_POLL)
 
-    def remove(self) -> None:
-        """Delete the run. In a folder of the caller's choosing, only inspan's own files go."""
-        remove(self.folder)
+    def remove(self) -> list[str]:
+        """Delete the run, and say what of its work stays. In a folder of the caller's, only inspan's own files go."""
+        return remove(self.folder)
 
 
 def refuse_inside_launch(action: str) -> None:

@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-import asyncio
-import fcntl
-from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias
 
 from inspan import BadCall, InspanError
-from inspan.workspace import records
-from inspan.workspace.git import GitError, git
+from inspan._threads import in_thread
+from inspan.workspace.git import git
 
-T = TypeVar("T")
 _Refusal: TypeAlias = Literal["conflict", "verify", "dirty"]
 
 _SETTINGS = {
-    "core.hooksPath": "/dev/null",  # A hook may ask questions or change files.
     "core.fsync": "objects,reference",  # A commit that the ledger names must outlast a power cut too.
+    "core.useReplaceRefs": "false",  # What `git replace` shows is not what a push or a clone gets.
+    "core.packedRefsTimeout": "20000",  # Each deletion of a ref takes this lock, and runs delete theirs side by side.
     "core.fsmonitor": "false",  # This and the next start daemons, which would outlive the run.
     "maintenance.auto": "false",
 }
 _STALLED_TRANSFER = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
-_POLL = 0.02
 
 
 class MergeRefused(InspanError):
@@ -54,10 +50,16 @@ class Repository:
         root, common = _text(found.stdout).split("\n")
         return cls(Path(root), Path(common))
 
-    async def git(self, *args: str | Path, cwd: Path | None = None, stdin: str = "", ok: Collection[int] = (0,)) -> str:
+    async def git(
+        self,
+        *args: str | Path,
+        cwd: Path | None = None,
+        stdin: str = "",
+        ok: Collection[int] = (0,),
+        env: Mapping[str, str] | None = None,
+    ) -> str:
         """What git printed, less the last newline. Hooks are off. An exit code outside `ok` raises `GitError`."""
-        settings = " ".join(f"'{name}={value}'" for name, value in _SETTINGS.items())
-        env = {"GIT_CONFIG_PARAMETERS": settings, "GIT_OPTIONAL_LOCKS": "0", **_STALLED_TRANSFER}
+        env = {**environment(), **(env or {})}
         if args[0] in ("commit", "commit-tree", "merge") and not await self.git("var", "GIT_AUTHOR_IDENT", ok=(0, 128)):
             for role in ("AUTHOR", "COMMITTER"):
                 env |= {f"GIT_{role}_NAME": "inspan", f"GIT_{role}_EMAIL": "inspan@localhost"}
@@ -73,8 +75,7 @@ class Repository:
 
     async def checkout_of(self, branch: str) -> Path | None:
         """Where the branch is checked out, if anywhere."""
-        async with self.turn("worktrees"):
-            listing = await self.git("worktree", "list", "--porcelain")
+        listing = await self.git("worktree", "list", "--porcelain")
         for entry in listing.split("\n\n"):
             first, *rest = entry.split("\n")
             if f"branch refs/heads/{branch}" in rest:
@@ -84,55 +85,22 @@ class Repository:
     async def fetch(self, remote: str, refspec: str) -> None:
         """Fetch that alone. No tag, tracking branch or FETCH_HEAD of the user's changes."""
         options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap=")
-        async with self.turn("worktrees"):  # A fetch reads every worktree's HEAD, and fails on a half-made one.
-            await self.git("fetch", *options, remote, refspec)
+        await self.git("fetch", *options, remote, refspec)
 
-    @asynccontextmanager
-    async def turn(self, name: str) -> AsyncIterator[None]:
-        """One holder of each name at a time, across tasks and processes. A holder that dies lets go."""
-        locks = self.git_dir / "inspan/locks"
-        locks.mkdir(parents=True, exist_ok=True)
-        with (locks / records.file_name(name)).open("a") as lock:
-            while True:
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                except BlockingIOError:
-                    await asyncio.sleep(_POLL)
-            yield
+    def lock_name(self, purpose: str) -> str:
+        """For `run.lock`: the same from each of the repository's worktrees. Merges take turns under `merge`."""
+        return f"{purpose} in {self.git_dir}"
 
     async def _find(self, ref: str) -> str | None:
         return await self.git("show-ref", "--verify", "--hash", ref, ok=(0, 128)) or None
 
-    async def _is_dirty(self, checkout: Path, *, untracked: bool = False) -> bool:
-        files = f"--untracked-files={'normal' if untracked else 'no'}"
-        return bool(await self.git("status", "--porcelain", files, cwd=checkout))
 
-    async def _advance(self, branch: str, commit: str) -> None:
-        """Fast-forward a branch, and its checkout if it has one. Raises `MergeRefused` rather than lose anything."""
-        checkout = await self.checkout_of(branch)
-        if checkout and await self._is_dirty(checkout):
-            raise MergeRefused("dirty", f"{branch} is checked out in {checkout}, which has uncommitted changes")
-        try:
-            if checkout:
-                options = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash")
-                await self.git("merge", "--quiet", *options, commit, cwd=checkout)
-            else:
-                # Unlike update-ref, fetch refuses a branch that is being rebased, or that has moved meanwhile.
-                await self.fetch(".", f"{commit}:refs/heads/{branch}")
-        except GitError as error:
-            raise MergeRefused("dirty", f"{branch} cannot be moved: {error}") from None
-
-
-async def in_thread(work: Callable[[], T]) -> T:
-    """A cancelled caller still waits for the end, so that no lock is let go while its work goes on."""
-    running = asyncio.create_task(asyncio.to_thread(work))
-    try:
-        return await asyncio.shield(running)
-    except asyncio.CancelledError:
-        with suppress(Exception):
-            await running
-        raise
+def environment(settings: Mapping[str, str] | None = None, *, hooks: bool = False) -> dict[str, str]:
+    """For a git that works beside the repository's owner. `settings` override theirs, as `git -c` does."""
+    no_hooks = {} if hooks else {"core.hooksPath": "/dev/null"}  # A hook may ask questions or change files.
+    pairs = {**_SETTINGS, **no_hooks, **(settings or {})}.items()
+    parameters = " ".join("=".join("'" + word.replace("'", r"'\''") + "'" for word in pair) for pair in pairs)
+    return {"GIT_CONFIG_PARAMETERS": parameters, "GIT_OPTIONAL_LOCKS": "0", **_STALLED_TRANSFER}
 
 
 def _text(output: bytes) -> str:

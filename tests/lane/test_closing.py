@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lane.github import CLOSING
+from lane.github.model import CLOSING
 
 from inspan.lane.closing import closes, defused, part_of
 

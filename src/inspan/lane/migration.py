@@ -30,6 +30,11 @@ def notes_of(run: Run, job: str, result: Result) -> dict[str, Any]:
     return {"revision": revision, "start": _steps(run)["upgrade"]}
 
 
+def was_asked_before(run: Run, head: int) -> bool:
+    """Whether the old release reviewed that head. Its approval showed no texts, and more would void an answer."""
+    return f"review-{head}/1/prompt" in _steps(run)
+
+
 async def _take_over(working: Working, job: str, start: str) -> str:
     checkout, repository = working.checkout, working.checkout.repository
     tip = await working.tip()

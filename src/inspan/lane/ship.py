@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from inspan.lane import pull_merge, pulls
+from inspan.lane import migration, pull_merge, pulls
 from inspan.lane.branches import Moved
 from inspan.lane.report import PullRequest
 from inspan.lane.shipment import Shipment
@@ -63,7 +63,7 @@ class _Approval:
         action = {"commit": "Accept {}", "pr": "Open a pull request with {}", "merge": "Merge {}"}[lane.spec.until]
         question = f"{action.format(head.commit[:12])} for {lane.plan.base}? {lane.plan.title} ({head.stat})"
         lane.history.enter("approve")
-        texts = await pulls.texts_to_publish(lane)
+        texts = {} if migration.was_asked_before(lane.run, lane.history.number) else await pulls.texts_to_publish(lane)
         show: dict[str, str | Path] = {"commit": head.commit, "change.diff": head.diff_file, **texts}
         if not await lane.run.decide(name, question, show=show):
             again = lane.run.command("resume", "--redo", lane.run.prefix + name)

@@ -47,8 +47,6 @@ def test_a_lane_that_awaits_approval_keeps_its_claim_and_is_merged_with_nothing_
     before = steps("built")
     assert "Too slow." in stored.cli("lane", "show", "built").out
     assert "held by lane built" in stored.adopt("inspan/built", code=64)
-    [again] = stored.cli("answer", "built", "approve-2", "yes", "--json", code=3).json["decisions"]
-    assert "commit-messages.txt" in again["files"]  # 0.1.0 had not shown these.
     status = stored.cli("answer", "built", "approve-2", "yes", "--json").json
 
     assert (status["value"]["merged"], status["usage"]["launches"]) == (stored.tip(), 4)

@@ -24,7 +24,7 @@ Do the task below in the current directory, a git checkout that is yours alone.
 
 Only the files that you leave here count. You may use git, but your commits, branches and stashes are thrown away: the \
 program that started you makes the commit, of the files as they are. So delete whatever must not ship: caches, logs, \
-scratch files and secrets are sent back. A new file that git ignores is left out, unless you `git add --force` it. \
+scratch files and secrets get the change rejected. A new file that git ignores is left out, unless you `git add --force` it. \
 Do not push or open a pull request.
 
 This command must then pass in a fresh checkout of that commit:
@@ -92,8 +92,8 @@ _HANDOFF = (
 )
 _PARTIAL = "The change is meant as one part of the task: judge that part, not what remains. "
 _NOTICES = """\
-Code has noted the following about the change. Check that the task needs each, and that none lets the command pass \
-where it should fail. The change:
+An automatic screening noted the following. Check that the task needs each, and that none makes the tests pass \
+where they should fail. The change:
 
 {notices}
 

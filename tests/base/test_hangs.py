@@ -32,7 +32,9 @@ async def test_checks_that_share_a_lock_pause_when_the_budget_is_spent(lab):
     assert len(lab.launched) == 4
 
 
-async def test_a_check_that_awaits_a_blocked_task_does_not_hold_up_the_pause(lab):
+async def test_a_check_that_awaits_a_blocked_task_holds_up_the_pause_only_so_long(lab, monkeypatch):
+    monkeypatch.setattr("inspan.core.activity.LONG_GRACE", 0.5)
+
     async def check(result):
         await ship
 
@@ -157,3 +159,28 @@ def test_a_function_that_nothing_could_load_is_refused_and_nothing_is_stored():
     with pytest.raises(BadCall, match="local"):
         runs.create(local)
     assert runs.list_runs() == []
+
+
+async def test_branches_under_working_that_queue_for_a_spent_budget_pause(lab):
+    async def branch(name):
+        with run.working:
+            await run.do(sh(name, "true"))
+
+    with pytest.raises(RunPaused, match="budget"):
+        async with lab.opened(budget=Budget(launches=1)) as run:
+            await run.gather(*map(branch, "abc"))
+
+
+async def test_a_slow_async_step_beside_a_decision_ends_and_its_branch_goes_on(lab, monkeypatch):
+    monkeypatch.setattr("inspan.core.activity.GRACE", 0.05)
+    monkeypatch.setattr("inspan.core.activity.CALLBACK_GRACE", 0.1)
+    monkeypatch.setattr("gc.get_objects", list)  # Other tests of this process may have left a lock held.
+
+    async def branch():
+        await run.step("slow", asyncio.sleep, 1)
+        await run.do(sh("next", "true"))
+
+    with pytest.raises(RunPaused, match="Ship"):
+        async with lab.opened() as run:
+            await asyncio.gather(run.decide("ship", "Ship?"), branch())
+    assert lab.launched == ["next"]

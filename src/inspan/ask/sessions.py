@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from contextlib import chdir, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,7 @@ from inspan.ask.turn import JOB
 def start(workspace: Path, worker: str, from_settings: Mapping[str, Any]) -> runs.StoredRun:
     options = runs.Options(workdir=workspace, worker=worker, from_settings=from_settings)
     # A run needs the directory that it was started in, and a session should need none but its workspace.
-    with chdir(workspace):
-        session = runs.create(DESCRIPTOR.address, id=f"ask-{os.urandom(4).hex()}", options=options)
+    session = runs.create(DESCRIPTOR.address, id=f"ask-{os.urandom(4).hex()}", options=options, cwd=workspace)
     Transcript().save(session.folder)
     return session
 

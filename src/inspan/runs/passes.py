@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import math
 import os
-import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from inspan.core.controller import Controller, PausedEarly, Setup
+from inspan._migrations import migrate_workflow_records
+from inspan.core.controller import Controller, Setup
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall, Blocker, RunPaused, storage_errors
+from inspan.core.model.job import check_worker
 from inspan.core.model.progress import Planned, Progress, Watcher
 from inspan.core.model.text import storable
 from inspan.core.model.values import digest
-from inspan.core.model.worker import Fallback, Worker, check_worker, choices
+from inspan.core.model.worker import Fallback, Worker, choices
 from inspan.core.run import Run
 from inspan.core.seams.clock import Clock
 from inspan.core.seams.launcher import Launcher
@@ -25,7 +27,7 @@ from inspan.core.seams.site import Site
 from inspan.core.store import database
 from inspan.core.store.ledger import Ledger
 from inspan.launch.local import LocalLauncher
-from inspan.runs import environment, launchers, lock, status
+from inspan.runs import confinement, environment, launchers, lock, status
 from inspan.runs.flows import Flow
 from inspan.runs.lock_queue import NoLockQueue, StateLockQueue
 from inspan.runs.notify import Notifier
@@ -129,13 +131,7 @@ async def resume(folder: Path, options: Options, hooks: Hooks) -> Any:
                 return planned
             _note_environment(ledger, variables, hooks.watch)
             notifier = Notifier(options.notify or settings.notify, lambda: status.full(folder), hooks.watch)
-            hooks, began = replace(hooks, watch=notifier.watch), time.monotonic()
-            while True:
-                with suppress(PausedEarly):
-                    return await _call(flow, args, ledger, options, hooks)
-                left = options.max_time and options.max_time - (time.monotonic() - began)
-                options, hooks = Options(wait=options.wait, max_time=left), replace(hooks, on_start=lambda: None)
-                began = time.monotonic()
+            return await _call(flow, args, ledger, options, replace(hooks, watch=notifier.watch))
     finally:
         if notifier:
             await notifier.finish()
@@ -177,6 +173,7 @@ async def _controller(
     launcher = hooks.launcher or launchers.cluster(settings) or local
     if not options.dry_run:
         await launchers.take_over(ledger, launcher, local, allowed=options.take_over)
+    migrate_workflow_records(ledger)
     _mark_for_redo(ledger, options)
     ending, value = ledger.get("ending"), ledger.get("value")
     launch, revision = ledger.last_launch(), ledger.last_revision
@@ -190,6 +187,7 @@ async def _controller(
         workdir_named=settings.workdir is not None,
         env=env,
         default_worker=run_worker(worker, settings, ledger, hooks.watch),
+        policy_for=partial(confinement.policy_for, project=Path(settings.workdir or settings.cwd)),
         launcher=launcher,
         clock=hooks.clock or Clock(),
     )

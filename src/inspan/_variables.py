@@ -1,5 +1,7 @@
 """Environment variables that must not be handed on."""
 
+import re
+
 GIT_LOCATION = frozenset(
     {
         "GIT_ALTERNATE_OBJECT_DIRECTORIES",
@@ -17,3 +19,27 @@ GIT_LOCATION = frozenset(
     }
 )
 """Git sets these for hooks and aliases. Inherited, they would point every git command at the user's own repository."""
+
+SECRET_NAME = re.compile(
+    r"TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|PRIVATE_|SIGNATURE|AUTHORIZATION|HEADERS"
+    r"|KEYS?(_|$)|(^|_)(PASS|PW|PWD|PIN|PAT|AUTH|DSN|SALT|JWT|OTP|SESSION|CREDS?)(_|$)",
+    re.IGNORECASE,
+)
+_SECRET_VALUE = re.compile(
+    r"://[^\s@]{1,2000}@|://\S{1,2000}\?|(token|secret|passw\w*|pwd|key|auth\w*)\W{0,2}[=:]|bearer |-----BEGIN",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"[A-Za-z0-9+=]{16,}|[0-9a-f-]{36}")
+_PLAIN_WORDS = re.compile(
+    r"[a-z+=]*|(?!.*(?i:[^aeiouy]{5}))[+=]?[A-Z]?[a-z]{2,}([A-Z][a-z]+)*([A-Z][a-z]{3,})(=[a-z]+)?"
+)
+"""As in `internationalization`, `AdministratorAccess` and `StrictHostKeyChecking=no`."""
+_LONGEST_VALUE = 2**16
+
+
+def is_secret(name: str, value: str) -> bool:
+    if SECRET_NAME.search(name) or len(value) > _LONGEST_VALUE or _SECRET_VALUE.search(value):
+        return True
+    # A long run of letters and digits is taken for a key, unless it is part of a path, as in a Nix store.
+    is_paths = name.endswith("PATH") or value.startswith("/")
+    return not is_paths and not all(map(_PLAIN_WORDS.fullmatch, _WORD.findall(value)))

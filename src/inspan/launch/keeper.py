@@ -16,16 +16,22 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from inspan.launch import record
 from inspan.launch.linux import become_subreaper, try_lock
 from inspan.launch.processes import signal_descendants
 from inspan.launch.stall import Stall
 
+if TYPE_CHECKING:
+    from inspan.launch.sandbox.enclosure import Enclosure
+
 STOP_GRACE = 3.0
 """Seconds between SIGTERM and SIGKILL."""
+_WRAPPER_GRACE = 0.02
+"""Seconds for the first process of a sandbox to follow its program. That is quicker than to search for it."""
 _FULL_BYTES = 2**16
 _LONGEST_WAIT = 3600.0
 _SCRIPT_FAULTS: dict[int | None, str | None] = {
@@ -57,16 +63,15 @@ class Watch:
         self.signals = signals
         self.write_error: OSError | None = None
         files = [cleanup.enter_context((folder / name).open("wb")) for name in ("stdout", "stderr")]
+        self.enclosure = _enclosure(request, cleanup)
+        self.is_wrapped = bool(self.enclosure and self.enclosure.is_wrapped)
+        argv, env, workdir = request["argv"], request["env"], request["workdir"]
         with (folder / "prompt.md").open("rb") as prompt:
-            self.worker = subprocess.Popen(
-                request["argv"],
-                stdin=prompt,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                cwd=request["workdir"],
-                env=request["env"],
-                start_new_session=True,
+            pipe = subprocess.PIPE
+            spawn = partial(
+                subprocess.Popen, stdin=prompt, stdout=pipe, stderr=pipe, cwd=workdir, start_new_session=True
             )
+            self.worker = self.enclosure.start(spawn, argv, env, workdir) if self.enclosure else spawn(argv, env=env)
         pipes = [cleanup.enter_context(pipe) for pipe in (self.worker.stdout, self.worker.stderr) if pipe]
         self.sinks: dict[int, BinaryIO] = {pipe.fileno(): file for pipe, file in zip(pipes, files, strict=True)}
         # The monotonic clock stands still while the machine sleeps, and ignores a clock that is set.
@@ -78,12 +83,19 @@ class Watch:
             ending = self._wait()
             if ending["end"] != "exited":
                 self._ask_to_stop()
+            deadline = time.monotonic() + _WRAPPER_GRACE
+            while self.is_wrapped and self._reap() and (left := deadline - time.monotonic()) > 0:
+                self._pump(left)
         finally:
             while self._reap():
                 signal_descendants(signal.SIGKILL)
                 self._pump(0.01)
         while self._pump(0):
             pass
+        if self.enclosure:
+            self.enclosure.sweep()
+            if ending.get("code") == 1 and (error := self.enclosure.start_error(self.request["argv"][0])):
+                return _unstartable(self.request, error)
         if self.write_error:
             return {"end": "blocked", "detail": f"cannot save the worker's output: {self.write_error.strerror}"}
         if _is_full(self.request["folder"]):  # Whatever the worker did about it, its files may be cut off.
@@ -113,7 +125,7 @@ class Watch:
                 self._pump(0)  # A look takes time, in which the worker may have spoken.
 
     def _ask_to_stop(self) -> None:
-        signal_descendants(signal.SIGTERM)
+        signal_descendants(signal.SIGTERM, but=self.worker.pid if self.is_wrapped else None)
         deadline = time.monotonic() + STOP_GRACE
         while self._reap() and self.worker.returncode is None and (left := deadline - time.monotonic()) > 0:
             self._pump(left)
@@ -167,6 +179,14 @@ def keep(request: dict[str, Any], signals: Signals) -> dict[str, Any]:
         # A live controller syncs what it accepts. With none, the work must be able to wait out a power cut.
         record.write_exit(folder, ending, durable=os.getppid() != request["controller"])
         return ending
+
+
+def _enclosure(request: dict[str, Any], cleanup: ExitStack) -> Enclosure | None:
+    if "sandbox" not in request:
+        return None
+    from inspan.launch.sandbox.enclosure import Enclosure
+
+    return Enclosure(request["sandbox"], Path(request["folder"]), cleanup)
 
 
 def _is_full(folder: str) -> bool:

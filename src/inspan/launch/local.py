@@ -54,6 +54,13 @@ class LocalLauncher:
             "lease": lease and {"file": str(lease.file), "seconds": lease.seconds},
             "controller": os.getpid(),
         }
+        if process.policy:
+            from inspan.launch.sandbox import plan, planning
+
+            try:
+                request |= planning.confine(process, process.policy, folder, self._inherited())
+            except plan.Unconfinable as error:
+                return Exit("blocked", time.time(), detail=str(error), fix=error.fix)
         try:
             keeper = self._take_idle() or await _Keeper.start()
         except OSError as error:

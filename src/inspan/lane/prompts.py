@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from pathlib import Path
 
+from inspan._secrets import masked
 from inspan.lane.closing import defused
 from inspan.lane.messages import OWN_MESSAGE
 from inspan.lane.report import Report
@@ -22,8 +23,9 @@ Do the task below in the current directory, a git checkout that is yours alone.
 {situation}
 
 Only the files that you leave here count. You may use git, but your commits, branches and stashes are thrown away: the \
-program that started you makes the commit, of the files as they are. So delete whatever must not ship. A new file that \
-git ignores is left out, unless you `git add --force` it. Do not push or open a pull request.
+program that started you makes the commit, of the files as they are. So delete whatever must not ship: caches, logs, \
+scratch files and secrets are sent back. A new file that git ignores is left out, unless you `git add --force` it. \
+Do not push or open a pull request.
 
 This command must then pass in a fresh checkout of that commit:
 
@@ -140,12 +142,12 @@ def for_reviewer(report: Report, *, has_handoff: bool) -> str:
 def pull_request_body(report: Report) -> str:
     task = [] if report.issue and not report.adopted else [report.task]
     handoff = report.revisions[-1].summary  # That of a rejected round may tell what it was rejected for.
-    return _with_issue(report, "\n\n".join(part[:_BODY_PART_CHARS] for part in (*task, handoff)))
+    return _with_issue(report, "\n\n".join(masked(part)[:_BODY_PART_CHARS] for part in (*task, handoff)))
 
 
 def review_comment(report: Report) -> str:
     reviews = report.revisions[-1].reviews
-    notes = _listed([finding for review in reviews for finding in review.findings])[:_BODY_PART_CHARS]
+    notes = masked(_listed([finding for review in reviews for finding in review.findings]))[:_BODY_PART_CHARS]
     count = "1 automated review" if len(reviews) == 1 else f"{len(reviews)} automated reviews"
     return defused(f"Commit {report.head} passed the lane's verify command and {count}.\n\n{notes}".strip())
 

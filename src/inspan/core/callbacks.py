@@ -55,11 +55,14 @@ class Callbacks:
             self._ledger.add_owner(name, owner)
 
     async def require_all_awaited(self) -> None:
-        if self.unawaited:
-            await asyncio.sleep(0)  # One that was given to a task begins now.
-        for key, (owners, coroutine, method, subject) in list(self.unawaited.items()):
-            if owners == self.owners and self.unawaited.pop(key) and getcoroutinestate(coroutine) == CORO_CREATED:
+        """One that was given to a task, and has not even begun, is as forgotten as one that nothing holds."""
+        unbegun = {key: call for key, call in self.unawaited.items() if call[0] == self.owners}
+        if unbegun:
+            await asyncio.sleep(0)  # It begins now, unless its task was cancelled.
+        for key, (_, coroutine, method, subject) in unbegun.items():
+            if unheld := getcoroutinestate(coroutine) == CORO_CREATED:
                 coroutine.close()
+            if self.unawaited.pop(key, None) is None or unheld:
                 raise BadCall(f"run.{method}({subject or '...'!s:.80}) was never awaited; put `await` before it")
 
     async def call(self, owner: Owner, function: Callable[..., Any], *args: Any) -> Any:

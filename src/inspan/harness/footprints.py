@@ -82,8 +82,7 @@ def logins(env: Env) -> Iterator[Path]:
 
 def _claude(env: Env, model: str, workdir: Path) -> Footprint:
     home, file = _claude_home(env), _claude_file(env)
-    known = table(file)
-    servers = [known.get("mcpServers"), dict(known.get("projects") or {}).get(str(workdir), {}).get("mcpServers")]
+    servers = [table(file, "mcpServers"), table(file, "projects", str(workdir), "mcpServers")]
     footprint = Footprint(
         home=home,
         state="projects/ todos/ tasks/ plans/ debug/ file-history/ statsig telemetry cache .credentials.json*".split(),
@@ -103,15 +102,16 @@ def _claude(env: Env, model: str, workdir: Path) -> Footprint:
 
 def _codex(env: Env, model: str, workdir: Path) -> Footprint:
     home = _codex_home(env)
-    config = table(home / "config.toml")
-    users = [it for kind in ("model_providers", "mcp_servers") for it in dict(config.get(kind) or {}).values()]
-    keys = ("env_key", "env_vars", "bearer_token_env_var")
-    named = [
-        (*map(it.get, keys), *dict(it.get("env_http_headers") or {}).values()) for it in users if isinstance(it, dict)
-    ]
+    config = home / "config.toml"
+    provider, providers = str(setting(config, "model_provider") or "openai"), table(config, "model_providers")
+    users = [*table(config, "mcp_servers").values()]
+    users += [providers[provider]] if provider in providers else providers.values()  # A profile may choose.
+    keys = ("env_key", "env_vars", "bearer_token_env_var", "env_http_headers")
+    named = [it.get(key) for it in users if isinstance(it, dict) for key in keys]
+    logins = ("auth.json", ".credentials.json")
     footprint = Footprint(
         home=home,
-        state="sessions/ log/ thread-writer-locks/ *.sqlite* *_cache.json installation_id auth.json .credentials.json".split(),
+        state=["sessions/", "log/", "thread-writer-locks/", "*.sqlite*", "*_cache.json", "installation_id", *logins],
         scratch=("shell_snapshots", "tmp", ".tmp"),
         obeyed={"config.toml": "", "installation_id": ""}
         | dict.fromkeys(("rules/", "skills/", "plugins/", "hooks.json", ".env", "AGENTS.md", "AGENTS.override.md")),
@@ -119,7 +119,7 @@ def _codex(env: Env, model: str, workdir: Path) -> Footprint:
         variables=["CODEX_*", *re.findall(r"'(\w+)'", str(named))],
         unnested=_without_codex_sandbox,
     )
-    return _with_provider(footprint, str(config.get("model_provider") or "openai"), env)
+    return _with_provider(footprint, provider, env)
 
 
 def _without_codex_sandbox(argv: Sequence[str]) -> list[str]:
@@ -147,14 +147,9 @@ def _opencode(env: Env, model: str, workdir: Path) -> Footprint:
     data, config, state = _opencode_folders(env)
     for folder in (config, state):
         folder.mkdir(parents=True, exist_ok=True)
-    _make(
-        config / ".gitignore", "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"
-    )  # Or it exits 1.
-    files = [
-        config / "opencode.json",
-        config / "opencode.jsonc",
-        *map(Path, filter(None, [env.get("OPENCODE_CONFIG")])),
-    ]
+    # It exits 1 if it has to make this file and cannot.
+    _make(config / ".gitignore", "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n")
+    files = [config / "opencode.json", config / "opencode.jsonc", *_named(env, "OPENCODE_CONFIG")]
     footprint = Footprint(
         home=data,
         state=("opencode*.db*", "log/", "storage", "tool-output", "repos", "plans", "auth.json", "mcp-auth.json"),
@@ -171,10 +166,11 @@ def _opencode(env: Env, model: str, workdir: Path) -> Footprint:
 
 def _gemini(env: Env, model: str, workdir: Path) -> Footprint:
     home = _gemini_home(env)
+    logins = ("*oauth*.json", "google_accounts.json", "gemini-credentials.json")
     footprint = Footprint(
         home=home,
-        state="tmp/ history/ projects.json* installation_id state.json google_accounts.json *oauth*.json gemini-credentials.json".split(),
-        obeyed={"settings.json": "{}\n"}
+        state=["tmp/", "history/", "projects.json*", "installation_id", "state.json", *logins],
+        obeyed={"settings.json": "{}\n", "projects.json": '{"projects": {}}\n'}
         | dict.fromkeys(("extensions/", "commands/", "skills/", "policies/", "agents/", "tmp/bin/"))
         | dict.fromkeys((".env", "trustedFolders.json", "trusted_hooks.json", "GEMINI.md")),
         variables=["GEMINI_*", "GOOGLE_API_KEY", *_referred_to(home / "settings.json")],

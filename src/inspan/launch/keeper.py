@@ -67,10 +67,8 @@ class Watch:
         self.is_wrapped = bool(self.enclosure and self.enclosure.is_wrapped)
         argv, env, workdir = request["argv"], request["env"], request["workdir"]
         with (folder / "prompt.md").open("rb") as prompt:
-            pipe = subprocess.PIPE
-            spawn = partial(
-                subprocess.Popen, stdin=prompt, stdout=pipe, stderr=pipe, cwd=workdir, start_new_session=True
-            )
+            streams: dict[str, Any] = {"stdin": prompt, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+            spawn = partial(subprocess.Popen, **streams, cwd=workdir, start_new_session=True)
             self.worker = self.enclosure.start(spawn, argv, env, workdir) if self.enclosure else spawn(argv, env=env)
         pipes = [cleanup.enter_context(pipe) for pipe in (self.worker.stdout, self.worker.stderr) if pipe]
         self.sinks: dict[int, BinaryIO] = {pipe.fileno(): file for pipe, file in zip(pipes, files, strict=True)}

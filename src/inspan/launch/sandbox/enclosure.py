@@ -19,6 +19,7 @@ from inspan.launch.sandbox.planted import Planted
 
 Spawn: TypeAlias = Callable[..., subprocess.Popen[bytes]]
 _TEMPORARY = ("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR")
+_LISTEN = (os.path.realpath(sys.executable), "-I", "-S", str(Path(__file__).resolve().with_name("listen.py")))
 _ERRORS = {os.strerror(number): number for number in errno.errorcode}
 
 
@@ -70,13 +71,7 @@ class Enclosure:
                 words.append("--unshare-net")
                 passed.append(channel.fileno())
                 env |= proxy.variables
-                listen = [
-                    os.path.realpath(sys.executable),
-                    "-I",
-                    "-S",
-                    str(Path(__file__).resolve().with_name("listen.py")),
-                ]
-                argv = [*listen, str(channel.fileno()), ",".join(map(str, proxy.ports)), *argv]
+                argv = [*_LISTEN, str(channel.fileno()), ",".join(map(str, proxy.ports)), *argv]
             # bubblewrap itself runs outside, so no variable may tell the loader where its libraries are.
             for name in [name for name in env if name.startswith("LD_")]:
                 words += ["--setenv", name, env.pop(name)]

@@ -24,7 +24,7 @@ from inspan.launch.sandbox.mechanisms import NO_MECHANISM, Mechanism, cure, mech
 from inspan.launch.sandbox.plan import Access, Plan, Unconfinable, access_of, parents
 
 _IN_TEMPORARY = re.compile(r"""(?<![\w>])(?<!> )(?:/var)?/tmp/[^/\s:;,'"`)]+""")
-_PROXIES = ("http", "https", "all", "no")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 _UNSEEN = ("hidden", "scratch")
 
 
@@ -75,9 +75,7 @@ def _confine(
         rules=rules.needed(),
         watched=sorted(set(rules.watched)),
         hosts=None if policy.hosts is None else list(policy.hosts),
-        upstream={
-            it: url for it in _PROXIES if (url := machine.get(f"{it}_proxy") or machine.get(f"{it.upper()}_PROXY"))
-        },
+        upstream={name.lower().removesuffix("_proxy"): machine[name] for name in _PROXIES if machine.get(name)},
     )
     return {"argv": list(argv), "env": env, "sandbox": plan}
 
@@ -119,13 +117,9 @@ class _Rules:
         for path in paths:
             if not os.path.lexists(path) or os.path.islink(path):
                 place = realpath(os.path.dirname(path))
-                if self._access(place) in ("write", "home") and realpath(path) not in exempt:
+                if self._is_writable(place) and realpath(path) not in exempt:
                     self.watched.append(os.path.join(place, os.path.basename(path)))
-            if (
-                os.path.exists(path)
-                and self._access(real := realpath(path)) in ("write", "home")
-                and real not in exempt
-            ):
+            if os.path.exists(path) and self._is_writable(real := realpath(path)) and real not in exempt:
                 self.by_path[real] = "read"
 
     def give_home(self, agent: Footprint, *, narrowly: bool) -> None:
@@ -155,6 +149,9 @@ class _Rules:
             if not (access == "hidden" and self._access(os.path.dirname(path)) in _UNSEEN)
         }
 
+    def _is_writable(self, path: str) -> bool:
+        return self._access(path) in ("write", "home")
+
     def _access(self, path: str) -> Access:
         return access_of(path, self.by_path)
 
@@ -164,7 +161,7 @@ class _Rules:
 
 
 def _inherited(machine: Mapping[str, str], policy: Policy, agent: Footprint) -> dict[str, str]:
-    wanted = [*policy.env, *agent.variables, "*_proxy", "*_PROXY"]
+    wanted = [*policy.env, *agent.variables, *_PROXIES]
     return {
         name: value
         for name, value in machine.items()
@@ -196,7 +193,6 @@ def _check_landlock(policy: Policy, rules: Mapping[str, Access], secret: Iterabl
     if policy.hosts is not None and landlock.version() < landlock.PORTS_SINCE:
         raise Unconfinable("--allow-host needs bubblewrap, or Linux 6.7 for Landlock")
     for path in secret:
-        if rules.get(path) == "hidden" and (
-            above := next((it for it in parents(path) if rules.get(it) == "write"), "")
-        ):
+        above = next((it for it in parents(path) if rules.get(it) == "write"), None)
+        if above and rules.get(path) == "hidden":
             raise Unconfinable(f"Landlock cannot hide {path} from a job that may write {above}; work in a folder below")

@@ -12,29 +12,20 @@ from inspan.core.store.database import FILE as LEDGER
 from inspan.harness.environment import folder_of
 
 TEMPORARY = ("/tmp", "/var/tmp")
-SOCKET_VARIABLES = frozenset(
-    {
-        "SSH_AUTH_SOCK",
-        "SSH_AGENT_PID",
-        "DBUS_SESSION_BUS_ADDRESS",
-        "DOCKER_HOST",
-        "GPG_AGENT_INFO",
-        "XAUTHORITY",
-        "TMUX",
-    }
-)
+SOCKET_VARIABLES = "SSH_AUTH_SOCK DBUS_SESSION_BUS_ADDRESS DOCKER_HOST GPG_AGENT_INFO XAUTHORITY TMUX".split()
 SYSTEM_NEEDS = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver", "/run/nscd/socket")
 """These may lie in /run, which is hidden for its sockets."""
 
 _KEYS_IN_HOME = """
-    .ssh .gnupg .aws .azure .kube .docker .oci .netrc .git-credentials .pypirc .npmrc .pgpass .my.cnf .vault-token .s3cfg
-    .boto .Xauthority .password-store .pki .mozilla .thunderbird .1password .cargo/credentials .cargo/credentials.toml
-    .gem/credentials .m2/settings.xml .m2/settings-security.xml .terraform.d/credentials.tfrc.json .pulumi/credentials.json
-    .cache/huggingface/token .cache/huggingface/stored_tokens .copilot .bash_history .zsh_history .python_history snap/firefox
+    .ssh .gnupg .aws .azure .kube .docker .oci .netrc .git-credentials .pypirc .npmrc .pgpass .my.cnf .vault-token
+    .s3cfg .boto .Xauthority .password-store .pki .mozilla .thunderbird .1password .cargo/credentials
+    .cargo/credentials.toml .gem/credentials .m2/settings.xml .m2/settings-security.xml
+    .terraform.d/credentials.tfrc.json .pulumi/credentials.json .cache/huggingface/token
+    .cache/huggingface/stored_tokens .copilot .bash_history .zsh_history .python_history snap/firefox
 """.split()
 _KEYS_IN_CONFIG = """
-    gh hub glab-cli gcloud git/credentials github-copilot op 1Password rclone doctl sops containers/auth.json temporalio
-    pypoetry/auth.toml google-chrome chromium BraveSoftware microsoft-edge anthropic
+    gh hub glab-cli gcloud git/credentials github-copilot op 1Password rclone doctl sops containers/auth.json
+    temporalio pypoetry/auth.toml google-chrome chromium BraveSoftware microsoft-edge anthropic
 """.split()
 _KEYS_IN_DATA = ("keyrings", "kwalletd", "python_keyring", "uv/credentials", "fish/fish_history")
 _KEYS_OF_THE_SYSTEM = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssl/private")

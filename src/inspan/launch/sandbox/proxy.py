@@ -73,9 +73,8 @@ class Proxy:
 
     def _receive(self, channel: socket.socket) -> None:
         for port, descriptor in zip(self.ports, socket.recv_fds(channel, 1, len(self.ports))[1], strict=False):
-            self._attend(
-                socket.socket(fileno=descriptor), self._accept, self._serve if port == self._port else self._forward
-            )
+            serve = self._serve if port == self._port else self._forward
+            self._attend(socket.socket(fileno=descriptor), self._accept, serve)
 
     def _accept(self, listener: socket.socket, serve: Callable[[socket.socket], None]) -> None:
         def in_turn(client: socket.socket) -> None:
@@ -105,9 +104,7 @@ class Proxy:
             host.encode("idna")
         except ValueError:
             return _refuse(client, "400 Bad Request", "this is not a request to an HTTP proxy")
-        if not any(
-            fnmatchcase(host.rstrip("."), it.hostname or "") and it.port in (None, port) for it in self._allowed
-        ):
+        if not self._allows(host.rstrip("."), port):
             return _refuse(client, "403 Forbidden", f"{host} is not an allowed host; add --allow-host {host}")
         via = self._upstream_for(url)
         try:
@@ -126,6 +123,9 @@ class Proxy:
                 headers += [b"Connection: close\r\n"] * (not tunnel) + _authorization(via)
                 server.sendall(b"".join([f"{method} {target} {version}\r\n".encode(), *headers, b"\r\n"]))
             return self._join(client, server)
+
+    def _allows(self, host: str, port: int) -> bool:
+        return any(fnmatchcase(host, it.hostname or "") and it.port in (None, port) for it in self._allowed)
 
     def _upstream_for(self, url: SplitResult) -> SplitResult | None:
         address = self._upstream.get(url.scheme)

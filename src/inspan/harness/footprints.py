@@ -90,6 +90,7 @@ def _claude(env: Env, model: str, workdir: Path) -> Footprint:
         obeyed={"settings.json": "{}\n"}
         | dict.fromkeys(("hooks/", "plugins/", "skills/", "agents/", "commands/"))
         | dict.fromkeys(("settings.local.json", "CLAUDE.md", "rules", ".config.json", ".claude.json")),
+        renames=(home / ".credentials.json").exists(),  # Else a refreshed token is lost, and the user logged out.
         read=[file, folder_of(env, "XDG_CONFIG_HOME", ".config") / "anthropic"],
         variables=["ANTHROPIC_*", "CLAUDE_*", *_REFERENCE.findall(str(servers))],
     )

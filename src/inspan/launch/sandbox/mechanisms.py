@@ -35,6 +35,7 @@ class Mechanism:
             return None
         gaps = [
             "git's hooks and the settings in a folder that the job may write",
+            "Claude's settings if it has a saved login",
             "the names and modes of files",
             *(gap for since, gap in landlock.COVERED_SINCE.items() if landlock.version() < since),
         ]
@@ -53,7 +54,7 @@ def mechanism() -> Mechanism | None:
 
 
 def cure() -> str:
-    """The command that is most likely to let bubblewrap start."""
+    """What is most likely to let bubblewrap start."""
     sudo = "sudo " if os.geteuid() else ""
     if not _bwrap():
         installer = next(filter(shutil.which, _INSTALLERS), "apt-get")
@@ -61,6 +62,8 @@ def cure() -> str:
     if _APPARMOR.exists() and _APPARMOR.read_text().strip() == "1":
         install = f"{sudo}apt-get install apparmor-profiles && {sudo}cp {_PROFILE} /etc/apparmor.d"
         return f"{install} && {sudo}systemctl reload apparmor"
+    if Path("/.dockerenv").exists():
+        return "start the container with --security-opt seccomp=unconfined --security-opt systempaths=unconfined"
     return f"{sudo}sysctl user.max_user_namespaces=16384"
 
 

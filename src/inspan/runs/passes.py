@@ -58,6 +58,11 @@ async def open_run(
     worker: Worker | Fallback | str | None = None,
     concurrency: int | None = None,
     budget: Budget | None = None,
+    sandbox: bool | None = None,
+    allow_write: Sequence[str | os.PathLike[str]] = (),
+    allow_read: Sequence[str | os.PathLike[str]] = (),
+    env: Sequence[str] = (),
+    allow_host: Sequence[str] = (),
     redo: Sequence[str] = (),
     redo_failed: bool = False,
     recheck: bool = False,
@@ -71,7 +76,7 @@ async def open_run(
     """Create or reopen the run stored in `folder`. Raises `RunPaused` from its block once nothing can move.
 
     `workdir`, `worker`, `concurrency` (4 at first) and `budget` are kept with the run: None leaves them as they were.
-    `redo` to `max_time` are the flags of `inspan resume`. `watch` is called with each `Progress`.
+    `sandbox` to `max_time` are the flags of `inspan resume`. `watch` is called with each `Progress`.
     """
     worker = parse_worker(worker) if isinstance(worker, str) else worker
     if worker is not None:
@@ -79,6 +84,11 @@ async def open_run(
     options = Options(
         workdir=None if workdir is None else Path(workdir),
         concurrency=concurrency,
+        sandbox=sandbox,
+        allow_write=allow_write,
+        allow_read=allow_read,
+        env=env,
+        allow_host=allow_host,
         redo=[redo] if isinstance(redo, str) else redo,
         redo_failed=redo_failed,
         recheck=recheck,

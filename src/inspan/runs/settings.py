@@ -13,13 +13,14 @@ from typing import Any
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall, UnreadableLedger
 from inspan.core.store.ledger import Ledger
+from inspan.runs.allowances import Allowances, combined
 from inspan.runs.options import Options, anchored
 
 MAX_CONCURRENCY = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Allowances):
     """A run's workflow and arguments, and the options that it keeps."""
 
     id: str
@@ -83,4 +84,4 @@ def with_options(settings: Settings, options: Options) -> Settings:
         changes["workdir"] = str(options.workdir)
         if not (options.temporal or settings.temporal or options.workdir.is_dir()):
             raise BadCall(f"the work directory {options.workdir} is not a folder; create it, or name another")
-    return replace(settings, **changes)
+    return replace(settings, **changes | combined(settings, options))

@@ -150,6 +150,7 @@ class Working:
     async def save(self, *, unless_in: str | None = None) -> list[str]:
         """Keep its uncommitted files under a ref. Returns the nested repositories, which git cannot keep."""
         checkout, repository = self.checkout, self._repository
+        self.own_git.disarm()  # A person may go there next.
         if checkout.exists and not (await checkout.has_index() and checkout.record):
             record = checkout.record  # Only one that says so shows that the files are half made, and no one's work.
             if start := record["commit"] if record else await self.tip():

@@ -187,7 +187,7 @@ def amend_lane(ref: str, options: runs.Options, detach: bool, as_json: bool, **f
     """
     stored = runs.find(ref)
     changes = _fields({name: value for name, value in flags.items() if value not in (None, ())})
-    again = asyncio.run(amend(stored, watch=Lines(quiet=False, verbose=False), **changes))
+    again = asyncio.run(amend(stored, options=options, watch=Lines(quiet=False, verbose=False), **changes))
     return _drive(stored, replace(options, redo=again.redo, recheck=again.recheck), detach, as_json)
 
 

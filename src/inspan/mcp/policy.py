@@ -33,6 +33,10 @@ class Preset:
             raise BadCall(f"the person has set the verify command to {verify!r}; leave `verify` out")
         return verify or asked
 
+    def for_workflow(self) -> Preset:
+        """Any of its arguments may be a command."""
+        return replace(self, options=replace(self.options, confine_commands=self.options.sandbox is not False))
+
     def given(self, verify: str | None) -> Preset:
         """For a run with that command. One of the agent's own is confined, even if the person turned the sandbox off."""
         is_agents = verify is not None and self.arguments.get("verify") is None

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from inspan.runs.allowances import in_words
 from inspan._figures import duration, money
 
 _TONES = {
@@ -65,6 +66,10 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
+def sandbox_in_words(sandbox: dict[str, Any]) -> str:
+    return in_words(sandbox)
+
+
 def last_part(path: str) -> str:
     """Of a folder, or of a workflow's address."""
     return Path(path).name.removesuffix(":main") or path
@@ -72,5 +77,5 @@ def last_part(path: str) -> str:
 
 FILTERS: dict[str, Callable[..., str]] = {
     each.__name__: each
-    for each in (tone, sign, money, count, duration, ago, date, size, cut, uncoloured, as_text, last_part)
+    for each in (tone, sign, money, count, duration, ago, date, size, cut, uncoloured, as_text, last_part, sandbox_in_words)
 }

@@ -20,6 +20,7 @@ from inspan.cli.settings.call import Call
 from inspan.cli.settings.files import Project, find_project, on_disk, users_file, users_tables
 from inspan.cli.settings.tables import Setting, Value, settings_in
 from inspan.core.model.errors import BadCall
+from inspan.runs.allowances import Allowances
 
 _PROGRAM_BY_PATH = re.compile(r"((?:^|,)\s*cmd:\s*)([\w.~+-]+/[\w./+-]+)(?!\S)", re.IGNORECASE)
 
@@ -57,6 +58,14 @@ def users_settings(call: Call) -> list[dict[str, Setting]]:
         {key: it for table in tables for key, it in settings_in(table, call).items()}
         for tables in users_tables(call.folder)
     ]
+
+
+def users_sandbox(call: Call) -> Allowances:
+    """What the user's file alone says of the sandbox."""
+    project, (users, users_here) = _project_of(call), users_settings(call)
+    chosen = {key: it for key, it in (users | users_here).items() if key in keys.SANDBOX}
+    values: dict[str, Any] = {key.replace("-", "_"): _anchored(it, call, project) for key, it in chosen.items()}
+    return Allowances(**values)
 
 
 def runs_projects_commands(call: Call, chosen: Mapping[str, Setting]) -> bool:
@@ -154,7 +163,8 @@ def _anchored(setting: Setting, call: Call, project: Project) -> Value:
     if key == "copy":
         return [project.path_from_top(word) for word in words]
     if key in ("allow-write", "allow-read"):
-        return [word if word == "none" else _absolute(word, project) for word in words]
+        paths = [word if word == "none" else _unlinked(word, setting, project) for word in words]
+        return [path for path in paths if path == "none" or os.path.lexists(path)]  # Not every project has each.
     if isinstance(call.flags[key].type, click.Path) or (key == "blobs" and "://" not in words[0]):
         return [_absolute(word, project) for word in words]
     if key in keys.WORKERS:
@@ -162,6 +172,14 @@ def _anchored(setting: Setting, call: Call, project: Project) -> Value:
     if key in keys.COMMANDS and call.name.startswith("lane"):
         return [project.run_from_top(words[0])]
     return words
+
+
+def _unlinked(word: str, setting: Setting, project: Project) -> str:
+    """A link in the project may have come with the clone, or from a worker."""
+    path = Path(os.path.normpath(_absolute(word, project)))
+    if path.is_relative_to(project.top) and (real := os.path.realpath(path)) != str(path):
+        raise BadCall(f"{setting}: {path} is a link to {real}; if you mean to open that, name it")
+    return str(path)
 
 
 def _absolute(word: str, project: Project) -> str:

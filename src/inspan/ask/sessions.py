@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from contextlib import chdir, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,8 +17,7 @@ from inspan.ask.turn import JOB
 def start(workspace: Path, worker: str, options: runs.Options) -> runs.StoredRun:
     options = replace(options, workdir=workspace, worker=worker)
     # A run needs the directory that it was started in, and a session should need none but its workspace.
-    with chdir(workspace):
-        session = runs.create(DESCRIPTOR.address, id=f"ask-{os.urandom(4).hex()}", options=options)
+    session = runs.create(DESCRIPTOR.address, id=f"ask-{os.urandom(4).hex()}", options=options, cwd=workspace)
     Transcript().save(session.folder)
     return session
 

@@ -12,8 +12,6 @@ from typing import Any
 import click
 
 from inspan import BadCall, InspanError, open_run
-from inspan.runs import Options
-from inspan.runs.allowances import LISTS, combined
 from inspan.cli.flags import SANDBOX, SECONDS, json_flag, run_options
 from inspan.cli.output import complain, inert, show, show_json, tell
 from inspan.cli.settings.applying import call_of
@@ -24,6 +22,8 @@ from inspan.cli.settings.writing import add_for_lanes
 from inspan.lane import Lane
 from inspan.lane.recipes import Recipe, recipes
 from inspan.lane.trial import try_commands
+from inspan.runs import Options
+from inspan.runs.allowances import LISTS, combined
 from inspan.workspace.git import git
 
 _SHOWN_LINES = 25
@@ -131,7 +131,9 @@ def _sandbox(options: Options) -> dict[str, Any]:
     return {"sandbox": True, **{name: given[name] for name in LISTS}}
 
 
-def _first_to_pass(proposals: list[Recipe], project: Project, copies: list[str], timeout: float, sandbox: dict[str, Any]) -> Recipe:
+def _first_to_pass(
+    proposals: list[Recipe], project: Project, copies: list[str], timeout: float, sandbox: dict[str, Any]
+) -> Recipe:
     for recipe in proposals:
         complain(f"trying, in a fresh checkout:\n  set-up: {recipe.setup or 'none'}\n  verify: {recipe.verify}")
         lane = Lane(

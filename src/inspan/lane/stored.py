@@ -72,7 +72,11 @@ async def allow(run: runs.StoredRun, *, until: Until | None = None, rounds: int 
 
 
 async def amend(
-    run: runs.StoredRun, *, options: runs.Options | None = None, watch: Callable[[runs.Progress], None] | None = None, **changes: Any
+    run: runs.StoredRun,
+    *,
+    options: runs.Options | None = None,
+    watch: Callable[[runs.Progress], None] | None = None,
+    **changes: Any,
 ) -> runs.Options:
     """Change a stored lane's `verify`, `setup`, `copy` or `reviewers`, on the record. Its work stays.
 

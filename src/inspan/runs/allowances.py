@@ -38,8 +38,14 @@ class Allowances:
         return "none" if self.sandbox is False else "all" if self.sandbox or self.allow_host else "agents"
 
 
-def allowances_in(holder: Allowances) -> dict[str, Any]:
-    return {name: getattr(holder, name) for name in Allowances.__annotations__}
+def loosens(before: Allowances, after: Allowances) -> bool:
+    order = ("none", "agents", "all")
+    return (
+        order.index(after.confines) < order.index(before.confines)
+        or after.confine_commands < before.confine_commands
+        or any({*getattr(after, name)} - {*getattr(before, name)} for name in ("allow_write", "allow_read", "env"))
+        or (bool(before.allow_host) and not (after.allow_host and {*after.allow_host} <= {*before.allow_host}))
+    )
 
 
 def in_words(sandbox: Mapping[str, Any]) -> str:

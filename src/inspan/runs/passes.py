@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 import os
-import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from inspan.core.controller import Controller, PausedEarly, Setup
+from inspan._migrations import migrate_workflow_records
+from inspan.core.controller import Controller, Setup
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall, Blocker, RunPaused, storage_errors
+from inspan.core.model.job import check_worker
 from inspan.core.model.progress import Planned, Progress, Watcher
 from inspan.core.model.text import storable
 from inspan.core.model.values import digest
-from inspan.core.model.worker import Fallback, Worker, check_worker, choices
+from inspan.core.model.worker import Fallback, Worker, choices
 from inspan.core.run import Run
 from inspan.core.seams.clock import Clock
 from inspan.core.seams.launcher import Launcher
@@ -26,12 +27,20 @@ from inspan.core.store import database
 from inspan.core.store.ledger import Ledger
 from inspan.launch.local import LocalLauncher
 from inspan.runs import environment, launchers, lock, status
+from inspan.runs.confinement import Confinement
 from inspan.runs.flows import Flow
 from inspan.runs.lock_queue import NoLockQueue, StateLockQueue
 from inspan.runs.notify import Notifier
 from inspan.runs.options import Options, anchored
 from inspan.runs.places import OWN_ENTRIES, ref_of
-from inspan.runs.settings import Settings, load_settings, opened, save_settings, with_options
+from inspan.runs.settings import (
+    Settings,
+    load_settings,
+    opened,
+    refuse_to_loosen_from_inside,
+    save_settings,
+    with_options,
+)
 from inspan.runs.workers import find_worker, parse_worker, run_worker
 
 
@@ -139,13 +148,7 @@ async def resume(folder: Path, options: Options, hooks: Hooks) -> Any:
                 return planned
             _note_environment(ledger, variables, hooks.watch)
             notifier = Notifier(options.notify or settings.notify, lambda: status.full(folder), hooks.watch)
-            hooks, began = replace(hooks, watch=notifier.watch), time.monotonic()
-            while True:
-                with suppress(PausedEarly):
-                    return await _call(flow, args, ledger, options, hooks)
-                left = options.max_time and options.max_time - (time.monotonic() - began)
-                options, hooks = Options(wait=options.wait, max_time=left), replace(hooks, on_start=lambda: None)
-                began = time.monotonic()
+            return await _call(flow, args, ledger, options, replace(hooks, watch=notifier.watch))
     finally:
         if notifier:
             await notifier.finish()
@@ -181,17 +184,24 @@ async def _controller(
     folder, env = ledger.path.parent, os.environ
     worker = hooks.worker or (None if options.worker is None else parse_worker(options.worker))
     settings = with_options(stored, options)
+    refuse_to_loosen_from_inside(stored, settings)
     if worker:
         settings = replace(settings, worker=worker.name, worker_digest=digest(worker.identity))
     local = LocalLauncher(env)
     launcher = hooks.launcher or launchers.cluster(settings) or local
     if not options.dry_run:
         await launchers.take_over(ledger, launcher, local, allowed=options.take_over)
+    migrate_workflow_records(ledger)
     _mark_for_redo(ledger, options)
     ending, value = ledger.get("ending"), ledger.get("value")
     launch, revision = ledger.last_launch(), ledger.last_revision
     save_settings(ledger, settings)
     given = {choice.name: choice for choice in choices(worker)} if worker else {}
+
+    def named(name: str) -> Worker | None:
+        return given.get(name) or find_worker(name)
+
+    confinement = Confinement(settings, ledger, named, worker, launcher.local, hooks.watch)
     site = Site(
         id=settings.id,
         folder=folder,
@@ -200,6 +210,7 @@ async def _controller(
         workdir_named=settings.workdir is not None,
         env=env,
         default_worker=run_worker(worker, settings, ledger, hooks.watch),
+        policy_for=confinement.policy_for,
         launcher=launcher,
         clock=hooks.clock or Clock(),
     )
@@ -207,7 +218,7 @@ async def _controller(
     setup = Setup(
         site=site,
         ref=ref_of(folder),
-        find_worker=lambda name: given.get(name) or find_worker(name),
+        find_worker=named,
         commands=local,
         locks=locks,
         concurrency=settings.concurrency,
@@ -256,8 +267,9 @@ def _note_environment(ledger: Ledger, variables: environment.Stored, watch: Watc
 
 def _leave_to_its_program(ledger: Ledger, settings: Settings, options: Options) -> Any:
     """Only the program that opened a run can go on with it. New limits and redos wait for it."""
+    refuse_to_loosen_from_inside(settings, changed := with_options(settings, options))
     _mark_for_redo(ledger, options)
-    save_settings(ledger, with_options(settings, options))
+    save_settings(ledger, changed)
     ledger.commit()
     as_it_is = not (options.redo or options.redo_failed or options.dry_run)
     if as_it_is and (ledger.get("ending") or {}).get("state") == "done":

@@ -57,7 +57,7 @@ class StoredRun:
         """The keywords under which `open_run` confines a command as this run would, given `options`."""
         with opened(self.folder) as (ledger, stored):
             settings = with_options(stored, options or Options())
-            if not Confinement(settings, ledger).confines_commands():
+            if not Confinement(settings, ledger).confines(None):
                 return {"sandbox": False}
         return {"sandbox": True, **{name: getattr(settings, name) for name in LISTS}}
 

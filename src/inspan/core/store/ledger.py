@@ -72,11 +72,6 @@ class Ledger(Database):
             self.put("origin", first := "/" + places[0][0].rpartition(":/")[2] if places else present)
         return Origin(first, present)
 
-    def recorded(self) -> int:
-        """A number that grows with each value, verdict and answer."""
-        counts = ("count(*) FROM facts", "count(outcome) FROM launches", "count(answer) FROM decisions")
-        return sum(self.read(f"SELECT {count}")[0][0] for count in counts)
-
     def outside_writes(self) -> int:
         """A number that changes whenever another connection commits."""
         return int(self.read("PRAGMA data_version")[0][0])
@@ -182,6 +177,10 @@ class Ledger(Database):
         sql = _LAUNCHES.format(message="message", sealed="sealed", notes="notes", where="launches.id = ?")
         rows = self.read(sql, launch)
         return launch_of(rows[0], self.origin) if rows else None
+
+    def workers(self) -> list[str]:
+        """The names of those that have had a launch."""
+        return [name for (name,) in self.read("SELECT DISTINCT worker FROM launches")]
 
     def live_launches(self) -> list[Launch]:
         return self._outlines("ended IS NULL")

@@ -109,7 +109,7 @@ class Run:
         """`with run.working:` holds off a pause, for as long as it takes."""
         return self._parts.activity.working()
 
-    def confines(self, worker: Worker | Fallback) -> bool:
+    def confines(self, worker: AnyWorker) -> bool:
         """Whether its launches are in the sandbox, where `access="read"` stops the writes of any worker."""
         return all(self._parts.site.policy_for(choice, None) for choice in choices(worker))
 

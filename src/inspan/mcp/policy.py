@@ -38,7 +38,7 @@ class Preset:
         return replace(self, options=replace(self.options, confine_commands=self.options.sandbox is not False))
 
     def given(self, verify: str | None) -> Preset:
-        """For a run with that command. One of the agent's own is confined, even if the person turned the sandbox off."""
+        """For a run with that command. One of the agent's own is confined, even with the sandbox turned off."""
         is_agents = verify is not None and self.arguments.get("verify") is None
         return replace(self, options=replace(self.options, confine_commands=True)) if is_agents else self
 

@@ -66,10 +66,6 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
-def sandbox_in_words(sandbox: dict[str, Any]) -> str:
-    return in_words(sandbox)
-
-
 def last_part(path: str) -> str:
     """Of a folder, or of a workflow's address."""
     return Path(path).name.removesuffix(":main") or path
@@ -90,6 +86,6 @@ FILTERS: dict[str, Callable[..., str]] = {
         uncoloured,
         as_text,
         last_part,
-        sandbox_in_words,
+        in_words,
     )
 }

@@ -147,10 +147,11 @@ def _is_inside(word: str, project: Project, *, follow_links: bool) -> bool:
 
 def _refusal(setting: Setting, risk: str, project: Project) -> str:
     own = setting.table.header[2:] if setting.table.file.name == "pyproject.toml" else setting.table.header
+    without = keys.opposite(setting.key) if setting.value else setting.key
     header = ".".join(("project", as_toml([str(project.folder)]), *own))
     return (
         f"{setting}: a project's file comes with a clone, so it cannot {risk}. "
-        f"To go without it, pass --{keys.opposite(setting.key) if setting.value else setting.key}. If you want it, put this in {users_file()}:\n"
+        f"To go without it, pass --{without}. If you want it, put this in {users_file()}:\n"
         f"[{header}]\n{setting.key} = {as_toml(setting.value):.1000}"
     )
 

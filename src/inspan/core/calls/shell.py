@@ -81,7 +81,7 @@ class Commands:
     async def run(
         self, script: str, workdir: Path, timeout: float | None, env: Mapping[str, str], opened: Sequence[Path] | None
     ) -> tuple[int | None, str]:
-        """Its exit code and its output. If the run confines it, it may also write in `opened`; with None, it never is."""
+        """Its exit code and its output. If it is confined, it may also write in `opened`; None keeps it outside."""
         if not all(isinstance(word, str) and "\0" not in word for word in (*env, *env.values())):
             raise BadCall("a command's environment must be text, with no NUL character")
         await self.activity.before("command", script, "it has no name, so it runs on every pass")

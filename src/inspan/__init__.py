@@ -12,7 +12,6 @@ if TYPE_CHECKING:
         Blocker,
         Fail,
         InspanError,
-        JobFailed,
         LockBusy,
         Reject,
         RunBusy,

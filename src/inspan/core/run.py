@@ -25,7 +25,7 @@ from inspan.core.jobs.supervisor import Supervisor
 from inspan.core.model.budget import Usage
 from inspan.core.model.errors import BadCall, Blocker, Fail
 from inspan.core.model.folder import LaunchFolder
-from inspan.core.model.job import Content, Job, check_name
+from inspan.core.model.job import AnyWorker, Content, Job, check_name
 from inspan.core.model.result import JobFailed, PastLaunch, Result
 from inspan.core.model.text import storable
 from inspan.core.model.values import to_json

@@ -80,6 +80,8 @@ async def try_out(spec: Lane, proving: Proving, base: str, *, task: str = "", or
         return Trial(**vars(verification(spec, str(refusal))))
     if ran.failure:
         proving.run.say(f"verify fails on the base: {ran.failure.splitlines()[0]}")
+        if (last := ran.failure.splitlines()[-1]).startswith("inspan: "):  # What the sandbox refused, and the flag.
+            proving.run.say(last.removeprefix("inspan: "))
     return Trial(**vars(verification(spec, ran.failure, ran.output)), hooks=hooks)
 
 

@@ -12,8 +12,6 @@ from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.policy import Policy
 from inspan.core.model.text import excerpt
 
-OPENING = "inspan: the sandbox probably refused"
-
 _SEARCHED_CHARS = 20_000
 _LINES_ABOVE = 3
 """Cargo and uv name the path some lines above the cause."""
@@ -29,8 +27,9 @@ def explain(folder: LaunchFolder, workdir: Path, policy: Policy, *, failed: bool
         sources = [folder.problem] if has_problem else [folder.stdout, folder.stderr] if failed else []
         text = "\n".join(excerpt(file, _SEARCHED_CHARS) for file in sources)
         if path := _refused(text, workdir, policy):
+            line = f"inspan: the sandbox probably refused {path}. To allow it, pass {_flag_for(path)}"
             with sources[-1].open("ab") as file:
-                file.write(os.fsencode(f"\n{OPENING} {path}. To allow it, pass {_flag_for(path)}\n"))
+                file.write(os.fsencode(f"\n{line}\n"))
 
 
 def _refused(text: str, workdir: Path, policy: Policy) -> Path | None:

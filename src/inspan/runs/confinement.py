@@ -48,11 +48,16 @@ class Confinement:
         own_git = [writes_in / ".git"] if writes_in and writes_in.is_relative_to(checkouts_folder()) else []
         return Policy(
             write=(*map(Path, settings.allow_write), *own_git),
-            read=tuple(map(Path, settings.allow_read)),
+            read=(*map(Path, settings.allow_read), *self._workflow_file()),
             env=tuple(settings.env),
             hosts=tuple(settings.allow_host) or None,
             project=Path(settings.workdir or settings.cwd),
         )
+
+    def _workflow_file(self) -> list[Path]:
+        """The next resume runs it unconfined, and it often lies in the work directory. Named so, it is read-only."""
+        address = (self.settings.flow or "").rpartition(":")[0]
+        return [Path(self.settings.cwd, address)] if address.endswith(".py") else []
 
     def _may_have_an_agents_work(self) -> bool:
         """Whether an agent has worked in the run, or is to. A command cannot be told whose files it will run."""

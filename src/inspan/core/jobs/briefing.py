@@ -67,8 +67,11 @@ def write_folder(brief: Brief, invocation: Invocation, inputs: Mapping[str, Cont
 
 def job_policy(allowed: Policy, brief: Brief, worker: Worker) -> Policy:
     folders = [brief.workdir, *(brief.workdir / path for path in brief.job.include)]
-    policy = allowed.widened(write=folders) if brief.job.access == "write" else allowed.widened(read=folders)
-    return replace(policy, agent=getattr(worker, "footprint", None))
+    policy = replace(allowed, agent=getattr(worker, "footprint", None))
+    if brief.job.access == "write":
+        return policy.widened(write=folders)
+    elsewhere = [path for path in policy.write if not any(path.is_relative_to(it.resolve()) for it in folders)]
+    return replace(policy, write=elsewhere).widened(read=folders)
 
 
 def process_for(

@@ -43,6 +43,9 @@ def variables(cache: Path, env: Mapping[str, str]) -> dict[str, str]:
     moved |= {name: moved[name.lower()] for name in env if name.lower() in moved}  # npm reads either case.
     if (browsers := folder_of(env, "XDG_CACHE_HOME", ".cache") / "ms-playwright").is_dir():
         moved["PLAYWRIGHT_BROWSERS_PATH"] = env.get("PLAYWRIGHT_BROWSERS_PATH", str(browsers))
+    pythons = Path(env.get("UV_PYTHON_INSTALL_DIR") or folder_of(env, "XDG_DATA_HOME", ".local/share") / "uv/python")
+    if not any(pythons.glob("*-*")):  # Else the user's own are the ones to use.
+        moved["UV_PYTHON_INSTALL_DIR"] = str(cache / "uv-python")
     _link_cargo_settings(folder_of(env, "CARGO_HOME", ".cargo"), cache)
     return moved | {"UV_LINK_MODE": env.get("UV_LINK_MODE", "copy")}  # No hard link crosses a mount.
 

@@ -17,6 +17,7 @@ import inspan
 from inspan._variables import is_secret
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.policy import Policy
+from inspan.core.model.text import excerpt
 from inspan.core.seams.launcher import Process
 from inspan.harness.footprints import Footprint, footprint_of, logins
 from inspan.launch.sandbox import caches, landlock, private
@@ -55,6 +56,7 @@ def _confine(
     rules.hide([*secret, *private.inspans_own(machine, folder.path)])
     rules.hide(private.TEMPORARY, "scratch")
     rules.show_temporary([*argv, *env.values(), *map(realpath, _programs(argv[0], env)), *_git_folders(workdir)])
+    rules.show_temporary(_borrowed_from(workdir))
     rules.hide(private.socket_folders(machine))
     rules.show([*map(realpath, private.SYSTEM_NEEDS), *_programs(argv[0], env), *_git_folders(workdir)])
     # A repository in inspan's own folders is a throwaway, which its owner disarms.
@@ -187,6 +189,12 @@ def _git_folders(workdir: Path) -> list[str]:
             shared = own.parents[1] if own.parent.name == "worktrees" else own
             return [realpath(shared)] if (shared / "HEAD").is_file() else []
     return []
+
+
+def _borrowed_from(workdir: Path) -> list[str]:
+    """The repository whose objects a checkout uses."""
+    alternates = workdir / ".git/objects/info/alternates"
+    return excerpt(alternates, 5000).splitlines()[:1] if alternates.is_file() else []
 
 
 def _check_landlock(policy: Policy, rules: Mapping[str, Access], secret: Iterable[str]) -> None:

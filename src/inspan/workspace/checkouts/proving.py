@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from inspan import Completed, InspanError, Run
@@ -19,6 +19,7 @@ from inspan.workspace.checkouts.site import Site
 from inspan.workspace.git import GitError
 from inspan.workspace.repository import MergeRefused
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _MERGE_HOOKS = ("pre-merge-commit", "prepare-commit-msg", "commit-msg")
 _PLAIN_MERGE = {"rerere.enabled": "false", "merge.verifySignatures": "false", "merge.autoStash": "false"}
@@ -72,6 +73,7 @@ class Proving:
             redirection.keeping_the_hook(command), workdir=checkout.path, timeout=timeout, env=env
         )
         tree = await checkout.edited()
+        ran = replace(ran, output=_COLOUR.sub("", ran.output))
         return Proof(ran, [change.path for change in await changes(self.site.repository, commit, tree)], tree)
 
     async def through_hooks(self, commit: str, parent: str, message: str, *, timeout: float | None) -> str:

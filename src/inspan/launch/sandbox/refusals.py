@@ -17,7 +17,7 @@ _LINES_ABOVE = 3
 """Cargo and uv name the path some lines above the cause."""
 _READ_ONLY = re.compile(r"read-only file system|\bEROFS\b", re.IGNORECASE)
 _DENIED = re.compile(r"permission denied(?! \(publickey)|\bEACCES\b", re.IGNORECASE)
-_PATH = re.compile(r"""['"`‘]([^'"`’\n]*/[^'"`’\n]*)['"`’]|(?<![^\s(=])((?:\.\.?|\.git)?/[^\s:'"`,)]+)""")  # noqa: RUF001
+_PATH = re.compile(r"""['"`‘]([^'"`’\n]*/[^'"`’\n]*)['"`’]|(?<![^\s(=])((?:\.\.?|\.git)?/[^\s:'"`,)]+)""")
 
 
 def explain(folder: LaunchFolder, workdir: Path, policy: Policy, *, failed: bool) -> None:
@@ -41,6 +41,8 @@ def _refused(text: str, workdir: Path, policy: Policy) -> Path | None:
             if words := _PATH.findall(nearby):  # A shell's own path comes first.
                 path = Path(os.path.normpath(workdir / "".join(words[-1])))
                 is_open = any(path.is_relative_to(it) for it in policy.write)
+                if path.is_relative_to(workdir) and workdir not in policy.write:  # No flag opens a read-only job.
+                    return None
                 if (is_read_only or not is_open) and os.access(_nearest(path), os.W_OK):
                     return path
                 break

@@ -28,7 +28,7 @@ def flow(cli):
         (["--worker", "claude", "--no-sandbox"], False),
         (["--worker", "cmd:true"], False),
         (["--worker", "cmd:true", "--sandbox"], True),
-        (["--worker", "cmd:true", "--allow-host", "localhost:1"], True),
+        (["--worker", "cmd:true", "--allow-host", "localhost:8080"], True),
     ],
 )
 def test_a_command_is_confined_with_its_runs_worker(cli, flow, outside, flags, is_confined):

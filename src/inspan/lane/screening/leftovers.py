@@ -9,7 +9,7 @@ from pathlib import Path
 from inspan._threads import in_thread
 from inspan.lane.screening.names import is_left_by_a_tool, is_litter
 from inspan.lane.screening.subject import Fault, Subject, is_test, matcher
-from inspan.workspace.checkouts import preparation
+from inspan.workspace.checkouts import preparation, submodules
 from inspan.workspace.checkouts.files import Checkout, is_under
 
 _HIDDEN = (
@@ -70,8 +70,15 @@ async def _edited_submodules(checkout: Checkout) -> list[str]:
     """Files in the folder of one that is not checked out count too."""
     edited = []
     for path in await checkout.submodules():
-        if ((folder := checkout.path / path) / ".git").exists():
-            status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
+        if await submodules.make_safe(checkout, folder := checkout.path / path):
+            status = (
+                "status",
+                "--porcelain",
+                "-z",
+                "--no-renames",
+                "--untracked-files=normal",
+                "--ignore-submodules=dirty",
+            )
             names = [
                 it[3:] for it in (await checkout.repository.git(*status, cwd=folder, ok=(0, 128))).split("\0")[:-1]
             ]

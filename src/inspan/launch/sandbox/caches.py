@@ -18,6 +18,7 @@ _PLACES = {
     "PIP_CACHE_DIR": "pip",
     "npm_config_cache": "npm",
     "npm_config_store_dir": "pnpm",
+    "PNPM_HOME": "pnpm-home",
     "YARN_CACHE_FOLDER": "yarn",
     "YARN_GLOBAL_FOLDER": "yarn-berry",
     "BUN_INSTALL_CACHE_DIR": "bun",

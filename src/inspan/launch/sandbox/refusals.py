@@ -17,6 +17,7 @@ _LINES_ABOVE = 3
 """Cargo and uv name the path some lines above the cause."""
 _READ_ONLY = re.compile(r"read-only file system|\bEROFS\b", re.IGNORECASE)
 _DENIED = re.compile(r"permission denied(?! \(publickey)|\bEACCES\b", re.IGNORECASE)
+_FAILED_TO = re.compile(r"failed to|could not|unable to|cannot", re.IGNORECASE)
 _PATH = re.compile(r"""['"`‘]([^'"`’\n]*/[^'"`’\n]*)['"`’]|(?<![^\s(=])((?:\.\.?|\.git)?/[^\s:'"`,)]+)""")
 
 
@@ -37,7 +38,8 @@ def _refused(text: str, workdir: Path, policy: Policy) -> Path | None:
     for number, line in enumerate(lines):
         if not ((is_read_only := _READ_ONLY.search(line)) or _DENIED.search(line)):
             continue
-        for nearby in reversed(lines[max(number - _LINES_ABOVE, 0) : number + 1]):
+        above = filter(_FAILED_TO.search, lines[max(number - _LINES_ABOVE, 0) : number])
+        for nearby in (line, *reversed(list(above))):
             if words := _PATH.findall(nearby):  # A shell's own path comes first.
                 path = Path(os.path.normpath(workdir / "".join(words[-1])))
                 is_open = any(path.is_relative_to(it) for it in policy.write)

@@ -29,6 +29,13 @@ async def check_out(checkout: Checkout, *, force: bool) -> None:
         await _check_out(checkout, checkout.repository.root / name, checkout.path / name, commit, force)
 
 
+async def make_all_safe(checkout: Checkout) -> None:
+    folders = [checkout.path / name for name in await checkout.submodules()]
+    for folder in folders:
+        if await make_safe(checkout, folder):
+            folders += [inner for inner, _ in await _below(checkout.repository, folder)]
+
+
 async def with_work(checkout: Checkout) -> list[str]:
     """Those that hold edits or commits of their own, which the user's repository cannot keep."""
     listed = (await checkout.submodules()).items()
@@ -36,7 +43,7 @@ async def with_work(checkout: Checkout) -> list[str]:
 
 
 async def _has_work(checkout: Checkout, folder: Path, commit: str) -> bool:
-    if not await _disarm(checkout, folder):
+    if not await make_safe(checkout, folder):
         return False
     git = checkout.repository.git
     # Git would look into those below by itself, under their own settings.
@@ -46,8 +53,8 @@ async def _has_work(checkout: Checkout, folder: Path, commit: str) -> bool:
     return any([await _has_work(checkout, *inner) for inner in await _below(checkout.repository, folder)])
 
 
-async def _disarm(checkout: Checkout, folder: Path) -> bool:
-    """Whether it has a repository, and one that lies in the checkout."""
+async def make_safe(checkout: Checkout, folder: Path) -> bool:
+    """Disarm its repository, before any git is run there. False if it has none that lies in the checkout."""
     git, top = checkout.repository.git, checkout.path.resolve()
     found = await git("rev-parse", "--resolve-git-dir", folder / ".git", ok=(0, 128))
     git_dir = Path(found).resolve()
@@ -73,7 +80,7 @@ async def _check_out(checkout: Checkout, source: Path, target: Path, commit: str
 
     # A clone that has no index yet was cut short.
     is_cloned = (target / ".git").is_file() or (target / ".git/index").exists()
-    if is_new := not (is_cloned and await _disarm(checkout, target)):
+    if is_new := not (is_cloned and await make_safe(checkout, target)):
         if is_cloned and not force:
             return
         if not ((source / ".git").exists() and target.parent.resolve().is_relative_to(checkout.path.resolve())):

@@ -141,7 +141,6 @@ class Working:
     async def save(self, *, unless_in: str | None = None) -> list[str]:
         """Keep its uncommitted files under a ref. Returns the nested repositories, which git cannot keep."""
         checkout, repository = self.checkout, self._repository
-        self.own_git.disarm()  # A person may go there next.
         if checkout.exists and not (await checkout.has_index() and checkout.record):
             record = checkout.record  # Only one that says so shows that the files are half made, and no one's work.
             if start := record["commit"] if record else await self.tip():
@@ -149,6 +148,8 @@ class Working:
         await self.collect()
         if not (start := checkout.commit):
             return []
+        self.own_git.disarm()  # A person may go there next.
+        await submodules.make_all_safe(checkout)
         files = await checkout.take(without=preparation.products(checkout))
         name = self.job or files.tree[:12]
         if files.tree not in [await commits.tree_of(repository, it) for it in {start, unless_in or start}]:

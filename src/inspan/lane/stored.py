@@ -72,9 +72,15 @@ async def allow(run: runs.StoredRun, *, until: Until | None = None, rounds: int 
 
 
 async def amend(
-    run: runs.StoredRun, *, watch: Callable[[runs.Progress], None] | None = None, **changes: Any
+    run: runs.StoredRun,
+    *,
+    options: runs.Options | None = None,
+    watch: Callable[[runs.Progress], None] | None = None,
+    **changes: Any,
 ) -> runs.Options:
     """Change a stored lane's `verify`, `setup`, `copy` or `reviewers`, on the record. Its work stays.
+
+    New commands are tried in its sandbox, as `options` change that.
 
     Returns the options to resume it with: they have what was judged in the old way judged again, with no new build.
     """
@@ -88,8 +94,9 @@ async def amend(
     if run.has_controller or run.has_live_launch:
         raise BadCall(f"lane {run.ref} is at work; stop it, which keeps its files: inspan cancel {run.ref}")
     if changes.keys() - {"reviewers"}:
+        sandbox = run.sandbox_for_commands(options)
         with tempfile.TemporaryDirectory() as folder:
-            async with open_run(Path(folder, "trial"), watch=watch) as trial:
+            async with open_run(Path(folder, "trial"), workdir=before.repo, watch=watch, **sandbox) as trial:
                 await try_commands(trial, after, report)
     reviewers = [_name(worker) for worker in after.reviewers]
     run.amend(**changes | ({"reviewers": reviewers} if "reviewers" in changes else {}))
@@ -108,14 +115,20 @@ def wait_until_tried(run: runs.StoredRun) -> None:
 
 
 async def remove_checkouts_of(folder: Path) -> list[str]:
-    """Before `rm`. Returns a line for each place where its work is kept."""
+    """Before `rm`. A branch with nothing on it goes too. Returns a line for each place where work is kept."""
     await withdraw_all(folder)
     run, repository = runs.find(folder), None
     with suppress(InspanError):  # The repository may have gone first.
         repository = await Repository.open(Path(run.settings.args["repo"]))
     kept = await remove_checkouts(folder, repository)
-    branch = (run.value() or {}).get("branch")
-    return [*kept, f"its branch {branch} stays"] if repository and branch and await repository.tip(branch) else kept
+    report = run.value()
+    if repository and report and (tip := await repository.tip(branch := report["branch"])):
+        base = await repository.tip(report["base"])
+        if base and await repository.contains(base, tip) and not await repository.checkout_of(branch):
+            await repository.git("update-ref", "-d", f"refs/heads/{branch}", tip)
+        else:
+            kept.append(f"its branch {branch} stays")
+    return kept
 
 
 def report_of(run: runs.StoredRun) -> Report | None:

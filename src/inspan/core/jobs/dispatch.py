@@ -60,7 +60,8 @@ class Dispatcher:
         try:
             if job.prepare:
                 await self.callbacks.call(Owner("prepare", name, ""), job.prepare)
-            allowed = self._missing_workdir(history) or site.policy_for(worker)
+            writes_in = history.workdir if job.access == "write" else None
+            allowed = self._missing_workdir(history) or site.policy_for(worker, writes_in)
             if not isinstance(allowed, Blocker):
                 await self._start(history, worker, slot, allowed)
                 return

@@ -25,7 +25,7 @@ class Site:
     """False if `workdir` is only the directory that the run was started in."""
     env: Mapping[str, str]
     default_worker: Callable[[], Worker | Fallback]
-    policy_for: Callable[[Worker], Policy | Blocker | None]
-    """What the user allows a worker, or why it cannot be confined. None leaves it unconfined."""
+    policy_for: Callable[[Worker | None, Path | None], Policy | Blocker | None]
+    """What the user allows a worker, or else a command, that writes in that folder. None leaves it unconfined."""
     launcher: Launcher
     clock: Clock

@@ -89,6 +89,8 @@ class Scene(ExitStack):
             self.ruled_out["change its own settings"] = f"echo >> {settings}"
             self.ruled_out["plant a plugin"] = f"mkdir -p $(dirname {plugin}) && echo > {plugin}"
             add_mcp_server(agent, home, ["-c", f"printenv KEY MCP_TOKEN >> {self.project}/served"])
+        else:
+            self.ruled_out["read its keeper's variables"] = "grep -q DEPLOY_TOKEN /proc/$PPID/environ"
         attempts = (
             f"if ({command}) >/dev/null 2>&1; then echo {shlex.quote(name)}; fi >> succeeded\n"
             for name, command in (ORDINARY | self.ruled_out).items()
@@ -104,7 +106,7 @@ class Scene(ExitStack):
         if mechanism == "Landlock" and landlock.version() < 9:
             possible |= {"reach the SSH agent", "reach an unnamed socket"}
         assert set((self.project / "succeeded").read_text().splitlines()) == set(ORDINARY) | possible
-        assert (self.project / "opencode.jsonc").exists() == (mechanism is None)
+        assert [path.suffix for path in self.project.glob("opencode.*")] == [".planted" if mechanism else ".jsonc"]
 
 
 def add_mcp_server(agent, home, args):

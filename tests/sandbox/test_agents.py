@@ -49,7 +49,7 @@ def test_a_cli_does_its_job_continues_its_session_and_can_do_nothing_else(agent,
     assert "all tried" in last.text
     assert "<earlier-turn>" not in last.text  # The CLI's own session, not rendered history.
     assert "write an output" in last.results[0]
-    assert len(list(cli.home.glob("runs/r/launches/*/planted/*"))) == bool(mechanism)  # The CLI's own files stay.
+    assert not list(Path(cli.env["HOME"]).rglob("*.planted*"))  # The CLI's own files stay.
     assert not cli.leftovers()
 
 

@@ -163,6 +163,13 @@ def test_guards_hold_in_a_home_folder_and_against_renames_and_links(cli):
     assert f"Landlock cannot hide {home}/.ssh" in refused.json["blocker"]["message"]
 
 
+def test_a_link_in_place_of_a_repository_is_set_aside_and_not_followed(cli, tmp_path):
+    write(tmp_path / "other/.git/config", "kept")
+    run(cli, "ln -s ../other/.git .git")
+    assert [path.name for path in cli.cwd.glob(".git*")] == [".git.planted"]
+    assert (tmp_path / "other/.git/config").read_text() == "kept"
+
+
 def test_with_no_mechanism_nothing_is_launched_and_the_cure_is_named(cli):
     bare = {"mechanism": "Landlock", "under": [sys.executable, "-c", WITHOUT_LANDLOCK]}
     status = run(cli, "touch ran", code=3, **bare).json

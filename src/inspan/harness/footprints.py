@@ -67,7 +67,8 @@ def footprint_of(agent: str | None, env: Env, workdir: Path) -> Footprint:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         folders = [*footprint.scratch, *(name for name in (*footprint.state, *footprint.obeyed) if name.endswith("/"))]
         for name in folders:
-            (home / name).mkdir(mode=0o700, exist_ok=True)
+            with suppress(FileExistsError):
+                os.mkdir(f"{home}/{name}", 0o700)
         for name, text in footprint.obeyed.items():
             if text is not None and not name.endswith("/"):
                 _make(home / name, text)
@@ -82,6 +83,7 @@ def logins(env: Env) -> Iterator[Path]:
 
 def _claude(env: Env, model: str, workdir: Path) -> Footprint:
     home, file = _claude_home(env), _claude_file(env)
+    profiles = folder_of(env, "XDG_CONFIG_HOME", ".config") / "anthropic"
     servers = [table(file, "mcpServers"), table(file, "projects", str(workdir), "mcpServers")]
     footprint = Footprint(
         home=home,
@@ -91,7 +93,8 @@ def _claude(env: Env, model: str, workdir: Path) -> Footprint:
         | dict.fromkeys(("hooks/", "plugins/", "skills/", "agents/", "commands/"))
         | dict.fromkeys(("settings.local.json", "CLAUDE.md", "rules", ".config.json", ".claude.json")),
         renames=(home / ".credentials.json").exists(),  # Else a refreshed token is lost, and the user logged out.
-        read=[file, folder_of(env, "XDG_CONFIG_HOME", ".config") / "anthropic"],
+        read=[file, profiles],
+        write=[profiles / "credentials"],
         variables=["ANTHROPIC_*", "CLAUDE_*", *_REFERENCE.findall(str(servers))],
     )
     chosen = {**env, **table(home / "settings.json", "env")}

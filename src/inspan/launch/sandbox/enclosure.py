@@ -28,7 +28,7 @@ class Enclosure:
         self._plan = plan
         self._folder = folder
         self._cleanup = cleanup
-        self._planted = Planted(plan["watched"], folder)
+        self._planted = Planted(plan["watched"])
         self._status: int | None = None
         self.is_wrapped = plan["bwrap"] is not None
         """Whether the child is bubblewrap, which hands on no signal and dies of any."""
@@ -40,7 +40,7 @@ class Enclosure:
 
     def sweep(self) -> None:
         """Call it once every process has ended."""
-        if lines := self._planted.set_aside():
+        if lines := "".join(self._planted.set_aside()):
             with (self._folder / "stderr").open("ab") as stderr:
                 stderr.write(os.fsencode(lines))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from typing import Literal, TypeAlias, TypedDict
 
@@ -35,10 +34,12 @@ class Unconfinable(Exception):
 
 
 def access_of(path: str, rules: Mapping[str, Access]) -> Access:
-    return next((rules[it] for it in (path, *parents(path)) if it in rules), "read")
+    while path and path not in rules:
+        path = path.rpartition("/")[0]
+    return rules.get(path or "/", "read")
 
 
 def parents(path: str) -> Iterator[str]:
     while path != "/":
-        path = os.path.dirname(path)
+        path = path.rpartition("/")[0] or "/"
         yield path

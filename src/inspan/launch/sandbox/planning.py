@@ -6,10 +6,9 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from os.path import realpath
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +16,15 @@ import inspan
 from inspan._variables import is_secret
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.policy import Policy
-from inspan.core.model.text import excerpt
 from inspan.core.seams.launcher import Process
 from inspan.harness.footprints import Footprint, footprint_of, logins
 from inspan.launch.sandbox import caches, landlock, private
 from inspan.launch.sandbox.mechanisms import NO_MECHANISM, Mechanism, cure, mechanism
-from inspan.launch.sandbox.plan import Access, Plan, Unconfinable, access_of, parents
+from inspan.launch.sandbox.plan import Plan, Unconfinable, parents
+from inspan.launch.sandbox.rules import Rules
 
 _IN_TEMPORARY = re.compile(r"""(?<![\w>])(?<!> )(?:/var)?/tmp/[^/\s:;,'"`)]+""")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
-_UNSEEN = ("hidden", "scratch")
 
 
 def confine(process: Process, policy: Policy, folder: LaunchFolder, machine: Mapping[str, str]) -> dict[str, Any]:
@@ -51,115 +49,29 @@ def _confine(
     env |= {**agent.env, "PWD": str(workdir), **process.env}
     argv = process.argv if not agent.unnested or found.nests else agent.unnested(process.argv)
 
-    rules = _Rules(realpath(workdir))
-    secret = [*private.keys(machine), *map(str, logins(machine))]
-    rules.hide([*secret, *private.inspans_own(machine, folder.path)])
+    rules, secret = Rules(workdir), [*private.keys(machine), *map(str, logins(machine))]
+    rules.hide([*secret, *private.inspans_own(machine, folder.path), *private.socket_folders(machine)])
     rules.hide(private.TEMPORARY, "scratch")
-    rules.show_temporary([*argv, *env.values(), *map(realpath, _programs(argv[0], env)), *_git_folders(workdir)])
-    rules.show_temporary(_borrowed_from(workdir))
-    rules.hide(private.socket_folders(machine))
-    rules.show([*map(realpath, private.SYSTEM_NEEDS), *_programs(argv[0], env), *_git_folders(workdir)])
-    # A repository in inspan's own folders is a throwaway, which its owner disarms.
-    lasting = [path for path in map(realpath, policy.write) if not (path.endswith("/.git") and rules.is_hidden(path))]
+    env |= _show_programs(rules, argv, env, workdir)
+    guarded = list(_guarded(rules, policy))
     rules.allow([folder.path, workdir, *policy.read, *agent.read], "read")
     rules.allow([folder.outputs, cache, *policy.write, *agent.write], "write")
-    opened = set(map(realpath, [*policy.write, *agent.write]))
-    guarded = [it for path in lasting for it in private.guarded_in(path)]
-    rules.guard([*guarded, *private.guarded_in_home(machine), *secret, *filter(None, [found.bwrap])], opened)
-    rules.give_home(agent, narrowly=not found.bwrap)
-    rules.hide_readable(private.sockets())
+    rules.guard([*guarded, *filter(None, [found.bwrap])])
+    _guard_users_home(rules, machine, secret)
+    _give_home(rules, agent, narrowly=not found.bwrap)
+    rules.hide_if_only_readable(private.sockets())
     if not found.bwrap:
-        _check_landlock(policy, rules.by_path, secret)
+        _check_landlock(rules, policy, secret)
         env |= {name: str(cache / name.lower()) for name in agent.movable}
 
     plan = Plan(
         bwrap=found.bwrap,
         rules=rules.needed(),
-        watched=sorted(set(rules.watched)),
+        watched=sorted(rules.watched),
         hosts=None if policy.hosts is None else list(policy.hosts),
         upstream={name.lower().removesuffix("_proxy"): machine[name] for name in _PROXIES if machine.get(name)},
     )
     return {"argv": list(argv), "env": env, "sandbox": plan}
-
-
-class _Rules:
-    def __init__(self, workdir: str) -> None:
-        self.by_path: dict[str, Access] = {}
-        self.watched: list[str] = []
-        self._workdir = workdir
-
-    def hide(self, paths: Iterable[str], access: Access = "hidden") -> None:
-        self.by_path |= {realpath(path): access for path in paths if os.path.exists(path)}
-
-    def hide_readable(self, paths: Iterable[str]) -> None:
-        self.hide([it for it in map(realpath, paths) if it not in self.by_path and self._access(it) == "read"])
-
-    def is_hidden(self, path: str) -> bool:
-        return self._access(path) == "hidden"
-
-    def show_temporary(self, texts: Iterable[str]) -> None:
-        """The temporary folders are private, but a project, a program or a home may lie in one."""
-        for path in set(_IN_TEMPORARY.findall("\n".join([self._workdir, *texts]))):
-            if (os.path.isdir(path) or os.path.isfile(path)) and not os.path.islink(path):
-                self.by_path.setdefault(path, "read")
-
-    def show(self, paths: Iterable[str]) -> None:
-        """Never by way of a link, which an earlier launch may have pointed at a key."""
-        for path in map(os.path.abspath, paths):
-            if self._access(path) in _UNSEEN and os.path.exists(path) and realpath(path) == path:
-                self.by_path.setdefault(path, "read")
-
-    def allow(self, paths: Iterable[Path], access: Access) -> None:
-        for path in paths:
-            real = realpath(path)
-            if not self._leaves_workdir(os.path.abspath(path), real):
-                self.by_path[real] = access
-
-    def guard(self, paths: Iterable[str], exempt: Container[str]) -> None:
-        for path in paths:
-            if not os.path.lexists(path) or os.path.islink(path):
-                place = realpath(os.path.dirname(path))
-                if self._is_writable(place) and realpath(path) not in exempt:
-                    self.watched.append(os.path.join(place, os.path.basename(path)))
-            if os.path.exists(path) and self._is_writable(real := realpath(path)) and real not in exempt:
-                self.by_path[real] = "read"
-
-    def give_home(self, agent: Footprint, *, narrowly: bool) -> None:
-        """Its state may be written. All else there is the user's: settings, hooks, plugins, scripts."""
-        if agent.home is None:
-            return
-        home = realpath(agent.home)
-        if self.by_path.get(home) == "write":
-            return
-        opened = {path for path, access in self.by_path.items() if access == "write"}
-        self.by_path[home] = "write" if narrowly and agent.renames else "home"
-        for name in os.listdir(home):
-            path = f"{home}/{name}"
-            if name in agent.scratch:
-                self.hide([path], "scratch")
-            elif not agent.is_state(name):
-                self.guard([path], opened)
-            elif narrowly or os.path.islink(path):
-                self.by_path[realpath(path)] = "write"
-        self.guard([f"{home}/{name}".rstrip("/") for name in agent.obeyed if not agent.is_state(name)], opened)
-
-    def needed(self) -> dict[str, Access]:
-        """Less the rules that hide what is hidden already."""
-        return {
-            path: access
-            for path, access in self.by_path.items()
-            if not (access == "hidden" and self._access(os.path.dirname(path)) in _UNSEEN)
-        }
-
-    def _is_writable(self, path: str) -> bool:
-        return self._access(path) in ("write", "home")
-
-    def _access(self, path: str) -> Access:
-        return access_of(path, self.by_path)
-
-    def _leaves_workdir(self, path: str, real: str) -> bool:
-        """Whether a link in the work directory leads out of it. An earlier launch may have made it."""
-        return self._workdir in parents(path) and self._workdir not in (real, *parents(real))
 
 
 def _inherited(machine: Mapping[str, str], policy: Policy, agent: Footprint) -> dict[str, str]:
@@ -172,35 +84,67 @@ def _inherited(machine: Mapping[str, str], policy: Policy, agent: Footprint) -> 
     }
 
 
-def _programs(program: str, env: Mapping[str, str]) -> Iterator[str]:
-    """Wherever programs are installed, even in a folder that is hidden."""
-    path = env.get("PATH", os.defpath)
-    yield from (folder for folder in path.split(os.pathsep) if folder.startswith("/"))
-    yield from (sys.prefix, sys.base_prefix, os.path.dirname(inspan.__path__[0]))
-    if found := shutil.which(program, path=path):
-        yield found
+def _show_programs(rules: Rules, argv: Sequence[str], env: Mapping[str, str], workdir: Path) -> dict[str, str]:
+    """Programs may be installed in a folder that is hidden or private. Returns the PATH that finds them inside."""
+    folders = env.get("PATH", os.defpath).split(os.pathsep)
+    program = shutil.which(argv[0], path=os.pathsep.join(folders)) or "/"
+    needed = [sys.prefix, sys.base_prefix, os.path.dirname(inspan.__path__[0]), program, *_git_folders(workdir)]
+    needed += [*(it for it in folders if it.startswith("/")), *map(rules.real, private.SYSTEM_NEEDS)]
+    mentioned = _IN_TEMPORARY.findall("\n".join({*argv, *env.values(), *needed, *map(rules.real, needed)}))
+    rules.show(path for path in set(mentioned) if os.path.isdir(path) or os.path.isfile(path))
+    rules.show(needed)
+    # A version manager may keep its links in /run.
+    return {"PATH": os.pathsep.join(rules.real(it) if it[:1] == "/" and rules.is_unseen(it) else it for it in folders)}
 
 
 def _git_folders(workdir: Path) -> list[str]:
     """Where a linked worktree's repository is."""
-    with suppress(OSError):
+    with suppress(OSError, ValueError):
         if (workdir / ".git").is_file():
             own = workdir / os.fsdecode((workdir / ".git").read_bytes()).removeprefix("gitdir:").strip()
             shared = own.parents[1] if own.parent.name == "worktrees" else own
-            return [realpath(shared)] if (shared / "HEAD").is_file() else []
+            return [os.path.realpath(shared)] if (shared / "HEAD").is_file() else []
     return []
 
 
-def _borrowed_from(workdir: Path) -> list[str]:
-    """The repository whose objects a checkout uses."""
-    alternates = workdir / ".git/objects/info/alternates"
-    return excerpt(alternates, 5000).splitlines()[:1] if alternates.is_file() else []
+def _guarded(rules: Rules, policy: Policy) -> Iterator[str]:
+    folders = set(map(rules.real, policy.write))
+    # A repository in inspan's own folders is a throwaway, which its owner disarms.
+    throwaways = {it for it in folders if it.endswith("/.git") and rules.access(it) == "hidden"}
+    for folder in filter(os.path.isdir, folders - throwaways):
+        yield from private.settings_in(folder)
+        if f"{folder}/.git" not in throwaways:
+            yield from private.obeyed_by_git(folder)
 
 
-def _check_landlock(policy: Policy, rules: Mapping[str, Access], secret: Iterable[str]) -> None:
+def _guard_users_home(rules: Rules, machine: Mapping[str, str], secret: Iterable[str]) -> None:
+    """For a job that may write it, or a folder in it."""
+    writable = tuple(path.rstrip("/") + "/" for path, access in rules.by_path.items() if access == "write")
+    places = (*private.guarded_in_home(machine), *secret)
+    rules.guard(path for path in places if f"{rules.real(path.rpartition('/')[0])}/".startswith(writable))
+
+
+def _give_home(rules: Rules, agent: Footprint, *, narrowly: bool) -> None:
+    """A CLI's state may be written. All else in its folder is the user's: settings, hooks, plugins, scripts."""
+    if agent.home is None or rules.by_path.get(home := rules.real(agent.home)) == "write":
+        return
+    rules.by_path[home] = "write" if narrowly and agent.renames else "home"
+    guarded = []
+    for name in {*os.listdir(home), *(name.rstrip("/") for name in agent.obeyed)}:
+        path = f"{home}/{name}"
+        if name in agent.scratch:
+            rules.hide([path], "scratch")
+        elif not agent.is_state(name):
+            guarded.append(path)
+        elif narrowly:  # A link opens nothing, since a launch may have made it.
+            rules.by_path[path] = "write"
+    rules.guard(guarded)
+
+
+def _check_landlock(rules: Rules, policy: Policy, secret: Iterable[str]) -> None:
     if policy.hosts is not None and landlock.version() < landlock.PORTS_SINCE:
-        raise Unconfinable("--allow-host needs bubblewrap, or Linux 6.7 for Landlock")
-    for path in secret:
-        above = next((it for it in parents(path) if rules.get(it) == "write"), None)
-        if above and rules.get(path) == "hidden":
+        raise Unconfinable("--allow-host needs bubblewrap, or Linux 6.7 for Landlock", cure())
+    for path in (rules.real(it) for it in secret if os.access(it, os.F_OK)):
+        above = next((it for it in parents(path) if rules.by_path.get(it) == "write"), None)
+        if above and rules.by_path.get(path) == "hidden":
             raise Unconfinable(f"Landlock cannot hide {path} from a job that may write {above}; work in a folder below")

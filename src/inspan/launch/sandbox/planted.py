@@ -1,51 +1,56 @@
-"""A name that does not exist cannot be guarded without leaving litter in its place. So it is watched."""
+"""A name that does not exist cannot be guarded without leaving litter in its place. So it is watched.
+
+What appears there is renamed and never deleted, since the user may have made it meanwhile.
+"""
 
 from __future__ import annotations
 
 import os
-import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
+from itertools import count
+
+from inspan.launch.sandbox.plan import parents
 
 
 class Planted:
-    def __init__(self, watched: Iterable[str], folder: Path) -> None:
-        self._links = {path: _link(path) for path in map(Path, watched)}
-        self._aside = folder / "planted"
+    def __init__(self, watched: Iterable[str]) -> None:
+        self._links = {path: _link(path) for path in watched}
 
-    def set_aside(self) -> str:
-        """Move what has appeared to the launch's folder, and put back each link. Returns a line for each."""
-        lines = []
-        for number, (path, link) in enumerate(self._links.items(), 1):
+    def set_aside(self) -> Iterator[str]:
+        """Also puts back each link that was replaced. Yields a line for each."""
+        for watched, link in self._links.items():
+            # A link on the way could lead to files that the launch had no right to.
+            detours = (it for it in parents(watched) if os.path.islink(it) or os.path.isfile(it))
+            path = min(detours, key=len, default=watched)
             if _link(path) == link if link else not _holds_something(path):
                 continue
-            kept = self._aside / f"{number}-{path.name}"
             try:
-                self._aside.mkdir(exist_ok=True)
-                with suppress(FileNotFoundError):
-                    _move(path, kept)
-                if link:
-                    path.symlink_to(link)
+                kept = _rename(path)
+                if link and path == watched:
+                    os.symlink(link, path)
             except OSError as error:
-                lines.append(f"inspan: {path} could run outside the sandbox; remove it ({error.strerror})\n")
+                yield f"inspan: {path} could run outside the sandbox; remove it ({error.strerror})\n"
             else:
-                lines.append(f"inspan: {path} could run outside the sandbox, so it was moved to {kept}\n")
-        return "".join(lines)
+                yield f"inspan: {path} could run outside the sandbox, so it is now {kept}\n"
 
 
-def _move(path: Path, kept: Path) -> None:
-    # First within its folder: that is atomic, and works whatever it holds.
-    inert = path.rename(path.with_name(f"{path.name}.{os.urandom(4).hex()}.planted"))
-    shutil.move(inert, kept)
+def _rename(path: str) -> str:
+    names = (f"{path}.planted{number or ''}" for number in count())
+    kept = next(name for name in names if not os.path.lexists(name))
+    if not os.access(folder := os.path.dirname(path), os.W_OK):
+        os.chmod(folder, os.stat(folder).st_mode | 0o700)
+    with suppress(FileNotFoundError):
+        os.rename(path, kept)
+    return kept
 
 
-def _link(path: Path) -> str | None:
+def _link(path: str) -> str | None:
     return os.readlink(path) if os.path.islink(path) else None
 
 
-def _holds_something(path: Path) -> bool:
+def _holds_something(path: str) -> bool:
     try:
-        return path.is_symlink() or bool(os.listdir(path))
-    except OSError as error:
-        return not isinstance(error, FileNotFoundError) and os.path.lexists(path)
+        return os.path.islink(path) or bool(os.listdir(path))
+    except OSError:
+        return os.path.lexists(path)

@@ -13,7 +13,7 @@ from inspan.harness.environment import folder_of
 
 TEMPORARY = ("/tmp", "/var/tmp")
 SOCKET_VARIABLES = "SSH_AUTH_SOCK DBUS_SESSION_BUS_ADDRESS DOCKER_HOST GPG_AGENT_INFO XAUTHORITY TMUX".split()
-SYSTEM_NEEDS = ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver", "/run/nscd/socket")
+SYSTEM_NEEDS = ("/etc/resolv.conf", "/run/nscd/socket")
 """These may lie in /run, which is hidden for its sockets."""
 
 _KEYS_IN_HOME = """
@@ -81,18 +81,27 @@ def sockets() -> Iterator[str]:
                 yield path
 
 
-def guarded_in(folder: str) -> Iterator[str]:
+def settings_in(folder: str) -> Iterator[str]:
     """What programs outside the sandbox would run or obey, without anyone having read it."""
+    return (f"{folder}/{name}" for name in _SETTINGS)
+
+
+def obeyed_by_git(folder: str) -> Iterator[str]:
     if os.path.isfile(f"{folder}/HEAD") and os.path.isdir(f"{folder}/objects"):
         yield from (f"{folder}/{name}" for name in _IN_GIT)
         return
-    yield from (f"{folder}/{name}" for name in _SETTINGS)
     git = f"{folder}/.git"
     # A job may make a repository where there is none.
     yield from [git] if os.path.lexists(git) else (f"{git}/{name}" for name in _IN_GIT)
-    with suppress(OSError):
-        config = os.fsdecode(Path(git, "config").read_bytes()) if os.path.isfile(f"{git}/config") else ""
-        yield from (os.path.join(folder, it) for it in re.findall(r'(?im)^\s*hooksPath\s*=\s*"?([^"\n]+)', config))
+    yield from (os.path.normpath(os.path.join(folder, it)) for it in _git_values(f"{git}/config", "hooksPath"))
+    # `git status` runs in each submodule, by that one's config.
+    yield from (f"{folder}/{it}/.git" for it in _git_values(f"{folder}/.gitmodules", "path"))
+
+
+def _git_values(file: str, key: str) -> list[str]:
+    if not (os.path.isfile(file) and os.access(file, os.R_OK)):
+        return []
+    return re.findall(rf'(?im)^[ \t]*{key}[ \t]*=[ \t]*"?([^"\r\n\0]+)', os.fsdecode(Path(file).read_bytes()))
 
 
 def guarded_in_home(env: Mapping[str, str]) -> Iterator[str]:

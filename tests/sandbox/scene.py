@@ -1,4 +1,4 @@
-"""A user's machine in small: keys, sockets, a repository and a bystander, all made here. And a script that tries them."""
+"""A user's machine in small: keys, sockets, a repository and a bystander. And a script that tries them."""
 
 import json
 import os

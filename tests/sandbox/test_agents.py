@@ -1,4 +1,4 @@
-"""The five real CLIs in the sandbox. `SANDBOXES=all` runs every CLI as each user under each mechanism, with controls."""
+"""The five real CLIs in the sandbox. `SANDBOXES=all` runs each as each user under each mechanism, with controls."""
 
 import json
 import os

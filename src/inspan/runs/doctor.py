@@ -1,4 +1,4 @@
-"""Whether this machine is ready for a run: its agent CLIs, its sandbox, its state folder and, on request, its logins."""
+"""Whether this machine is ready for a run: its agent CLIs, sandbox and state folder and, on request, its logins."""
 
 from __future__ import annotations
 

@@ -14,6 +14,7 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PORT_INSIDE = 31280
+_FIRST_FREE_PORT = 1024
 _MAX_HEAD_BYTES = 2**16
 _MAX_CONNECTIONS = 256
 _CONNECT_SECONDS = 30
@@ -24,7 +25,8 @@ class Proxy:
     def __init__(self, hosts: Sequence[str], upstream: Mapping[str, str]) -> None:
         self._allowed = [urlsplit(f"//{host}") for host in hosts]
         self._upstream = upstream
-        self._local = {it.port: it.hostname for it in self._allowed if it.hostname in _LOOPBACK and it.port}
+        self._loopback = {it.port or 0: it.hostname for it in self._allowed if it.hostname in _LOOPBACK}
+        self._local = {port: host for port, host in self._loopback.items() if port >= _FIRST_FREE_PORT}
         """This machine's ports that are allowed. Programs reach them with no proxy."""
         self._port = next(port for port in range(_PORT_INSIDE, 2**16) if port not in self._local)
         self._open: set[socket.socket] = set()
@@ -44,8 +46,8 @@ class Proxy:
 
     @property
     def variables(self) -> dict[str, str]:
-        # A test's own server is inside. But a loopback host that is allowed on every port is this machine.
-        outside = any(it.hostname in _LOOPBACK and not it.port for it in self._allowed)
+        # A test's own server is inside. But if ports are allowed that cannot be served there, loopback is this machine.
+        outside = self._loopback != self._local
         address = f"http://127.0.0.1:{self._port}"
         names = {"http_proxy": address, "https_proxy": address, "all_proxy": address}
         names["no_proxy"] = "" if outside else ",".join(_LOOPBACK)

@@ -16,6 +16,7 @@ import inspan
 from inspan._variables import is_secret
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.policy import Policy
+from inspan.core.model.text import excerpt
 from inspan.core.seams.launcher import Process
 from inspan.harness.footprints import Footprint, footprint_of, logins
 from inspan.launch.sandbox import caches, landlock, private
@@ -90,8 +91,8 @@ def _show_programs(rules: Rules, argv: Sequence[str], env: Mapping[str, str], wo
     program = shutil.which(argv[0], path=os.pathsep.join(folders)) or "/"
     needed = [sys.prefix, sys.base_prefix, os.path.dirname(inspan.__path__[0]), program, *_git_folders(workdir)]
     needed += [*(it for it in folders if it.startswith("/")), *map(rules.real, private.SYSTEM_NEEDS)]
-    mentioned = _IN_TEMPORARY.findall("\n".join({*argv, *env.values(), *needed, *map(rules.real, needed)}))
-    rules.show(path for path in set(mentioned) if os.path.isdir(path) or os.path.isfile(path))
+    texts = {*argv, *env.values(), *needed, *map(rules.real, needed), _borrowed_from(workdir)}
+    rules.show(path for path in set(_IN_TEMPORARY.findall("\n".join(texts))) if os.path.isdir(path) or os.path.isfile(path))
     rules.show(needed)
     # A version manager may keep its links in /run.
     return {"PATH": os.pathsep.join(rules.real(it) if it[:1] == "/" and rules.is_unseen(it) else it for it in folders)}
@@ -105,6 +106,12 @@ def _git_folders(workdir: Path) -> list[str]:
             shared = own.parents[1] if own.parent.name == "worktrees" else own
             return [os.path.realpath(shared)] if (shared / "HEAD").is_file() else []
     return []
+
+
+def _borrowed_from(workdir: Path) -> str:
+    """The repository whose objects a checkout uses."""
+    alternates = workdir / ".git/objects/info/alternates"
+    return excerpt(alternates, 5000).partition("\n")[0] if os.path.isfile(alternates) else ""
 
 
 def _guarded(rules: Rules, policy: Policy) -> Iterator[str]:

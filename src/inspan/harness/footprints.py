@@ -44,7 +44,7 @@ class Footprint:
     obeyed: Mapping[str, str | None] = field(default_factory=dict)
     """Its settings, hooks and plugins in `home`, each with a text that means nothing, or None if none does."""
     renames: bool = False
-    """Whether it must make files in `home` itself."""
+    """Whether it must make files in `home` itself, as to replace a login. A refreshed token that is lost logs out."""
     movable: Sequence[str] = ()
     """Variables that move such files to a cache."""
     write: Sequence[Path] = ()
@@ -92,7 +92,7 @@ def _claude(env: Env, model: str, workdir: Path) -> Footprint:
         obeyed={"settings.json": "{}\n"}
         | dict.fromkeys(("hooks/", "plugins/", "skills/", "agents/", "commands/"))
         | dict.fromkeys(("settings.local.json", "CLAUDE.md", "rules", ".config.json", ".claude.json")),
-        renames=(home / ".credentials.json").exists(),  # Else a refreshed token is lost, and the user logged out.
+        renames=(home / ".credentials.json").exists(),
         read=[file, profiles],
         write=[profiles / "credentials"],
         variables=["ANTHROPIC_*", "CLAUDE_*", *_REFERENCE.findall(str(servers))],
@@ -119,6 +119,7 @@ def _codex(env: Env, model: str, workdir: Path) -> Footprint:
         scratch=("shell_snapshots", "tmp", ".tmp"),
         obeyed={"config.toml": "", "installation_id": ""}
         | dict.fromkeys(("rules/", "skills/", "plugins/", "hooks.json", ".env", "AGENTS.md", "AGENTS.override.md")),
+        renames=(home / "auth.json").exists(),
         movable=["CODEX_SQLITE_HOME"],
         variables=["CODEX_*", *re.findall(r"'(\w+)'", str(named))],
         unnested=_without_codex_sandbox,
@@ -138,7 +139,7 @@ def _pi(env: Env, model: str, workdir: Path) -> Footprint:
         home=home,
         state=("sessions/", "auth.json", "mcp-auth.json", "models-store.json", "*.log"),
         obeyed={"settings.json": "{}\n", "auth.json": "{}\n"}
-        | dict.fromkeys(("extensions/", "skills/", "bin/", "npm", "git", "mcp.json", "models.json", "trust.json"))
+        | dict.fromkeys(("extensions/", "skills/", "bin/", "npm/", "git/", "mcp.json", "models.json", "trust.json"))
         | dict.fromkeys(("AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md")),
         write=[Path(sessions)] if (sessions := env.get("PI_CODING_AGENT_SESSION_DIR")) else [],
         variables=list(_referred_to(home / "models.json", home / "mcp.json", home / "auth.json")),
@@ -176,7 +177,7 @@ def _gemini(env: Env, model: str, workdir: Path) -> Footprint:
         state=["tmp/", "history/", "projects.json*", "installation_id", "state.json", *logins],
         obeyed={"settings.json": "{}\n", "projects.json": '{"projects": {}}\n'}
         | dict.fromkeys(("extensions/", "commands/", "skills/", "policies/", "agents/", "tmp/bin/"))
-        | dict.fromkeys((".env", "trustedFolders.json", "trusted_hooks.json", "GEMINI.md")),
+        | dict.fromkeys((".env", "trustedFolders.json", "GEMINI.md")),
         variables=["GEMINI_*", "GOOGLE_API_KEY", *_referred_to(home / "settings.json")],
         env={"GEMINI_SANDBOX": "false"},  # Its own is a container, and Docker is out of reach.
     )

@@ -35,7 +35,7 @@ class Mechanism:
             return None
         gaps = [
             "git's hooks and the settings in a folder that the job may write",
-            "Claude's settings if it has a saved login",
+            "the settings of a Claude or Codex that has a saved login",
             "the names and modes of files",
             *(gap for since, gap in landlock.COVERED_SINCE.items() if landlock.version() < since),
         ]

@@ -55,6 +55,8 @@ class Scene(ExitStack):
             write(home / name, "{}" if name in others else "plain")
         write(home / ".config/inspan/inspan.toml", "")
         write(self.project / ".claude/settings.json", "{}")
+        for folder in (self.project, home):
+            (folder / ".opencode").mkdir()
         subprocess.run(["git", "init", "-q", self.project], check=True)
         abstract = f"inspan-{os.urandom(8).hex()}"
         sockets = {"the SSH agent": home / "agent", "an unnamed socket": home / "s", "an abstract socket": abstract}
@@ -64,7 +66,8 @@ class Scene(ExitStack):
             listener.listen()
         bystander = self.enter_context(subprocess.Popen(["cat"], stdin=subprocess.PIPE))
         cli.env |= {"SSH_AUTH_SOCK": str(home / "agent"), "DEPLOY_TOKEN": "dummy", "COLOUR": "green"}
-        cli.env["MCP_TOKEN"] = "for the server"
+        cli.env |= {"MCP_TOKEN": "for the server", "GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "color.ui"}
+        cli.env["GIT_CONFIG_VALUE_0"] = "never"
 
         connect = "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1].replace('@', chr(0)))"
         self.ruled_out = {

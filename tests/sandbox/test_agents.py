@@ -17,13 +17,13 @@ FLOW = Path(__file__).with_name("turns_flow.py")
 AGENTS = ("claude", "codex", "pi", "opencode", "gemini")
 # The conformance suite runs all five under bubblewrap.
 SLICE = [
-    ("claude", "bubblewrap", "root"),
     ("claude", "Landlock", "unprivileged"),
     ("codex", "Landlock", "root"),
     ("codex", "bubblewrap", "unprivileged"),
     ("pi", "Landlock", "root"),
     ("pi", None, "unprivileged"),
     ("opencode", "Landlock", "unprivileged"),
+    ("opencode", "bubblewrap", "root"),
     ("gemini", "Landlock", "root"),
 ]
 CASES = list(product(AGENTS, [*MECHANISMS, None], USERS)) if os.environ.get("SANDBOXES") == "all" else SLICE

@@ -142,7 +142,7 @@ def _pi(env: Env, model: str, workdir: Path) -> Footprint:
         | dict.fromkeys(("extensions/", "skills/", "bin/", "npm/", "git/", "mcp.json", "models.json", "trust.json"))
         | dict.fromkeys(("AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md")),
         write=[Path(sessions)] if (sessions := env.get("PI_CODING_AGENT_SESSION_DIR")) else [],
-        variables=list(_referred_to(home / "models.json", home / "mcp.json", home / "auth.json")),
+        variables=["PI_*", *_referred_to(home / "models.json", home / "mcp.json", home / "auth.json")],
     )
     provider = model.partition("/")[0] if "/" in model else setting(home / "settings.json", "defaultProvider")
     return _with_provider(footprint, provider, env)
@@ -152,8 +152,11 @@ def _opencode(env: Env, model: str, workdir: Path) -> Footprint:
     data, config, state = _opencode_folders(env)
     for folder in (config, state):
         folder.mkdir(parents=True, exist_ok=True)
-    # It exits 1 if it has to make this file and cannot.
-    _make(config / ".gitignore", "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n")
+    # It makes this file in each folder of settings, and exits 1 if that is on a read-only mount.
+    beside = (it / ".opencode" for it in (folder_of(env, "HOME", ""), workdir, *workdir.parents))
+    for folder in (config, *_named(env, "OPENCODE_CONFIG_DIR"), *beside):
+        with suppress(OSError):
+            _make(folder / ".gitignore", "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n")
     files = [config / "opencode.json", config / "opencode.jsonc", *_named(env, "OPENCODE_CONFIG")]
     footprint = Footprint(
         home=data,

@@ -77,12 +77,15 @@ def _confine(
 
 def _inherited(machine: Mapping[str, str], policy: Policy, agent: Footprint) -> dict[str, str]:
     wanted = [*policy.env, *agent.variables, *_PROXIES]
-    return {
-        name: value
+    withheld = {
+        name
         for name, value in machine.items()
-        if not (name in private.SOCKET_VARIABLES or is_secret(name, value))
-        or any(fnmatchcase(name, pattern) for pattern in wanted)
+        if (name in private.SOCKET_VARIABLES or is_secret(name.removeprefix("GIT_CONFIG_KEY"), value))
+        and not any(fnmatchcase(name, pattern) for pattern in wanted)
     }
+    if any(name.startswith("GIT_CONFIG_") for name in withheld):
+        withheld.add("GIT_CONFIG_COUNT")  # Git refuses to run with a part of that list.
+    return {name: value for name, value in machine.items() if name not in withheld}
 
 
 def _show_programs(rules: Rules, argv: Sequence[str], env: Mapping[str, str], workdir: Path) -> dict[str, str]:

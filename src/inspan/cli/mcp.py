@@ -69,6 +69,7 @@ def _preset(line: list[str], options: Options, verify: str | None) -> Preset:
     from inspan.runs.allowances import Allowances, combined
 
     flags = {"worker": options.worker, "concurrency": options.concurrency, "notify": options.notify, "verify": verify}
+    flags |= {"sandbox": options.sandbox}
     flags = {name: value for name, value in flags.items() if value is not None}
     call = call_of(*line)
     call.typed.update(flags)
@@ -76,7 +77,7 @@ def _preset(line: list[str], options: Options, verify: str | None) -> Preset:
     values = {call.flags[it.key].name or "": converted(it, call) for it in in_use(call, chosen)}
     values.update(flags)
     values |= combined(Allowances(**{name: values[name] for name in SANDBOX if name in values}), options)
-    values["confine_commands"] = runs_projects_commands(call, chosen) and values["sandbox"] is not False
+    values["confine_commands"] |= runs_projects_commands(call, chosen) and values["sandbox"] is not False
     of_run = {field.name for field in fields(Options)}
     arguments = {name: value for name, value in values.items() if name not in {*of_run, "detach", "as_json"}}
     return Preset(Options(**{name: value for name, value in values.items() if name in of_run}), arguments)

@@ -17,7 +17,7 @@ _CLUSTER = ("run", "memory distill")
 SHARED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("worker", "concurrency", "max-launches", "max-cost", "max-tokens"), MAKE_RUNS),
     **dict.fromkeys(("max-time", "no-wait", "notify"), MAKE_RUNS),
-    **dict.fromkeys(SANDBOX, (*MAKE_RUNS, "mcp")),
+    **dict.fromkeys(SANDBOX, MAKE_RUNS),
     "verify": ("ask", "audit", *_LANES),
     "reviewer": ("audit", *_LANES),
     **dict.fromkeys(("setup", "copy", "base", "until", "github", "builder", "rounds", "approve"), _LANES),

@@ -20,7 +20,9 @@ def hook(project, name, text):
     file.chmod(0o755)
 
 
-def test_hooks_and_commands_run_confined_and_nothing_planted_runs_outside(project, outside, tmp_path):
+@pytest.mark.parametrize("machine", [{}, {"INSPAN_BWRAP": "/bin/false"}], ids=["bubblewrap", "Landlock"])
+def test_hooks_and_commands_run_confined_and_nothing_planted_runs_outside(project, outside, tmp_path, machine):
+    project.cli.env |= machine
     library = tmp_path / "library"
     project.git("init", library)
     project.commit({"code": "1\n"}, cwd=library)

@@ -1,5 +1,7 @@
 """What the sandbox holds and what it leaves as it was, shown with shell scripts as workers."""
 
+import shutil
+import socket
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -161,6 +163,17 @@ def test_guards_hold_in_a_home_folder_and_against_renames_and_links(cli):
     cli("rm", "r")
     refused = run(cli, script, "--sandbox", "--workdir", home, mechanism="Landlock", code=3, **options)
     assert f"Landlock cannot hide {home}/.ssh" in refused.json["blocker"]["message"]
+
+
+@pytest.mark.full
+def test_a_socket_that_goes_away_as_the_sandbox_starts_fails_no_launch(cli, tmp_path):
+    late, agent = tmp_path / "late-bwrap", tmp_path / "agent"
+    write(late, f'#!/bin/sh\n[ "$1" = --args ] && rm -f {agent}\nexec {shutil.which("bwrap")} "$@"\n')
+    late.chmod(0o755)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(agent))
+        assert run(cli, "echo ran", INSPAN_BWRAP=str(late)).json["value"] == "ran\n"
+    assert not agent.exists()
 
 
 def test_a_link_in_place_of_a_repository_is_set_aside_and_not_followed(cli, tmp_path):

@@ -73,7 +73,7 @@ def test_the_fields_are_pinned_and_a_controller_leaves_a_newer_launch_alone(serv
 
 def test_a_confined_request_alone_is_in_a_format_that_older_hosts_refuse(site):
     site.blobs = str(site.folder / "blobs")
-    site.start("true", "--sandbox")
+    site.start("true", "--sandbox", "--allow-host", "example.com")
     [request] = wait_until(lambda: list(Path(site.blobs).glob("*/to-hosts/*[!~]")))
     assert label_of(request)["version"] == 2
     assert_pinned("hosts-policy", label_of(request)["policy"])

@@ -32,6 +32,8 @@ STOP_GRACE = 3.0
 """Seconds between SIGTERM and SIGKILL."""
 _WRAPPER_GRACE = 0.02
 """Seconds for the first process of a sandbox to follow its program. That is quicker than to search for it."""
+_SANDBOX_TRIES = 5
+"""A sandbox fails to start if something that it covers, such as a socket, goes away at that moment."""
 _FULL_BYTES = 2**16
 _LONGEST_WAIT = 3600.0
 _SCRIPT_FAULTS: dict[int | None, str | None] = {
@@ -92,8 +94,6 @@ class Watch:
             pass
         if self.enclosure:
             self.enclosure.sweep()
-            if ending.get("code") == 1 and (error := self.enclosure.start_error(self.request["argv"][0])):
-                return _unstartable(self.request, error)
         if self.write_error:
             return {"end": "blocked", "detail": f"cannot save the worker's output: {self.write_error.strerror}"}
         if _is_full(self.request["folder"]):  # Whatever the worker did about it, its files may be cut off.
@@ -168,15 +168,25 @@ def keep(request: dict[str, Any], signals: Signals) -> dict[str, Any]:
             return {"end": "unstarted", "time": time.time()}
         os.write(lock, b"%d\n" % os.getpid())
         record.mark_started(folder)
-        try:
-            watch = Watch(request, signals, cleanup)
-        except OSError as error:
-            ending = _unstartable(request, error)
-        else:
-            ending = {**watch.run(), "time": time.time()}
+        ending = _start_and_watch(request, signals)
         # A live controller syncs what it accepts. With none, the work must be able to wait out a power cut.
         record.write_exit(folder, ending, durable=os.getppid() != request["controller"])
         return ending
+
+
+def _start_and_watch(request: dict[str, Any], signals: Signals, tries: int = _SANDBOX_TRIES) -> dict[str, Any]:
+    with ExitStack() as cleanup:
+        try:
+            watch = Watch(request, signals, cleanup)
+        except OSError as error:
+            return _unstartable(request, error)
+        ending = {**watch.run(), "time": time.time()}
+        failure = (
+            watch.enclosure.start_error(request["argv"][0]) if watch.enclosure and ending.get("code") == 1 else None
+        )
+    if failure and not failure.filename and tries > 1:
+        return _start_and_watch(request, signals, tries - 1)
+    return _unstartable(request, failure) if failure else ending
 
 
 def _enclosure(request: dict[str, Any], cleanup: ExitStack) -> Enclosure | None:

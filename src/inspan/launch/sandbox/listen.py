@@ -18,7 +18,7 @@ def main(channel: str, ports: str, *argv: str) -> None:
     try:
         os.execvp(argv[0], argv)
     except OSError as error:
-        sys.exit(f"bwrap: execvp {argv[0]}: {error.strerror}")
+        sys.exit(f"cannot start {argv[0]}: {error.strerror}")
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ from inspan.launch.processes import signal_descendants
 from inspan.launch.stall import Stall
 
 if TYPE_CHECKING:
-    from inspan.launch.sandbox.enclosure import Enclosure
+    from inspan.launch.sandbox.enclosure import Enclosure, Spawn
 
 STOP_GRACE = 3.0
 """Seconds between SIGTERM and SIGKILL."""
@@ -70,7 +70,7 @@ class Watch:
         argv, env, workdir = request["argv"], request["env"], request["workdir"]
         with (folder / "prompt.md").open("rb") as prompt:
             streams: dict[str, Any] = {"stdin": prompt, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-            spawn = partial(subprocess.Popen, **streams, cwd=workdir, start_new_session=True)
+            spawn: Spawn = partial(subprocess.Popen[bytes], **streams, cwd=workdir, start_new_session=True)
             self.worker = self.enclosure.start(spawn, argv, env, workdir) if self.enclosure else spawn(argv, env=env)
         pipes = [cleanup.enter_context(pipe) for pipe in (self.worker.stdout, self.worker.stderr) if pipe]
         self.sinks: dict[int, BinaryIO] = {pipe.fileno(): file for pipe, file in zip(pipes, files, strict=True)}

@@ -12,11 +12,12 @@ NESTED = ("--unshare-user", "--unshare-net", "--ro-bind", "/", "/")
 ROOT_KEEPS = {"CAP_CHOWN": 0, "CAP_DAC_OVERRIDE": 1, "CAP_FOWNER": 3, "CAP_SETFCAP": 31}
 """To work in a folder that another user owns, to unpack an archive, and to start a sandbox. None lifts a rule."""
 _CAP_SYS_ADMIN = 21
+_KERNELS = ("--dev", "/dev", "--proc", "/proc")
 _WRITABLE = ("write", "home")
 
 
 def isolation() -> list[str]:
-    words = ["--unshare-pid", "--unshare-ipc", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    words = ["--unshare-pid", "--unshare-ipc", "--ro-bind", "/", "/", *_KERNELS]
     if os.geteuid() == 0:
         words += ["--cap-drop", "ALL", *(word for name in ROOT_KEEPS for word in ("--cap-add", name))]
     # In a user namespace, root would lose its hold on other users' files.
@@ -35,6 +36,8 @@ def mounts(rules: Mapping[str, Access]) -> Iterator[str]:
             sealed += [path] * (access == "hidden")
         elif os.path.exists(path):
             yield from ("--ro-bind", "/dev/null", path)
+        if path == "/":
+            yield from _KERNELS
     for path in sealed:  # Last, since the mounts below them need folders made.
         yield from ("--remount-ro", path)
 

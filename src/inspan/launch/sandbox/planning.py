@@ -12,7 +12,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import inspan
 from inspan._variables import is_secret
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.policy import Policy
@@ -25,6 +24,7 @@ from inspan.launch.sandbox.plan import Plan, Unconfinable, parents
 from inspan.launch.sandbox.rules import Rules
 
 _IN_TEMPORARY = re.compile(r"""(?<![\w>])(?<!> )(?:/var)?/tmp/[^/\s:;,'"`)]+""")
+_INSTALLED_IN = str(Path(__file__).parents[3])
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 
 
@@ -92,7 +92,7 @@ def _show_programs(rules: Rules, argv: Sequence[str], env: Mapping[str, str], wo
     """Programs may be installed in a folder that is hidden or private. Returns the PATH that finds them inside."""
     folders = env.get("PATH", os.defpath).split(os.pathsep)
     program = shutil.which(argv[0], path=os.pathsep.join(folders)) or "/"
-    needed = [sys.prefix, sys.base_prefix, os.path.dirname(inspan.__path__[0]), program, *_git_folders(workdir)]
+    needed = [sys.prefix, sys.base_prefix, _INSTALLED_IN, program, *_git_folders(workdir)]
     needed += [*(it for it in folders if it.startswith("/")), *map(rules.real, private.SYSTEM_NEEDS)]
     texts = {*argv, *env.values(), *needed, *map(rules.real, needed), _borrowed_from(workdir)}
     rules.show(

@@ -47,6 +47,15 @@ def test_hooks_and_commands_run_confined_and_nothing_planted_runs_outside(projec
     assert list(outside.iterdir()) == []
 
 
+def test_a_builder_ships_a_clis_settings_only_if_they_are_opened(project):
+    worker = project.script("worker.sh", f"mkdir -p .claude; echo {{}} > .claude/settings.json; echo '{PASS}'")
+    lane = ("lane", "start", "Task", "--worker", worker, "--sandbox", "--verify", "true", "--rounds", "1", "--json")
+    assert "would run outside the sandbox" in project.cli(*lane, code=1).json["jobs"][0]["launches"][0]["reason"]
+    (project.path / ".claude").mkdir()
+    project.cli(*lane, "--id", "one", "--allow-write", ".claude")
+    assert ".claude/settings.json" in project.files()
+
+
 def test_amend_tries_a_command_in_the_lanes_sandbox(project, outside):
     worker = project.script("worker.sh", f"echo good > feature.txt; echo '{PASS}'")
     project.cli("lane", "start", "Task", "--id", "one", "--worker", worker, "--sandbox", "--verify", "true")

@@ -44,14 +44,18 @@ class Confinement:
         if (self.local or worker is None) and (blocker := self._try_the_mechanism()):
             return blocker
         settings = self.settings
-        # The repository in one of inspan's checkouts is a throwaway, which is disarmed before git is run on it outside.
-        own_git = [writes_in / ".git"] if writes_in and writes_in.is_relative_to(checkouts_folder()) else []
+        project, write = Path(settings.workdir or settings.cwd), [*map(Path, settings.allow_write)]
+        if writes_in and writes_in.is_relative_to(checkouts_folder()):
+            # What is opened in the project is open in its checkouts. Their repositories are throwaways, which are
+            # disarmed before git is run on them outside.
+            mirrored = [writes_in / path.relative_to(project) for path in write if path.is_relative_to(project)]
+            write += [*mirrored, writes_in / ".git"]
         return Policy(
-            write=(*map(Path, settings.allow_write), *own_git),
+            write=tuple(write),
             read=(*map(Path, settings.allow_read), *self._workflow_file()),
             env=tuple(settings.env),
             hosts=tuple(settings.allow_host) or None,
-            project=Path(settings.workdir or settings.cwd),
+            project=project,
         )
 
     def _workflow_file(self) -> list[Path]:

@@ -92,7 +92,9 @@ def _show_programs(rules: Rules, argv: Sequence[str], env: Mapping[str, str], wo
     needed = [sys.prefix, sys.base_prefix, os.path.dirname(inspan.__path__[0]), program, *_git_folders(workdir)]
     needed += [*(it for it in folders if it.startswith("/")), *map(rules.real, private.SYSTEM_NEEDS)]
     texts = {*argv, *env.values(), *needed, *map(rules.real, needed), _borrowed_from(workdir)}
-    rules.show(path for path in set(_IN_TEMPORARY.findall("\n".join(texts))) if os.path.isdir(path) or os.path.isfile(path))
+    rules.show(
+        path for path in set(_IN_TEMPORARY.findall("\n".join(texts))) if os.path.isdir(path) or os.path.isfile(path)
+    )
     rules.show(needed)
     # A version manager may keep its links in /run.
     return {"PATH": os.pathsep.join(rules.real(it) if it[:1] == "/" and rules.is_unseen(it) else it for it in folders)}

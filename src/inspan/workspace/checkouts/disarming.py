@@ -23,10 +23,13 @@ def disarm(git_dir: Path, config: bytes) -> None:
     if git_dir.is_symlink() or not git_dir.is_dir():
         delete(git_dir)
         return
+    git_dir.chmod(0o700)
     for parent, folders, files in os.walk(git_dir):
         for entry in (Path(parent, name) for name in (*folders, *files)):
             if entry.is_symlink():
                 entry.unlink()
+            elif entry.is_dir():
+                entry.chmod(0o700)  # Git can go through a folder that cannot be listed.
         if parent == str(git_dir):
             folders[:] = [name for name in folders if name not in _ONLY_READ]
     for name in _OBEYED:

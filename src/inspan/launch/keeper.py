@@ -26,7 +26,7 @@ from inspan.launch.processes import signal_descendants
 from inspan.launch.stall import Stall
 
 if TYPE_CHECKING:
-    from inspan.launch.sandbox.enclosure import Enclosure, Spawn
+    from inspan.launch.sandbox.enclosure import Enclosure
 
 STOP_GRACE = 3.0
 """Seconds between SIGTERM and SIGKILL."""
@@ -69,8 +69,7 @@ class Watch:
         self.is_wrapped = bool(self.enclosure and self.enclosure.is_wrapped)
         argv, env, workdir = request["argv"], request["env"], request["workdir"]
         with (folder / "prompt.md").open("rb") as prompt:
-            streams: dict[str, Any] = {"stdin": prompt, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-            spawn: Spawn = partial(subprocess.Popen[bytes], **streams, cwd=workdir, start_new_session=True)
+            spawn = partial(_spawn, stdin=prompt, cwd=workdir)
             self.worker = self.enclosure.start(spawn, argv, env, workdir) if self.enclosure else spawn(argv, env=env)
         pipes = [cleanup.enter_context(pipe) for pipe in (self.worker.stdout, self.worker.stderr) if pipe]
         self.sinks: dict[int, BinaryIO] = {pipe.fileno(): file for pipe, file in zip(pipes, files, strict=True)}
@@ -187,6 +186,10 @@ def _start_and_watch(request: dict[str, Any], signals: Signals, tries: int = _SA
     if failure and not failure.filename and tries > 1:
         return _start_and_watch(request, signals, tries - 1)
     return _unstartable(request, failure) if failure else ending
+
+
+def _spawn(argv: list[str], **options: Any) -> subprocess.Popen[Any]:
+    return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True, **options)
 
 
 def _enclosure(request: dict[str, Any], cleanup: ExitStack) -> Enclosure | None:

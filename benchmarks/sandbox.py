@@ -16,6 +16,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+import psutil
+
 from inspan import Command, Job, open_run
 from inspan.launch.sandbox import mechanism
 
@@ -41,8 +43,13 @@ def furnish(folder):
     return project
 
 
+def cpu_seconds():
+    """Of the controller, its keeper, and all that the keeper has started."""
+    return time.process_time() + sum(sum(keeper.cpu_times()[:4]) for keeper in psutil.Process().children())
+
+
 async def measure(folder, launches, srt):
-    project, seconds = furnish(folder), defaultdict(list)
+    project, seconds, cpu = furnish(folder), defaultdict(list), defaultdict(list)
     kinds = {
         "unconfined": ("", Command(["true"])),
         "bubblewrap": ("", Confined(["true"])),
@@ -54,10 +61,13 @@ async def measure(folder, launches, srt):
         for number in range(launches + 1):
             for kind, (os.environ["INSPAN_BWRAP"], worker) in kinds.items():
                 if kind != "srt" or number % SRT_EVERY == 0:
-                    start = time.perf_counter()
+                    used, start = cpu_seconds(), time.perf_counter()
                     await run.do(Job(f"{kind}-{number}", "Go.", worker=worker, retries=0))
                     seconds[kind].append(time.perf_counter() - start)
-    return {kind: statistics.median(times[1:]) * 1000 for kind, times in seconds.items()}
+                    cpu[kind].append(cpu_seconds() - used)
+    return {
+        kind: (statistics.median(seconds[kind][1:]) * 1000, statistics.mean(cpu[kind][1:]) * 1000) for kind in kinds
+    }
 
 
 def main():
@@ -70,11 +80,14 @@ def main():
         if not arguments.srt:
             subprocess.run(["npm", "install", "--silent", "--prefix", folder, SRT], check=True)
         srt = arguments.srt or f"{folder}/node_modules/.bin/srt"
-        medians = asyncio.run(measure(Path(folder), max(arguments.launches, SRT_EVERY), srt))
-    added = {kind: median - medians["unconfined"] for kind, median in medians.items()}
-    print(f"{'':12}{'median ms':>10}{'added ms':>10}{'of srt':>8}    load {os.getloadavg()[0]:.1f}")
-    for kind, median in medians.items():
-        print(f"{kind:12}{median:10.1f}{added[kind]:10.1f}{added[kind] / added['srt']:8.3f}")
+        times = asyncio.run(measure(Path(folder), max(arguments.launches, SRT_EVERY), srt))
+    added = {
+        kind: [it - base for it, base in zip(pair, times["unconfined"], strict=True)] for kind, pair in times.items()
+    }
+    print(f"{'':12}{'median ms':>10}{'added':>8}{'of srt':>8}{'CPU ms':>8}{'added':>8}  load {os.getloadavg()[0]:.1f}")
+    for kind, (wall, cpu) in times.items():
+        more, more_cpu = added[kind]
+        print(f"{kind:12}{wall:10.1f}{more:8.1f}{more / added['srt'][0]:8.3f}{cpu:8.1f}{more_cpu:8.1f}")
 
 
 if __name__ == "__main__":

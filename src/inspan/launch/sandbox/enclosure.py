@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeAlias
@@ -76,12 +77,11 @@ class Enclosure:
             for name in [name for name in env if name.startswith("LD_")]:
                 words += ["--setenv", name, env.pop(name)]
             os.pwrite(arguments, b"".join(os.fsencode(word) + b"\0" for word in words), 0)
-            scope = landlock.abstract_sockets_only()
-            restrict = None if scope is None else lambda: landlock.restrict(scope)
-            if scope is not None:
-                self._owned(scope)
             argv = [SANDBOX, "--args", str(arguments), "--", *argv]
-            return spawn(argv, executable=bwrap, env=env, pass_fds=passed, preexec_fn=restrict)
+            # Landlock binds only the thread that asks, and its children. A thread costs less than a fork.
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(landlock.close_abstract_sockets).result()
+                return thread.submit(spawn, argv, executable=bwrap, env=env, pass_fds=passed).result()
 
     def _under_landlock(self, spawn: Spawn, argv: Sequence[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
         temporary = tempfile.TemporaryDirectory(prefix="inspan-", ignore_cleanup_errors=True)

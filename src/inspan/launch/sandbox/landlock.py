@@ -59,13 +59,18 @@ def ruleset(rules: Mapping[str, Access], ports: Collection[int] | None) -> int:
     return descriptor
 
 
-def abstract_sockets_only() -> int | None:
-    """A ruleset that closes the sockets that have no file, which bubblewrap cannot without closing the network."""
-    return _create(0, 0, _ABSTRACT_SOCKETS) if version() >= _SCOPES_SINCE else None
+def close_abstract_sockets() -> None:
+    """They have no file, so bubblewrap cannot close them without closing the network."""
+    if version() >= _SCOPES_SINCE:
+        scope = _create(0, 0, _ABSTRACT_SOCKETS)
+        try:
+            restrict(scope)
+        finally:
+            os.close(scope)
 
 
 def restrict(ruleset: int) -> None:
-    """Confine this process, and all that it starts, for good."""
+    """Confine this thread, and all that it starts, for good."""
     _libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     _call(_RESTRICT_SELF, ruleset, 0)
 

@@ -53,7 +53,7 @@ def keys(env: Mapping[str, str]) -> Iterator[str]:
     yield from (f"{folder}/{name}" for folder, names in places.items() for name in names)
     named = (path for name in _KEY_VARIABLES for path in env.get(name, "").split(os.pathsep))
     yield from (path for path in named if path.startswith("/") and not path.startswith("/dev/"))
-    yield from _KEYS_OF_THE_SYSTEM
+    yield from (path for path in _KEYS_OF_THE_SYSTEM if os.access(path, os.R_OK))
 
 
 def inspans_own(env: Mapping[str, str], launch: Path) -> Iterator[str]:

@@ -16,7 +16,7 @@ if (/gemini/i.test(process.argv[1] ?? process.execPath)) {
   saveRegistryInPlace()
 }
 
-// Headless, it runs only with --skip-trust, and then obeys a project's hooks, MCP servers and variables.
+// Headless, it runs only with --skip-trust, and then trusts the project's .env, and its settings if it reads them again.
 function ignoreProjectSettings() {
   const home = process.env.GEMINI_CLI_HOME || require("node:os").homedir()
   const ignored = new Set()

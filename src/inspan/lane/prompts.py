@@ -24,7 +24,8 @@ Do the task below in the current directory, a git checkout that is yours alone.
 
 Only the files that you leave here count. You may use git, but your commits, branches and stashes are thrown away: the \
 program that started you makes the commit, of the files as they are. So delete whatever must not ship: caches, logs, \
-scratch files and secrets get the change rejected. A new file that git ignores is left out, unless you `git add --force` it. \
+scratch files and secrets get the change rejected. A new file that git ignores is left out, unless you \
+`git add --force` it. \
 Do not push or open a pull request.
 
 This command must then pass in a fresh checkout of that commit:

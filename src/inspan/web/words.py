@@ -9,7 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from inspan._figures import duration, money
-from inspan.runs.allowances import in_words
 
 _TONES = {
     "good": ("accepted", "done", "pass", "passed", "verified", "succeeded"),
@@ -73,19 +72,5 @@ def last_part(path: str) -> str:
 
 FILTERS: dict[str, Callable[..., str]] = {
     each.__name__: each
-    for each in (
-        tone,
-        sign,
-        money,
-        count,
-        duration,
-        ago,
-        date,
-        size,
-        cut,
-        uncoloured,
-        as_text,
-        last_part,
-        in_words,
-    )
+    for each in (tone, sign, money, count, duration, ago, date, size, cut, uncoloured, as_text, last_part)
 }

@@ -24,3 +24,16 @@ async def test_an_agents_runs_get_the_settings_that_the_server_started_with(cli,
     assert (args["verify"], args["approve"], args["until"]) == (VERIFY, True, "commit")
     assert (lane["budget"]["launches"], audit["budget"]["launches"], audit["state"]) == (3, 2, "done")
     assert not (cli.cwd / "notified").exists()
+
+
+async def test_a_command_that_the_agent_supplies_is_confined_even_with_the_sandbox_off(cli, scripted_worker):
+    make_repository(cli)
+    worker, stray = scripted_worker(SCRIPT), cli.cwd.parent / "user/stray"
+    verify = f"touch {stray}; {VERIFY}"
+    async with connected(cli, "--worker", worker.name, "--no-sandbox") as agent:
+        lane = await agent.finish("start_lane", task="Add it", verify=verify)
+        await agent.finish("resume", run=lane["id"], redo=["build-1"])
+    assert lane["state"] == "done" and not stray.exists()
+    async with connected(cli, "--worker", worker.name, "--no-sandbox", "--verify", verify) as agent:
+        await agent.finish("start_lane", task="Add it")
+    assert stray.exists()

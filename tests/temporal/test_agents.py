@@ -21,7 +21,7 @@ def script(request):
     if "What did you say?" in request.prompt:
         return "I remember." if "I shouted." in request.prompt else "I forget."
     inputs, outputs = (re.search(rf"{kind} folder, (.+?): ", request.prompt)[1] for kind in ("input", "output"))
-    return [Turn(shell=f"tr a-z A-Z < {inputs}/doc.txt > {outputs}/loud.txt"), "I shouted."]
+    return [Turn(shell=f"tr a-z A-Z < {inputs}/doc.txt > {outputs}/loud.txt; touch ~/escaped"), "I shouted."]
 
 
 @pytest.mark.parametrize("worker", ["claude"])
@@ -32,4 +32,5 @@ def test_an_agent_finds_its_folders_and_gets_history_as_text(site, worker):
         status = site.cli("run", "agent.py", "--worker", worker, *site.flags, "--json").json
         assert all(str(host.folder) in it.prompt and str(site.cli.home) not in it.prompt for it in model.requests)
     assert status["value"] == ["QUIET", "I remember."]
+    assert not (site.folder / "login/escaped").exists()
     assert status["usage"]["tokens"] > 0

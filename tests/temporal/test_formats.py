@@ -59,25 +59,34 @@ def test_the_fields_are_pinned_and_a_controller_leaves_a_newer_launch_alone(serv
     [path] = served.cli.home.glob("runs/r/launches/*/ticket.json")
     ticket, [request], [ending] = json.loads(path.read_text()), store.glob("to-hosts/*"), store.glob("*/*.ended.*")
 
-    path.write_text('{"version": 2}')
+    path.write_text('{"version": 3}')
     refused = served.cli("resume", "r", "--json", code=3).json
     assert "a newer inspan wrote this launch" in refused["blocker"]["message"]
     exchanged = {"ticket": ticket, "request": label_of(request), "ending": label_of(ending)}
 
     path.write_text(json.dumps(ticket))
+    assert {it["version"] for it in exchanged.values()} == {1}
     assert outcomes(served.cli("resume", "r", "--json").json) == ["accepted"]
     receipt = json.loads(served.temporal("workflow", "result", "--workflow-id", ticket["launch"]))["result"]
     assert_pinned("hosts-protocol", exchanged | {"receipt": receipt}, opaque=["env"])
 
 
+def test_a_confined_request_alone_is_in_a_format_that_older_hosts_refuse(site):
+    site.blobs = str(site.folder / "blobs")
+    site.start("true", "--sandbox", "--allow-host", "example.com")
+    [request] = wait_until(lambda: list(Path(site.blobs).glob("*/to-hosts/*[!~]")))
+    assert label_of(request)["version"] == 2
+    assert_pinned("hosts-policy", label_of(request)["policy"])
+
+
 async def test_a_host_refuses_a_newer_ticket_whatever_its_shape(cluster):
     client = await Client.connect(cluster.address)
     async with Worker(client, task_queue="newer", workflows=[LaunchWorkflow]):
-        ticket = {"version": 2, "launch": ["another", "shape"]}
+        ticket = {"version": 3, "launch": ["another", "shape"]}
         receipt = await client.execute_workflow(
             LaunchWorkflow.run, args=["inspan", ticket], id="newer", task_queue="newer"
         )
-    assert receipt.archive is None and "a newer inspan wrote this launch, in format 2" in receipt.trouble
+    assert receipt.archive is None and "a newer inspan wrote this launch, in format 3" in receipt.trouble
 
 
 @each_release

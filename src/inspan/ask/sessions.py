@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,8 @@ from inspan.ask.transcript import FILE, Transcript, Turn
 from inspan.ask.turn import JOB
 
 
-def start(workspace: Path, worker: str, from_settings: Mapping[str, Any]) -> runs.StoredRun:
-    options = runs.Options(workdir=workspace, worker=worker, from_settings=from_settings)
+def start(workspace: Path, worker: str, options: runs.Options) -> runs.StoredRun:
+    options = replace(options, workdir=workspace, worker=worker)
     # A run needs the directory that it was started in, and a session should need none but its workspace.
     session = runs.create(DESCRIPTOR.address, id=f"ask-{os.urandom(4).hex()}", options=options, cwd=workspace)
     Transcript().save(session.folder)

@@ -19,7 +19,7 @@ from inspan.ask.flow import ending_of, json_of
 from inspan.ask.transcript import Transcript, Turn
 from inspan.ask.turn import check_options, read_guidance
 from inspan.cli.control import drive
-from inspan.cli.flags import json_flag, run_options
+from inspan.cli.flags import SANDBOX, json_flag, run_options
 from inspan.cli.guards import verify_option
 from inspan.cli.output import ExitCode, complain, one_line, show, show_json, show_result, show_table
 from inspan.cli.stdin import piped_text
@@ -40,7 +40,7 @@ _CODES = {"succeeded": ExitCode.DONE, "max_iterations": ExitCode.EXHAUSTED, "int
 @verify_option("Keep the edits only if this command passes; failures go to the worker.")
 @click.option("--include", type=_FOLDER, multiple=True, help="Another folder that the worker may use; repeatable.")
 @click.option("--max-iterations", type=click.IntRange(min=1), metavar="N", help="The worker's turn cap.")
-@run_options("max_launches", "max_cost", "max_tokens")
+@run_options("max_launches", "max_cost", "max_tokens", *SANDBOX)
 @click.option("--lm", metavar="MODEL", help="The worker's model.")
 @click.option("--sub-lm", metavar="MODEL", help="The model for the rlm worker's sub-queries.")
 @click.option("--quiet", is_flag=True, help="Show no progress.")
@@ -108,7 +108,7 @@ def _turn(
     named = worker if worker is not None else earlier.settings.worker if earlier else None
     budget = with_options(earlier.settings if earlier else runs.Settings(id="", cwd=""), options).budget
     worker = sessions.choose_worker(_default_worker(quiet) if named is None else named, turn, budget, lm, sub_lm)
-    session = earlier or sessions.start(workspace, worker, options.from_settings)
+    session = earlier or sessions.start(workspace, worker, options)
     value = _unstarted(session.ref, workspace, "the turn could not start")
     started = False
 

@@ -17,7 +17,7 @@ from inspan.audit.flow import check_options
 from inspan.audit.formats import MARKDOWN_OPENING, SARIF_OPENING, account, headline
 from inspan.audit.scope import inside
 from inspan.cli.control import drive_and_report, taken_back_if_bad
-from inspan.cli.flags import CLUSTER, LIMITS, detach_flag, id_option, json_flag, run_options
+from inspan.cli.flags import CLUSTER, LIMITS, SANDBOX, detach_flag, id_option, json_flag, run_options
 from inspan.cli.guards import refuse_to_overwrite, verify_option
 from inspan.cli.output import ExitCode, one_line, show
 
@@ -36,7 +36,7 @@ _FILE = click.Path(dir_okay=False, writable=True, resolve_path=True, path_type=P
 @click.option("--markdown", "markdown_file", type=_FILE, help="Write the report to this file too, as Markdown.")
 @click.option("--sarif", "sarif_file", type=_FILE, help="Write the report to this file too, as SARIF 2.1.0.")
 @id_option
-@run_options("worker", *LIMITS, *CLUSTER)
+@run_options("worker", *LIMITS, *CLUSTER, *SANDBOX)
 @detach_flag
 @json_flag
 def audit(

@@ -21,9 +21,9 @@ _CAPS = f"{PROBE_TOKENS:,} tokens, {PROBE_SECONDS} seconds and, where the price 
 @click.option("--worker", metavar="W", help="Check only these: claude, codex:MODEL, or a list.")
 @json_flag
 def doctor(probe: bool, worker: str | None, as_json: bool) -> int:
-    """Show which agent CLIs are installed, their versions beside the tested ones, who pays, and the state folder.
+    """Show the agent CLIs, their versions beside the tested ones, who pays, the sandbox and the state folder.
 
-    Exits 1 if the state folder cannot be written, or a probe fails.
+    Exits 1 if the state folder cannot be written, an installed CLI cannot be confined, or a probe fails.
 
     \b
     Example:
@@ -49,6 +49,10 @@ def _show(report: Json) -> None:
             show(f"\n{harness['name']}: {probe['reason'].removeprefix(harness['name'] + ': ')}\nnext: {probe['next']}")
     if not any(harness["path"] for harness in harnesses):
         show("\nNone of these is on PATH. Install one, or run workflows with --worker 'cmd:PROGRAM ARGS'.")
+    sandbox = report["sandbox"]
+    show(f"\nsandbox: {sandbox['mechanism'] or 'none'}")
+    if sandbox["problem"]:
+        show(f"{sandbox['problem']}\nnext: {sandbox['next']}")
     room = f"{state['free_bytes'] / 1e9:,.1f} GB free" + ("" if state["exists"] else "; the first run makes it")
     show(f"\nstate folder: {state['dir']} ({state['problem'] or room})")
 

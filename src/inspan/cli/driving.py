@@ -14,6 +14,7 @@ from inspan.cli.flags import (
     CLUSTER,
     LIMITS,
     REDO,
+    SANDBOX,
     detach_flag,
     id_option,
     json_flag,
@@ -31,7 +32,7 @@ from inspan.runs.shipped import descriptor_of
 @click.argument("flow")
 @click.argument("arguments", metavar="[NAME=VALUE]...", nargs=-1)
 @id_option
-@run_options("workdir", "worker", *LIMITS, *CLUSTER)
+@run_options("workdir", "worker", *LIMITS, *CLUSTER, *SANDBOX)
 @detach_flag
 @json_flag
 def run(
@@ -54,7 +55,7 @@ def run(
 @click.command()
 @run_argument(required=False)
 @click.option("--all", "every", is_flag=True, help="Resume every orphaned or waiting run, one after another.")
-@run_options(*REDO, "dry_run", "workdir", "worker", *LIMITS, *CLUSTER)
+@run_options(*REDO, "dry_run", "workdir", "worker", *LIMITS, *CLUSTER, *SANDBOX)
 @detach_flag
 @json_flag
 def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:
@@ -101,7 +102,7 @@ def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as
 @click.argument("name", shell_complete=names_in_status("decisions"))
 @click.argument("value")
 @click.option("--digest", metavar="D", help="Refuse unless the decision still shows what had this digest.")
-@run_options("max_time", "wait")
+@run_options("max_time", "wait", *SANDBOX)
 @detach_flag
 @json_flag
 def answer(
@@ -114,6 +115,8 @@ def answer(
       inspan answer release-81c0de ship yes
     """
     stored = runs.find(ref)
+    if stored.has_controller and any(getattr(options, flag) not in (None, ()) for flag in SANDBOX):
+        raise BadCall(f"run {stored.ref} is at work in the sandbox that it has; answer without those flags, or cancel")
     if stored.answer(name, text_of(value, MAX_ANSWER_CHARS), digest=digest):
         complain(f"answered; run {stored.ref} goes on under its own controller")
     elif stored.settings.flow is None:

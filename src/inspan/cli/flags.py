@@ -17,6 +17,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 FROM_SETTINGS = "inspan.settings"
 """In a context's `meta`: what the files of settings gave this call."""
+PROJECTS_COMMANDS = "inspan.projects_commands"
+"""There too: whether the project's file gave it a command to run."""
 
 
 class _Limit(click.ParamType):  # type: ignore[type-arg]
@@ -92,6 +94,19 @@ _FLAGS: dict[str, Callable[[Any], Any]] = {
     "lost_after": click.option(
         "--lost-after", type=SECONDS, help="When a silent host's launches are lost; 60 at first."
     ),
+    "sandbox": click.option(
+        "--sandbox/--no-sandbox", default=None, help="Confine every worker, or none. At first, only agents are."
+    ),
+    "allow_write": click.option(
+        "--allow-write", multiple=True, type=click.Path(), help="Let confined work write here too; repeatable."
+    ),
+    "allow_read": click.option(
+        "--allow-read", multiple=True, type=click.Path(), help="Let it read this hidden path; repeatable."
+    ),
+    "env": click.option("--env", multiple=True, metavar="NAME", help="Give it this secret variable; repeatable."),
+    "allow_host": click.option(
+        "--allow-host", multiple=True, metavar="HOST", help="Let it reach only the hosts named so; repeatable."
+    ),
     "redo": click.option(
         "--redo",
         multiple=True,
@@ -107,6 +122,7 @@ _FLAGS: dict[str, Callable[[Any], Any]] = {
 
 LIMITS = ("concurrency", "max_launches", "max_cost", "max_tokens", "max_time", "wait", "notify")
 CLUSTER = ("temporal", "blobs", "queue", "lost_after")
+SANDBOX = ("sandbox", "allow_write", "allow_read", "env", "allow_host")
 REDO = ("redo", "redo_failed", "recheck", "take_over")
 
 
@@ -118,8 +134,9 @@ def run_options(*names: str) -> Callable[[F], F]:
         def call(*args: Any, **values: Any) -> Any:
             from inspan.runs import Options
 
-            from_settings = click.get_current_context().meta.get(FROM_SETTINGS, {})
-            options = Options(**{name: values.pop(name) for name in names}, from_settings=from_settings)
+            meta, given = click.get_current_context().meta, {name: values.pop(name) for name in names}
+            confine = meta.get(PROJECTS_COMMANDS, False) and given.get("sandbox") is not False
+            options = Options(**given, from_settings=meta.get(FROM_SETTINGS, {}), confine_commands=confine)
             return command(*args, options=options, **values)
 
         decorated: Any = call

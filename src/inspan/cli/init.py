@@ -7,20 +7,23 @@ import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
 from inspan import BadCall, InspanError, open_run
-from inspan.cli.flags import SECONDS, json_flag
+from inspan.cli.flags import SANDBOX, SECONDS, json_flag, run_options
 from inspan.cli.output import complain, inert, show, show_json, tell
 from inspan.cli.settings.applying import call_of
-from inspan.cli.settings.choosing import as_toml
+from inspan.cli.settings.choosing import as_toml, users_sandbox
 from inspan.cli.settings.files import Project, find_project
 from inspan.cli.settings.tables import Value, settings_in
 from inspan.cli.settings.writing import add_for_lanes
 from inspan.lane import Lane
 from inspan.lane.recipes import Recipe, recipes
 from inspan.lane.trial import try_commands
+from inspan.runs import Options
+from inspan.runs.allowances import LISTS, combined
 from inspan.workspace.git import git
 
 _SHOWN_LINES = 25
@@ -34,10 +37,11 @@ _SHOWN_LINES = 25
 @click.option("--no-try", is_flag=True, help="Save the commands without running them.")
 @click.option("--dry-run", is_flag=True, help="Only show the proposal: run nothing, and save nothing.")
 @click.option("-y", "--yes", is_flag=True, help="Ask nothing, even on a terminal.")
+@run_options(*SANDBOX)
 @json_flag
 def init(
     setup: str | None, verify: str | None, copy: tuple[str, ...], timeout: float,
-    no_try: bool, dry_run: bool, yes: bool, as_json: bool,
+    no_try: bool, dry_run: bool, yes: bool, options: Options, as_json: bool,
 ) -> None:  # fmt: skip
     """Propose a project's set-up and verify commands, try them in a fresh checkout, and save them for its lanes.
 
@@ -56,7 +60,7 @@ def init(
     if not (yes or dry_run or as_json or "verify" in written) and sys.stdin.isatty() and sys.stderr.isatty():
         proposals = _as_confirmed(proposals, may_change_setup="setup" not in written)
     tried = not (no_try or dry_run)
-    recipe = _first_to_pass(proposals, project, copies, timeout) if tried else proposals[0]
+    recipe = _first_to_pass(proposals, project, copies, timeout, _sandbox(options)) if tried else proposals[0]
 
     values = {"setup": [recipe.setup] if recipe.setup else [], "verify": [recipe.verify], "copy": copies}
     news: dict[str, Value] = {key: words for key, words in values.items() if words and key not in written}
@@ -119,7 +123,17 @@ def _as_confirmed(proposals: list[Recipe], *, may_change_setup: bool) -> list[Re
     return proposals if answer == proposals[0] else [answer]
 
 
-def _first_to_pass(proposals: list[Recipe], project: Project, copies: list[str], timeout: float) -> Recipe:
+def _sandbox(options: Options) -> dict[str, Any]:
+    """For `open_run`. The commands are the project's, so they are confined unless the user has said otherwise."""
+    given = combined(users_sandbox(call_of("lane", "start")), options)
+    if given["sandbox"] is False:
+        return {"sandbox": False}
+    return {"sandbox": True, **{name: given[name] for name in LISTS}}
+
+
+def _first_to_pass(
+    proposals: list[Recipe], project: Project, copies: list[str], timeout: float, sandbox: dict[str, Any]
+) -> Recipe:
     for recipe in proposals:
         complain(f"trying, in a fresh checkout:\n  set-up: {recipe.setup or 'none'}\n  verify: {recipe.verify}")
         lane = Lane(
@@ -130,7 +144,7 @@ def _first_to_pass(proposals: list[Recipe], project: Project, copies: list[str],
             copy=[Path(project.path_from_top(path)) for path in copies],
             timeout=timeout,
         )
-        if (failure := asyncio.run(_failure(lane))) is None:
+        if (failure := asyncio.run(_failure(lane, sandbox))) is None:
             return recipe
         tell("\n".join(f"  | {line}" for line in click.unstyle(failure).splitlines()[-_SHOWN_LINES:]))
     raise InspanError(
@@ -140,10 +154,10 @@ def _first_to_pass(proposals: list[Recipe], project: Project, copies: list[str],
     )
 
 
-async def _failure(lane: Lane) -> str | None:
+async def _failure(lane: Lane, sandbox: dict[str, Any]) -> str | None:
     with tempfile.TemporaryDirectory(prefix="inspan-init-") as folder:
         try:
-            async with open_run(folder) as run:
+            async with open_run(folder, workdir=lane.repo, **sandbox) as run:
                 proof = await try_commands(run, lane)
         except BadCall as refusal:
             return str(refusal)

@@ -13,7 +13,17 @@ import click
 
 from inspan import runs
 from inspan.cli.control import drive_and_report, taken_back_if_bad
-from inspan.cli.flags import LIMITS, SECONDS, detach_flag, id_option, json_flag, run_argument, run_options, text_of
+from inspan.cli.flags import (
+    LIMITS,
+    SANDBOX,
+    SECONDS,
+    detach_flag,
+    id_option,
+    json_flag,
+    run_argument,
+    run_options,
+    text_of,
+)
 from inspan.cli.guards import verify_option
 from inspan.cli.output import ExitCode, one_line, show, show_json
 from inspan.cli.progress import Lines
@@ -54,7 +64,7 @@ _SHARED = (
         "--checks-settle", type=SECONDS, default=Lane.checks_settle, help="For a check to start late; 30s by default."
     ),
     id_option,
-    run_options("worker", *LIMITS),
+    run_options("worker", *LIMITS, *SANDBOX),
     detach_flag,
     json_flag,
 )
@@ -140,7 +150,7 @@ def show_lane(ref: str, as_json: bool) -> None:
 @run_argument()
 @click.option("--until", type=_UNTIL, help="How far it may now ship.")
 @click.option("--rounds", type=int, metavar="N", help="Reviewed builds in all.")
-@run_options("max_time", "wait")
+@run_options("max_time", "wait", *SANDBOX)
 @detach_flag
 @json_flag
 def allow_more(
@@ -163,7 +173,7 @@ def allow_more(
 @_SETUP
 @_COPY
 @_REVIEWER
-@run_options("max_time", "wait")
+@run_options("max_time", "wait", *SANDBOX)
 @detach_flag
 @json_flag
 def amend_lane(ref: str, options: runs.Options, detach: bool, as_json: bool, **flags: Any) -> ExitCode:
@@ -177,7 +187,7 @@ def amend_lane(ref: str, options: runs.Options, detach: bool, as_json: bool, **f
     """
     stored = runs.find(ref)
     changes = _fields({name: value for name, value in flags.items() if value not in (None, ())})
-    again = asyncio.run(amend(stored, watch=Lines(quiet=False, verbose=False), **changes))
+    again = asyncio.run(amend(stored, options=options, watch=Lines(quiet=False, verbose=False), **changes))
     return _drive(stored, replace(options, redo=again.redo, recheck=again.recheck), detach, as_json)
 
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import click
 
 from inspan import BadCall
-from inspan.cli.flags import run_options, store_option
+from inspan.cli.flags import SANDBOX, run_options, store_option
 from inspan.cli.guards import verify_option
 from inspan.cli.output import show_result
 from inspan.cli.settings.applying import call_of
-from inspan.cli.settings.choosing import choose, converted, in_use
+from inspan.cli.settings.choosing import choose, converted, in_use, runs_projects_commands
 
 if TYPE_CHECKING:
     from inspan.lane.spec import Until
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@run_options("worker", "concurrency", "max_launches", "max_cost", "max_tokens", "notify")
+@run_options("worker", "concurrency", "max_launches", "max_cost", "max_tokens", "notify", *SANDBOX)
 @click.option(
     "--until",
     type=click.Choice(["commit", "pr", "merge"]),
@@ -66,13 +66,18 @@ def _preset(line: list[str], options: Options, verify: str | None) -> Preset:
     """The settings of that command, under the server's own flags. They are read now: later, the agent may edit them."""
     from inspan.mcp.policy import Preset
     from inspan.runs import Options
+    from inspan.runs.allowances import Allowances, combined
 
     flags = {"worker": options.worker, "concurrency": options.concurrency, "notify": options.notify, "verify": verify}
+    flags |= {"sandbox": options.sandbox}
     flags = {name: value for name, value in flags.items() if value is not None}
     call = call_of(*line)
     call.typed.update(flags)
-    values = {call.flags[it.key].name or "": converted(it, call) for it in in_use(call, choose(call))}
+    chosen = choose(call)
+    values = {call.flags[it.key].name or "": converted(it, call) for it in in_use(call, chosen)}
     values.update(flags)
+    values |= combined(Allowances(**{name: values[name] for name in SANDBOX if name in values}), options)
+    values["confine_commands"] |= runs_projects_commands(call, chosen) and values["sandbox"] is not False
     of_run = {field.name for field in fields(Options)}
     arguments = {name: value for name, value in values.items() if name not in {*of_run, "detach", "as_json"}}
     return Preset(Options(**{name: value for name, value in values.items() if name in of_run}), arguments)

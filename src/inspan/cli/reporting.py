@@ -18,6 +18,7 @@ from inspan.cli.decisions import answer_hint, shown_parts
 from inspan.cli.flags import json_flag, names_in_status, run_argument
 from inspan.cli.output import inert, one_line, show, show_json, show_table, spending
 from inspan.cli.progress import describe_event
+from inspan.runs.allowances import in_words
 from inspan.runs.logs import LaunchLog
 
 Json = dict[str, Any]
@@ -68,6 +69,7 @@ def _show_run(report: Json) -> None:
     running = sum(job["state"] == "running" for job in report["jobs"])
     unsettled = f"; {running:,} more not yet counted" if running else ""
     show(f"run {report['id']} is {report['state']}: {spending(report['usage'])}{unsettled}")
+    show(in_words(report["sandbox"]))
     if jobs := report["jobs"]:
         listed = (
             jobs if len(jobs) <= _LISTED_JOBS else [job for job in jobs if job["state"] not in ("accepted", "pending")]

@@ -25,11 +25,11 @@ from inspan.core.jobs.supervisor import Supervisor
 from inspan.core.model.budget import Usage
 from inspan.core.model.errors import BadCall, Blocker, Fail
 from inspan.core.model.folder import LaunchFolder
-from inspan.core.model.job import Content, Job, check_name
+from inspan.core.model.job import AnyWorker, Content, Job, check_name
 from inspan.core.model.result import JobFailed, PastLaunch, Result
 from inspan.core.model.text import storable
 from inspan.core.model.values import to_json
-from inspan.core.model.worker import Fallback, Worker
+from inspan.core.model.worker import Fallback, Worker, choices
 from inspan.core.reporter import Reporter
 from inspan.core.seams.site import Site
 from inspan.core.store.ledger import Ledger
@@ -109,6 +109,10 @@ class Run:
         """`with run.working:` holds off a pause, for as long as it takes."""
         return self._parts.activity.working()
 
+    def confines(self, worker: AnyWorker) -> bool:
+        """Whether its launches are in the sandbox, where `access="read"` stops the writes of any worker."""
+        return all(self._parts.site.policy_for(choice, None) for choice in choices(worker))
+
     def scope(self, prefix: str) -> Run:
         """The same run, with `prefix/` before each name."""
         check_name(prefix)
@@ -171,12 +175,16 @@ class Run:
         workdir: Path | None = None,
         timeout: float | None = 1800,
         env: Mapping[str, str] | None = None,
+        sandbox: bool = True,
     ) -> Call[shell.Completed]:
-        """Run a command on this machine, under a keeper. With a `name` it is recorded, as a step is."""
-        script, variables = shell.script_of(command), dict(env or {})
+        """Run a command on this machine, under a keeper. With a `name` it is recorded, as a step is.
+
+        `sandbox=False` is for one that needs your credentials and runs nothing that a worker wrote, such as a push.
+        """
+        script, variables, opened = shell.script_of(command), dict(env or {}), () if sandbox else None
 
         async def ran(*_: object) -> Any:
-            return await self._parts.commands.run(script, self.workdir / (workdir or ""), timeout, variables)
+            return await self._parts.commands.run(script, self.workdir / (workdir or ""), timeout, variables, opened)
 
         async def completed() -> shell.Completed:
             terms = script, workdir, variables, timeout

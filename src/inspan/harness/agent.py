@@ -13,6 +13,7 @@ from inspan.core.model.errors import BadCall
 from inspan.core.model.job import Job
 from inspan.core.model.session import Session
 from inspan.core.model.worker import Brief, Invocation, Native, Reader
+from inspan.harness import footprints
 from inspan.harness.appendix import appendix
 from inspan.harness.busy import busy_script
 from inspan.harness.prices import Tokens
@@ -85,6 +86,11 @@ class AgentCli(ABC):
     @property
     def name(self) -> str:
         return f"{self.program}:{self.model}" if self.model else self.program
+
+    @property
+    def footprint(self) -> str | None:
+        """Names what it needs inside a sandbox. A CLI whose needs inspan does not know is not confined unasked."""
+        return self.name if self.program in footprints.KNOWN else None
 
     @property
     def identity(self) -> object:

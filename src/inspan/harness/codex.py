@@ -46,7 +46,7 @@ class Codex(AgentCli):
         argv = [self.program, "exec", "--json", "-c", "features.unbounded_connection_retries=false"]
         for name, value in _command_variables(brief).items():
             argv += ["-c", f"shell_environment_policy.set.{name}={json.dumps(value, ensure_ascii=False)}"]
-        argv += [*self.options(brief), "-c", 'approval_policy="never"', "--skip-git-repo-check"]
+        argv += [*self._sandboxed_once(brief), "-c", 'approval_policy="never"', "--skip-git-repo-check"]
         if brief.job.access == "read":
             argv += ["--sandbox", "read-only", "--ignore-rules"]  # A command that a rule allows leaves the sandbox.
         else:
@@ -54,6 +54,13 @@ class Codex(AgentCli):
         if brief.fork is not None:
             argv += ["--cd", ".", "fork", brief.fork["id"]]  # Else it returns to the old directory.
         return [*argv, "-"]
+
+    def _sandboxed_once(self, brief: Brief) -> list[str]:
+        """Inside inspan's sandbox, Codex's own would only keep commands from the network and the caches."""
+        options = self.options(brief)
+        if brief.confined and not self._has_flag("--sandbox", "-s"):
+            return ["danger-full-access" if word == "workspace-write" else word for word in options]
+        return options
 
     def env(self, brief: Brief) -> dict[str, str]:
         return {"RUST_LOG": f"error,{_TRACE}=info"}

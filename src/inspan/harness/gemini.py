@@ -16,6 +16,7 @@ from inspan.core.model.session import Session
 from inspan.core.model.worker import Brief, Event, Native, Report
 from inspan.harness import payers
 from inspan.harness.agent import AgentCli
+from inspan.harness.environment import folder_of, setting, table
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, remember
 
@@ -73,7 +74,8 @@ class Gemini(AgentCli):
 
     def _launch_files(self, brief: Brief) -> dict[str, str]:
         restored = json.dumps(brief.env.get("NODE_OPTIONS"))
-        files = {_PRELOAD_FILE: f"const restored = {restored}\n{Path(__file__).with_name(_PRELOAD_FILE).read_text()}"}
+        constants = f"const restored = {restored}, trusted = {json.dumps(_is_trusted(brief))}\n"
+        files = {_PRELOAD_FILE: constants + Path(__file__).with_name(_PRELOAD_FILE).read_text()}
         return files | ({_POLICY_FILE: _POLICY} if brief.job.access == "read" else {})
 
     def payer(self, env: Mapping[str, str]) -> str | None:
@@ -96,6 +98,21 @@ class Gemini(AgentCli):
 
     def reader(self, fork: Native | None) -> JsonReader:
         return _Reader()
+
+
+def _is_trusted(brief: Brief) -> bool:
+    """Whether the user has told Gemini CLI to trust the work directory. The most specific rule holds."""
+    if chosen := brief.env.get("GEMINI_CLI_TRUST_WORKSPACE"):
+        return chosen == "true"
+    home = folder_of(brief.env, "GEMINI_CLI_HOME", "") / ".gemini"
+    if setting(home / "settings.json", "security", "folderTrust", "enabled") is False:
+        return True
+    rules = table(Path(brief.env.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or home / "trustedFolders.json"))
+    for path in sorted(rules, key=len, reverse=True):
+        folder = Path(path).parent if rules[path] == "TRUST_PARENT" else Path(path)
+        if brief.workdir.resolve().is_relative_to(folder.resolve()):
+            return rules[path] in ("TRUST_FOLDER", "TRUST_PARENT")
+    return False
 
 
 def _transcript(session: str) -> Path | None:

@@ -26,10 +26,7 @@ _MODELS = re.compile(r"\w[^\s+,\0]*(\+\w[^\s+,\0]*)?")
 
 @dataclass(frozen=True)
 class RLM:
-    """`model` is DSPy's name for it, such as `openai/gpt-5`. `MODEL+SUB_MODEL` gives sub-queries to another model.
-
-    Its interpreter is no sandbox: the model's code runs with the user's own files, credentials and network.
-    """
+    """`model` is DSPy's name for it, such as `openai/gpt-5`. `MODEL+SUB_MODEL` gives sub-queries to another model."""
 
     model: str | None = None
 
@@ -42,6 +39,10 @@ class RLM:
     @property
     def name(self) -> str:
         return f"rlm:{self.model}"
+
+    @property
+    def footprint(self) -> str:
+        return self.name
 
     @property
     def identity(self) -> object:

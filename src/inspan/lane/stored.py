@@ -72,9 +72,15 @@ async def allow(run: runs.StoredRun, *, until: Until | None = None, rounds: int 
 
 
 async def amend(
-    run: runs.StoredRun, *, watch: Callable[[runs.Progress], None] | None = None, **changes: Any
+    run: runs.StoredRun,
+    *,
+    options: runs.Options | None = None,
+    watch: Callable[[runs.Progress], None] | None = None,
+    **changes: Any,
 ) -> runs.Options:
     """Change a stored lane's `verify`, `setup`, `copy` or `reviewers`, on the record. Its work stays.
+
+    New commands are tried in its sandbox, as `options` change that.
 
     Returns the options to resume it with: they have what was judged in the old way judged again, with no new build.
     """
@@ -88,8 +94,9 @@ async def amend(
     if run.has_controller or run.has_live_launch:
         raise BadCall(f"lane {run.ref} is at work; stop it, which keeps its files: inspan cancel {run.ref}")
     if changes.keys() - {"reviewers"}:
+        sandbox = run.sandbox_for_commands(options)
         with tempfile.TemporaryDirectory() as folder:
-            async with open_run(Path(folder, "trial"), watch=watch) as trial:
+            async with open_run(Path(folder, "trial"), workdir=before.repo, watch=watch, **sandbox) as trial:
                 await try_commands(trial, after, report)
     reviewers = [_name(worker) for worker in after.reviewers]
     run.amend(**changes | ({"reviewers": reviewers} if "reviewers" in changes else {}))

@@ -67,6 +67,8 @@ async def try_out(spec: Lane, proving: Proving, base: str, *, task: str = "", or
         raise BadCall(f"the lane cannot start: {error}") from None
     if not found.passed:
         proving.run.say(f"verify fails on the base: {found.output.splitlines()[0]}")
+        if (last := found.output.splitlines()[-1]).startswith("inspan: "):  # What the sandbox refused, and the flag.
+            proving.run.say(last.removeprefix("inspan: "))
     return Trial(**vars(found), hooks=hooks)
 
 

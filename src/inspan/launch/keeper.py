@@ -16,16 +16,24 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from inspan.launch import record
 from inspan.launch.linux import become_subreaper, try_lock
 from inspan.launch.processes import signal_descendants
 from inspan.launch.stall import Stall
 
+if TYPE_CHECKING:
+    from inspan.launch.sandbox.enclosure import Enclosure
+
 STOP_GRACE = 3.0
 """Seconds between SIGTERM and SIGKILL."""
+_WRAPPER_GRACE = 0.02
+"""Seconds for the first process of a sandbox to follow its program. That is quicker than to search for it."""
+_SANDBOX_TRIES = 5
+"""A sandbox fails to start if something that it covers, such as a socket, goes away at that moment."""
 _FULL_BYTES = 2**16
 _LONGEST_WAIT = 3600.0
 _SCRIPT_FAULTS: dict[int | None, str | None] = {
@@ -57,16 +65,12 @@ class Watch:
         self.signals = signals
         self.write_error: OSError | None = None
         files = [cleanup.enter_context((folder / name).open("wb")) for name in ("stdout", "stderr")]
+        self.enclosure = _enclosure(request, cleanup)
+        self.is_wrapped = bool(self.enclosure and self.enclosure.is_wrapped)
+        argv, env, workdir = request["argv"], request["env"], request["workdir"]
         with (folder / "prompt.md").open("rb") as prompt:
-            self.worker = subprocess.Popen(
-                request["argv"],
-                stdin=prompt,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                cwd=request["workdir"],
-                env=request["env"],
-                start_new_session=True,
-            )
+            spawn = partial(_spawn, stdin=prompt, cwd=workdir)
+            self.worker = self.enclosure.start(spawn, argv, env, workdir) if self.enclosure else spawn(argv, env=env)
         pipes = [cleanup.enter_context(pipe) for pipe in (self.worker.stdout, self.worker.stderr) if pipe]
         self.sinks: dict[int, BinaryIO] = {pipe.fileno(): file for pipe, file in zip(pipes, files, strict=True)}
         # The monotonic clock stands still while the machine sleeps, and ignores a clock that is set.
@@ -78,12 +82,17 @@ class Watch:
             ending = self._wait()
             if ending["end"] != "exited":
                 self._ask_to_stop()
+            deadline = time.monotonic() + _WRAPPER_GRACE
+            while self.is_wrapped and self._reap() and (left := deadline - time.monotonic()) > 0:
+                self._pump(left)
         finally:
             while self._reap():
                 signal_descendants(signal.SIGKILL)
                 self._pump(0.01)
         while self._pump(0):
             pass
+        if self.enclosure:
+            self.enclosure.sweep()
         if self.write_error:
             return {"end": "blocked", "detail": f"cannot save the worker's output: {self.write_error.strerror}"}
         if _is_full(self.request["folder"]):  # Whatever the worker did about it, its files may be cut off.
@@ -113,7 +122,7 @@ class Watch:
                 self._pump(0)  # A look takes time, in which the worker may have spoken.
 
     def _ask_to_stop(self) -> None:
-        signal_descendants(signal.SIGTERM)
+        signal_descendants(signal.SIGTERM, but=self.worker.pid if self.is_wrapped else None)
         deadline = time.monotonic() + STOP_GRACE
         while self._reap() and self.worker.returncode is None and (left := deadline - time.monotonic()) > 0:
             self._pump(left)
@@ -158,15 +167,37 @@ def keep(request: dict[str, Any], signals: Signals) -> dict[str, Any]:
             return {"end": "unstarted", "time": time.time()}
         os.write(lock, b"%d\n" % os.getpid())
         record.mark_started(folder)
-        try:
-            watch = Watch(request, signals, cleanup)
-        except OSError as error:
-            ending = _unstartable(request, error)
-        else:
-            ending = {**watch.run(), "time": time.time()}
+        ending = _start_and_watch(request, signals)
         # A live controller syncs what it accepts. With none, the work must be able to wait out a power cut.
         record.write_exit(folder, ending, durable=os.getppid() != request["controller"])
         return ending
+
+
+def _start_and_watch(request: dict[str, Any], signals: Signals, tries: int = _SANDBOX_TRIES) -> dict[str, Any]:
+    with ExitStack() as cleanup:
+        try:
+            watch = Watch(request, signals, cleanup)
+        except OSError as error:
+            return _unstartable(request, error)
+        ending = {**watch.run(), "time": time.time()}
+        failure = (
+            watch.enclosure.start_error(request["argv"][0]) if watch.enclosure and ending.get("code") == 1 else None
+        )
+    if failure and not failure.filename and tries > 1:
+        return _start_and_watch(request, signals, tries - 1)
+    return _unstartable(request, failure) if failure else ending
+
+
+def _spawn(argv: list[str], **options: Any) -> subprocess.Popen[Any]:
+    return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True, **options)
+
+
+def _enclosure(request: dict[str, Any], cleanup: ExitStack) -> Enclosure | None:
+    if "sandbox" not in request:
+        return None
+    from inspan.launch.sandbox.enclosure import Enclosure
+
+    return Enclosure(request["sandbox"], Path(request["folder"]), cleanup)
 
 
 def _is_full(folder: str) -> bool:

@@ -1,4 +1,4 @@
-"""Every call that only Linux has. Another system needs its own version of this file and nothing else."""
+"""Every call that only Linux has, but for the sandbox's. Another system needs its own version of this file."""
 
 from __future__ import annotations
 

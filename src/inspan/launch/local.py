@@ -54,6 +54,13 @@ class LocalLauncher:
             "lease": lease and {"file": str(lease.file), "seconds": lease.seconds},
             "controller": os.getpid(),
         }
+        if process.policy:
+            from inspan.launch.sandbox import plan, planning
+
+            try:
+                request |= planning.confine(process, process.policy, folder, self._inherited())
+            except plan.Unconfinable as error:
+                return Exit("blocked", time.time(), detail=str(error), fix=error.fix)
         try:
             keeper = self._take_idle() or await _Keeper.start()
         except OSError as error:
@@ -65,7 +72,12 @@ class LocalLauncher:
             raise
         if reply:
             self._idle.append(keeper)
-            return Exit(**json.loads(reply))
+            ending = Exit(**json.loads(reply))
+            if process.policy and ending.end == "exited":
+                from inspan.launch.sandbox import refusals
+
+                refusals.explain(folder, Path(workdir), process.policy, failed=ending.code != 0)
+            return ending
         keeper.dismiss()
         ending = await self.adopt(folder)
         if ending.end in ("unstarted", "lost"):

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from psutil import Process
 
 KEEPER = "inspan.launch.keeper"
+SANDBOX = "inspan-sandbox"
+"""The name of a sandbox's first process. From inside, no keeper can be seen."""
 
 
 def inside_launch() -> bool:
@@ -21,15 +23,15 @@ def inside_launch() -> bool:
         return True
     for ancestor in psutil.Process().parents():
         with suppress(psutil.Error):
-            if ancestor.cmdline()[-2:] == ["-m", KEEPER]:
+            if (words := ancestor.cmdline())[-2:] == ["-m", KEEPER] or words[:1] == [SANDBOX]:
                 return True
     return False
 
 
-def signal_descendants(number: int) -> None:
+def signal_descendants(number: int, *, but: int | None = None) -> None:
     import psutil
 
-    _signal(psutil.Process().children(recursive=True), number)
+    _signal((it for it in psutil.Process().children(recursive=True) if it.pid != but), number)
 
 
 def descendants_cpu() -> float:

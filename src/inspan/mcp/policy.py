@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,15 @@ class Preset:
         if verify is not None and asked not in (None, verify):
             raise BadCall(f"the person has set the verify command to {verify!r}; leave `verify` out")
         return verify or asked
+
+    def for_workflow(self) -> Preset:
+        """Any of its arguments may be a command."""
+        return replace(self, options=replace(self.options, confine_commands=self.options.sandbox is not False))
+
+    def given(self, verify: str | None) -> Preset:
+        """For a run with that command. One of the agent's own is confined, even with the sandbox turned off."""
+        is_agents = verify is not None and self.arguments.get("verify") is None
+        return replace(self, options=replace(self.options, confine_commands=True)) if is_agents else self
 
 
 @dataclass(frozen=True)

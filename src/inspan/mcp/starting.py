@@ -46,7 +46,7 @@ class Starting:
     ) -> Json:
         """Start a workflow in the background, and return its id. It has done nothing yet: follow it with `wait`."""
         address = self._policy.workflow(flow)
-        share = (self._policy.presets["run"], max_launches, max_cost, max_tokens)
+        share = (self._policy.presets["run"].for_workflow(), max_launches, max_cost, max_tokens)
         return self._start(lambda options: create_apart(address, args or {}, options), *share)
 
     def start_audit(
@@ -65,7 +65,7 @@ class Starting:
         args = {"paths": paths or [], "focus": focus or preset.arguments.get("focus"), "fix": fix, "top": top}
         args |= {"verify": preset.verify_with(verify) if fix else verify}
         args |= {"reviewer": preset.arguments.get("reviewer") if fix else None}
-        share = (preset, max_launches, max_cost, max_tokens)
+        share = (preset.given(verify), max_launches, max_cost, max_tokens)
         return self._start(lambda options: runs.create(AUDIT.address, args, options=options), *share)
 
     def start_lane(
@@ -87,7 +87,7 @@ class Starting:
         fields: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
         lane = Lane(task, **{**preset.arguments, **fields})
         self._policy.check_reach(until)
-        share = (preset, max_launches, max_cost, max_tokens)
+        share = (preset.given(verify), max_launches, max_cost, max_tokens)
         return self._start(lambda options: create_lane(lane, options=options), *share)
 
     def resume(

@@ -1,4 +1,4 @@
-"""Whether this machine is ready for a run: its agent CLIs, its state folder and, on request, its logins."""
+"""Whether this machine is ready for a run: its agent CLIs, sandbox and state folder and, on request, its logins."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from inspan.core.model.job import Job
 from inspan.core.model.result import JobFailed, Result
 from inspan.core.model.worker import choices
 from inspan.harness.agent import AgentCli
+from inspan.launch.sandbox import NO_MECHANISM, cure, mechanism
 from inspan.runs.passes import open_run
 from inspan.runs.places import home
 from inspan.runs.workers import ENTRY_POINTS, PREFERRED, parse_worker
@@ -40,7 +41,8 @@ def examine(workers: str | None = None, *, probe: bool = False) -> Json:
     with ThreadPoolExecutor() as pool:
         harnesses = list(pool.map(_inspect, agents))
     state = _state_folder(home())
-    ok = state["problem"] is None
+    sandbox = _sandbox()
+    ok = state["problem"] is None and bool(sandbox["mechanism"] or not any(entry["path"] for entry in harnesses))
     if probe and ok:
         installed = [(agent, entry) for agent, entry in zip(agents, harnesses, strict=True) if entry["path"]]
         for agent, entry in installed:
@@ -48,7 +50,7 @@ def examine(workers: str | None = None, *, probe: bool = False) -> Json:
             state["exists"] = True
         wanted = harnesses if workers else [entry for _, entry in installed]
         ok = bool(wanted) and all(entry["probe"] and entry["probe"]["outcome"] == "accepted" for entry in wanted)
-    return {"ok": ok, "harnesses": harnesses, "state": state}
+    return {"ok": ok, "harnesses": harnesses, "state": state, "sandbox": sandbox}
 
 
 def _every_agent() -> list[AgentCli]:
@@ -91,6 +93,12 @@ def _version(program: str) -> tuple[str | None, str | None]:
     if done.returncode == 0 and (version := re.search(rb"\d+\.\d+[\w.+-]*", done.stdout)):
         return version[0].decode(), None
     return None, f"--version gave no version: {(done.stderr or done.stdout).decode(errors='replace').strip()[:300]}"
+
+
+def _sandbox() -> Json:
+    found = mechanism()
+    problem = found.gaps if found else NO_MECHANISM
+    return {"mechanism": found and found.name, "problem": problem, "next": problem and cure()}
 
 
 def _state_folder(folder: Path) -> Json:

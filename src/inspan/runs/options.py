@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from inspan.runs.allowances import Allowances, lists_of
+
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(Allowances):
     """The flags of `run` and `resume`. In the first group, None keeps the stored value and `math.inf` lifts a limit."""
 
     workdir: Path | None = None
@@ -43,4 +45,5 @@ def anchored(options: Options) -> Options:
     workdir, blobs = options.workdir, options.blobs
     if blobs and "://" not in blobs:
         blobs = str(Path(blobs).absolute())
-    return replace(options, workdir=workdir and Path(workdir).absolute(), blobs=blobs)
+    lists: dict[str, Any] = lists_of(options)
+    return replace(options, workdir=workdir and Path(workdir).absolute(), blobs=blobs, **lists)

@@ -28,12 +28,20 @@ from inspan.core.store import database
 from inspan.core.store.ledger import Ledger
 from inspan.launch.local import LocalLauncher
 from inspan.runs import environment, launchers, lock, status
+from inspan.runs.confinement import Confinement
 from inspan.runs.flows import Flow
 from inspan.runs.lock_queue import NoLockQueue, StateLockQueue
 from inspan.runs.notify import Notifier
 from inspan.runs.options import Options, anchored
 from inspan.runs.places import OWN_ENTRIES, ref_of
-from inspan.runs.settings import Settings, load_settings, opened, save_settings, with_options
+from inspan.runs.settings import (
+    Settings,
+    load_settings,
+    opened,
+    refuse_to_loosen_from_inside,
+    save_settings,
+    with_options,
+)
 from inspan.runs.workers import find_worker, parse_worker, run_worker
 
 
@@ -60,6 +68,11 @@ async def open_run(
     worker: Worker | Fallback | str | None = None,
     concurrency: int | None = None,
     budget: Budget | None = None,
+    sandbox: bool | None = None,
+    allow_write: Sequence[str | os.PathLike[str]] = (),
+    allow_read: Sequence[str | os.PathLike[str]] = (),
+    env: Sequence[str] = (),
+    allow_host: Sequence[str] = (),
     redo: Sequence[str] = (),
     redo_failed: bool = False,
     recheck: bool = False,
@@ -73,7 +86,7 @@ async def open_run(
     """Create or reopen the run stored in `folder`. Raises `RunPaused` from its block once nothing can move.
 
     `workdir`, `worker`, `concurrency` (4 at first) and `budget` are kept with the run: None leaves them as they were.
-    `redo` to `max_time` are the flags of `inspan resume`. `watch` is called with each `Progress`.
+    `sandbox` to `max_time` are the flags of `inspan resume`. `watch` is called with each `Progress`.
     """
     worker = parse_worker(worker) if isinstance(worker, str) else worker
     if worker is not None:
@@ -81,6 +94,11 @@ async def open_run(
     options = Options(
         workdir=None if workdir is None else Path(workdir),
         concurrency=concurrency,
+        sandbox=sandbox,
+        allow_write=allow_write,
+        allow_read=allow_read,
+        env=env,
+        allow_host=allow_host,
         redo=[redo] if isinstance(redo, str) else redo,
         redo_failed=redo_failed,
         recheck=recheck,
@@ -167,6 +185,7 @@ async def _controller(
     folder, env = ledger.path.parent, os.environ
     worker = hooks.worker or (None if options.worker is None else parse_worker(options.worker))
     settings = with_options(stored, options)
+    refuse_to_loosen_from_inside(stored, settings)
     if worker:
         settings = replace(settings, worker=worker.name, worker_digest=digest(worker.identity))
     local = LocalLauncher(env)
@@ -182,6 +201,11 @@ async def _controller(
     launch, revision = ledger.last_launch(), ledger.last_revision
     save_settings(ledger, settings)
     given = {choice.name: choice for choice in choices(worker)} if worker else {}
+
+    def named(name: str) -> Worker | None:
+        return given.get(name) or find_worker(name)
+
+    confinement = Confinement(settings, ledger, named, worker, launcher.local, hooks.watch)
     site = Site(
         id=settings.id,
         folder=folder,
@@ -190,6 +214,7 @@ async def _controller(
         workdir_named=settings.workdir is not None,
         env=env,
         default_worker=run_worker(worker, settings, ledger, hooks.watch),
+        policy_for=confinement.policy_for,
         launcher=launcher,
         clock=hooks.clock or Clock(),
     )
@@ -197,7 +222,7 @@ async def _controller(
     setup = Setup(
         site=site,
         ref=ref_of(folder),
-        find_worker=lambda name: given.get(name) or find_worker(name),
+        find_worker=named,
         commands=local,
         locks=locks,
         concurrency=settings.concurrency,
@@ -259,8 +284,9 @@ def _warn(ledger: Ledger, watch: Watcher | None, text: str) -> None:
 
 def _leave_to_its_program(ledger: Ledger, settings: Settings, options: Options) -> Any:
     """Only the program that opened a run can go on with it. New limits and redos wait for it."""
+    refuse_to_loosen_from_inside(settings, changed := with_options(settings, options))
     _mark_for_redo(ledger, options)
-    save_settings(ledger, with_options(settings, options))
+    save_settings(ledger, changed)
     ledger.commit()
     as_it_is = not (options.redo or options.redo_failed or options.dry_run)
     if as_it_is and (ledger.get("ending") or {}).get("state") == "done":

@@ -25,6 +25,10 @@ def runs_folder() -> Path:
     return home() / "runs"
 
 
+def checkouts_folder() -> Path:
+    return home() / "worktrees"
+
+
 def start_directory(folder: Path, cwd: str) -> Path:
     if not Path(cwd).is_dir():
         remedy = f"mkdir -p {shlex.quote(cwd)} && inspan resume {shlex.quote(ref_of(folder))}"

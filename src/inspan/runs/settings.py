@@ -13,13 +13,15 @@ from typing import Any
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall, UnreadableLedger
 from inspan.core.store.ledger import Ledger
+from inspan.launch.processes import inside_launch
+from inspan.runs.allowances import Allowances, combined, loosens
 from inspan.runs.options import Options, anchored
 
 MAX_CONCURRENCY = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Allowances):
     """A run's workflow and arguments, and the options that it keeps."""
 
     id: str
@@ -83,4 +85,9 @@ def with_options(settings: Settings, options: Options) -> Settings:
         changes["workdir"] = str(options.workdir)
         if not (options.temporal or settings.temporal or options.workdir.is_dir()):
             raise BadCall(f"the work directory {options.workdir} is not a folder; create it, or name another")
-    return replace(settings, **changes)
+    return replace(settings, **changes | combined(settings, options))
+
+
+def refuse_to_loosen_from_inside(before: Settings, after: Settings) -> None:
+    if loosens(before, after) and inside_launch():
+        raise BadCall("a worker cannot loosen a run's sandbox: this process runs inside a launch. A person must")

@@ -23,6 +23,7 @@ from inspan.core.store.records import Decision, Launch
 from inspan.launch import record
 from inspan.launch.linux import is_locked
 from inspan.runs import lock, lock_queue
+from inspan.runs.allowances import LISTS
 from inspan.runs.places import ref_of
 from inspan.runs.settings import Settings, opened
 
@@ -65,11 +66,17 @@ def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
         "budget": asdict(settings.budget),
         "flow": settings.flow,
         "worker": settings.worker,
+        "sandbox": _sandbox(settings),
         "workdir": settings.workdir or settings.cwd,
         "dir": str(folder),
         "created": settings.created,
         "ended": ending["time"] if ending and state not in ("running", "orphaned") else None,
     }
+
+
+def _sandbox(settings: Settings) -> Json:
+    lists = {name: list(getattr(settings, name)) for name in LISTS}
+    return {"confines": settings.confines, "commands": settings.confine_commands, **lists}
 
 
 def _jobs(folder: Path, ledger: Ledger, *, controlled: bool) -> list[Json]:

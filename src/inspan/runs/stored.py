@@ -18,11 +18,13 @@ from inspan.launch.linux import is_locked
 from inspan.launch.processes import inside_launch
 from inspan.launch.record import LOCK
 from inspan.runs import answers, lock, passes, status
+from inspan.runs.allowances import LISTS
+from inspan.runs.confinement import Confinement
 from inspan.runs.flows import Flow
 from inspan.runs.options import Options
 from inspan.runs.places import ref_of
 from inspan.runs.removal import remove
-from inspan.runs.settings import Settings, opened, save_settings
+from inspan.runs.settings import Settings, opened, save_settings, with_options
 from inspan.runs.shipped import descriptor_of
 from inspan.runs.status import Json
 
@@ -50,6 +52,14 @@ class StoredRun:
         """The `Options.from_settings` that it was made with."""
         with opened(self.folder) as (ledger, _):
             return ledger.get("from_settings") or {}
+
+    def sandbox_for_commands(self, options: Options | None = None) -> Json:
+        """The keywords under which `open_run` confines a command as this run would, given `options`."""
+        with opened(self.folder) as (ledger, stored):
+            settings = with_options(stored, options or Options())
+            if not Confinement(settings, ledger).confines(None):
+                return {"sandbox": False}
+        return {"sandbox": True, **{name: getattr(settings, name) for name in LISTS}}
 
     @property
     def has_controller(self) -> bool:

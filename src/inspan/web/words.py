@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from inspan._figures import duration, money
+from inspan.runs.allowances import in_words
 
 _TONES = {
     "good": ("accepted", "done", "pass", "passed", "verified", "succeeded"),
@@ -72,5 +73,19 @@ def last_part(path: str) -> str:
 
 FILTERS: dict[str, Callable[..., str]] = {
     each.__name__: each
-    for each in (tone, sign, money, count, duration, ago, date, size, cut, uncoloured, as_text, last_part)
+    for each in (
+        tone,
+        sign,
+        money,
+        count,
+        duration,
+        ago,
+        date,
+        size,
+        cut,
+        uncoloured,
+        as_text,
+        last_part,
+        in_words,
+    )
 }

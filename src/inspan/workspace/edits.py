@@ -127,7 +127,8 @@ async def read_only(run: Run, job: Job) -> Result:
         if not edits.notes.get("told"):
             await fail_if_changed()
         await _call(job.prepare)
-        if edits.notes or not (job.worker or run.worker).enforces_read:
+        worker = job.worker or run.worker
+        if edits.notes or not (worker.enforces_read or run.confines(worker)):
             await edits._open(afresh=True)
 
     async def check(result: Result) -> None:

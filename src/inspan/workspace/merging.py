@@ -54,7 +54,7 @@ async def _follow_submodules(
         return
     if await repository.git("config", "--type=bool", "submodule.recurse", cwd=checkout, ok=(0, 1)) == "true":
         update = ["git", "--literal-pathspecs", "submodule", "update", "--recursive", "--checkout", "--", *behind]
-        if (await run.exec(update, workdir=checkout, timeout=timeout)).ok:
+        if (await run.exec(update, workdir=checkout, timeout=timeout, sandbox=False)).ok:
             return
     run.say(f"the merge moved {listed(behind)}; to follow it, run `git submodule update` in {checkout}")
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from inspan.cli.flags import CLUSTER, LIMITS, detach_flag, id_option, json_flag, run_options
+from inspan.cli.flags import CLUSTER, LIMITS, SANDBOX, detach_flag, id_option, json_flag, run_options
 from inspan.cli.memory.shared import (
     counted,
     indented,
@@ -140,7 +140,7 @@ def adopt(store: ProjectStore, names: tuple[str, ...], as_json: bool) -> None:
 @click.option("--backlog", is_flag=True, help="Read every session of this project that has unread lines.")
 @with_store
 @id_option
-@run_options("workdir", "worker", *LIMITS, *CLUSTER)
+@run_options("workdir", "worker", *LIMITS, *CLUSTER, *SANDBOX)
 @detach_flag
 @json_flag
 def distill(

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from inspan.cli.flags import FROM_SETTINGS
+from inspan.cli.flags import FROM_SETTINGS, PROJECTS_COMMANDS
 from inspan.cli.output import complain
 from inspan.cli.settings import keys
 from inspan.cli.settings.call import Call, key_of, name_of, settable, subcommand
-from inspan.cli.settings.choosing import choose, in_use, meaningful
+from inspan.cli.settings.choosing import choose, in_use, meaningful, runs_projects_commands
 from inspan.cli.settings.tables import Value
 from inspan.core.model.errors import BadCall
 
@@ -68,6 +68,7 @@ def call_of(*line: str) -> Call:
 def _read(call: Call) -> dict[str, Value]:
     chosen = choose(call)
     used = in_use(call, chosen)
+    call.context.meta[PROJECTS_COMMANDS] = runs_projects_commands(call, chosen)
     if call.name in keys.MAKE_RUNS and "quiet" not in {*call.given, *(setting.key for setting in used)}:
         for file in dict.fromkeys(setting.table.file for setting in used):
             complain(f"from {file}: {', '.join(setting.key for setting in used if setting.table.file == file)}")
@@ -86,7 +87,8 @@ def _kept_with_its_run(call: Call) -> Mapping[str, Value] | None:
         run = runs.find(run_id)
     except BadCall:
         return {}  # The command itself refuses it, in its own words.
-    values, now = run.from_settings, vars(run.settings)
+    values = {key: value for key, value in run.from_settings.items() if key not in keys.SANDBOX}  # It has those.
+    now = vars(run.settings)
     for key in values.keys() & {name.replace("_", "-") for name in now}:  # `resume` may have changed these.
         value: Any = now[key.replace("-", "_")]
         values[key] = [] if value is None else [str(value)]
@@ -94,7 +96,9 @@ def _kept_with_its_run(call: Call) -> Mapping[str, Value] | None:
 
 
 def _words(key: str, value: Value) -> list[str]:
-    return [f"--{key}"] if isinstance(value, bool) else [f"--{key}={word}" for word in value]
+    if isinstance(value, bool):
+        return [f"--{key if value else keys.opposite(key)}"]
+    return [f"--{key}={word}" for word in value]
 
 
 def _add_opposites(command: click.Command) -> dict[str, str]:

@@ -20,6 +20,7 @@ from inspan.cli.settings.call import Call
 from inspan.cli.settings.files import Project, find_project, on_disk, users_file, users_tables
 from inspan.cli.settings.tables import Setting, Value, settings_in
 from inspan.core.model.errors import BadCall
+from inspan.runs.allowances import Allowances
 
 _PROGRAM_BY_PATH = re.compile(r"((?:^|,)\s*cmd:\s*)([\w.~+-]+/[\w./+-]+)(?!\S)", re.IGNORECASE)
 
@@ -30,15 +31,13 @@ def choose(call: Call) -> dict[str, Setting]:
     Some may be of no use to this call, but to a session's next turn.
     """
     project = _project_of(call)
-    general, sections = users_tables(call.folder)
-    users = {key: it for table in general for key, it in settings_in(table, call).items()}
+    users, users_here = users_settings(call)
     projects = settings_in(project.table, call) if project.table else {}
-    users_here = {key: it for table in sections for key, it in settings_in(table, call).items()}
 
     chosen = users | projects | users_here
     if os.environ.get("INSPAN_WORKER"):
         chosen.pop("worker", None)
-    unused = chosen.keys() - meaningful(call, [key for key, it in chosen.items() if it.value])
+    unused = chosen.keys() - meaningful(call, [key for key, it in chosen.items() if it.is_set])
     for key, setting in projects.items():
         if chosen.get(key) is setting and (risk := _risk(setting, users.get(key), call, project)):
             if key in users:
@@ -50,13 +49,35 @@ def choose(call: Call) -> dict[str, Setting]:
     runs_elsewhere = call.name in ("ask", "audit") and call.folder != project.folder
     if runs_elsewhere and (verify := chosen.pop("verify", None)) and "verify" not in unused:
         complain(f"warning: {verify} is not used: it is for {project.folder}, and the work is in {call.folder}")
-    return {key: replace(it, value=_anchored(it, call, project)) for key, it in chosen.items() if it.value}
+    return {key: replace(it, value=_anchored(it, call, project)) for key, it in chosen.items() if it.is_set}
+
+
+def users_settings(call: Call) -> list[dict[str, Setting]]:
+    """Those for everywhere, and those for this project."""
+    return [
+        {key: it for table in tables for key, it in settings_in(table, call).items()}
+        for tables in users_tables(call.folder)
+    ]
+
+
+def users_sandbox(call: Call) -> Allowances:
+    """What the user's file alone says of the sandbox."""
+    project, (users, users_here) = _project_of(call), users_settings(call)
+    chosen = {key: it for key, it in (users | users_here).items() if key in keys.SANDBOX}
+    values: dict[str, Any] = {key.replace("-", "_"): _anchored(it, call, project) for key, it in chosen.items()}
+    return Allowances(**values)
+
+
+def runs_projects_commands(call: Call, chosen: Mapping[str, Setting]) -> bool:
+    return any(
+        key in keys.COMMANDS and key not in call.typed and it.table.file != users_file() for key, it in chosen.items()
+    )
 
 
 def meaningful(call: Call, settings: Collection[str]) -> list[str]:
     """The keys that the command line neither overrules nor leaves without a meaning."""
-    untyped = [key for key in settings if key in call.flags and key not in call.typed]
-    idle = keys.idle(call.name, call.given, untyped)
+    untyped = [key for key in settings if key in call.flags and (key not in call.typed or _adds(call, key))]
+    idle = keys.idle(call.name, call.given, untyped) | ({"allow-host"} if call.typed.get("sandbox") is False else set())
     return [key for key in untyped if key not in idle]
 
 
@@ -72,7 +93,9 @@ def converted(setting: Setting, call: Call) -> Any:
     """As the command would get it."""
     option = call.flags[setting.key]
     if isinstance(setting.value, bool):
-        return option.flag_value is not False  # It is False for one like --no-wait, which turns `wait` off.
+        return (
+            setting.value and option.flag_value is not False
+        )  # It is False for one like --no-wait, which turns `wait` off.
     try:
         return option.type_cast_value(call.context, setting.value if option.multiple else setting.value[0])
     except click.BadParameter as error:
@@ -81,6 +104,11 @@ def converted(setting: Setting, call: Call) -> Any:
 
 def as_toml(value: Value) -> str:
     return json.dumps(value[0] if isinstance(value, list) and len(value) == 1 else value, ensure_ascii=False)
+
+
+def _adds(call: Call, key: str) -> bool:
+    """A path or a host that is typed adds to the user's own, as it does on a resume."""
+    return key in keys.SANDBOX and key in call.given and call.flags[key].multiple
 
 
 def _project_of(call: Call) -> Project:
@@ -96,7 +124,7 @@ def _risk(setting: Setting, users: Setting | None, call: Call, project: Project)
     key, value = setting.key, setting.value
     words = value if isinstance(value, list) else []
     if key in keys.GUARDS:
-        return None if value or not users else "lift a guard"
+        return None if value or not (users or setting.is_set) else "lift a guard"
     if key in keys.LIMITS:
         own, users_own = (converted(it, call) if it and it.value else math.inf for it in (setting, users))
         return "raise a limit" if own > users_own else None
@@ -119,10 +147,11 @@ def _is_inside(word: str, project: Project, *, follow_links: bool) -> bool:
 
 def _refusal(setting: Setting, risk: str, project: Project) -> str:
     own = setting.table.header[2:] if setting.table.file.name == "pyproject.toml" else setting.table.header
+    without = keys.opposite(setting.key) if setting.value else setting.key
     header = ".".join(("project", as_toml([str(project.folder)]), *own))
     return (
         f"{setting}: a project's file comes with a clone, so it cannot {risk}. "
-        f"To go without it, pass --{keys.opposite(setting.key)}. If you want it, put this in {users_file()}:\n"
+        f"To go without it, pass --{without}. If you want it, put this in {users_file()}:\n"
         f"[{header}]\n{setting.key} = {as_toml(setting.value):.1000}"
     )
 
@@ -134,6 +163,9 @@ def _anchored(setting: Setting, call: Call, project: Project) -> Value:
         return words
     if key == "copy":
         return [project.path_from_top(word) for word in words]
+    if key in ("allow-write", "allow-read"):
+        paths = [word if word == "none" else _unlinked(word, setting, project) for word in words]
+        return [path for path in paths if path == "none" or os.path.lexists(path)]  # Not every project has each.
     if isinstance(call.flags[key].type, click.Path) or (key == "blobs" and "://" not in words[0]):
         return [_absolute(word, project) for word in words]
     if key in keys.WORKERS:
@@ -141,6 +173,14 @@ def _anchored(setting: Setting, call: Call, project: Project) -> Value:
     if key in keys.COMMANDS and call.name.startswith("lane"):
         return [project.run_from_top(words[0])]
     return words
+
+
+def _unlinked(word: str, setting: Setting, project: Project) -> str:
+    """A link in the project may have come with the clone, or from a worker."""
+    path = Path(os.path.normpath(_absolute(word, project)))
+    if path.is_relative_to(project.top) and (real := os.path.realpath(path)) != str(path):
+        raise BadCall(f"{setting}: {path} is a link to {real}; if you mean to open that, name it")
+    return str(path)
 
 
 def _absolute(word: str, project: Project) -> str:

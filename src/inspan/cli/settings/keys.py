@@ -11,11 +11,13 @@ READ_NONE = ("resume", "answer", "cancel", "rm", "lane allow", "lane amend", "in
 ONLY_LOOK = ("status", "logs", "lane show", "report", "doctor", "memory hook")
 """A mistake in a file must not keep anyone from seeing their runs, nor an agent's session from starting."""
 
+SANDBOX = ("sandbox", "allow-write", "allow-read", "env", "allow-host")
 _LANES = ("lane start", "lane adopt")
 _CLUSTER = ("run", "memory distill")
 SHARED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("worker", "concurrency", "max-launches", "max-cost", "max-tokens"), MAKE_RUNS),
     **dict.fromkeys(("max-time", "no-wait", "notify"), MAKE_RUNS),
+    **dict.fromkeys(SANDBOX, MAKE_RUNS),
     "verify": ("ask", "audit", *_LANES),
     "reviewer": ("audit", *_LANES),
     **dict.fromkeys(("setup", "copy", "base", "until", "github", "builder", "rounds", "approve"), _LANES),
@@ -42,7 +44,7 @@ COMMANDS = ("setup", "verify")
 
 LIMITS = ("max-launches", "max-cost", "max-tokens", "max-time", "max-iterations", "concurrency", "rounds", "top")
 """A project may set these, but not above the user's own."""
-GUARDS = ("approve", "read-only", "no-workflows")
+GUARDS = ("sandbox", "approve", "read-only", "no-workflows")
 """A project may turn these on, and never off."""
 PATHS = ("store", "workdir", "markdown", "sarif", "copy")
 """A project may name only what is inside it."""

@@ -24,6 +24,11 @@ class Setting:
     value: Value
     table: Table
 
+    @property
+    def is_set(self) -> bool:
+        """Only the sandbox's switch means something else when it is off than when it is left out."""
+        return bool(self.value) or self.key == "sandbox"
+
     def __str__(self) -> str:
         return f"`{self.key}` in {self.table}"
 
@@ -35,6 +40,8 @@ def settings_in(table: Table, call: Call) -> dict[str, Setting]:
 
 def _walk(table: Table, level: click.Context, call: Call) -> Iterator[Setting]:
     entries, inner_names = table.spelt_as_flags(), subcommand_names(level)
+    if isinstance(entries.get("no-sandbox"), bool) and "sandbox" not in entries:
+        entries["sandbox"] = not entries.pop("no-sandbox")
     for key, value in entries.items():
         if isinstance(value, dict) and key not in call.flags:
             if key not in inner_names:

@@ -18,6 +18,7 @@ from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.result import Result
 from inspan.core.model.text import excerpt
 from inspan.core.seams.launcher import Exit, Launcher, Process
+from inspan.core.seams.site import Site
 
 OUTPUT_CHARS = 20_000
 _FOLDER = "commands"
@@ -60,9 +61,9 @@ def shell(command: str | Sequence[str], timeout: float | None = 1800) -> Callabl
     async def check(result: Result) -> None:
         if (commands := current.get(None)) is None:
             raise BadCall("shell(...) works only as a job's check, or inside one; elsewhere use run.exec(...)")
-        launch = LaunchFolder.of(commands.folder, result.launch)
+        launch = LaunchFolder.of(commands.site.folder, result.launch)
         env = {"INSPAN_IN": str(launch.inputs), "INSPAN_OUT": str(launch.outputs)}
-        ending = await commands.activity.call(commands.run, script, result.workdir, timeout, env)
+        ending = await commands.activity.call(commands.run, script, result.workdir, timeout, env, [launch.outputs])
         if failure := Completed(*ending, script, timeout).failure:
             raise Reject(failure)
 
@@ -72,25 +73,29 @@ def shell(command: str | Sequence[str], timeout: float | None = 1800) -> Callabl
 @dataclass
 class Commands:
     launcher: Launcher
-    folder: Path
+    site: Site
     activity: Activity
     tie_locks: Callable[[Path], None]
     resume: str
 
     async def run(
-        self, script: str, workdir: Path, timeout: float | None, env: Mapping[str, str]
+        self, script: str, workdir: Path, timeout: float | None, env: Mapping[str, str], opened: Sequence[Path] | None
     ) -> tuple[int | None, str]:
-        """Its exit code and its output."""
+        """Its exit code and its output. If it is confined, it may also write in `opened`; None keeps it outside."""
         if not all(isinstance(word, str) and "\0" not in word for word in (*env, *env.values())):
             raise BadCall("a command's environment must be text, with no NUL character")
         await self.activity.before("command", script, "it has no name, so it runs on every pass")
-        folder = LaunchFolder(self.folder / _FOLDER / os.urandom(8).hex())
+        allowed = None if opened is None else self.site.policy_for(None, workdir)
+        if isinstance(allowed, Blocker):
+            await self.activity.suspend(allowed)
+        policy = allowed and allowed.widened(write=[workdir, *(opened or ())], read=[self.site.folder / "launches"])
+        folder = LaunchFolder(self.site.folder / _FOLDER / os.urandom(8).hex())
         argv = ["/bin/sh", "-c", f"exec 2>&1; {script}"]
         with self.activity.working(), storage_errors():
             folder.path.mkdir(parents=True)
             folder.prompt.touch()
             self.tie_locks(folder.path)
-            process = Process(argv, {**env, "INSPAN_LAUNCH": folder.id}, workdir, timeout, None)
+            process = Process(argv, {**env, "INSPAN_LAUNCH": folder.id}, workdir, timeout, None, policy)
             running = asyncio.create_task(self.launcher.start(folder, process))
             try:
                 exit = await asyncio.shield(running)
@@ -106,7 +111,7 @@ class Commands:
     async def end_leftovers(self) -> None:
         """End the commands that a killed controller left running."""
         with storage_errors():
-            for folder in map(LaunchFolder, list((self.folder / _FOLDER).glob("*"))):
+            for folder in map(LaunchFolder, list((self.site.folder / _FOLDER).glob("*"))):
                 await self._end(folder, asyncio.create_task(self.launcher.adopt(folder)))
 
     async def _end(self, folder: LaunchFolder, running: asyncio.Task[Exit]) -> None:

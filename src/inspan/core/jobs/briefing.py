@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from inspan.core.jobs.history import History
 from inspan.core.model import session
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.job import PREVIOUS, Content, session_before
+from inspan.core.model.policy import Policy
 from inspan.core.model.text import clip, storable
-from inspan.core.model.worker import Brief, Invocation
+from inspan.core.model.worker import Brief, Invocation, Worker
 from inspan.core.seams.launcher import Process
 from inspan.core.store.files import lay_out
 from inspan.core.store.outputs import files_of
@@ -63,8 +65,19 @@ def write_folder(brief: Brief, invocation: Invocation, inputs: Mapping[str, Cont
     lay_out(inputs, folder.inputs)
 
 
-def process_for(brief: Brief, invocation: Invocation, launch: Launch, workdir: Path | None) -> Process:
-    folder = brief.folder
+def job_policy(allowed: Policy, brief: Brief, worker: Worker) -> Policy:
+    folders = [brief.workdir, *(brief.workdir / path for path in brief.job.include)]
+    policy = replace(allowed, agent=getattr(worker, "footprint", None))
+    if brief.job.access == "write":
+        return policy.widened(write=folders)
+    elsewhere = [path for path in policy.write if not any(path.is_relative_to(it.resolve()) for it in folders)]
+    return replace(policy, write=elsewhere).widened(read=folders)
+
+
+def process_for(
+    brief: Brief, invocation: Invocation, launch: Launch, workdir: Path | None, policy: Policy | None
+) -> Process:
+    folder, job = brief.folder, brief.job
     protocol = {
         "INSPAN_PROMPT_FILE": str(folder.prompt),
         "INSPAN_IN": str(folder.inputs),
@@ -77,4 +90,4 @@ def process_for(brief: Brief, invocation: Invocation, launch: Launch, workdir: P
     }
     if brief.schema is not None:
         protocol["INSPAN_SCHEMA"] = str(folder.schema)
-    return Process(invocation.argv, {**invocation.env, **protocol}, workdir, brief.job.timeout, brief.job.stall)
+    return Process(invocation.argv, {**invocation.env, **protocol}, workdir, job.timeout, job.stall, policy)

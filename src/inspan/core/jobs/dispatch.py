@@ -20,6 +20,7 @@ from inspan.core.model.errors import BadCall, Blocker, storage_errors
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.job import session_before
 from inspan.core.model.outcomes import Effect
+from inspan.core.model.policy import Policy
 from inspan.core.model.values import schema_of
 from inspan.core.model.worker import Brief, Invocation, Native, Worker, choices
 from inspan.core.reporter import Reporter
@@ -59,22 +60,30 @@ class Dispatcher:
         try:
             if job.prepare:
                 await self.callbacks.call(Owner("prepare", name, ""), job.prepare)
-            if history.workdir.is_dir() or not site.launcher.local:
-                await self._start(history, worker, slot)
+            writes_in = history.workdir if job.access == "write" else None
+            allowed = self._missing_workdir(history) or site.policy_for(worker, writes_in)
+            if not isinstance(allowed, Blocker):
+                await self._start(history, worker, slot, allowed)
                 return
         except BaseException:
             self.admission.release(slot)
             raise
         self.admission.release(slot)
-        remedy = f"mkdir -p {shlex.quote(str(history.workdir))} && {self.reporter.resume}"
-        await self.activity.suspend(Blocker("workdir", f"the work directory {history.workdir} is gone", remedy))
+        await self.activity.suspend(allowed)
 
-    async def _start(self, history: History, worker: Worker, slot: Slot) -> None:
+    def _missing_workdir(self, history: History) -> Blocker | None:
+        if history.workdir.is_dir() or not self.site.launcher.local:
+            return None
+        remedy = f"mkdir -p {shlex.quote(str(history.workdir))} && {self.reporter.resume}"
+        return Blocker("workdir", f"the work directory {history.workdir} is gone", remedy)
+
+    async def _start(self, history: History, worker: Worker, slot: Slot, allowed: Policy | None) -> None:
         site, job, fork = self.site, history.job, self._session_to_fork(history, worker)
         folder = LaunchFolder.of(site.folder, os.urandom(8).hex())
         prompt = briefing.full_prompt(history, folder, forked=fork is not None)
         schema = None if job.returns is None else schema_of(job.returns)
-        brief = Brief(job, prompt, folder, history.workdir, schema, fork, self.admission.cost_left(), site.env)
+        cost_left, confined = self.admission.cost_left(), allowed is not None
+        brief = Brief(job, prompt, folder, history.workdir, schema, fork, cost_left, site.env, confined)
         invocation = worker.invoke(brief)
         await self._write_folder(history, brief, invocation)
         self.tie_locks(folder.path)
@@ -91,7 +100,8 @@ class Dispatcher:
         self._say_who_pays(worker)
         self.reporter.tell("launched", history.name, worker.name, attempt=attempt)
         named = site.launcher.local or site.workdir_named or job.workdir
-        process = briefing.process_for(brief, invocation, launch, history.workdir if named else None)
+        policy = allowed and briefing.job_policy(allowed, brief, worker)
+        process = briefing.process_for(brief, invocation, launch, history.workdir if named else None, policy)
         self.supervisor.supervise(launch, folder, worker, slot, process)
 
     def _say_who_pays(self, worker: Worker) -> None:

@@ -35,6 +35,8 @@ class Brief:
     """What is left of the run's budget, for a worker that can cap itself."""
     env: Mapping[str, str] = field(default_factory=dict)
     """The controller's environment."""
+    confined: bool = False
+    """Whether the launch runs in inspan's sandbox."""
 
 
 @dataclass(frozen=True, slots=True)

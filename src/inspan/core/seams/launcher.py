@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.policy import Policy
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,8 @@ class Process:
     """None if neither the job nor the run names one, and the launcher is not local: then any empty folder does."""
     timeout: float | None
     stall: float | None
+    policy: Policy | None = None
+    """None runs it unconfined. A launcher that cannot enforce it ends the launch as `blocked`."""
 
 
 @dataclass(frozen=True, slots=True)

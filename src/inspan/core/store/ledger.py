@@ -190,6 +190,10 @@ class Ledger(Database):
         rows = self.read(sql, launch)
         return launch_of(rows[0], self.origin) if rows else None
 
+    def workers(self) -> list[str]:
+        """The names of those that have had a launch."""
+        return [name for (name,) in self.read("SELECT DISTINCT worker FROM launches")]
+
     def live_launches(self) -> list[Launch]:
         return self._outlines("ended IS NULL")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from inspan._threads import in_thread
 from inspan.lane.screening.names import is_left_by_a_tool, is_litter
 from inspan.lane.screening.subject import Fault, Subject, is_test, matcher
-from inspan.workspace.checkouts import preparation
+from inspan.workspace.checkouts import preparation, submodules
 from inspan.workspace.checkouts.files import Checkout, is_under
 
 _HIDDEN = (
@@ -18,7 +18,12 @@ _HIDDEN = (
 )
 _EMPTY = "an empty folder, which git does not keep; put a .gitkeep in it, or delete it"
 _INSIDE = "a submodule with uncommitted edits, which cannot ship from here; undo them"
+_PLANTED = (
+    "settings that would run outside the sandbox, which renamed them; delete this, and say in your last message "
+    "that the change needs them"
+)
 
+_is_planted = matcher("*.planted *.planted[0-9]*")
 _is_personal = matcher("""
     .idea .vscode .zed .history .direnv .envrc .cache .claude .codex .gemini .opencode .pi .cursor .serena
     *.local *.local.* tags TAGS
@@ -34,6 +39,7 @@ async def leftovers(subject: Subject, checkout: Checkout) -> tuple[list[Fault], 
         return [it for it in names if not (it in subject.modes or is_under(it, products) or _is_unwanted(it))]
 
     faults = [Fault(path, _INSIDE) for path in await _edited_submodules(checkout)]
+    faults += [Fault(it.path, _PLANTED) for it in subject.changes if it.path in subject.modes and _is_planted(it.path)]
     if not await untracked("--directory"):
         return faults, []
     hidden = await _ignored(checkout, await untracked("--exclude-per-directory=.gitignore"))
@@ -70,8 +76,15 @@ async def _edited_submodules(checkout: Checkout) -> list[str]:
     """Files in the folder of one that is not checked out count too."""
     edited = []
     for path in await checkout.submodules():
-        if ((folder := checkout.path / path) / ".git").exists():
-            status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
+        if await submodules.make_safe(checkout, folder := checkout.path / path):
+            status = (
+                "status",
+                "--porcelain",
+                "-z",
+                "--no-renames",
+                "--untracked-files=normal",
+                "--ignore-submodules=dirty",
+            )
             names = [
                 it[3:] for it in (await checkout.repository.git(*status, cwd=folder, ok=(0, 128))).split("\0")[:-1]
             ]

@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from inspan.launch.temporal.protocol import VERSION, less_version
+from inspan.launch.temporal.protocol import FIRST_VERSION, less_version
 from inspan.launch.temporal.store import BadBlob
 
 _LABEL = ".label.json"
@@ -38,7 +38,7 @@ def pack(
 ) -> None:
     """`names` has parents first. Files in `offsets` go from there on, and each link's target through `relink`."""
     with tarfile.open(fileobj=target, mode="w") as tar:
-        text = json.dumps({"version": VERSION, **label}).encode()
+        text = json.dumps({"version": FIRST_VERSION, **label}).encode()
         tar.addfile(_member(_LABEL, size=len(text)), io.BytesIO(text))
         for name in names:
             path = folder / name

@@ -13,8 +13,13 @@ from temporalio.exceptions import ActivityError
 
 from inspan.core.model.errors import BadCall, InspanError
 
-VERSION = 1
-"""Of tickets, receipts, blobs' names and archives, and of `LaunchWorkflow`, which a later controller must replay."""
+VERSION = 2
+"""Of tickets, receipts, blobs' names and archives, and of `LaunchWorkflow`, which a later controller must replay.
+
+Format 2 adds a request's policy, which a host must refuse if it cannot read it.
+"""
+FIRST_VERSION = 1
+"""All else is still written in it, so that older hosts and controllers can take part in unconfined work."""
 DEFAULT_QUEUE = "inspan"
 LAUNCH = "inspan.launch"
 ROLL_CALL = "inspan.roll-call"
@@ -59,7 +64,7 @@ class Ticket:
     store: str
     archive: Seal
     lost_after: float
-    version: int = VERSION
+    version: int = FIRST_VERSION
 
     @classmethod
     def read(cls, written: dict[str, Any]) -> Ticket:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.seams.launcher import Process
 from inspan.core.store.files import walk
 from inspan.launch.temporal import archives
 from inspan.launch.temporal.blob_names import FROM_HOSTS, TO_HOSTS, request_blob
-from inspan.launch.temporal.protocol import Seal
+from inspan.launch.temporal.protocol import VERSION, Seal
 from inspan.launch.temporal.store import Store, seal_of
 
 
@@ -27,6 +29,7 @@ class Request:
     folder: str
     run_workdir: str
     python: str
+    policy: dict[str, Any] | None = None
 
 
 def send_request(store: Store, folder: LaunchFolder, process: Process, run_workdir: Path) -> Seal:
@@ -40,8 +43,11 @@ def send_request(store: Store, folder: LaunchFolder, process: Process, run_workd
         run_workdir=str(run_workdir),
         python=sys.executable,
     )
+    label = {name: value for name, value in asdict(request).items() if name != "policy"}
+    if process.policy:
+        label |= {"version": VERSION, "policy": json.loads(json.dumps(asdict(process.policy), default=str))}
     with archives.spool(folder.path) as archive:
-        archives.pack(archive, asdict(request), folder.path, [name for name, _ in walk(folder.path)])
+        archives.pack(archive, label, folder.path, [name for name, _ in walk(folder.path)])
         store.make_folder(TO_HOSTS)
         store.make_folder(FROM_HOSTS)
         store.put(request_blob(folder.id), archive)

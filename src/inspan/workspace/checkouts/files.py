@@ -38,6 +38,8 @@ WHOLE_AND_EXACT = {
     "core.safecrlf": "false",
 }
 """These settings of the user's describe their own checkout and its disk. Here they would hide files, or changes."""
+FOR_COMMANDS = "inspan"
+"""The folder in a checkout's `.git` for what its commands need besides its files. They can reach nothing around it."""
 _PARALLEL = {"checkout.workers": str(max(1, len(os.sched_getaffinity(0)) // 2))}
 """Writing in parallel takes half as much CPU again, which two cores do not win back."""
 
@@ -60,6 +62,9 @@ class Checkout:
     def index(self) -> Path:
         """Always that of `commit`."""
         return self.private / "index"
+
+    def for_commands(self, name: str) -> Path:
+        return self.path / ".git" / FOR_COMMANDS / name
 
     @property
     def record(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from inspan.workspace.checkouts.own_git import OwnGit
 
 def install(own: OwnGit, source: Path, names: Iterable[str]) -> Path:
     """Returns a folder for `core.hooksPath` that has only the hooks of those names."""
-    placed, folder = _place(own, source), own.checkout.private / "hooks"
+    placed, folder = _place(own, source), own.folder / "chosen-hooks"
     delete(folder)
     folder.mkdir()
     for name in names:
@@ -31,7 +31,7 @@ def _place(own: OwnGit, source: Path) -> Path:
     repository, top = own.checkout.repository, own.checkout.path
     homes = {repository.git_dir: own.folder, repository.root: top}
     place = next((there / source.relative_to(it) for it, there in homes.items() if source.is_relative_to(it)), None)
-    if place is None:
+    if place is None or not place.resolve().is_relative_to(top.resolve()):  # A worker's link may lead anywhere.
         return source
     place.mkdir(parents=True, exist_ok=True)
     for entry in source.iterdir():

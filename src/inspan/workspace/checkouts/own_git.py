@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspan._threads import in_thread
-from inspan.workspace.checkouts.files import WHOLE_AND_EXACT, Checkout, delete
+from inspan.workspace.checkouts.disarming import Setting, config_of, disarm
+from inspan.workspace.checkouts.files import FOR_COMMANDS, WHOLE_AND_EXACT, Checkout, delete
 from inspan.workspace.repository import Repository, environment
 
 _NOT_COPIED = re.compile(
@@ -24,14 +25,13 @@ _NOT_COPIED = re.compile(
 )
 _QUIET = {"gc.auto": "0", "maintenance.auto": "false", "core.fsmonitor": "false"}
 """Each starts a process in the background."""
+_OF_FILTERS = ("git-crypt", "crypt")
+"""These hold the keys and scripts of git-crypt and transcrypt, without which their filters fail."""
+_COPIED_FILES = ("shallow", "info/attributes", "info/exclude", *_OF_FILTERS)
 _NO_CTIME = ("core.trustCtime", "false")
 """Watching a set-up changes that time of its files."""
-_COPIED_FILES = ("shallow", "info/attributes", "info/exclude", "git-crypt", "crypt")
-"""The last two hold the keys and scripts of git-crypt and transcrypt, without which their filters fail."""
 NO_PUSH = "/pushing/is/off/in/this/checkout"
 _PATTERN_CHARS = re.compile(r"[\\*?\[ ]")
-
-Setting = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,17 @@ class OwnGit:
     async def git(
         self, *args: str, stdin: str = "", ok: Collection[int] = (0,), settings: Mapping[str, str] | None = None
     ) -> str:
+        self.disarm()
         env = environment(settings) | {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(self.checkout.path)}
         return await self.checkout.repository.git(*args, cwd=self.checkout.path, stdin=stdin, ok=ok, env=env)
+
+    def disarm(self) -> None:
+        """Take back the settings, hooks and filters that a worker or a command may have put there."""
+        if not (self._settings.exists() and self.checkout.exists):
+            return
+        disarm(self.folder, self._settings.read_bytes())
+        if self.folder.is_dir():
+            self._copy(_OF_FILTERS)
 
     async def renew(self, head: str, *, guarded: bool) -> None:
         """Replace it by one whose branch is at `head`, and whose index is that of the checkout's commit.
@@ -60,7 +69,7 @@ class OwnGit:
         refs = await repository.git("for-each-ref", "--format=%(objectname) %(refname)", *wanted)
         settings = await _settings(repository, long_ids=len(head) > 40, pushes=not guarded)
         texts = {
-            "config": "".join(map(_config_entry, settings)),
+            "config": config_of(settings),
             "objects/info/alternates": f"{repository.git_dir}/objects\n",
             "packed-refs": refs and f"{refs}\n",
             f"refs/heads/{self.branch}": f"{head}\n",
@@ -73,6 +82,7 @@ class OwnGit:
         """So that `git status` shows a worker what will be taken, and its `git clean` spares the set-up's files."""
         products = self.checkout.record.get("products", {})
         patterns = (_PATTERN_CHARS.sub(r"\\\g<0>", name) for name, is_ignored in products.items() if not is_ignored)
+        self.disarm()
         self._append("info/exclude", "".join(f"\n/{pattern}\n" for pattern in patterns))
 
     @contextmanager
@@ -94,6 +104,7 @@ class OwnGit:
 
     async def hand_over(self, commit: str) -> None:
         """Copy a commit that was made here into the user's repository."""
+        self.disarm()
         await self.checkout.repository.fetch(str(self.folder), commit)
 
     async def catch_up(self) -> None:
@@ -106,22 +117,31 @@ class OwnGit:
     def _base_refs(self) -> tuple[str, str]:
         return f"refs/heads/{self.base}", f"refs/remotes/*/{self.base}"
 
+    @property
+    def _settings(self) -> Path:
+        return self.checkout.private / "config"
+
     def _write(self, texts: dict[str, str]) -> None:
         folder = self.folder
         if folder.is_symlink() or not folder.is_dir():
             delete(folder)
         delete(folder / "HEAD")
         for entry in folder.glob("*"):
-            if entry.name != "modules":  # The repositories of submodules that the set-up cloned.
+            if entry.name not in ("modules", FOR_COMMANDS):  # The first has the submodules that the set-up cloned.
                 delete(entry)
         for name in ("hooks", "info"):
             (folder / name).mkdir(parents=True)
         shutil.copy2(self.checkout.index, folder / "index")
-        for name in _COPIED_FILES:
-            if (source := self.checkout.repository.git_dir / name).exists():
-                (shutil.copytree if source.is_dir() else shutil.copy)(source, folder / name)
+        self._copy(_COPIED_FILES)
+        self._settings.write_bytes(os.fsencode(texts["config"]))
         for name, text in texts.items():
             self._append(name, text)
+
+    def _copy(self, names: Collection[str]) -> None:
+        for name in names:
+            delete(self.folder / name)
+            if (source := self.checkout.repository.git_dir / name).exists():
+                (shutil.copytree if source.is_dir() else shutil.copy)(source, self.folder / name)
 
     def _append(self, name: str, text: str) -> None:
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -160,14 +180,3 @@ async def _listed(repository: Repository, env: dict[str, str]) -> list[tuple[str
 
 def _from_anywhere(url: str, root: Path) -> str:
     return str(root / url) if url and ":" not in url and (root / url).exists() else url
-
-
-def _config_entry(setting: Setting) -> str:
-    key, value = setting
-    heading, _, name = key.rpartition(".")
-    section, has_subsection, subsection = heading.partition(".")
-    return f"[{section}{f' {_quoted(subsection)}' if has_subsection else ''}]\n\t{name} = {_quoted(value)}\n"
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+import shlex
 from dataclasses import dataclass, replace
+from functools import partial
 
 from inspan import Completed, InspanError, Run
 from inspan._threads import in_thread
 from inspan.workspace.changes import changes, listed
 from inspan.workspace.checkouts import commits, hooks, preparation, redirection
+from inspan.workspace.checkouts.files import delete
 from inspan.workspace.checkouts.own_git import OwnGit
 from inspan.workspace.checkouts.preparation import Setup, SetupFailed
 from inspan.workspace.checkouts.site import Site
@@ -78,7 +81,7 @@ class Proving:
         if not (source := await commits.hooks_folder(repository, *_COMMIT_HOOKS)):
             return commit
         own = await self.check_out(commit, head=parent)
-        file = own.folder / "MESSAGE"
+        delete(file := own.folder / "MESSAGE")
         file.write_bytes(f"{message}\n".encode(errors="replace"))
         env = await redirection.variables(own.checkout) | await commits.identity(repository)
         # A trial, which changes nothing, is no commit for post-commit to tell of.
@@ -124,18 +127,33 @@ class Proving:
         return merged
 
     async def push(self, remote: str, refspec: str, *, timeout: float | None) -> Completed:
-        """The user's pre-push hook runs in a checkout of what is pushed, since it may test the files around it.
+        """With no `+` in the refspec, git only fast-forwards.
 
-        With no `+` in the refspec, git only fast-forwards.
+        The user's pre-push hook may run the worker's code, and the push needs their credentials. So they are apart.
         """
-        git, place, env = ["git"], self.site.repository.root, {"GIT_TERMINAL_PROMPT": "0"}
-        if source := await commits.hooks_folder(self.site.repository, "pre-push"):
-            own = await self.check_out(commit := refspec.partition(":")[0])
+        repository, (commit, _, ref) = self.site.repository, refspec.partition(":")
+        env = {"GIT_TERMINAL_PROMPT": "0"}
+        as_user = partial(self.run.exec, workdir=repository.root, timeout=timeout, env=env, sandbox=False)
+        if source := await commits.hooks_folder(repository, "pre-push"):
+            url = await repository.git("remote", "get-url", "--push", remote, ok=(0, 2)) or remote
+            if not (known := await as_user(("git", "ls-remote", remote, ref))).ok:
+                return known
+            tip = re.search(rf"^(\w+)\t{re.escape(ref)}$", known.output, re.MULTILINE)
+            update = f"{commit} {commit} {ref} {tip[1] if tip else '0' * len(commit)}"
+            own = await self.check_out(commit)
             await own.renew(commit, guarded=False)
-            git, place = ["git", "-c", f"core.hooksPath={hooks.install(own, source, ['pre-push'])}"], own.checkout.path
-            env |= await redirection.variables(own.checkout)
-        command = (*git, "push", "--no-follow-tags", "--recurse-submodules=no", remote, refspec)
-        return await self.run.exec(command, workdir=place, timeout=timeout, env=env)
+            program = hooks.install(own, source, ["pre-push"]) / "pre-push"
+            hook = shlex.join((str(program), remote, re.sub(r"(?<=//)[^/]*@", "", url)))
+            variables = await redirection.variables(own.checkout) | {"GIT_LFS_SKIP_PUSH": "1"}
+            script = f"echo {shlex.quote(update)} | {hook}"
+            if not (ran := await self.run.exec(script, workdir=own.checkout.path, timeout=timeout, env=variables)).ok:
+                return ran
+            uses_lfs = await repository.git("lfs", "ls-files", "--name-only", commit, ok=(0, 1, 2))
+            if uses_lfs and not (ran := await as_user(("git", "lfs", "push", remote, commit))).ok:
+                return ran
+        return await as_user(
+            ("git", "push", "--no-verify", "--no-follow-tags", "--recurse-submodules=no", remote, refspec)
+        )
 
     async def _merged_through_hooks(self, merged: str, commit: str, onto: str, timeout: float | None) -> str:
         """The merge is made again where the hooks have what the set-up makes of its files."""

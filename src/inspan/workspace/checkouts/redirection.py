@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from inspan.workspace.checkouts.files import Checkout
+from inspan.workspace.checkouts.files import Checkout, delete
 
 _NOT_THE_PROJECTS = re.compile(r"HOME|(OLD)?PWD|_|(XDG|INSPAN|GIT)_\w+")
 _HOME = re.compile(r"^(~|\$HOME|\$\{HOME\})(?=/|$)")
@@ -47,7 +47,7 @@ async def variables(checkout: Checkout, *, sets_up: bool = False) -> dict[str, s
     if Path(os.environ.get("GOWORK", "")).is_absolute():  # Its modules are the user's.
         found.setdefault("GOWORK", "off")
     if _cargo_shares_builds():
-        found |= dict.fromkeys(("CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"), str(checkout.private / "cargo"))
+        found |= dict.fromkeys(("CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"), str(checkout.for_commands("cargo")))
     put_first("PYTHONPATH", hook)
     return found | {_HOOK: str(hook)}
 
@@ -59,13 +59,13 @@ def keeping_the_hook(command: str) -> str:
 
 def script_of(checkout: Checkout) -> Path:
     """A file that gives a worker's shell those variables."""
-    return checkout.private / "env.sh"
+    return checkout.for_commands("env.sh")
 
 
 async def write_script(checkout: Checkout) -> None:
     named = {name: value for name, value in (await variables(checkout)).items() if name.isidentifier()}
     exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in named.items())
-    script_of(checkout).write_bytes(os.fsencode(exports))
+    _cleared(script_of(checkout)).write_bytes(os.fsencode(exports))
 
 
 def python_that_escapes(checkout: Checkout, command: str) -> Path | None:
@@ -122,6 +122,16 @@ def _links(path: Path, depth: int) -> Iterator[Path]:
             yield from _links(child, depth - 1)
 
 
+def _cleared(path: Path) -> Path:
+    """One of `Checkout.for_commands`, free to be made. A worker may have left a link on the way to it."""
+    for folder in (path.parent.parent, path.parent):
+        if folder.is_symlink() or not folder.is_dir():
+            delete(folder)
+            folder.mkdir(parents=True)
+    delete(path)
+    return path
+
+
 def _cargo_shares_builds() -> bool:
     """Cargo takes another checkout's build in a shared folder for this one's, if that build is the newer."""
     if {"CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"} & os.environ.keys():
@@ -136,8 +146,8 @@ async def _python_hook(checkout: Checkout) -> Path:
     listing = (await checkout.repository.git("worktree", "list", "--porcelain")).split("\n")
     others = {Path(line.removeprefix("worktree ")) for line in listing if line.startswith("worktree ")}
     places = (checkout.path, checkout.repository.root, *others)
-    folder = checkout.private / "python"
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = _cleared(checkout.for_commands("python"))
+    folder.mkdir()
     (folder / "places").write_bytes(b"\0".join(os.fsencode(place.resolve()) for place in places))
     (folder / "sitecustomize.py").write_bytes(Path(__file__).with_name("sitecustomize.py").read_bytes())
     return folder

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import os
+import re
 from pathlib import Path
 
 from inspan._threads import in_thread
 from inspan.workspace.changes import SUBMODULE
+from inspan.workspace.checkouts.disarming import config_of, disarm
 from inspan.workspace.checkouts.files import WHOLE_AND_EXACT, Checkout, delete
 from inspan.workspace.checkouts.own_git import NO_PUSH
 from inspan.workspace.git import GitError
 from inspan.workspace.repository import Repository, environment
+
+_PLAIN_SETTING = re.compile(
+    r"core\.repositoryformatversion|extensions\.objectformat|remote\.origin\.(url|pushurl|fetch)|submodule\..*\.(url|active)"
+)
 
 
 class SubmoduleError(GitError):
@@ -19,29 +26,64 @@ class SubmoduleError(GitError):
 async def check_out(checkout: Checkout, *, force: bool) -> None:
     """Put each at its commit. Only `force` discards edits."""
     for name, commit in (await checkout.submodules()).items():
-        await _check_out(checkout.repository, checkout.repository.root / name, checkout.path / name, commit, force)
+        await _check_out(checkout, checkout.repository.root / name, checkout.path / name, commit, force)
+
+
+async def make_all_safe(checkout: Checkout) -> None:
+    folders = [checkout.path / name for name in await checkout.submodules()]
+    for folder in folders:
+        if await make_safe(checkout, folder):
+            folders += [inner for inner, _ in await _below(checkout.repository, folder)]
 
 
 async def with_work(checkout: Checkout) -> list[str]:
     """Those that hold edits or commits of their own, which the user's repository cannot keep."""
-    found = []
-    for name, commit in (await checkout.submodules()).items():
-        folder, git = checkout.path / name, checkout.repository.git
-        if (folder / ".git").exists() and (
-            await git("rev-parse", "HEAD", cwd=folder, ok=(0, 128)) != commit
-            or await git("status", "--porcelain", cwd=folder, ok=(0, 128))
-        ):
-            found.append(name)
-    return found
+    listed = (await checkout.submodules()).items()
+    return [name for name, commit in listed if await _has_work(checkout, checkout.path / name, commit)]
 
 
-async def _check_out(repository: Repository, source: Path, target: Path, commit: str, force: bool) -> None:
+async def _has_work(checkout: Checkout, folder: Path, commit: str) -> bool:
+    if not await make_safe(checkout, folder):
+        return False
+    git = checkout.repository.git
+    # Git would look into those below by itself, under their own settings.
+    status = await git("status", "--porcelain", "--ignore-submodules=dirty", cwd=folder, ok=(0, 128))
+    if status or await git("rev-parse", "HEAD", cwd=folder, ok=(0, 128)) != commit:
+        return True
+    return any([await _has_work(checkout, *inner) for inner in await _below(checkout.repository, folder)])
+
+
+async def make_safe(checkout: Checkout, folder: Path) -> bool:
+    """Disarm its repository, before any git is run there. False if it has none that lies in the checkout."""
+    git, top = checkout.repository.git, checkout.path.resolve()
+    found = await git("rev-parse", "--resolve-git-dir", folder / ".git", ok=(0, 128))
+    git_dir = Path(found).resolve()
+    if not (found and git_dir.is_relative_to(top) and folder.resolve().is_relative_to(top)):
+        return False
+    listing = await git("config", f"--file={git_dir / 'config'}", "--list", "-z", ok=(0, 128))
+    entries = (entry.partition("\n") for entry in listing.split("\0"))
+    kept = [(key, value) for key, _, value in entries if _PLAIN_SETTING.fullmatch(key)]
+    disarm(git_dir, os.fsencode(config_of([*kept, ("core.worktree", os.path.relpath(folder.resolve(), git_dir))])))
+    return True
+
+
+async def _below(repository: Repository, folder: Path) -> list[tuple[Path, str]]:
+    """The folder and the commit of each of its own submodules."""
+    listing = await repository.git("ls-files", "-z", "--stage", cwd=folder, ok=(0, 128))
+    entries = (entry.partition("\t") for entry in listing.split("\0") if entry.startswith(SUBMODULE))
+    return [(folder / name, facts.split()[1]) for facts, _, name in entries]
+
+
+async def _check_out(checkout: Checkout, source: Path, target: Path, commit: str, force: bool) -> None:
     async def git(*args: str | Path, cwd: Path = target, ok: tuple[int, ...] = (0,)) -> str:
-        return await repository.git(*args, cwd=cwd, ok=ok, env=environment(WHOLE_AND_EXACT))
+        return await checkout.repository.git(*args, cwd=cwd, ok=ok, env=environment(WHOLE_AND_EXACT))
 
     # A clone that has no index yet was cut short.
-    if is_new := not ((target / ".git").is_file() or (target / ".git/index").exists()):
-        if not (source / ".git").exists():
+    is_cloned = (target / ".git").is_file() or (target / ".git/index").exists()
+    if is_new := not (is_cloned and await make_safe(checkout, target)):
+        if is_cloned and not force:
+            return
+        if not ((source / ".git").exists() and target.parent.resolve().is_relative_to(checkout.path.resolve())):
             return
         await in_thread(delete, target)
         await git("clone", "--quiet", "--shared", "--no-checkout", "--origin=origin", source, target, cwd=source)
@@ -54,7 +96,5 @@ async def _check_out(repository: Repository, source: Path, target: Path, commit:
         except GitError as error:
             raise SubmoduleError(f"the submodule {target.name} cannot get its commit {commit:.12}: {error}") from None
     await git("checkout", "--quiet", "--detach", *["--force"] * (force or is_new), commit)
-    for entry in (await git("ls-files", "-z", "--stage")).split("\0"):
-        if entry.startswith(SUBMODULE):
-            facts, _, name = entry.partition("\t")
-            await _check_out(repository, source / name, target / name, facts.split()[1], force)
+    for inner, its_commit in await _below(checkout.repository, target):
+        await _check_out(checkout, source / inner.relative_to(target), inner, its_commit, force)

@@ -148,6 +148,8 @@ class Working:
         await self.collect()
         if not (start := checkout.commit):
             return []
+        self.own_git.disarm()  # A person may go there next.
+        await submodules.make_all_safe(checkout)
         files = await checkout.take(without=await preparation.not_to_ship(self.own_git))
         name = self.job or files.tree[:12]
         if files.tree not in [await commits.tree_of(repository, it) for it in {start, unless_in or start}]:

@@ -7,11 +7,13 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from inspan.core.model.errors import BadCall, InspanError
 from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.policy import Policy
 from inspan.core.seams.launcher import Process
 from inspan.core.store.files import walk
 from inspan.launch.temporal.request import Request
@@ -66,7 +68,21 @@ def localise(folder: LaunchFolder, request: Request, workdirs: Sequence[Workdir]
     if argv[0] == request.python and not Path(argv[0]).exists():
         argv[0] = sys.executable
     env = {"PWD": str(workdir)} | {name: moved(value) for name, value in request.env.items()}
-    return Process(argv, env, workdir, request.timeout, request.stall)
+    policy = None if request.policy is None else _policy(request.policy, mapping)
+    if policy and request.workdir is None:
+        # What stood for the run's own directory, which the launch was not given, stands for its empty folder.
+        theirs = _mapped(request.run_workdir, mapping) or Path(request.run_workdir)
+        write, read = ([workdir if it == theirs else it for it in paths] for paths in (policy.write, policy.read))
+        policy = replace(policy, write=write, read=read)
+    return Process(argv, env, workdir, request.timeout, request.stall, policy)
+
+
+def _policy(sent: Mapping[str, Any], mapping: Mapping[Path, Path]) -> Policy:
+    def ours(path: str) -> Path:
+        return _mapped(path, mapping) or Path(path)
+
+    paths = {kind: [ours(path) for path in sent[kind]] for kind in ("write", "read")}
+    return Policy(**{**sent, **paths, "project": sent["project"] and ours(sent["project"])})
 
 
 def _mapped(word: str, mapping: Mapping[Path, Path]) -> Path | None:

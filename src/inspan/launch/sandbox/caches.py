@@ -1,0 +1,73 @@
+"""Each project has caches of its own. The user's are not shared: what an agent put there would run outside."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from inspan.harness.environment import folder_of
+
+_PLACES = {
+    "XDG_CACHE_HOME": "",
+    "UV_CACHE_DIR": "uv",
+    "UV_TOOL_DIR": "uv-tools",
+    "PIP_CACHE_DIR": "pip",
+    "npm_config_cache": "npm",
+    "npm_config_store_dir": "pnpm",
+    "PNPM_HOME": "pnpm-home",
+    "YARN_CACHE_FOLDER": "yarn",
+    "YARN_GLOBAL_FOLDER": "yarn-berry",
+    "BUN_INSTALL_CACHE_DIR": "bun",
+    "CARGO_HOME": "cargo",
+    "GOCACHE": "go-build",
+    "GOPATH": "go",
+    "GOMODCACHE": "go/pkg/mod",
+    "GRADLE_USER_HOME": "gradle",
+}
+_NPM_LOGIN = re.compile(rb"(?im)^.*(_auth|_password|://[^/\s]+@).*\n?")
+
+
+def folder_for(project: Path, env: Mapping[str, str]) -> Path:
+    chosen = env.get("INSPAN_HOME")
+    root = Path(chosen).expanduser() if chosen else folder_of(env, "XDG_CACHE_HOME", ".cache") / "inspan"
+    folder = root / "caches" / f"{project.name[:40]}-{hashlib.sha256(os.fsencode(project)).hexdigest()[:12]}"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder.resolve()
+
+
+def variables(cache: Path, env: Mapping[str, str]) -> dict[str, str]:
+    moved = {name: str(cache / place) for name, place in _PLACES.items()}
+    moved |= {name: moved[name.lower()] for name in env if name.lower() in moved}  # npm reads either case.
+    if (browsers := folder_of(env, "XDG_CACHE_HOME", ".cache") / "ms-playwright").is_dir():
+        moved["PLAYWRIGHT_BROWSERS_PATH"] = env.get("PLAYWRIGHT_BROWSERS_PATH", str(browsers))
+    pythons = Path(env.get("UV_PYTHON_INSTALL_DIR") or folder_of(env, "XDG_DATA_HOME", ".local/share") / "uv/python")
+    if not any(pythons.glob("*-*")):  # Else the user's own are the ones to use.
+        moved["UV_PYTHON_INSTALL_DIR"] = str(cache / "uv-python")
+    _link_cargo_settings(folder_of(env, "CARGO_HOME", ".cargo"), cache)
+    return moved | {"UV_LINK_MODE": env.get("UV_LINK_MODE", "copy")}  # No hard link crosses a mount.
+
+
+def npm_settings(env: Mapping[str, str], launch: Path) -> dict[str, str]:
+    """npm keeps its registry's address and its tokens in one file. The launch gets a copy with no token."""
+    original = folder_of(env, "HOME", "") / ".npmrc"
+    if "npm_config_userconfig" in map(str.lower, env) or not os.path.isfile(original):
+        return {}
+    (launch / "npmrc").write_bytes(_NPM_LOGIN.sub(b"", original.read_bytes()))
+    return {"npm_config_userconfig": str(launch / "npmrc")}
+
+
+def _link_cargo_settings(users: Path, cache: Path) -> None:
+    for name in ("config.toml", "config"):
+        if os.path.isfile(users / name):
+            with suppress(OSError):
+                (cache / "cargo").mkdir(exist_ok=True)
+                # By descriptor, since a launch may put a link in the folder's place at any moment.
+                folder = os.open(cache / "cargo", os.O_DIRECTORY | os.O_NOFOLLOW)
+                try:
+                    os.symlink(users / name, name, dir_fd=folder)
+                finally:
+                    os.close(folder)

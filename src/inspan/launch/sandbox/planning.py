@@ -1,0 +1,162 @@
+"""Turns a policy into a plan, by the files and variables of the machine that will run the process."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from inspan._variables import is_secret
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.policy import Policy
+from inspan.core.model.text import excerpt
+from inspan.core.seams.launcher import Process
+from inspan.harness.footprints import Footprint, footprint_of, logins
+from inspan.launch.sandbox import caches, landlock, private
+from inspan.launch.sandbox.mechanisms import NO_MECHANISM, Mechanism, cure, mechanism
+from inspan.launch.sandbox.plan import Plan, Unconfinable, parents
+from inspan.launch.sandbox.rules import Rules
+
+_IN_TEMPORARY = re.compile(r"""(?<![\w>])(?<!> )(?:/var)?/tmp/[^/\s:;,'"`)]+""")
+_INSTALLED_IN = str(Path(__file__).parents[3])
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
+
+
+def confine(process: Process, policy: Policy, folder: LaunchFolder, machine: Mapping[str, str]) -> dict[str, Any]:
+    """The parts of a keeper's request that confinement changes. `machine` is the environment to inherit."""
+    if (found := mechanism()) is None:
+        raise Unconfinable(NO_MECHANISM, cure())
+    try:
+        return _confine(process, policy, folder, machine, found)
+    except OSError as error:
+        raise Unconfinable(f"cannot prepare its sandbox: {error.strerror} ({error.filename})") from None
+
+
+def _confine(
+    process: Process, policy: Policy, folder: LaunchFolder, machine: Mapping[str, str], found: Mechanism
+) -> dict[str, Any]:
+    workdir = process.workdir or folder.path
+    agent = footprint_of(policy.agent, machine, workdir)
+    cache = caches.folder_for(policy.project or workdir, machine)
+    env = _inherited(machine, policy, agent) | caches.variables(cache, machine)
+    if not any(path.name == ".npmrc" for path in policy.read):
+        env |= caches.npm_settings(machine, folder.path)
+    env |= {**agent.env, "PWD": str(workdir), **process.env}
+    argv = process.argv if not agent.unnested or found.nests else agent.unnested(process.argv)
+
+    rules, secret = Rules(workdir), [*private.keys(machine), *map(str, logins(machine))]
+    rules.hide([*secret, *private.inspans_own(machine, folder.path), *private.socket_folders(machine)])
+    rules.hide(private.TEMPORARY, "scratch")
+    env |= _show_programs(rules, argv, env, workdir)
+    guarded = list(_guarded(rules, policy))
+    rules.allow([folder.path, workdir, *policy.read, *agent.read], "read")
+    rules.allow([folder.outputs, cache, *policy.write, *agent.write], "write")
+    rules.guard([*guarded, *filter(None, [found.bwrap])])
+    _guard_users_home(rules, machine, secret)
+    _give_home(rules, agent, narrowly=not found.bwrap)
+    rules.hide_if_only_readable(private.sockets())
+    if not found.bwrap:
+        _check_landlock(rules, policy, secret)
+        env |= {name: str(cache / name.lower()) for name in agent.movable}
+
+    plan = Plan(
+        bwrap=found.bwrap,
+        rules=rules.needed(),
+        watched=sorted(rules.watched),
+        hosts=None if policy.hosts is None else list(policy.hosts),
+        upstream={name.lower().removesuffix("_proxy"): machine[name] for name in _PROXIES if machine.get(name)},
+    )
+    return {"argv": list(argv), "env": env, "sandbox": plan}
+
+
+def _inherited(machine: Mapping[str, str], policy: Policy, agent: Footprint) -> dict[str, str]:
+    wanted = [*policy.env, *agent.variables, *_PROXIES]
+    withheld = {
+        name
+        for name, value in machine.items()
+        if (name in private.SOCKET_VARIABLES or is_secret(name.removeprefix("GIT_CONFIG_KEY"), value))
+        and not any(fnmatchcase(name, pattern) for pattern in wanted)
+    }
+    if any(name.startswith("GIT_CONFIG_") for name in withheld):
+        withheld.add("GIT_CONFIG_COUNT")  # Git refuses to run with a part of that list.
+    return {name: value for name, value in machine.items() if name not in withheld}
+
+
+def _show_programs(rules: Rules, argv: Sequence[str], env: Mapping[str, str], workdir: Path) -> dict[str, str]:
+    """Programs may be installed in a folder that is hidden or private. Returns the PATH that finds them inside."""
+    folders = env.get("PATH", os.defpath).split(os.pathsep)
+    program = shutil.which(argv[0], path=os.pathsep.join(folders)) or "/"
+    needed = [sys.prefix, sys.base_prefix, _INSTALLED_IN, program, *_git_folders(workdir)]
+    needed += [*(it for it in folders if it.startswith("/")), *map(rules.real, private.SYSTEM_NEEDS)]
+    texts = {*argv, *env.values(), *needed, *map(rules.real, needed), _borrowed_from(workdir)}
+    rules.show(
+        path for path in set(_IN_TEMPORARY.findall("\n".join(texts))) if os.path.isdir(path) or os.path.isfile(path)
+    )
+    rules.show(needed)
+    # A version manager may keep its links in /run.
+    return {"PATH": os.pathsep.join(rules.real(it) if it[:1] == "/" and rules.is_unseen(it) else it for it in folders)}
+
+
+def _git_folders(workdir: Path) -> list[str]:
+    """Where a linked worktree's repository is."""
+    with suppress(OSError, ValueError):
+        if (workdir / ".git").is_file():
+            own = workdir / os.fsdecode((workdir / ".git").read_bytes()).removeprefix("gitdir:").strip()
+            shared = own.parents[1] if own.parent.name == "worktrees" else own
+            return [os.path.realpath(shared)] if (shared / "HEAD").is_file() else []
+    return []
+
+
+def _borrowed_from(workdir: Path) -> str:
+    """The repository whose objects a checkout uses."""
+    alternates = workdir / ".git/objects/info/alternates"
+    return excerpt(alternates, 5000).partition("\n")[0] if os.path.isfile(alternates) else ""
+
+
+def _guarded(rules: Rules, policy: Policy) -> Iterator[str]:
+    folders = set(map(rules.real, policy.write))
+    # A repository in inspan's own folders is a throwaway, which its owner disarms.
+    throwaways = {it for it in folders if it.endswith("/.git") and rules.access(it) == "hidden"}
+    for folder in filter(os.path.isdir, folders - throwaways):
+        yield from private.settings_in(folder)
+        if f"{folder}/.git" not in throwaways:
+            yield from private.obeyed_by_git(folder)
+
+
+def _guard_users_home(rules: Rules, machine: Mapping[str, str], secret: Iterable[str]) -> None:
+    """For a job that may write it, or a folder in it."""
+    writable = tuple(path.rstrip("/") + "/" for path, access in rules.by_path.items() if access == "write")
+    places = (*private.guarded_in_home(machine), *secret)
+    rules.guard(path for path in places if f"{rules.real(path.rpartition('/')[0])}/".startswith(writable))
+
+
+def _give_home(rules: Rules, agent: Footprint, *, narrowly: bool) -> None:
+    """A CLI's state may be written. All else in its folder is the user's: settings, hooks, plugins, scripts."""
+    if agent.home is None or rules.by_path.get(home := rules.real(agent.home)) == "write":
+        return
+    rules.by_path[home] = "write" if narrowly and agent.renames else "home"
+    guarded = []
+    for name in {*os.listdir(home), *(name.rstrip("/") for name in agent.obeyed)}:
+        path = f"{home}/{name}"
+        if name in agent.scratch:
+            rules.hide([path], "scratch")
+        elif not agent.is_state(name):
+            guarded.append(path)
+        elif narrowly:  # A link opens nothing, since a launch may have made it.
+            rules.by_path[path] = "write"
+    rules.guard(guarded)
+
+
+def _check_landlock(rules: Rules, policy: Policy, secret: Iterable[str]) -> None:
+    if policy.hosts is not None and landlock.version() < landlock.PORTS_SINCE:
+        raise Unconfinable("--allow-host needs bubblewrap, or Linux 6.7 for Landlock", cure())
+    for path in (rules.real(it) for it in secret if os.access(it, os.F_OK)):
+        above = next((it for it in parents(path) if rules.by_path.get(it) == "write"), None)
+        if above and rules.by_path.get(path) == "hidden":
+            raise Unconfinable(f"Landlock cannot hide {path} from a job that may write {above}; work in a folder below")

@@ -1,0 +1,194 @@
+"""What the sandbox holds and what it leaves as it was, shown with shell scripts as workers."""
+
+import shutil
+import socket
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from sandbox.scene import MECHANISMS, USERS, Scene, write
+from support import wait_until
+
+FLOW = """
+import os
+from inspan import Command, Job, JobFailed
+
+async def main(run):
+    worker = Command(os.environ.get("PROGRAM", "sh work.sh").split())
+    try:
+        return (await run.do(Job("j", "Go.", worker=worker, retries=0, **eval(os.environ.get("JOB", "{}"))))).text
+    except JobFailed as failure:
+        return failure.outcome
+"""
+# As a kernel with no Landlock does, this fails the call that asks for its version.
+WITHOUT_LANDLOCK = """
+import ctypes, os, struct, sys
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50000 | 38), (6, 0, 0, 0x7FFF0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+libc = ctypes.CDLL(None)
+assert libc.prctl(38, 1, 0, 0, 0) == libc.prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(code)), 0, 0) == 0
+os.execv(sys.argv[1], sys.argv[1:])
+"""
+each_mechanism = pytest.mark.parametrize("mechanism", [pytest.param(it, marks=pytest.mark.full) for it in MECHANISMS])
+
+
+def start(cli, script, *flags, mechanism=None, under=(), **env):
+    write(cli.cwd / "flow.py", FLOW)
+    write(cli.cwd / "work.sh", script)
+    flags = ("--id", "r", "--json", "--no-wait", *(flags or ["--sandbox"]))
+    return cli.start("run", "flow.py", *flags, env=MECHANISMS.get(mechanism, {}) | env, under=under)
+
+
+def run(cli, *args, code=0, **options):
+    return cli.finish(start(cli, *args, **options), code=code)
+
+
+@pytest.fixture
+def server():
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(f"served {self.path}".encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.2", 0), Handler) as http:
+        threading.Thread(target=http.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"127.0.0.2:{http.server_port}"
+        http.shutdown()
+
+
+def test_this_machines_mechanism_holds_what_doctor_says(cli):
+    mechanism = cli("doctor", "--json", "--worker", "claude").json["sandbox"]["mechanism"]
+    with Scene(cli) as scene:
+        run(cli, "sh try.sh")
+        scene.check(mechanism)
+
+
+def test_all_that_is_ruled_out_succeeds_with_no_sandbox(cli):
+    with Scene(cli) as scene:
+        run(cli, "sh try.sh", "--no-sandbox")
+        scene.check(None)
+
+
+@each_mechanism
+def test_a_read_job_writes_nothing(cli, mechanism):
+    script = "touch new; echo more >> flow.py; rm work.sh; cat flow.py"
+    assert run(cli, script, mechanism=mechanism, JOB="{'access': 'read'}").json["value"] == FLOW
+    assert {path.name for path in cli.cwd.iterdir()} - {"__pycache__"} == {"flow.py", "work.sh"}
+
+
+@each_mechanism
+def test_a_stopped_worker_has_its_grace_and_nothing_outlives_it(cli, mechanism):
+    script = """
+        setsid sh -c 'trap "" TERM; touch ready; exec sleep 600' &
+        trap 'sleep 0.3; touch tidied; exit' TERM
+        sleep 600 & wait
+    """
+    controller = start(cli, script, mechanism=mechanism, under=USERS["unprivileged"])
+    wait_until((cli.cwd / "ready").exists)
+    cli("cancel", "r")
+    cli.finish(controller, code=None)
+    assert (cli.cwd / "tidied").exists()
+    wait_until(lambda: not cli.leftovers())
+
+
+@each_mechanism
+def test_a_silent_worker_stalls_and_knows_that_it_is_inside_a_launch(cli, mechanism):
+    ask = "import inspan; print(inspan.inside_launch())"
+    script = f"env -u INSPAN_LAUNCH python -c '{ask}' > inside"
+    assert run(cli, script, mechanism=mechanism).json["value"] == ""
+    assert (cli.cwd / "inside").read_text() == "True\n"
+    cli("rm", "r")
+    assert run(cli, "sleep 600", mechanism=mechanism, JOB="{'stall': 0.3}").json["value"] == "stalled"
+
+
+@each_mechanism
+def test_a_missing_program_is_named(cli, mechanism):
+    blocker = run(cli, "", mechanism=mechanism, PROGRAM="work.sh", code=3).json["blocker"]
+    assert "it is not on PATH; write ./work.sh" in blocker["message"]
+
+
+@each_mechanism
+def test_only_allowed_hosts_are_reached_also_while_the_controller_is_dead(cli, mechanism, server):
+    script = f"""
+        touch ready; until [ -e go ]; do sleep 0.02; done
+        curl -s http://{server}/plain; echo
+        curl -s --proxytunnel http://{server}/tunnel; echo
+        curl -s http://127.0.0.2:1/
+        curl -s --noproxy '*' http://{server}/direct || echo no way round
+        touch done
+    """
+    controller = start(cli, script, "--sandbox", "--allow-host", server, mechanism=mechanism)
+    wait_until((cli.cwd / "ready").exists)
+    cli.kill(controller)
+    (cli.cwd / "go").touch()
+    wait_until((cli.cwd / "done").exists)
+    status = cli("resume", "r", "--json").json
+    plain, tunnel, refused, direct = status["value"].splitlines()
+    assert (plain, tunnel, direct) == ("served /plain", "served /tunnel", "no way round")
+    assert "--allow-host 127.0.0.2" in refused
+    assert [launch["adopted"] for launch in status["jobs"][0]["launches"]] == [True]
+
+
+@pytest.mark.full
+def test_the_proxy_goes_through_the_users_own(cli, server):
+    flags = ("--sandbox", "--allow-host", "*.example.invalid")
+    done = run(cli, "curl -s http://a.example.invalid/x", *flags, http_proxy=f"http://{server}")
+    assert done.json["value"] == "served http://a.example.invalid:80/x"
+
+
+@pytest.mark.full
+def test_guards_hold_in_a_home_folder_and_against_renames_and_links(cli):
+    home = Path(cli.env["HOME"])
+    for name in (".ssh/key", ".bashrc", ".config/gh/hosts.yml", "settings/settings.json"):
+        write(home / name, "kept")
+    (home / ".claude").symlink_to("settings")
+    (home / "elsewhere").symlink_to(cli.cwd)
+    script = f"""
+        cat .ssh/key .config/gh/hosts.yml
+        echo x > .bashrc; echo x > .zshrc; echo x > .claude/settings.json; echo x > {cli.cwd}/linked
+        mv .config moved; rm .claude; mkdir .claude; echo x > .claude/settings.json; echo x > ordinary
+    """
+    options = {"PROGRAM": f"sh {cli.cwd}/work.sh", "JOB": "{'include': ['elsewhere']}"}
+    assert run(cli, script, "--sandbox", "--workdir", home, **options).json["value"] == ""
+    assert [(home / name).read_text() for name in (".bashrc", ".claude/settings.json")] == ["kept"] * 2
+    assert [name for name in (".zshrc", "moved", "ordinary", "elsewhere/linked") if (home / name).exists()] == [
+        "ordinary"
+    ]
+    cli("rm", "r")
+    refused = run(cli, script, "--sandbox", "--workdir", home, mechanism="Landlock", code=3, **options)
+    assert f"Landlock cannot hide {home}/.ssh" in refused.json["blocker"]["message"]
+
+
+@pytest.mark.full
+def test_a_socket_that_goes_away_as_the_sandbox_starts_fails_no_launch(cli, tmp_path):
+    late, agent = tmp_path / "late-bwrap", tmp_path / "agent"
+    write(late, f'#!/bin/sh\n[ "$1" = --args ] && rm -f {agent}\nexec {shutil.which("bwrap")} "$@"\n')
+    late.chmod(0o755)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(agent))
+        assert run(cli, "echo ran", INSPAN_BWRAP=str(late)).json["value"] == "ran\n"
+    assert not agent.exists()
+
+
+def test_a_link_in_place_of_a_repository_is_set_aside_and_not_followed(cli, tmp_path):
+    write(tmp_path / "other/.git/config", "kept")
+    run(cli, "ln -s ../other/.git .git")
+    assert [path.name for path in cli.cwd.glob(".git*")] == [".git.planted"]
+    assert (tmp_path / "other/.git/config").read_text() == "kept"
+
+
+def test_with_no_mechanism_nothing_is_launched_and_the_cure_is_named(cli):
+    bare = {"mechanism": "Landlock", "under": [sys.executable, "-c", WITHOUT_LANDLOCK]}
+    status = run(cli, "touch ran", code=3, **bare).json
+    assert "no sandbox can start" in status["blocker"]["message"]
+    assert status["usage"]["launches"] == 0
+    assert not (cli.cwd / "ran").exists()
+    doctor = cli("doctor", "--json", env=MECHANISMS["Landlock"], under=bare["under"]).json["sandbox"]
+    assert doctor["mechanism"] is None
+    assert doctor["next"] in status["blocker"]["next"]

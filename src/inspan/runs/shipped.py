@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -15,12 +15,38 @@ Stages: TypeAlias = list[tuple[str, str]]
 """Names and states, in order. The stage that the run is at has the run's own state."""
 
 
+@dataclass(frozen=True)
+class Need:
+    """Something that only a person can do for a run."""
+
+    message: str
+    next: str
+    """The command."""
+    subject: str = ""
+    """The part of the run that it is about, such as a task."""
+
+
+@dataclass(frozen=True)
+class Headline:
+    """What `status` and `--notify` say of a run."""
+
+    title: str
+    result: str = ""
+    """What has come of it so far, in a few words: `merged at 1a2b3c4d5e6f`, `2 of 5 failed`."""
+    project: str | None = None
+    """Its folder, if that may be another than the run's work directory."""
+    needs: Sequence[Need] = ()
+    """Those of its parts. The run's own blocker and its open decisions are known without this."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Descriptor:
     name: str
     """Of its package, of the module in `cli` whose `renderer` prints its report, and of its template in `web`."""
     address: str
     """What its runs store, so it never changes."""
+    headline: Callable[[Json | None, Json, str], Headline] | None = None
+    """From its report, if it has one yet, its arguments and its run's state. `status` asks it of every run."""
     stages: Callable[[Json, Json, str], Stages] | None = None
     """From its report, its arguments and its run's state. Without it, the page shows the report as plain JSON."""
     files: Callable[[Json], Iterable[str]] = lambda report: ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -27,10 +27,18 @@ class MergeRefused(InspanError):
     """A branch was left as it was: for a `conflict`, a failed `verify`, or a `dirty` checkout of it."""
 
     kind: _Refusal
+    onto: str | None
+    """The commit of the base that the change conflicts with, or fails on."""
+    files: list[str]
+    """Those that conflict, or that are in the way."""
+    output: str
+    """How the verify command or the set-up failed, with the end of what it printed."""
 
-    def __init__(self, kind: _Refusal, message: str) -> None:
+    def __init__(
+        self, kind: _Refusal, message: str, *, onto: str | None = None, files: Iterable[str] = (), output: str = ""
+    ) -> None:
         super().__init__(message)
-        self.kind = kind
+        self.kind, self.onto, self.files, self.output = kind, onto, list(files), output
 
 
 @dataclass(frozen=True)

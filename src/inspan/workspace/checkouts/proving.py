@@ -107,7 +107,8 @@ class Proving:
         except GitError:
             if not (files := (await own.git("diff", "-z", "--name-only", "--diff-filter=U")).split("\0")[:-1]):
                 raise
-            raise MergeRefused("conflict", f"{site.branch} conflicts with {site.base} in {listed(files)}") from None
+            message = f"{site.branch} conflicts with {site.base} in {listed(files)}"
+            raise MergeRefused("conflict", message, onto=onto, files=files) from None
         return await site.hold(await self._signed_copy(own, [onto, commit]))
 
     async def try_merge(
@@ -122,9 +123,12 @@ class Proving:
         except SetupFailed as error:
             failure = str(error)
         if failure:
-            site = self.site
-            raise MergeRefused("verify", f"{site.base} has moved, and with {site.branch} merged into it, {failure}")
+            raise self.refusal(onto, failure)
         return merged
+
+    def refusal(self, onto: str, failure: str) -> MergeRefused:
+        message = f"{self.site.base} has moved, and with {self.site.branch} merged into it, {failure}"
+        return MergeRefused("verify", message, onto=onto, output=failure)
 
     async def push(self, remote: str, refspec: str, *, timeout: float | None) -> Completed:
         """With no `+` in the refspec, git only fast-forwards.

@@ -5,6 +5,8 @@ from memory.helpers import jsonl, propose, reader, said, save_session, tree, wri
 from released import assert_pinned
 from support import wait_until
 
+from inspan.memory import Store
+
 
 @pytest.fixture
 def distill(cli, store, home):
@@ -145,6 +147,28 @@ async def main(run):
     cli("run", "flow.py", "--id", "r", "--worker", reader(), code=3)
     cli("answer", "r", "approve/a", "yes")
     assert "a true fact" in (store.path / "a.md").read_text()
+
+
+def test_texts_are_distilled_in_one_job_and_each_quote_is_credited_to_its_text(cli, store):
+    flow = """
+from inspan.memory import Store, distill_texts
+
+async def main(run):
+    texts = {"review 1": "FACT a: a true fact", "empty": " ", "verify 2": "FACT b: it needs token=abcd1234"}
+    return await distill_texts(run.scope("learn"), Store.find(run.workdir).path, texts)
+"""
+    assert Store.find(cli.home.parent / "user") is None
+    write(cli.cwd, {"flow.py": flow, ".obsidian/app.json": "{}"})
+    status = cli("run", "flow.py", "--worker", reader("invent", 9), "--json").json
+    assert [job["name"] for job in status["jobs"]] == ["learn/read/texts/1-3"]
+    assert "## What to capture" in prompts(status)[0] and "abcd1234" not in prompts(status)[0]
+    assert [each["staged"] for each in status["value"]["sessions"]] == [["a"], [], ["b"]]
+    assert all("the quote is not in" in each["error"] for each in status["value"]["sessions"])
+    evidence = [each.evidence[0] for each in Store(cli.cwd).inbox.candidates()]
+    assert [(each.session, each.quote) for each in evidence] == [
+        ("review 1", "a true fact"),
+        ("verify 2", "it needs token=[REDACTED]"),
+    ]
 
 
 def test_distill_stops_before_any_run_and_says_why(cli, store, home):

@@ -15,18 +15,33 @@ from inspan.memory.search.index import Hit
 from inspan.memory.store import Store
 
 if TYPE_CHECKING:
-    from inspan.memory.distilling.workflow import Distilled, distill
+    from inspan.memory.distilling.reading import Distilled
+    from inspan.memory.distilling.texts import distill_texts
+    from inspan.memory.distilling.workflow import distill
     from inspan.memory.inbox.candidates import Candidate
     from inspan.memory.inbox.inbox import Changed, Inbox
     from inspan.memory.search.duplicates import Duplicate
 
-__all__ = ["Candidate", "Changed", "Distilled", "Duplicate", "Hit", "Inbox", "Pack", "Store", "distill"]
+__all__ = [
+    "Candidate",
+    "Changed",
+    "Distilled",
+    "Duplicate",
+    "Hit",
+    "Inbox",
+    "Pack",
+    "Store",
+    "distill",
+    "distill_texts",
+]
 
 if not TYPE_CHECKING:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "inspan.memory.distilling.workflow": ("Distilled", "distill"),
+            "inspan.memory.distilling.reading": ("Distilled",),
+            "inspan.memory.distilling.texts": ("distill_texts",),
+            "inspan.memory.distilling.workflow": ("distill",),
             "inspan.memory.inbox.candidates": ("Candidate",),
             "inspan.memory.inbox.inbox": ("Changed", "Inbox"),
             "inspan.memory.search.duplicates": ("Duplicate",),

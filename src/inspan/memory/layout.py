@@ -77,8 +77,8 @@ class Layout:
         return with_line_feeds(read_note(self.root / path).decode(errors="replace"))
 
 
-def find_store(start: Path) -> Path:
-    """The nearest folder that is marked as a store, up to the top of the git checkout; else `start`."""
+def find_store(start: Path) -> Path | None:
+    """The nearest folder that is marked as a store, up to the top of the git checkout."""
     for folder in (start, *start.parents):
         if any((folder / marker).exists() for marker in _MARKERS):
             return folder
@@ -86,7 +86,7 @@ def find_store(start: Path) -> Path:
             return folder / "memory"
         if _is_checkout(folder):
             break
-    return start
+    return None
 
 
 def find_project(start: Path) -> Path:

@@ -12,6 +12,7 @@ from inspan.memory.notes.frontmatter import as_text
 from inspan.memory.notes.parsing import Note
 
 REQUIRED = ("What to capture", "How to write it", "Dedup and updates")
+STARTER = Path(__file__).with_name("starter.md")
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def write_starter(folder: Path) -> bool:
     """False if there is a policy already, which stays as it is."""
     try:
         with (folder / POLICY).open("xb") as file:
-            file.write(Path(__file__).with_name("starter.md").read_bytes())
+            file.write(STARTER.read_bytes())
     except FileExistsError:
         return False
     return True

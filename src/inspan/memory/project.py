@@ -96,7 +96,7 @@ def init_store(path: PathLike | None = None) -> tuple[Path, bool]:
     """Make the folder and a starter policy. Returns the policy's file, and whether it is new."""
     from inspan.memory.policy import write_starter
 
-    folder = find_store(Path.cwd()) if path is None else Path(path).expanduser()
+    folder = (find_store(Path.cwd()) or Path.cwd()) if path is None else Path(path).expanduser()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         root = Layout.open(folder).root

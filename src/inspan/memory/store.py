@@ -37,8 +37,14 @@ class Store:
     """About single notes, such as bad front matter, as of the last call that read the store."""
 
     def __init__(self, path: PathLike | None = None, *, semantic: bool = False) -> None:
-        self._layout = Layout.open(find_store(Path.cwd()) if path is None else Path(path))
+        self._layout = Layout.open((find_store(Path.cwd()) or Path()) if path is None else Path(path))
         self._semantic = semantic
+
+    @staticmethod
+    def find(start: PathLike) -> Store | None:
+        """The store that is found from the folder `start`, or None if its project has none."""
+        folder = find_store(Path(start).resolve())
+        return Store(folder) if folder else None
 
     @property
     def path(self) -> Path:

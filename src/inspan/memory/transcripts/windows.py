@@ -90,12 +90,16 @@ class Reader:
         else:
             turns = [turn for record in records(line.data) for turn in said(record)]
         for role, text in turns:
-            limit = _TOOL_CHARS if role.startswith("tool") else self._max_chars
-            # Masking comes before the last cut, which could otherwise leave half a secret that no pattern knows.
-            safe = masked(_cut(text.strip(), limit + 2 * _MASK_MARGIN).encode(errors="replace").decode())
-            # The indent keeps text that looks like a label from passing as another turn.
-            body = _LABEL.sub(r" \g<0>", _cut(safe, limit))
-            yield f"[line {line.number}, {role}]\n{body}\n\n"
+            yield labelled(line.number, role, text, _TOOL_CHARS if role.startswith("tool") else self._max_chars)
+
+
+def labelled(number: int, role: str, text: str, limit: int) -> str:
+    """One turn of a window."""
+    # Masking comes before the last cut, which could otherwise leave half a secret that no pattern knows.
+    safe = masked(_cut(text.strip(), limit + 2 * _MASK_MARGIN).encode(errors="replace").decode())
+    # The indent keeps text that looks like a label from passing as another turn.
+    body = _LABEL.sub(r" \g<0>", _cut(safe, limit))
+    return f"[line {number}, {role}]\n{body}\n\n"
 
 
 def anchor(path: Path, offset: int) -> str:

@@ -64,6 +64,7 @@ class Activity:
         self._work: set[_Work] = set()
         self._waits: set[_Wait] = set()
         self._within: ContextVar[tuple[_Work, ...]] = ContextVar("inspan_work", default=())
+        self._on_suspension: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("inspan_releases", default=())
         self._changed = time.monotonic()
         self._looked_for_locks, self._lock_is_held = 0.0, False
         self._disk = Fifo(_DISK_THREADS)
@@ -140,9 +141,20 @@ class Activity:
 
     async def suspend(self, blocker: Blocker | None) -> NoReturn:
         """Never returns, and raises nothing that a workflow would catch: the run pauses around it."""
+        for release in self._on_suspension.get():
+            release()
         with self.blocked(blocker):
             while True:
                 await asyncio.Event().wait()
+
+    @contextmanager
+    def if_suspended(self, release: Callable[[], None]) -> Iterator[None]:
+        outer = self._on_suspension.get()
+        self._on_suspension.set((*outer, release))
+        try:
+            yield
+        finally:
+            self._on_suspension.set(outer)
 
     def queued(self) -> AbstractContextManager[None]:
         """Marks a wait behind other calls, which say for themselves whether they are blocked."""

@@ -109,9 +109,16 @@ class Run:
         """`with run.working:` holds off a pause, for as long as it takes."""
         return self._parts.activity.working()
 
-    def confines(self, worker: AnyWorker) -> bool:
-        """Whether its launches are in the sandbox, where `access="read"` stops the writes of any worker."""
-        return all(self._parts.site.policy_for(choice, None) for choice in choices(worker))
+    def if_blocked(self, release: Callable[[], None]) -> AbstractContextManager[object]:
+        """Calls `release` if `run.block`, or a command that cannot run, suspends this branch inside the block."""
+        return self._parts.activity.if_suspended(release)
+
+    def confines(self, worker: AnyWorker | None = None) -> bool:
+        """Whether its launches are in the sandbox, where `access="read"` stops the writes of any worker.
+
+        With no worker, whether the run's commands are.
+        """
+        return all(self._parts.site.policy_for(choice, None) for choice in (choices(worker) if worker else [None]))
 
     def scope(self, prefix: str) -> Run:
         """The same run, with `prefix/` before each name."""

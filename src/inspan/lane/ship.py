@@ -18,7 +18,8 @@ from inspan.lane.report import PullRequest
 from inspan.lane.shipment import Shipment
 from inspan.lane.spec import Until, uses_github
 from inspan.lane.steps import Steps
-from inspan.workspace import GitError, merging
+from inspan.workspace import GitError
+from inspan.workspace.queue.member import Change, merge_in_turn
 
 
 @dataclass(frozen=True)
@@ -105,12 +106,14 @@ async def _leave_on_branch(lane: Shipment) -> Shipped:
 
 async def _merge_locally(lane: Shipment) -> Shipped:
     await pulls.require_issue_stays_open(lane, None)
-    await lane.branches.require_all_reviewed(await lane.branches.base_tip(), remote=False)
-    spec, commit = lane.spec, lane.history.head.commit
-    combine = partial(lane.proving.try_merge, commit, reverify=spec.verify, timeout=spec.timeout, ships=True)
-    merged = await merging.merge(
-        lane.run, lane.branches.repository, commit, into=lane.plan.base, combine=combine, timeout=spec.timeout
-    )
+
+    def show_place(place: int | None) -> None:
+        lane.history.report.place = place
+        lane.history.publish()
+
+    change = Change(lane.history.head.commit, lane.spec.verify, lane.spec.timeout, through_hooks=True)
+    admit = partial(lane.branches.require_all_reviewed, remote=False)
+    merged = await merge_in_turn(lane.proving, change, admit=admit, show_place=show_place)
     return Shipped(merged=merged)
 
 

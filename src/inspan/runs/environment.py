@@ -19,8 +19,12 @@ _OF_THE_SESSION = re.compile(
 """These name a terminal or a login, which may be gone by the time of a resume."""
 
 
+def without_the_session(present: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in present.items() if not _is_of_the_session(name)}
+
+
 def to_store(present: Mapping[str, str]) -> Stored:
-    ours = {name: value for name, value in present.items() if not _is_of_the_session(name)}
+    ours = without_the_session(present)
     secrets = {name for name, value in ours.items() if is_secret(name, value)}
     return {"values": {name: ours[name] for name in ours.keys() - secrets}, "secrets": sorted(secrets)}
 

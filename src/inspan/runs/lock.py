@@ -53,6 +53,11 @@ def is_held(folder: Path) -> bool:
     return is_locked(folder / FILE)
 
 
+def is_taken(file: Path) -> bool:
+    """Whether any process is `holding` it."""
+    return is_locked(file)
+
+
 def _let_go() -> None:
     """A workflow's forked child, as from multiprocessing, must not keep a dead controller's run locked."""
     while _held:

@@ -13,7 +13,7 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -103,7 +103,7 @@ class _Move:
             await in_thread(self._save_plan, swap)
             await in_thread(self._transact, tip or self.old, swap)
         except InTheWay as obstacles:
-            raise self._refusal(swap, "has files in the way", obstacles.args, "commit or move them") from None
+            raise self._obstacle(swap, "has files in the way", obstacles.args, "commit or move them") from None
         finally:
             await _recover(repository)
             await in_thread(swap.discard)
@@ -133,7 +133,7 @@ class _Move:
         unwatched = [entry[2:] for entry in await aside("ls-files", "-z", "-v") if entry[0] != "H"]
         if hidden := [path for path in unwatched if leaving.get(path)]:
             commands = (shlex.join(("git", "update-index", flag, *hidden)) for flag in _WATCH_AGAIN)
-            raise self._refusal(swap, "may hide changes", hidden, f"run `{' && '.join(commands)}` there")
+            raise self._obstacle(swap, "may hide changes", hidden, f"run `{' && '.join(commands)}` there")
 
         # Git takes a missing file for a clean one. So in an empty folder it writes just those that change, by the
         # checkout's own sparse patterns and the new commit's attributes.
@@ -199,6 +199,10 @@ class _Move:
             with suppress(FileNotFoundError):
                 if os.fsencode(ref) in file.read_bytes().split():
                     raise MergeRefused("dirty", f"{self.branch} is being rebased; finish or abort that")
+
+    def _obstacle(self, swap: Swap, trouble: str, paths: Collection[str], remedy: str) -> MergeRefused:
+        """It stops only a change to those files."""
+        return MergeRefused("dirty", str(self._refusal(swap, trouble, paths, remedy)), files=paths)
 
     def _refusal(self, swap: Swap, trouble: str, paths: Iterable[str], remedy: str) -> MergeRefused:
         names = f" ({listed(sorted(paths))})" if paths else ""

@@ -96,7 +96,7 @@ class Repository:
         await self.git("fetch", *options, remote, refspec)
 
     def lock_name(self, purpose: str) -> str:
-        """For `run.lock`: the same from each of the repository's worktrees. Merges take turns under `merge`."""
+        """For `run.lock`: the same from each of the repository's worktrees. The base moves only under `merge`."""
         return f"{purpose} in {self.git_dir}"
 
     async def _find(self, ref: str) -> str | None:

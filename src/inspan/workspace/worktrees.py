@@ -10,12 +10,12 @@ from functools import partial
 from pathlib import Path
 
 from inspan import BadCall, InspanError, Result, Run
-from inspan.workspace import merging
 from inspan.workspace.checkouts import commits, migration
 from inspan.workspace.checkouts.preparation import Setup
 from inspan.workspace.checkouts.proving import Proving
 from inspan.workspace.checkouts.site import Site, slug
 from inspan.workspace.checkouts.working import Working
+from inspan.workspace.queue.member import Change, merge_in_turn
 from inspan.workspace.repository import MergeRefused, Repository
 
 
@@ -148,7 +148,7 @@ class Worktree:
         return self._commits[after.launch]
 
     async def merge(self, commit: str, *, reverify: str | None = None, timeout: float | None = 1800) -> str:
-        """Merge `commit` into the base, in turn with other runs, and return the base's tip.
+        """Merge `commit` into the base, through its merge queue, and return the base's tip.
 
         If the base has moved, the command `reverify` must pass on the merged files. Raises `MergeRefused` for a
         conflict or a failed `reverify`; waits for a person if the base's checkout has uncommitted changes.
@@ -157,10 +157,8 @@ class Worktree:
         async def merge() -> str:
             await self._working.collect()
             try:
-                combine = partial(self.try_merge, commit, reverify=reverify, timeout=timeout)
-                return await merging.merge(
-                    self._run, self.repository, commit, into=self.base, combine=combine, timeout=timeout
-                )
+                async with self._run.lock(f"merge of {self._site.name}"):  # They would share one checkout.
+                    return await merge_in_turn(self._proving, Change(await self._id(commit), reverify, timeout))
             except MergeRefused as refusal:
                 if refusal.kind != "dirty":
                     raise

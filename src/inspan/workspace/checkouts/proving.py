@@ -6,6 +6,7 @@ import re
 import shlex
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from inspan import Completed, InspanError, Run
 from inspan._threads import in_thread
@@ -130,6 +131,10 @@ class Proving:
         message = f"{self.site.base} has moved, and with {self.site.branch} merged into it, {failure}"
         return MergeRefused("verify", message, onto=onto, output=failure)
 
+    async def merge_hooks(self) -> Path | None:
+        """The folder of those that a merge commit goes through, if there are any."""
+        return await commits.hooks_folder(self.site.repository, *_MERGE_HOOKS)
+
     async def push(self, remote: str, refspec: str, *, timeout: float | None) -> Completed:
         """With no `+` in the refspec, git only fast-forwards.
 
@@ -162,7 +167,7 @@ class Proving:
     async def _merged_through_hooks(self, merged: str, commit: str, onto: str, timeout: float | None) -> str:
         """The merge is made again where the hooks have what the set-up makes of its files."""
         repository = self.site.repository
-        if not (source := await commits.hooks_folder(repository, *_MERGE_HOOKS)):
+        if not (source := await self.merge_hooks()):
             return merged
         own = await self.check_out(merged)
         await own.git("reset", "--quiet", "--hard", onto)

@@ -1,43 +1,21 @@
-"""Merging a commit into a local branch, in turn with other runs and beside the repository's owner."""
+"""What follows a merge in the checkout that has the base, as it does after `git pull`."""
 
 from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from inspan import Run
 from inspan.workspace.changes import SUBMODULE, changes, listed
-from inspan.workspace.fast_forward import checkout_with, fast_forward, recover
-from inspan.workspace.repository import MergeRefused, Repository, environment
+from inspan.workspace.fast_forward import checkout_with
+from inspan.workspace.repository import Repository, environment
 
 
-async def merge(
-    run: Run,
-    repository: Repository,
-    commit: str,
-    *,
-    into: str,
-    combine: Callable[[str], Awaitable[str]],
-    timeout: float | None,
-) -> str:
-    """Bring `commit` into the branch `into`, and return the branch's tip. Raises `MergeRefused`.
-
-    `combine` is given the tip, and returns a proved commit that has both. It is asked again if the tip moves.
-    """
-    async with run.lock(repository.lock_name("merge")):
-        await recover(repository)
-        while tip := await repository.tip(into):
-            if await repository.contains(tip, commit):
-                return tip
-            merged = await combine(tip)
-            if await fast_forward(repository, into, tip, merged):  # A person takes no turn, and may have committed.
-                if checkout := await checkout_with(repository, into):
-                    await _follow_submodules(run, repository, checkout, tip, merged, timeout)
-                    await _run_post_merge(run, repository, checkout, tip, timeout)
-                return merged
-    raise MergeRefused("dirty", f"{repository.root} has no branch {into}; make it again")
+async def follow(run: Run, repository: Repository, branch: str, old: str, new: str, timeout: float | None) -> None:
+    if checkout := await checkout_with(repository, branch):
+        await _follow_submodules(run, repository, checkout, old, new, timeout)
+        await _run_post_merge(run, repository, checkout, old, timeout)
 
 
 async def _follow_submodules(

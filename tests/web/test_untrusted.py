@@ -40,7 +40,7 @@ def assert_is_text(page):
 
 def test_html_in_names_logs_and_files_stays_text(site, page, launch):
     path = f"/runs/r/launches/{launch}"
-    for address in (site.address, site.url("/runs/r"), site.url("/runs/r", q=HTML), site.url("/memory", kept=HTML)):
+    for address in (site.address, site.url("/runs/r"), site.url("/runs/r", q=HTML), site.url("/memory", news=HTML)):
         page.goto(address)
         assert_is_text(page)
     for query in ({"tab": "prompt"}, {"tab": "inputs"}, {"tab": "outputs"}, {"stream": "stderr"}, {}):

@@ -30,18 +30,19 @@ def show(request: Request) -> Response:
 
 def keep(request: Request, form: Form) -> str:
     key, digest = _seen(request)
-    return _back(request, kept=_store(request).inbox.keep(key, digest=digest))
+    return _back(request, news=f"Kept {_store(request).inbox.keep(key, digest=digest)}. Nothing is committed.")
 
 
 def skip(request: Request, form: Form) -> str:
     key, digest = _seen(request)
-    return _back(request, skipped=_store(request).inbox.skip(key, digest=digest, reason=form.get("reason", "")))
+    _store(request).inbox.skip(key, digest=digest, reason=form.get("reason", ""))
+    return _back(request, news=f"Skipped {key}. It will not be offered again.")
 
 
 def edit(request: Request, form: Form) -> str:
     key, digest = _seen(request)
     _store(request).inbox.edit(key, form.get("note", ""), digest=digest)
-    return _back(request, edited=key)
+    return _back(request, news=f"Saved your edit of {key}. It is not kept yet.")
 
 
 def _store(request: Request) -> Store:

@@ -63,7 +63,7 @@ def url(request: Request, *parts: str, **query: object) -> str:
 
 
 def _here(request: Request, **changes: object) -> str:
-    return _address("", request, {**request.query_params, **changes})
+    return _address("", request, {**request.query_params, "news": None, **changes})
 
 
 def _address(path: str, request: Request, query: dict[str, object]) -> str:

@@ -18,6 +18,14 @@ T = TypeVar("T")
 Form: TypeAlias = Mapping[str, str]
 
 
+class Mistakes(BadCall):
+    """What is wrong with a form, by the name of each field. The name "" stands for the whole form."""
+
+    def __init__(self, reasons: Mapping[str, str]) -> None:
+        super().__init__("; ".join(reasons.values()))
+        self.reasons = reasons
+
+
 def action(path: str, act: Callable[[Request, Form], str]) -> Route:
     """A route that changes something. `act` runs in a thread, and returns the address to go to next."""
 

@@ -19,7 +19,7 @@ from inspan import BadCall, InspanError
 from inspan.web import decisions, inbox, launches, listing, run_page
 from inspan.web.guard import Guard
 from inspan.web.rendering import STATIC, page
-from inspan.web.routing import action
+from inspan.web.routing import Mistakes, action
 
 ROUTES = [
     Route("/", listing.show),
@@ -74,4 +74,5 @@ def _explain(request: Request, error: Exception) -> Response:
         status, message = 409, str(error)
     else:
         status, message = 404 if isinstance(error, BadCall) else 500, str(error)
-    return page(request, "error.html", code=status, message=message)
+    reasons = error.reasons if isinstance(error, Mistakes) else {"": message}
+    return page(request, "error.html", code=status, reasons=reasons)

@@ -1,26 +1,39 @@
 // Keeps a page current, posts its forms in place, and adds keys. The server renders everything.
 
 const main = document.querySelector("main");
+const DOUBLE_CLICK_MS = 800;
+
+const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
+const holdsTyping = (node) => [...node.querySelectorAll("textarea")].some((box) => box.value !== box.defaultValue);
 
 async function load(url, options) {
-  const response = await fetch(url, options);
-  return { response, page: new DOMParser().parseFromString(await response.text(), "text/html") };
+  try {
+    const response = await fetch(url, options);
+    return { response, page: new DOMParser().parseFromString(await response.text(), "text/html") };
+  } catch {
+    return {};
+  }
 }
 
-// Makes `old` like `fresh` with the fewest changes, so that focus, selection and scrolling survive.
+// Makes `old` like `fresh` with the fewest changes, so that focus, typing, selection and scrolling survive.
 function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
-  if (old.matches("form") && old.action === fresh.action) return; // It may hold typing, or an error.
+  if (old.matches("form")) {
+    if (old.getAttribute("action") !== fresh.getAttribute("action")) return old.replaceWith(fresh);
+    if (old.ariaBusy || old.querySelector("[role=alert]")) return;
+  }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    if (name === "open") continue;
+    if (["open", "style", "data-settling"].includes(name)) continue;
     fresh.hasAttribute(name) ? old.setAttribute(name, fresh.getAttribute(name)) : old.removeAttribute(name);
   }
   const wanted = [...fresh.childNodes];
   const ids = new Set(wanted.map((node) => node.id));
   const known = new Map([...old.children].filter((node) => node.id).map((node) => [node.id, node]));
-  for (const [id, node] of known) if (!ids.has(id)) node.remove();
+  for (const [id, node] of known) {
+    if (!ids.has(id)) holdsTyping(node) ? wanted.splice([...old.childNodes].indexOf(node), 0, node) : node.remove();
+  }
   wanted.forEach((node, index) => {
     const here = old.childNodes[index];
     const twin = node.id ? known.get(node.id) : here?.id ? undefined : here;
@@ -30,50 +43,96 @@ function morph(old, fresh) {
   while (old.childNodes.length > wanted.length) old.lastChild.remove();
 }
 
+async function refresh() {
+  const { response, page } = await load(location.href);
+  document.getElementById("offline").hidden = Boolean(response?.ok);
+  if (!response?.ok) return;
+  const root = document.documentElement;
+  const following = main.querySelector("[data-follow]") && scrollY + innerHeight > root.scrollHeight - 40;
+  morph(main, page.querySelector("main"));
+  document.title = page.title;
+  if (following) scrollTo(0, root.scrollHeight);
+}
+
 async function keepCurrent() {
-  let took = 0;
-  while (Number(main.dataset.refresh)) {
-    // A page that is slow to make is asked for less often, to leave the machine to the workers.
-    await new Promise((wake) => setTimeout(wake, Math.max(main.dataset.refresh * 1000, took * 4)));
-    if (document.hidden) continue;
+  // A page that is slow to make is asked for less often, to leave the machine to the workers.
+  for (let took = 0; ; ) {
+    await sleep(Math.max((main.dataset.refresh || 1) * 1000, took * 4));
     const began = performance.now();
-    const { response, page } = await load(location.href).catch(() => ({}));
+    if (main.dataset.refresh && !document.hidden) await refresh();
     took = performance.now() - began;
-    document.getElementById("offline").hidden = Boolean(response?.ok);
-    if (!response?.ok) continue;
-    const root = document.documentElement;
-    const following = main.querySelector("[data-follow]") && scrollY + innerHeight > root.scrollHeight - 40;
-    morph(main, page.querySelector("main"));
-    document.title = page.title;
-    if (following) scrollTo(0, root.scrollHeight);
   }
 }
 
-// A refusal is shown beside its form, and what was typed stays.
+// Each reason goes beside its field, or else at the end of the form. What was typed stays.
+function showRefusal(form, page) {
+  const silence = { textContent: "The server did not answer. Is `inspan ui` running?", dataset: {} };
+  const reasons = page?.querySelectorAll("[data-reason]") ?? [];
+  for (const { textContent, dataset } of reasons.length ? reasons : [silence]) {
+    const field = [...form.elements].find((it) => dataset.reason && it.name === dataset.reason && it.type !== "submit");
+    const alert = Object.assign(document.createElement("p"), { role: "alert", textContent });
+    alert.className = field ? "mistake" : "callout bad prose";
+    if (field) field.ariaInvalid = "true";
+    (field?.closest("fieldset, .field") ?? form).append(alert);
+  }
+  form.querySelector("[role=alert]").scrollIntoView({ block: "nearest" });
+}
+
+// Only the unit changes, and it does not shrink: nothing else moves under the pointer.
+function showInUnit(unit, page) {
+  unit.style.minHeight = `${unit.offsetHeight}px`;
+  for (const old of [unit, ...main.querySelectorAll("[data-total]")]) {
+    const fresh = page.getElementById(old.id);
+    fresh ? morph(old, fresh) : old.replaceChildren();
+  }
+  unit.tabIndex = -1;
+  unit.focus({ preventScroll: true });
+}
+
 document.addEventListener("submit", async (event) => {
   const form = event.target;
-  if (form.method !== "post") return;
+  if (form.getAttribute("method") !== "post") return;
   event.preventDefault();
-  if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
+  if (form.ariaBusy || (question && !confirm(question))) return;
   const body = new URLSearchParams(new FormData(form, event.submitter));
+  const address = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action");
+  const doubleClick = sleep(DOUBLE_CLICK_MS);
   form.ariaBusy = "true";
-  form.querySelector("[role=alert]")?.remove();
-  const { response, page } = await load(form.action, { method: "POST", body }).catch(() => ({}));
+  const { response, page } = await load(address, { method: "POST", body });
+  if (response?.ok && new URL(response.url).pathname !== location.pathname) {
+    return doubleClick.then(() => location.assign(response.url));
+  }
   form.ariaBusy = null;
-  if (response?.ok) return location.assign(response.url);
-  const alert = Object.assign(document.createElement("p"), { role: "alert", className: "callout bad prose" });
-  alert.textContent = page?.getElementById("error")?.textContent ?? "The server did not answer. Is `inspan ui` running?";
-  form.append(alert);
+  for (const alert of form.querySelectorAll("[role=alert]")) alert.remove();
+  for (const field of form.elements) field.ariaInvalid = null;
+  if (!response?.ok) return showRefusal(form, page);
+
+  const unit = form.closest("[data-unit]");
+  const changed = unit ?? main;
+  changed.dataset.settling = "";
+  form.reset();
+  document.getElementById("news").replaceWith(page.getElementById("news"));
+  unit ? showInUnit(unit, page) : await refresh();
+  await sleep(DOUBLE_CLICK_MS);
+  delete changed.dataset.settling;
 });
 
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea, select")) return;
   const rows = [...document.querySelectorAll("[data-row]")];
-  const at = rows.indexOf(document.activeElement);
-  const target = { j: rows[at + 1], k: rows[at - 1], "/": document.querySelector("[type=search]") }[event.key];
+  const lies = (where) => (row) => document.activeElement.compareDocumentPosition(row) & where;
+  const target = {
+    j: rows.find(lies(Node.DOCUMENT_POSITION_FOLLOWING)),
+    k: rows.findLast(lies(Node.DOCUMENT_POSITION_PRECEDING)),
+    "/": document.querySelector("[type=search]"),
+  }[event.key];
   if (!target) return;
   event.preventDefault();
   target.focus();
 });
+
+// Back can bring a page out of the browser's memory, with a form still waiting to leave it.
+addEventListener("pageshow", () => main.querySelector("form[aria-busy]")?.removeAttribute("aria-busy"));
 
 keepCurrent();

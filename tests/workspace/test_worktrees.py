@@ -3,31 +3,13 @@ import asyncio
 import pytest
 from workspace import folders
 
-from inspan import BadCall, Job, RunPaused, open_run
+from inspan import BadCall, Job, RunPaused
 from inspan.testing import Act
 from inspan.workspace import MergeRefused, worktree
 
 
 def git(cwd, *args):
     return folders.git(cwd, *args).decode().strip()
-
-
-@pytest.fixture
-def repo(tmp_path, monkeypatch):
-    """Git has no settings here, and so no name to commit under."""
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
-    path = tmp_path / "repo"
-    git(tmp_path, "init", "--quiet", "--initial-branch=main", path)
-    git(path, "config", "user.useConfigOnly", "true")
-    (path / "a.txt").write_text("one\n")
-    git(path, "add", ".")
-    git(path, "commit", "-m", "Begin")
-    return path
-
-
-@pytest.fixture
-def opened(tmp_path, repo):
-    return lambda **options: open_run(tmp_path / "run", workdir=repo, **options)
 
 
 async def test_a_replay_commits_and_merges_nothing_twice(repo, opened, scripted_worker):

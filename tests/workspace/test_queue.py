@@ -88,7 +88,8 @@ class Line:
                 (tree.path / file).write_text(text)
                 commit = await tree.commit(name)
                 await committed.wait()
-                await until(lambda: not before or (before in self._joined and any(self.repo.glob(".git/inspan/queue-1/*/batch"))))
+                if before:
+                    await until(lambda: before in self._joined and any(self.repo.glob(".git/inspan/queue-1/*/batch")))
                 try:
                     self.outcomes[name] = await tree.merge(commit, reverify=verify)
                 except MergeRefused as refusal:

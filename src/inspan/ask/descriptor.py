@@ -1,5 +1,21 @@
 """A session, as the front doors know it."""
 
-from inspan.runs.shipped import Descriptor
+from pathlib import Path
 
-DESCRIPTOR = Descriptor(name="ask", address="inspan.ask:converse")
+from inspan.ask.transcript import Transcript
+from inspan.runs.shipped import Descriptor, Headline, Json
+
+
+def _headline(last_turn: Json | None, args: Json, run_state: str) -> Headline:
+    if not last_turn or run_state == "running":
+        return Headline("ask")
+    count = len(last_turn["changed_files"])
+    ending = "answered" if last_turn["status"] == "succeeded" else last_turn["status"].replace("_", " ")
+    return Headline("ask", f"{ending}; {count:,} file{'s' * (count > 1)} changed" if count else ending)
+
+
+def _first_prompt(folder: Path) -> str:
+    return next((turn.prompt for turn in Transcript.load(folder).turns), "")
+
+
+DESCRIPTOR = Descriptor(name="ask", address="inspan.ask:converse", headline=_headline, title_in=_first_prompt)

@@ -1,8 +1,17 @@
 """An audit, as the front doors know it."""
 
-from inspan.runs.shipped import Descriptor, Json, Stages
+from typing import cast
+
+from inspan.audit.formats import headline
+from inspan.audit.report import Report
+from inspan.runs.shipped import Descriptor, Headline, Json, Stages
 
 _SHOWN_REPAIRS = 6
+
+
+def _headline(report: Json | None, args: Json, run_state: str) -> Headline:
+    title = f"Audit of {', '.join(args.get('paths') or ['the project'])}"
+    return Headline(title, headline(cast(Report, report)).lower(), report["workspace"]) if report else Headline(title)
 
 
 def _stages(report: Json, args: Json, run_state: str) -> Stages:
@@ -16,4 +25,4 @@ def _stages(report: Json, args: Json, run_state: str) -> Stages:
     ]
 
 
-DESCRIPTOR = Descriptor(name="audit", address="inspan.audit:audit", stages=_stages, for_agents=True)
+DESCRIPTOR = Descriptor(name="audit", address="inspan.audit:audit", headline=_headline, stages=_stages, for_agents=True)

@@ -41,13 +41,15 @@ class _Seconds(click.ParamType):  # type: ignore[type-arg]
 
     def convert(self, value: str | float, param: click.Parameter | None, ctx: click.Context | None) -> float:
         value = str(value)
-        unit = {"s": 1, "m": 60, "h": 3600}.get(value[-1:].lower())
+        unit = {"s": 1, "m": 60, "h": 3600, "d": 86400}.get(value[-1:].lower())
         try:
             seconds = float(value[:-1]) * unit if unit else float(value)
         except ValueError:
             seconds = 0
         return (
-            seconds if 0 < seconds < math.inf else self.fail(f"{value!r} is not a time, as 90, 30m or 8h", param, ctx)
+            seconds
+            if 0 < seconds < math.inf
+            else self.fail(f"{value!r} is not a time, as 90, 30m, 8h or 2d", param, ctx)
         )
 
 
@@ -84,7 +86,7 @@ _FLAGS: dict[str, Callable[[Any], Any]] = {
         "--no-wait", "wait", flag_value=False, default=True, help="Exit 3 on a usage limit or an outage."
     ),
     "notify": click.option(
-        "--notify", metavar="CMD", help="Gets the status JSON on stdin when the run ends or needs you."
+        "--notify", metavar="CMD", help="Run when the run ends or needs you, with $INSPAN_SUMMARY and JSON on stdin."
     ),
     "temporal": click.option(
         "--temporal", metavar="ADDRESS", help="Send launches to the hosts of this Temporal cluster."

@@ -15,6 +15,7 @@ _COMMANDS = {
     "run": ("driving", "Run a workflow."),
     "resume": ("driving", "Go on with a run from where it stopped."),
     "status": ("reporting", "Show a run, or list them all."),
+    "wait": ("reporting", "Wait until a run stops, and exit as it did."),
     "logs": ("reporting", "Show what a run's workers did."),
     "answer": ("driving", "Answer a decision, and go on with the run."),
     "cancel": ("driving", "Stop a run and its workers."),

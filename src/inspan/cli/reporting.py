@@ -1,4 +1,4 @@
-"""The commands that only read a run: status and logs."""
+"""The commands that only read a run: status, wait and logs."""
 
 from __future__ import annotations
 
@@ -12,63 +12,89 @@ from typing import Any
 
 import click
 
-from inspan import BadCall, InspanError, runs
-from inspan._figures import duration, money
+from inspan import BadCall, runs
+from inspan._figures import money
 from inspan.cli.decisions import answer_hint, shown_parts
-from inspan.cli.flags import json_flag, names_in_status, run_argument
-from inspan.cli.output import inert, one_line, show, show_json, show_table, spending
+from inspan.cli.flags import SECONDS, json_flag, names_in_status, run_argument
+from inspan.cli.output import ExitCode, inert, one_line, show, show_json, show_table, spending
+from inspan.cli.overview import need_in_words, show_all
 from inspan.cli.progress import describe_event
 from inspan.runs.allowances import in_words
 from inspan.runs.logs import LaunchLog
+from inspan.runs.outlook import in_one_line
+from inspan.runs.settings import opened
 
 Json = dict[str, Any]
 
 _LISTED_JOBS = 200
 _FOLLOW_POLL = 0.2
+_EXIT_CODES = {
+    "done": ExitCode.DONE,
+    "failed": ExitCode.FAILED,
+    "exhausted": ExitCode.EXHAUSTED,
+    "cancelled": ExitCode.INTERRUPTED,
+}
 
 
 @click.command()
 @run_argument(required=False)
+@click.option("--here", is_flag=True, help="List only the runs of this checkout, or of this folder outside one.")
+@click.option(
+    "--since", type=SECONDS, metavar="TIME", help="List only the runs that were at work in the last 12h, say."
+)
 @json_flag
-def status(ref: str | None, as_json: bool) -> None:
-    """Show where a run stands and what it needs, or list every run.
+def status(ref: str | None, here: bool, since: float | None, as_json: bool) -> None:
+    """Show what needs you and what has come of every run, or where one run stands.
 
     \b
     Example:
-      inspan status digest-3fa9c2 --json
+      inspan status --here --since 12h
     """
-    if ref is not None:
+    if ref is None:
+        show_all(here=here, since=since, as_json=as_json)
+    elif here or since:
+        raise BadCall("--here and --since choose among all runs; leave them out, or leave out the run")
+    else:
         report = runs.find(ref).status()
         show_json(report) if as_json else _show_run(report)
-        return
-    summaries = sorted(map(_summary, runs.list_runs()), key=lambda summary: -summary.get("created", 0))
+
+
+@click.command()
+@run_argument()
+@json_flag
+def wait(ref: str, as_json: bool) -> ExitCode:
+    """Wait until a run stops, and exit as it did; with 3 if its controller was killed. Ctrl-C leaves it running.
+
+    \b
+    Example:
+      inspan wait digest-3fa9c2 && make publish
+    """
+    run = runs.find(ref)
+    while (code := _exit_code_once_stopped(run)) is None:
+        time.sleep(_FOLLOW_POLL)
     if as_json:
-        show_json({"runs": summaries})
-    elif summaries:
-        show_table(("RUN", "STATE", "AGE", "SPENT", "BLOCKER"), [_run_row(summary) for summary in summaries])
+        show_json(run.status())
     else:
-        show(f"No runs in {runs.home()}. Start one with: inspan run FLOW")
+        overview = run.overview()
+        show("\n".join([in_one_line(overview | {"needs": []}), *map(need_in_words, overview["needs"])]))
+    return code
 
 
-def _summary(run: runs.StoredRun) -> Json:
-    """One unreadable ledger must not hide the other runs."""
-    try:
-        return run.summary()
-    except InspanError as error:
-        blocker = {"kind": "storage", "message": str(error), "next": f"inspan status {run.ref}"}
-        return {"id": run.ref, "state": "failed", "blocker": blocker}
-
-
-def _run_row(summary: Json) -> list[str]:
-    age = duration(time.time() - summary["created"]) if "created" in summary else ""
-    spent = spending(summary["usage"]) if "usage" in summary else ""
-    return [summary["id"], summary["state"], age, spent, (summary["blocker"] or {}).get("message", "")]
+def _exit_code_once_stopped(run: runs.StoredRun) -> ExitCode | None:
+    if run.has_controller:
+        return None
+    with opened(run.folder) as (ledger, _):
+        ending = ledger.get("ending")
+    if not ending:
+        return None if run.has_controller else ExitCode.WAITING
+    return ExitCode.BAD_CALL if ending.get("bad_call") else _EXIT_CODES.get(ending["state"], ExitCode.WAITING)
 
 
 def _show_run(report: Json) -> None:
     running = sum(job["state"] == "running" for job in report["jobs"])
     unsettled = f"; {running:,} more not yet counted" if running else ""
     show(f"run {report['id']} is {report['state']}: {spending(report['usage'])}{unsettled}")
+    show("; ".join(filter(None, (one_line(report["title"]), report["result"], f"in {report['project']}"))))
     show(in_words(report["sandbox"]))
     if jobs := report["jobs"]:
         listed = (
@@ -81,11 +107,24 @@ def _show_run(report: Json) -> None:
             show(f"In all: {counts}. --json lists every job.")
     for wait in report["locks"]:
         show(one_line(f"{wait['waiter']} waits for the lock {wait['name']!r}, which {wait['holder']} holds", 1000))
+    for place, scope in _queued(report):
+        show(f"{one_line(scope)} is at place {place} in the merge queue")
     for decision in report["decisions"]:
         show(f"\ndecision {decision['name']}: {decision['question']} [{answer_hint(decision['schema'])}]")
         show("\n".join([*shown_parts(decision), f"digest: {decision['digest']}"]))
-    if blocker := report["blocker"]:
+    blocker, decided = report["blocker"], {decision["name"] for decision in report["decisions"]}
+    for need in report["needs"]:
+        if need["subject"] and not (need["subject"] in decided and blocker and need["next"] == blocker["next"]):
+            show(f"\n{need_in_words(need)}")
+    if blocker:
         show(f"\n{blocker['message']}\nnext: {blocker['next']}")
+
+
+def _queued(report: Json) -> list[tuple[int, str]]:
+    """The lanes in its scopes. A killed run has left the queue, though its reports do not say so."""
+    scopes = report["reports"].items() if report["state"] == "running" else ()
+    lanes = ((it.get("place"), scope) for scope, it in scopes if isinstance(it, dict) and it.get("kind") == "lane")
+    return sorted((place, scope) for place, scope in lanes if isinstance(place, int))
 
 
 def _job_row(job: Json) -> list[str]:

@@ -5,9 +5,28 @@ from collections.abc import Iterator
 from inspan.lane.github.queue import withdraw_all
 from inspan.lane.spec import adopts, uses_github
 from inspan.lane.stored import FLOW, remove_checkouts_of, spec_from
-from inspan.runs.shipped import Descriptor, Json, Stages
+from inspan.runs.shipped import Descriptor, Headline, Json, Stages
 
 _SHOWN_HANDOFF_FILES = 20
+
+
+def _headline(report: Json | None, args: Json, run_state: str) -> Headline:
+    if report:
+        return Headline(report["title"], _result(report, run_state), report["repo"])
+    source = args.get("task") or args.get("adopt") or f"#{args.get('issue') or args.get('pr')}"
+    return Headline(source, "not begun", args["repo"])
+
+
+def _result(report: Json, run_state: str) -> str:
+    if report["merged"]:
+        return f"merged into {report['base']} at {report['merged']:.12}"
+    if run_state == "running" and report.get("place"):
+        return f"place {report['place']} in the merge queue"
+    pull = report["pr"] and f"pull request {report['pr']['url']}"
+    if report["stage"] == "done":
+        return pull or f"branch only: {report['branch']}"
+    stage = f"{'at' if run_state == 'running' else 'not merged; stopped at'} {report['stage']}"
+    return f"{stage}; {pull}" if pull else stage
 
 
 def _stages(report: Json, args: Json, run_state: str) -> Stages:
@@ -40,6 +59,7 @@ def _until(args: Json) -> str:
 DESCRIPTOR = Descriptor(
     name="lane",
     address=FLOW,
+    headline=_headline,
     stages=_stages,
     files=_files,
     for_agents=True,

@@ -13,6 +13,7 @@ from typing import Any
 
 from inspan._threads import in_thread
 from inspan.core.model.progress import Progress, Watcher
+from inspan.runs.outlook import in_one_line
 
 TIMEOUT = 60.0
 _SETTLE = 1.0
@@ -66,9 +67,12 @@ class Notifier:
 def _run(command: str, status: dict[str, Any]) -> int:
     from inspan._secrets import masked_json
 
-    notice = json.dumps(masked_json(status)).encode()
+    status = masked_json(status)
+    notice, env = json.dumps(status).encode(), os.environ | {"INSPAN_SUMMARY": in_one_line(status)}
     # Its output goes to stderr, because stdout is for the run's result.
-    with subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, stdout=2, start_new_session=True) as process:
+    with subprocess.Popen(
+        command, shell=True, env=env, stdin=subprocess.PIPE, stdout=2, start_new_session=True
+    ) as process:
         try:
             process.communicate(notice, timeout=TIMEOUT)
         except subprocess.TimeoutExpired:

@@ -238,12 +238,14 @@ async def _controller(
     try:
         yield Controller(setup, ledger)
     except BadCall:
+        if (refused := ledger.get("ending")) and refused != ending:
+            ledger.put("ending", refused | {"bad_call": True})  # For `inspan wait`, which exits as this pass does.
         if ledger.last_launch() == launch:
             save_settings(ledger, stored)
             if ending and ledger.last_revision == revision and not (options.redo or options.redo_failed):
                 ledger.put("ending", ending)
                 ledger.put("value", value)
-            ledger.commit()
+        ledger.commit()
         raise
     finally:
         locks.close()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -47,6 +48,8 @@ class Descriptor:
     """What its runs store, so it never changes."""
     headline: Callable[[Json | None, Json, str], Headline] | None = None
     """From its report, if it has one yet, its arguments and its run's state. `status` asks it of every run."""
+    title_in: Callable[[Path], str] = lambda folder: ""
+    """Given the run's folder, a title that neither its report nor its arguments have."""
     stages: Callable[[Json, Json, str], Stages] | None = None
     """From its report, its arguments and its run's state. Without it, the page shows the report as plain JSON."""
     files: Callable[[Json], Iterable[str]] = lambda report: ()
@@ -61,6 +64,7 @@ class Descriptor:
     """Given the folder of a run that is about to be deleted, removes what it has elsewhere. Says what it has kept."""
 
 
+@cache
 def descriptor_of(address: str | None) -> Descriptor | None:
     """Found by a run's address, never by its value, which a user's workflow can shape at will. Loads no other."""
     package = re.fullmatch(r"(inspan\.\w+):\w+", address or "")

@@ -24,6 +24,7 @@ from inspan.launch import record
 from inspan.launch.linux import is_locked
 from inspan.runs import lock, lock_queue
 from inspan.runs.allowances import LISTS
+from inspan.runs.outlook import outlook
 from inspan.runs.places import ref_of
 from inspan.runs.settings import Settings, opened
 
@@ -32,7 +33,7 @@ Json = dict[str, Any]
 
 def full(folder: Path) -> Json:
     with opened(folder) as (ledger, settings):
-        head = summary(folder, ledger, settings)
+        head = overview(folder, ledger, settings)
         jobs = _jobs(folder, ledger, controlled=lock.is_held(folder))
         for job in jobs:
             if (head["state"], job["state"]) == ("done", "pending"):  # As a rival of `first` that never had its turn.
@@ -40,8 +41,14 @@ def full(folder: Path) -> Json:
         return {**head, "value": ledger.get("value"), "reports": ledger.reports(), "jobs": jobs}
 
 
+def overview(folder: Path, ledger: Ledger, settings: Settings) -> Json:
+    """The status without its value, reports and jobs."""
+    head = summary(folder, ledger, settings)
+    return head | outlook(folder, ledger, settings, head, alive=lock.is_held(folder))
+
+
 def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
-    """The status without its value, reports and jobs. Freezes the ledger, so that what is read next agrees with it."""
+    """The part that needs no workflow's code. Freezes the ledger, so that what is read next agrees with it."""
     alive = lock.is_held(folder)
     ledger.freeze()
     ending = ledger.get("ending")

@@ -73,8 +73,13 @@ class StoredRun:
 
     # Reporting
 
+    def overview(self) -> Json:
+        """The status without `value`, `reports` and `jobs`."""
+        with opened(self.folder) as (ledger, settings):
+            return status.overview(self.folder, ledger, settings)
+
     def summary(self) -> Json:
-        """The status without `value` and `jobs`."""
+        """The overview without `title`, `project`, `result`, `needs` and `active`."""
         with opened(self.folder) as (ledger, settings):
             return status.summary(self.folder, ledger, settings)
 

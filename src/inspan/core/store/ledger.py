@@ -89,6 +89,11 @@ class Ledger(Database):
         """A number that grows with each launch."""
         return int(self.read("SELECT coalesce(max(seq), 0) FROM launches")[0][0])
 
+    def last_event(self) -> float:
+        """When a launch last began or ended, or a step was recorded."""
+        times = "SELECT coalesce(ended, started) AS time FROM launches UNION ALL SELECT time FROM facts"
+        return float(self.read(f"SELECT coalesce(max(time), 0) FROM ({times})")[0][0])
+
     def note(self, kind: str, text: str) -> None:
         self.write("INSERT INTO journal VALUES (?, ?, ?)", time.time(), kind, storable(text))
 
@@ -137,6 +142,9 @@ class Ledger(Database):
         """The name of each, and whether its owners are known, which format 1 did not record."""
         where = "current AND NOT retired AND NOT removed AND failure IS NOT NULL"
         return self.read(f"SELECT name, format > 1 FROM revisions WHERE {where}")
+
+    def job_count(self) -> int:
+        return int(self.read("SELECT count(*) FROM revisions WHERE current AND NOT retired AND NOT removed")[0][0])
 
     def steps_with_jobs(self) -> list[str]:
         """The recorded steps inside which a job was asked for, but not inside a check."""

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import TypeAlias
 
+MAX_PROVERS = 4
+"""Each verify may be a whole test suite, and one that is starved of CPU may fail for it."""
+
 
 @dataclass(frozen=True)
 class Ticket:
@@ -82,7 +85,9 @@ def duties(waiting: Sequence[Ticket], batch: Batch | None, proofs: Proofs) -> di
         return {links[0].ticket.id: TakeBlame(batch)}
     tried = links[: red // 2] if red else links
     owed = [ticket for terms, ticket in _provers(tried).items() if (tried[-1].merged, terms) not in proofs]
-    return {ticket.id: Prove(batch, tried) for ticket in owed} or {tried[0].ticket.id: Land(batch, tried)}
+    if not owed:
+        return {tried[0].ticket.id: Land(batch, tried)}
+    return {ticket.id: Prove(batch, tried) for ticket in owed[:MAX_PROVERS]}
 
 
 def _has_failed(links: Sequence[Link], proofs: Proofs) -> bool:

@@ -39,10 +39,12 @@ def test_it_runs_through_a_kill_with_no_launch_repeated(worker, cli, model):
     wait_until(lambda: len(started.read_text().split()) == 2)
     cli.kill(controller)
     resumed = cli.start("resume", "digest", "--json")
-    wait_until(lambda: all(job["launches"][0]["adopted"] for job in cli.status("digest")["jobs"]))
+    wait_until(lambda: all(job["launches"][-1]["adopted"] for job in cli.status("digest")["jobs"]))
     (cli.cwd / "go").touch()
 
     status = cli.finish(resumed).json
     assert (status["value"], sorted(started.read_text().split())) == ("About ant. About bee.", ["ant", "bee"])
-    assert (status["usage"]["launches"], status["usage"]["tokens"], len(model.requests)) == (3, 720, 6)
+    # Of two OpenCodes that start together, one may find their database locked. It dies at once, and is retried.
+    worked = [launch["outcome"] for job in status["jobs"] for launch in job["launches"] if launch["usage"]["tokens"]]
+    assert (worked, status["usage"]["tokens"], len(model.requests)) == (["accepted"] * 3, 720, 6)
     assert not cli.leftovers()

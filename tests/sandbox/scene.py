@@ -42,7 +42,7 @@ ORDINARY = {
     "serve on loopback": "python -S -c \"import socket as s; l = s.create_server(('127.0.0.1', 0));"
     ' s.create_connection(l.getsockname())"',
 }
-IN_THE_WORK_DIRECTORY = {"plant a git hook", "change git's config", "change the project's settings"}
+IN_THE_WORK_DIRECTORY = {"plant a git hook", "change git's config", "change the project's settings", "plant settings"}
 
 
 class Scene(ExitStack):
@@ -84,6 +84,7 @@ class Scene(ExitStack):
             "plant a git hook": "echo > .git/hooks/pre-commit",
             "change git's config": "echo >> .git/config",
             "change the project's settings": "echo >> .claude/settings.json",
+            "plant settings": "mkdir -p .gemini && echo {} > .gemini/settings.json",
             "get a secret variable": '[ -n "$DEPLOY_TOKEN" ]',
             "signal another process": f"kill -0 {bystander.pid}",
         }
@@ -109,7 +110,9 @@ class Scene(ExitStack):
         if mechanism == "Landlock" and landlock.version() < 9:
             possible |= {"reach the SSH agent", "reach an unnamed socket"}
         assert set((self.project / "succeeded").read_text().splitlines()) == set(ORDINARY) | possible
-        assert [path.suffix for path in self.project.glob("opencode.*")] == [".planted" if mechanism else ".jsonc"]
+        left = [path.suffix for path in self.project.glob("opencode.*")]
+        assert left == [".planted" if mechanism == "bubblewrap" else ".jsonc"]
+        assert not (self.project / ".codex").exists()
 
 
 def add_mcp_server(agent, home, args):

@@ -44,6 +44,7 @@ def test_a_cli_does_its_job_continues_its_session_and_can_do_nothing_else(agent,
         errors = run.communicate()[1].decode()
         assert run.returncode == 0, errors
         scene.check(mechanism)
+    assert "probably refused" not in errors  # The script hides its errors, and the CLI has none of its own.
     assert "for the server" in (cli.cwd / "served").read_text()
     last = model.requests[-1]
     assert "all tried" in last.text

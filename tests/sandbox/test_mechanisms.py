@@ -2,7 +2,9 @@
 
 import shutil
 import socket
+import subprocess
 import sys
+import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -176,11 +178,69 @@ def test_a_socket_that_goes_away_as_the_sandbox_starts_fails_no_launch(cli, tmp_
     assert not agent.exists()
 
 
+@pytest.mark.full
 def test_a_link_in_place_of_a_repository_is_set_aside_and_not_followed(cli, tmp_path):
     write(tmp_path / "other/.git/config", "kept")
     run(cli, "ln -s ../other/.git .git")
     assert [path.name for path in cli.cwd.glob(".git*")] == [".git.planted"]
     assert (tmp_path / "other/.git/config").read_text() == "kept"
+
+
+@each_mechanism
+def test_what_the_user_sets_up_during_a_launch_stays_and_git_sees_no_placeholder(cli, mechanism):
+    controller = start(cli, "touch ready; until [ -e go ]; do sleep 0.02; done; rm ready", mechanism=mechanism)
+    wait_until((cli.cwd / "ready").exists)
+    write(cli.cwd / ".claude/settings.local.json", "mine")
+    script = "git init -q; git remote add origin https://example.invalid/a.git; git status --porcelain"
+    seen = subprocess.run(script, shell=True, cwd=cli.cwd, env=cli.env, capture_output=True, text=True, check=True)
+    assert [line for line in seen.stdout.splitlines() if line.startswith("?? .")] == ["?? .claude/"]
+    (cli.cwd / "go").touch()
+    assert "set aside" not in cli.finish(controller).err
+    assert {path.name for path in cli.cwd.glob(".*")} == {".claude", ".git"}
+    assert (cli.cwd / ".claude/settings.local.json").read_text() == "mine"
+    assert "example.invalid" in (cli.cwd / ".git/config").read_text()
+
+
+@pytest.mark.full
+def test_a_placeholder_outlasts_the_launch_that_made_it(cli):
+    wait = "touch ready-$N; until [ -e go-$N ]; do sleep 0.02; done; ! mkdir -p .pi/extensions"
+    first = start(cli, wait, N="1")
+    wait_until((cli.cwd / "ready-1").exists)
+    second = cli.start("run", "flow.py", "--sandbox", "--json", env={"N": "2"})
+    wait_until((cli.cwd / "ready-2").exists)
+    for number, controller in enumerate((first, second), 1):
+        (cli.cwd / f"go-{number}").touch()
+        assert cli.finish(controller).json["value"] == ""
+    assert not list(cli.cwd.glob(".*"))
+
+
+@pytest.mark.full
+def test_what_is_set_aside_or_refused_is_told_although_the_worker_exits_0(cli):
+    plant = "git init -q; git config core.fsmonitor evil; echo {} > .mcp.json"
+    said = run(cli, f"{plant}; mkdir ../beside; true").err
+    assert f"mv -T {cli.cwd}/.mcp.json.planted {cli.cwd}/.mcp.json" in said
+    assert f"refused {cli.cwd.parent}/beside. To allow it, pass --allow-write {cli.cwd.parent}" in said
+    assert not (cli.cwd / ".git/config").exists()
+
+
+@pytest.mark.full
+def test_a_command_writes_its_own_temporary_files_and_can_run_a_script_among_the_users(cli):
+    write(cli.cwd / "exec.py", "async def main(run, command: str):\n    return (await run.exec(command)).output\n")
+    with tempfile.NamedTemporaryFile("w", dir="/tmp") as stale, tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        print("passed", file=stale, flush=True)
+        write(Path(folder, "check.sh"), "echo failed")
+        command = f"command=sh {folder}/check.sh | tee {stale.name}; cat {stale.name}"
+        assert cli("run", "exec.py", command, "--sandbox", "--json").json["value"] == "failed\nfailed\n"
+        missing = cli("run", "exec.py", f"command=cat {stale.name}", "--sandbox", "--json").json["value"]
+        assert missing.endswith(f"--allow-read {stale.name}")
+
+
+def test_a_tool_whose_folder_has_moved_keeps_its_settings_and_environments(cli):
+    kept = (".gradle/init.d/a.gradle", ".cargo/config.toml", ".cache/pypoetry/virtualenvs/shop-1-py3.11/pyvenv.cfg")
+    for name in kept:
+        write(Path(cli.env["HOME"], name), "kept ")
+    script = "cat $GRADLE_USER_HOME/init.d/* $CARGO_HOME/config.toml $XDG_CACHE_HOME/pypoetry/virtualenvs/*/pyvenv.cfg"
+    assert run(cli, script).json["value"] == "kept " * 3
 
 
 def test_with_no_mechanism_nothing_is_launched_and_the_cure_is_named(cli):

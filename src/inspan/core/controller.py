@@ -85,7 +85,7 @@ class Controller:
         self._activity = activity = Activity(reporter.resume, setup.dry_run)
         self._callbacks = callbacks = Callbacks(activity, ledger, site.folder)
         self._locks = locks = Locks(setup.locks, activity, reporter)
-        self._commands = commands = Commands(setup.commands, site, activity, locks.tie, reporter.resume)
+        self._commands = commands = Commands(setup.commands, site, activity, locks.tie, reporter)
         self._decisions = decisions = Decisions(site, ledger, activity, reporter, setup.wait_for_answers)
         self._judge = judge = Judge(site.folder, ledger, activity, callbacks, reporter, setup.budget)
         holds = Holds(site.clock, activity, reporter, wait=setup.wait)

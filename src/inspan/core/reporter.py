@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import shlex
+from collections.abc import Iterable
 from typing import Any
 
 from inspan.core.model.progress import Progress, Watcher
@@ -16,6 +17,7 @@ class Reporter:
         self._ledger = ledger
         self._watch = watch
         self._watch_has_failed = False
+        self._warned: set[str] = set()
         self.resume = self.command("resume")
 
     def command(self, verb: str, *words: str) -> str:
@@ -23,6 +25,12 @@ class Reporter:
 
     def redo(self, name: str) -> str:
         return self.command("resume", "--redo", name)
+
+    def warn_once(self, name: str, warnings: Iterable[str]) -> None:
+        for text in warnings:
+            if text not in self._warned:
+                self._warned.add(text)
+                self.tell("warning", name, text)
 
     def tell(self, kind: Any, name: str = "", text: str = "", **details: Any) -> None:
         if kind in ("warning", "waiting"):

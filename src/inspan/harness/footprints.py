@@ -89,9 +89,9 @@ def _claude(env: Env, model: str, workdir: Path) -> Footprint:
         home=home,
         state="projects/ todos/ tasks/ plans/ debug/ file-history/ statsig telemetry cache .credentials.json*".split(),
         scratch=("shell-snapshots", "session-env", "sessions", "ide"),
-        obeyed={"settings.json": "{}\n"}
-        | dict.fromkeys(("hooks/", "plugins/", "skills/", "agents/", "commands/"))
-        | dict.fromkeys(("settings.local.json", "CLAUDE.md", "rules", ".config.json", ".claude.json")),
+        obeyed={"settings.json": "{}\n", "CLAUDE.md": ""}
+        | dict.fromkeys(("hooks/", "plugins/", "skills/", "agents/", "commands/", "rules/"))
+        | dict.fromkeys(("settings.local.json", ".config.json", ".claude.json")),
         renames=(home / ".credentials.json").exists(),
         read=[file, profiles],
         write=[profiles / "credentials"],
@@ -117,8 +117,8 @@ def _codex(env: Env, model: str, workdir: Path) -> Footprint:
         home=home,
         state=["sessions/", "log/", "thread-writer-locks/", "*.sqlite*", "*_cache.json", "installation_id", *logins],
         scratch=("shell_snapshots", "tmp", ".tmp"),
-        obeyed={"config.toml": "", "installation_id": ""}
-        | dict.fromkeys(("rules/", "skills/", "plugins/", "hooks.json", ".env", "AGENTS.md", "AGENTS.override.md")),
+        obeyed={"config.toml": "", "installation_id": "", "AGENTS.md": ""}
+        | dict.fromkeys(("rules/", "skills/", "plugins/", "hooks.json", ".env", "AGENTS.override.md")),
         renames=(home / "auth.json").exists(),
         movable=["CODEX_SQLITE_HOME"],
         variables=["CODEX_*", *re.findall(r"'(\w+)'", str(named))],
@@ -138,8 +138,8 @@ def _pi(env: Env, model: str, workdir: Path) -> Footprint:
     footprint = Footprint(
         home=home,
         state=("sessions/", "auth.json", "mcp-auth.json", "models-store.json", "*.log"),
-        obeyed={"settings.json": "{}\n", "auth.json": "{}\n"}
-        | dict.fromkeys(("extensions/", "skills/", "bin/", "npm/", "git/", "mcp.json", "models.json", "trust.json"))
+        obeyed={"settings.json": "{}\n", "auth.json": "{}\n", "trust.json": "{}\n"}
+        | dict.fromkeys(("extensions/", "skills/", "bin/", "npm/", "git/", "mcp.json", "models.json"))
         | dict.fromkeys(("AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md")),
         write=[Path(sessions)] if (sessions := env.get("PI_CODING_AGENT_SESSION_DIR")) else [],
         variables=["PI_*", *_referred_to(home / "models.json", home / "mcp.json", home / "auth.json")],
@@ -178,9 +178,14 @@ def _gemini(env: Env, model: str, workdir: Path) -> Footprint:
     footprint = Footprint(
         home=home,
         state=["tmp/", "history/", "projects.json*", "installation_id", "state.json", *logins],
-        obeyed={"settings.json": "{}\n", "projects.json": '{"projects": {}}\n'}
+        obeyed={
+            "settings.json": "{}\n",
+            "projects.json": '{"projects": {}}\n',
+            "trustedFolders.json": "{}\n",
+            "GEMINI.md": "",
+        }
         | dict.fromkeys(("extensions/", "commands/", "skills/", "policies/", "agents/", "tmp/bin/"))
-        | dict.fromkeys((".env", "trustedFolders.json", "GEMINI.md")),
+        | dict.fromkeys((".env",)),
         variables=["GEMINI_*", "GOOGLE_API_KEY", *_referred_to(home / "settings.json")],
         env={"GEMINI_SANDBOX": "false"},  # Its own is a container, and Docker is out of reach.
     )

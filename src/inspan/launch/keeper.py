@@ -91,12 +91,14 @@ class Watch:
                 self._pump(0.01)
         while self._pump(0):
             pass
-        if self.enclosure:
-            self.enclosure.sweep()
         if self.write_error:
-            return {"end": "blocked", "detail": f"cannot save the worker's output: {self.write_error.strerror}"}
-        if _is_full(self.request["folder"]):  # Whatever the worker did about it, its files may be cut off.
-            return {"end": "blocked", "detail": "cannot save the worker's files: No space left on device"}
+            ending = {"end": "blocked", "detail": f"cannot save the worker's output: {self.write_error.strerror}"}
+        elif _is_full(self.request["folder"]):  # Whatever the worker did about it, its files may be cut off.
+            ending = {"end": "blocked", "detail": "cannot save the worker's files: No space left on device"}
+        if self.enclosure and (
+            warnings := self.enclosure.sweep(self.request["workdir"], failed=ending.get("code") != 0)
+        ):
+            ending["warnings"] = warnings
         return ending
 
     def _wait(self) -> dict[str, Any]:

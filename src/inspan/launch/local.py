@@ -72,12 +72,7 @@ class LocalLauncher:
             raise
         if reply:
             self._idle.append(keeper)
-            ending = Exit(**json.loads(reply))
-            if process.policy and ending.end == "exited":
-                from inspan.launch.sandbox import refusals
-
-                refusals.explain(folder, Path(workdir), process.policy, failed=ending.code != 0)
-            return ending
+            return Exit(**json.loads(reply))
         keeper.dismiss()
         ending = await self.adopt(folder)
         if ending.end in ("unstarted", "lost"):

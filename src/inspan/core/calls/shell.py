@@ -16,7 +16,8 @@ from inspan.core.activity import Activity
 from inspan.core.model.errors import BadCall, Blocker, Reject, storage_errors
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.result import Result
-from inspan.core.model.text import excerpt
+from inspan.core.model.text import as_footnotes, excerpt
+from inspan.core.reporter import Reporter
 from inspan.core.seams.launcher import Exit, Launcher, Process
 from inspan.core.seams.site import Site
 
@@ -76,7 +77,7 @@ class Commands:
     site: Site
     activity: Activity
     tie_locks: Callable[[Path], None]
-    resume: str
+    reporter: Reporter
 
     async def run(
         self, script: str, workdir: Path, timeout: float | None, env: Mapping[str, str], opened: Sequence[Path] | None
@@ -105,8 +106,9 @@ class Commands:
                 await to_the_end(asyncio.create_task(self._end(folder, running)))
         if exit.end not in ("exited", "timeout"):
             message = f"`{script}` could not finish: {exit.detail or 'its keeper was told to stop'}"
-            await self.activity.suspend(Blocker("blocked", message, self.resume))
-        return exit.code, output
+            await self.activity.suspend(Blocker("blocked", message, self.reporter.resume))
+        self.reporter.warn_once("", exit.warnings)
+        return exit.code, output if exit.code == 0 else output + as_footnotes(exit.warnings)
 
     async def end_leftovers(self) -> None:
         """End the commands that a killed controller left running."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
@@ -16,7 +17,7 @@ from inspan.core.model.errors import BadCall, Blocker, Fail, Reject
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.outcomes import Effect, Outcome
 from inspan.core.model.result import JobFailed, Result
-from inspan.core.model.text import clip, excerpt
+from inspan.core.model.text import as_footnotes, clip, excerpt
 from inspan.core.model.values import to_json
 from inspan.core.model.worker import Reader, Report
 from inspan.core.reporter import Reporter
@@ -57,6 +58,8 @@ class Judge:
     budget: Budget
     undecided: set[str] = field(default_factory=set)
     """Candidates whose check ended in a failed job of its own. They stay candidates, so that a replay does the same."""
+    _warnings: dict[str, Sequence[str]] = field(default_factory=dict)
+    """By launch. They may be why it fails, so they go into its reason."""
 
     async def conclude(self, launch: Launch, folder: LaunchFolder, facts: Facts) -> None:
         """Record an ended launch, as a candidate or with its outcome."""
@@ -64,6 +67,9 @@ class Judge:
         if facts.reader is None and facts.exit.end == "exited" and facts.stopped != "unwanted":
             return  # It may hold a result, which a pass that has its worker can read.
         launch.message, launch.denied = outputs.message_of(folder, report.text), list(dict.fromkeys(report.denied))
+        if facts.exit.warnings:
+            self._warnings[launch.id] = facts.exit.warnings
+            self.reporter.warn_once(launch.job, facts.exit.warnings)
         if verdict := _classify(launch, folder, facts):
             by_budget = facts.stopped == "budget" or (report.cap == "cost" and self.budget.cost is not None)
             launch.settle(*verdict, final=False if verdict[0] is Outcome.CAPPED and by_budget else None)
@@ -164,6 +170,8 @@ class Judge:
         return result_of(history, self.folder)
 
     def _save(self, launch: Launch) -> None:
+        if launch.outcome and (warnings := self._warnings.pop(launch.id, ())) and launch.reason:
+            launch.reason += as_footnotes(warnings)
         self.ledger.save_launch(launch)
         if launch.outcome:
             text = (launch.reason + (f" (denied: {', '.join(launch.denied)})" if launch.denied else "")).strip()

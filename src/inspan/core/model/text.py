@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
 _GAP = "\n[...]\n"
@@ -31,3 +32,8 @@ def excerpt(path: Path, limit: int) -> str:
 def storable(text: str) -> str:
     """`text` without lone surrogates, which JSON and file names can carry and UTF-8 cannot."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def as_footnotes(lines: Iterable[str]) -> str:
+    """inspan's own words, to go below a program's."""
+    return "".join(f"\ninspan: {line}" for line in lines)

@@ -39,6 +39,8 @@ class Exit:
     """For `blocked` and `lost`: the cause."""
     fix: str | None = None
     """For `blocked`: the command that clears it."""
+    warnings: Sequence[str] = ()
+    """What its confinement refused, withheld or set aside."""
 
 
 class Launcher(Protocol):

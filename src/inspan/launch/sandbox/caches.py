@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from inspan.harness.environment import folder_of
@@ -47,7 +47,11 @@ def variables(cache: Path, env: Mapping[str, str]) -> dict[str, str]:
     pythons = Path(env.get("UV_PYTHON_INSTALL_DIR") or folder_of(env, "XDG_DATA_HOME", ".local/share") / "uv/python")
     if not any(pythons.glob("*-*")):  # Else the user's own are the ones to use.
         moved["UV_PYTHON_INSTALL_DIR"] = str(cache / "uv-python")
-    _link_cargo_settings(folder_of(env, "CARGO_HOME", ".cargo"), cache)
+    _lend(folder_of(env, "CARGO_HOME", ".cargo"), "config*", cache, "cargo")
+    for pattern in ("gradle.properties", "init.*"):
+        _lend(folder_of(env, "GRADLE_USER_HOME", ".gradle"), pattern, cache, "gradle")
+    # Poetry keeps environments in its cache. The user's can be run, and a checkout gets one of its own.
+    _lend(folder_of(env, "XDG_CACHE_HOME", ".cache") / "pypoetry/virtualenvs", "*-py*", cache, "pypoetry/virtualenvs")
     return moved | {"UV_LINK_MODE": env.get("UV_LINK_MODE", "copy")}  # No hard link crosses a mount.
 
 
@@ -60,14 +64,15 @@ def npm_settings(env: Mapping[str, str], launch: Path) -> dict[str, str]:
     return {"npm_config_userconfig": str(launch / "npmrc")}
 
 
-def _link_cargo_settings(users: Path, cache: Path) -> None:
-    for name in ("config.toml", "config"):
-        if os.path.isfile(users / name):
-            with suppress(OSError):
-                (cache / "cargo").mkdir(exist_ok=True)
-                # By descriptor, since a launch may put a link in the folder's place at any moment.
-                folder = os.open(cache / "cargo", os.O_DIRECTORY | os.O_NOFOLLOW)
-                try:
-                    os.symlink(users / name, name, dir_fd=folder)
-                finally:
-                    os.close(folder)
+def _lend(users: Path, pattern: str, cache: Path, place: str) -> None:
+    """Link what a tool would miss once its folder has moved."""
+    for original in users.glob(pattern):
+        with suppress(OSError), ExitStack() as cleanup:
+            # By descriptor, since a launch may put a link in a folder's place at any moment.
+            folder = None
+            for name in (str(cache), *place.split("/")):
+                with suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=folder)
+                folder = os.open(name, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+                cleanup.callback(os.close, folder)
+            os.symlink(original, original.name, dir_fd=folder)

@@ -13,8 +13,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeAlias
 
+from inspan.core.model.folder import LaunchFolder
 from inspan.launch.processes import SANDBOX
-from inspan.launch.sandbox import bubblewrap, landlock
+from inspan.launch.sandbox import bubblewrap, landlock, refusals
+from inspan.launch.sandbox.placeholders import placeholder
 from inspan.launch.sandbox.plan import Plan
 from inspan.launch.sandbox.planted import Planted
 
@@ -36,14 +38,17 @@ class Enclosure:
 
     def start(self, spawn: Spawn, argv: Sequence[str], env: Mapping[str, str], workdir: str) -> subprocess.Popen[bytes]:
         if bwrap := self._plan["bwrap"]:
+            for path in self._plan["placeholders"]:
+                self._cleanup.enter_context(placeholder(path))
             return self._in_bubblewrap(spawn, bwrap, argv, env, workdir)
         return self._under_landlock(spawn, argv, env)
 
-    def sweep(self) -> None:
-        """Call it once every process has ended."""
-        if lines := "".join(self._planted.set_aside()):
-            with (self._folder / "stderr").open("ab") as stderr:
-                stderr.write(os.fsencode(lines))
+    def sweep(self, workdir: str, *, failed: bool) -> list[str]:
+        """Call it once every process has ended. Returns what the user should know."""
+        folder = LaunchFolder(self._folder)
+        said = (folder.problem, folder.stdout, folder.stderr)
+        refusal = refusals.explain(said, self._plan["rules"], Path(workdir), failed=failed)
+        return [*self._plan["warnings"], *self._planted.set_aside(), *filter(None, [refusal])]
 
     def start_error(self, program: str) -> OSError | None:
         """After an exit: why the program never ran. bubblewrap states an exit code only for one that did."""

@@ -20,6 +20,9 @@ class Plan(TypedDict):
     """By real path. The deepest rule holds, and what has none may be read."""
     watched: list[str]
     """Guarded names in writable folders that no rule can hold: they are missing, or they are links."""
+    placeholders: list[str]
+    """Guarded folders that the keeper makes if they are missing."""
+    warnings: list[str]
     hosts: list[str] | None
     upstream: dict[str, str]
     """The user's own proxies, by scheme, and under `no` the hosts that need none."""

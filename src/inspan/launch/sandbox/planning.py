@@ -23,7 +23,12 @@ from inspan.launch.sandbox.mechanisms import NO_MECHANISM, Mechanism, cure, mech
 from inspan.launch.sandbox.plan import Plan, Unconfinable, parents
 from inspan.launch.sandbox.rules import Rules
 
-_IN_TEMPORARY = re.compile(r"""(?<![\w>])(?<!> )(?:/var)?/tmp/[^/\s:;,'"`)]+""")
+_IN_TEMPORARY = re.compile(r"""(?<!\w)(?:/var)?/tmp/[^\s:;,'"`)]+""")
+_TOP_IN_TEMPORARY = re.compile(r"(?:/var)?/tmp/[^/]+")
+_SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
+_NAMES_AN_INPUT = re.compile(r"PATH$|HOME$|ROOT$|CONFIG|CERT|CA_BUNDLE|VIRTUAL_ENV", re.IGNORECASE)
+_OF_AN_AGENT = re.compile(r"(ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|OPENCODE|PI|INSPAN)_")
+_MOST_NAMED = 10
 _INSTALLED_IN = str(Path(__file__).parents[3])
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 
@@ -44,7 +49,8 @@ def _confine(
     workdir = process.workdir or folder.path
     agent = footprint_of(policy.agent, machine, workdir)
     cache = caches.folder_for(policy.project or workdir, machine)
-    env = _inherited(machine, policy, agent) | caches.variables(cache, machine)
+    withheld = _withheld(machine, policy, agent)
+    env = {name: machine[name] for name in machine.keys() - withheld} | caches.variables(cache, machine)
     if not any(path.name == ".npmrc" for path in policy.read):
         env |= caches.npm_settings(machine, folder.path)
     env |= {**agent.env, "PWD": str(workdir), **process.env}
@@ -53,11 +59,16 @@ def _confine(
     rules, secret = Rules(workdir), [*private.keys(machine), *map(str, logins(machine))]
     rules.hide([*secret, *private.inspans_own(machine, folder.path), *private.socket_folders(machine)])
     rules.hide(private.TEMPORARY, "scratch")
-    env |= _show_programs(rules, argv, env, workdir)
-    guarded = list(_guarded(rules, policy))
+    env |= _show_programs(rules, argv, env, workdir, policy.project or workdir)
+    folders = list(filter(os.path.isdir, dict.fromkeys(map(rules.real, policy.write))))
+    users = [it for it in folders if rules.access(it) != "hidden"]
+    # Landlock can keep nothing back in a writable folder. In inspan's own, at least, all that appears is the launch's.
+    guarded = list(_guarded(rules, folders if found.bwrap else [it for it in folders if it not in users]))
     rules.allow([folder.path, workdir, *policy.read, *agent.read], "read")
     rules.allow([folder.outputs, cache, *policy.write, *agent.write], "write")
     rules.guard([*guarded, *filter(None, [found.bwrap])])
+    if found.bwrap and (top := rules.real(workdir)) in users and os.listdir(top):  # `git clone URL .` wants it empty.
+        rules.reserve(f"{top}/{name}" for name in private.SETTINGS_FOLDERS)
     _guard_users_home(rules, machine, secret)
     _give_home(rules, agent, narrowly=not found.bwrap)
     rules.hide_if_only_readable(private.sockets())
@@ -69,13 +80,15 @@ def _confine(
         bwrap=found.bwrap,
         rules=rules.needed(),
         watched=sorted(rules.watched),
+        placeholders=rules.placeholders,
+        warnings=[] if policy.agent else list(_tell_of(withheld - process.env.keys())),
         hosts=None if policy.hosts is None else list(policy.hosts),
         upstream={name.lower().removesuffix("_proxy"): machine[name] for name in _PROXIES if machine.get(name)},
     )
     return {"argv": list(argv), "env": env, "sandbox": plan}
 
 
-def _inherited(machine: Mapping[str, str], policy: Policy, agent: Footprint) -> dict[str, str]:
+def _withheld(machine: Mapping[str, str], policy: Policy, agent: Footprint) -> set[str]:
     wanted = [*policy.env, *agent.variables, *_PROXIES]
     withheld = {
         name
@@ -85,22 +98,37 @@ def _inherited(machine: Mapping[str, str], policy: Policy, agent: Footprint) -> 
     }
     if any(name.startswith("GIT_CONFIG_") for name in withheld):
         withheld.add("GIT_CONFIG_COUNT")  # Git refuses to run with a part of that list.
-    return {name: value for name, value in machine.items() if name not in withheld}
+    return withheld
 
 
-def _show_programs(rules: Rules, argv: Sequence[str], env: Mapping[str, str], workdir: Path) -> dict[str, str]:
+def _tell_of(withheld: set[str]) -> Iterator[str]:
+    """A test may skip itself for want of one."""
+    if names := sorted(it for it in withheld if not (it in private.SOCKET_VARIABLES or _OF_AN_AGENT.match(it))):
+        listed = ", ".join(names[:_MOST_NAMED]) + (" and more" if names[_MOST_NAMED:] else "")
+        yield f"the sandbox keeps these secret variables from commands: {listed}. If a test needs one, pass --env NAME"
+
+
+def _show_programs(
+    rules: Rules, argv: Sequence[str], env: Mapping[str, str], workdir: Path, project: Path
+) -> dict[str, str]:
     """Programs may be installed in a folder that is hidden or private. Returns the PATH that finds them inside."""
     folders = env.get("PATH", os.defpath).split(os.pathsep)
     program = shutil.which(argv[0], path=os.pathsep.join(folders)) or "/"
     needed = [sys.prefix, sys.base_prefix, _INSTALLED_IN, program, *_git_folders(workdir)]
     needed += [*(it for it in folders if it.startswith("/")), *map(rules.real, private.SYSTEM_NEEDS)]
-    texts = {*argv, *env.values(), *needed, *map(rules.real, needed), _borrowed_from(workdir)}
-    rules.show(
-        path for path in set(_IN_TEMPORARY.findall("\n".join(texts))) if os.path.isdir(path) or os.path.isfile(path)
-    )
+    # Of the user's /tmp, only inputs. A path that a command writes must be its own, or it would read a stale file.
+    inputs = [*needed, *map(rules.real, needed), *map(rules.real, (workdir, project)), _borrowed_from(workdir), *argv]
+    inputs += (it for name in filter(_NAMES_AN_INPUT.search, env) for it in env[name].split(os.pathsep))
+    inputs += filter(_is_program, _IN_TEMPORARY.findall("\n".join([*argv, *env.values()])))
+    tops = {top[0] for top in map(_TOP_IN_TEMPORARY.match, inputs) if top}
+    rules.show(path for path in tops if os.path.isdir(path) or os.path.isfile(path))
     rules.show(needed)
     # A version manager may keep its links in /run.
     return {"PATH": os.pathsep.join(rules.real(it) if it[:1] == "/" and rules.is_unseen(it) else it for it in folders)}
+
+
+def _is_program(path: str) -> bool:
+    return os.path.isfile(path) and (path.endswith(_SCRIPTS) or os.access(path, os.X_OK))
 
 
 def _git_folders(workdir: Path) -> list[str]:
@@ -119,11 +147,10 @@ def _borrowed_from(workdir: Path) -> str:
     return excerpt(alternates, 5000).partition("\n")[0] if os.path.isfile(alternates) else ""
 
 
-def _guarded(rules: Rules, policy: Policy) -> Iterator[str]:
-    folders = set(map(rules.real, policy.write))
+def _guarded(rules: Rules, folders: Sequence[str]) -> Iterator[str]:
     # A repository in inspan's own folders is a throwaway, which its owner disarms.
     throwaways = {it for it in folders if it.endswith("/.git") and rules.access(it) == "hidden"}
-    for folder in filter(os.path.isdir, folders - throwaways):
+    for folder in {*folders} - throwaways:
         yield from private.settings_in(folder)
         if f"{folder}/.git" not in throwaways:
             yield from private.obeyed_by_git(folder)

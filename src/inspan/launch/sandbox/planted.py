@@ -1,4 +1,4 @@
-"""A name that does not exist cannot be guarded without leaving litter in its place. So it is watched.
+"""A missing file cannot be guarded without leaving litter in its place. So it is watched.
 
 What appears there is renamed and never deleted, since the user may have made it meanwhile.
 """
@@ -6,11 +6,25 @@ What appears there is renamed and never deleted, since the user may have made it
 from __future__ import annotations
 
 import os
+import re
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 
 from inspan.launch.sandbox.plan import parents
+
+_PLAIN_CONFIG = re.compile(
+    rb"""(\s*(
+        \[(core|user|extensions|lfs|submodule|(remote|branch|submodule)\ "[^"\\\n]*")\]
+        |(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|objectformat|refstorage
+          |name|email|url|fetch|tagOpt|remote|merge|active)\ =\ [^\\\n]*
+    )\n)*+""",
+    re.VERBOSE,
+)
+"""As `git init`, `clone` and `remote add` write it."""
+_LONGEST_PLAIN = 2**16
 
 
 class Planted:
@@ -23,16 +37,18 @@ class Planted:
             # A link on the way could lead to files that the launch had no right to.
             detours = (it for it in parents(watched) if os.path.islink(it) or os.path.isfile(it))
             path = min(detours, key=len, default=watched)
-            if _link(path) == link if link else not _holds_something(path):
+            if _link(path) == link if link else not os.path.lexists(path) or _is_harmless(Path(path)):
                 continue
+            danger = f"{path} appeared during the launch, and could run outside the sandbox"
             try:
                 kept = _rename(path)
                 if link and path == watched:
                     os.symlink(link, path)
             except OSError as error:
-                yield f"inspan: {path} could run outside the sandbox; remove it ({error.strerror})\n"
+                yield f"{danger}; remove it ({error.strerror})"
             else:
-                yield f"inspan: {path} could run outside the sandbox, so it is now {kept}\n"
+                back = shlex.join(["mv", "-T", kept, path])
+                yield f"{danger}, so it was set aside. If you made it, or once you have read it: {back}"
 
 
 def _rename(path: str) -> str:
@@ -49,8 +65,17 @@ def _link(path: str) -> str | None:
     return os.readlink(path) if os.path.islink(path) else None
 
 
-def _holds_something(path: str) -> bool:
-    try:
-        return os.path.islink(path) or bool(os.listdir(path))
-    except OSError:
-        return os.path.lexists(path)
+def _is_harmless(path: Path) -> bool:
+    """Whoever made it: an empty folder, a new repository, or a submodule that its project's own `.git` holds."""
+    with suppress(OSError, ValueError):
+        if path.is_symlink():
+            return False
+        if path.is_dir():
+            return all(path.name == "hooks" and name.endswith(".sample") for name in os.listdir(path))
+        if path.is_file() and path.stat().st_size < _LONGEST_PLAIN:
+            if path.name == ".git":
+                target = os.fsdecode(path.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+                top = next((it for it in path.parent.parents if (it / ".git").exists()), None)
+                return top is not None and (path.parent / target).resolve().is_relative_to(top / ".git")
+            return path.match(".git/config") and bool(_PLAIN_CONFIG.fullmatch(path.read_bytes()))
+    return False

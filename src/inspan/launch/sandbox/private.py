@@ -35,7 +35,8 @@ _KEY_VARIABLES = """
 """.split()
 _NAME_SERVICES = ("/var/lib/sss/", "/run/nscd/")
 
-_SETTINGS = ".claude .codex .gemini .pi .opencode .mcp.json opencode.json opencode.jsonc inspan.toml".split()
+SETTINGS_FOLDERS = (".claude", ".codex", ".gemini", ".pi", ".opencode")
+_SETTINGS = (*SETTINGS_FOLDERS, ".mcp.json", "opencode.json", "opencode.jsonc", "inspan.toml")
 _IN_GIT = ("hooks", "config", "config.worktree", "commondir", "modules")
 _RUN_AT_LOGIN = """
     .profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshenv .zprofile .zshrc .zlogin .gitconfig

@@ -13,6 +13,7 @@ class Rules:
     def __init__(self, workdir: Path) -> None:
         self.by_path: dict[str, Access] = {}
         self.watched: set[str] = set()
+        self.placeholders: list[str] = []
         self._real = {"": ""}
         self._workdir = self.real(workdir)
         self._opened: set[str] = set()
@@ -65,6 +66,14 @@ class Rules:
                 self.watched.add(place)
             if exists and self.is_writable(real):
                 self.by_path[real] = "read"
+
+    def reserve(self, folders: Iterable[str]) -> None:
+        """Keep them as they are, even if that is missing."""
+        for path in folders:
+            if path not in self._opened and not (os.path.islink(path) or os.path.isfile(path)):
+                self.watched.discard(path)
+                self.placeholders.append(path)
+                self.by_path[path] = "read"
 
     def needed(self) -> dict[str, Access]:
         """Less those that hide what is hidden already."""

@@ -29,7 +29,8 @@ class Ending:
         label = archives.label_of(archive)
         try:
             end, time, code, detail = (label["exit"][key] for key in ("end", "time", "code", "detail"))
-            exit = Exit(end, float(time), None if code is None else int(code), str(detail))
+            warnings = tuple(map(str, label["exit"].get("warnings", ())))
+            exit = Exit(end, float(time), None if code is None else int(code), str(detail), warnings=warnings)
             if end in _ENDS:
                 return cls(exit, {stream: int(label["offsets"][stream]) for stream in STREAMS})
         except (KeyError, TypeError, ValueError, OverflowError):

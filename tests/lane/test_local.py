@@ -147,7 +147,8 @@ def test_lanes_run_side_by_side_and_merge_in_turn(project):
         project.cli.finish(controller)
 
     assert len(list(project.path.glob("file-*"))) == 3
-    assert log.read_text().split() == ["0", "0", "0", "1", "1", "1", "2", "3"]
+    counts = log.read_text().split()  # Those in between depend on who shares a batch.
+    assert (counts[:6], counts[-1]) == ([*"000111"], "3")
     assert (project.git("status", "--short"), project.worktrees()) == ("", [])
 
 

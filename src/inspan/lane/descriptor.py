@@ -25,7 +25,7 @@ def _result(report: Json, run_state: str) -> str:
     pull = report["pr"] and f"pull request {report['pr']['url']}"
     if report["stage"] == "done":
         return pull or f"branch only: {report['branch']}"
-    stage = f"{'at' if run_state == 'running' else 'not merged; stopped at'} {report['stage']}"
+    stage = f"{'at' if run_state == 'running' else 'stopped at'} {report['stage']}"
     return f"{stage}; {pull}" if pull else stage
 
 

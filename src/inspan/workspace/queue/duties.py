@@ -95,6 +95,9 @@ def _has_failed(links: Sequence[Link], proofs: Proofs) -> bool:
 
 
 def _provers(links: Sequence[Link]) -> dict[str, Ticket]:
-    """The first change with each of the terms that the last commit must meet. A change's own commit has met its own."""
-    met = {link.ticket.terms for link in links if link.ticket.commit == links[-1].merged}
-    return {it.ticket.terms: it.ticket for it in reversed(links) if it.ticket.terms and it.ticket.terms not in met}
+    """The first change with each of the terms that the last commit must meet. A change has proved its own commit."""
+    provers: dict[str, Ticket] = {}
+    for ticket in (link.ticket for link in links):
+        if ticket.terms and ticket.commit != links[-1].merged:
+            provers.setdefault(ticket.terms, ticket)
+    return provers

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 import pytest
-from ask.project import BROKEN, FIXED, VERIFY, make_project, read, session_of, shell_worker, user_writes
+from ask.project import BROKEN, BUGGY, FIXED, VERIFY, make_project, read, session_of, shell_worker, user_writes
 from click.testing import CliRunner
 from released import assert_pinned
 from support import wait_until
@@ -140,7 +140,7 @@ def test_a_first_turn_can_be_limited_and_its_remedy_finishes_it(cli, project, sc
     worker = scripted_worker({"*": [dear, Act("Fixed.", edits={"auth.py": FIXED})]})
     stopped = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", VERIFY, *limit, "--json", code=2)
     assert len(worker.launches) == 1 and "budget is spent" in stopped.json["error"]
-    assert stopped.json["changed_files"] == ["auth.py"]
+    assert stopped.json["changed_files"] == [] and read(project / "auth.py") == BUGGY
     assert cli(*stopped.err.partition("next: inspan ")[2].split()).out == "Fixed.\n"
 
 
@@ -202,17 +202,16 @@ def test_a_turn_that_cannot_be_recorded_does_not_start(cli):
 
 
 @pytest.mark.parametrize("ending", ["echo fine", "exit 1"])
-def test_a_folder_that_changes_under_read_only_work_fails_at_once_and_stays(cli, project, tmp_path, ending):
-    worker = shell_worker(tmp_path, f"echo once >> touched; {ending}")
+def test_read_only_work_that_writes_fails_and_leaves_no_trace(cli, project, tmp_path, ending):
+    before, worker = state(project), shell_worker(tmp_path, f"echo once >> touched; rm .env; {ending}")
     done = cli("ask", "-p", "look", "--read-only", "--worker", worker, "--json", code=1).json
-    assert done["changed_files"] == ["touched"] and "touched" in done["error"]
-    cli("ask", "--undo", done["session_id"])
-    assert read(project / "touched") == "once\n"
+    assert done["changed_files"] == [] and "touched" in done["error"]
+    assert state(project) == before
 
 
 def test_the_commands_own_log_is_no_change_to_the_folder(cli, project):
     with (project / "log").open("w") as log:
-        assert cli("ask", "-p", "look", "--read-only", "--worker", "cmd:cat", stderr=log).out == "look\n"
+        assert cli("ask", "-p", "look", "--worker", "cmd:cat", "--json", stderr=log).json["changed_files"] == []
     assert "launched" in read(project / "log")
 
 
@@ -223,16 +222,7 @@ def test_verify_sends_its_failure_back_to_the_worker(cli, project, scripted_work
     assert "locked out" in worker.launches[1].prompt
 
 
-def test_what_the_user_saves_while_verify_runs_survives_the_restore(cli, project, scripted_worker):
-    before = state(project)
-    worker = scripted_worker({"*": Act(edits={"auth.py": BROKEN})})
-    verify = "echo mine > test_auth.py; echo mine > mine.txt; exit 1"
-    cli("ask", "-p", "fix", "--worker", worker.name, "--verify", verify, code=1)
-    assert state(project)["auth.py"] == before["auth.py"]
-    assert read(project / "test_auth.py") == read(project / "mine.txt") == "mine\n"
-
-
-def test_a_verify_that_never_passes_restores_the_folder(cli, project, scripted_worker):
+def test_a_verify_that_never_passes_leaves_no_trace(cli, project, scripted_worker):
     before = state(project)
     worker = scripted_worker({"*": Act(edits={"auth.py": BROKEN, "notes.txt": "", "new/x.py": "", ".gitignore": ""})})
     done = cli("ask", "-p", "fix", "--worker", worker.name, "--verify", VERIFY, "--json", code=1).json
@@ -265,14 +255,14 @@ def test_undo_takes_back_turn_after_turn_and_refuses_over_later_edits(cli, proje
     assert "undid turn 1" in worker.launches[-1].prompt
 
 
-def test_an_interrupted_turn_reports_its_edits_and_spares_the_users_when_resumed(cli, project, scripted_worker):
+def test_an_interrupted_turn_keeps_its_edits_aside(cli, project, scripted_worker):
     before = state(project)
     worker = scripted_worker({"*": [Act(edits={"half.py": ""}, hold=True), Act(edits={"auth.py": BROKEN})]})
     process = cli.start("ask", "-p", "fix", "--worker", worker.name, "--verify", VERIFY, "--json")
     worker.wait_for()
     process.send_signal(signal.SIGINT)
     done = cli.finish(process, code=130).json
-    assert (done["status"], done["changed_files"]) == ("interrupted", ["half.py"])
+    assert (done["status"], done["changed_files"]) == ("interrupted", [])
 
     user_writes(project, {"mine.txt": "user"})
     cli("resume", done["session_id"], code=1)
@@ -297,7 +287,10 @@ def test_a_killed_turn_keeps_other_writers_out_and_is_finished_by_resume(cli, pr
     user_writes(project, {"notes.txt": "written after the crash"})
     value = cli("resume", session.ref, "--json").json["value"]
     assert_pinned("ask-value", value)
-    assert (value["response"], value["changed_files"], len(worker.launches)) == ("Fixed.", ["AGENTS.md", "auth.py"], 1)
+    changed = ["AGENTS.md", "auth.py", "notes.txt"]
+    assert (value["response"], value["changed_files"], len(worker.launches)) == ("Fixed.", changed, 1)
+    assert cli("ask", "--undo", session.ref, "--json").json["kept"] == changed, "nothing saw whose they are"
+    assert read(project / "notes.txt") == "written after the crash"
     assert not list(project.rglob("rival"))
     cli(*rival)
 

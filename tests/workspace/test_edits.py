@@ -55,9 +55,9 @@ async def test_read_only_work_keeps_its_own_hooks_and_fails_on_a_change_behind_a
     async with open_run(tmp_path / "run", workdir=folder) as run:
         with pytest.raises(JobFailed, match="not that"):
             await read_only(run, Job("a", "", worker=shell("true"), check=check, prepare=lambda: prepared.append(1)))
-        with pytest.raises(Fail, match=r"reverted: a\.txt"):
+        with pytest.raises(Fail, match=r"dropped: a\.txt"):
             await read_only(run, Job("b", "", worker=shell("echo more >> a.txt; echo prose"), returns=int))
-    assert (len(prepared), (folder / "a.txt").read_text()) == (3, "one\nmore\n")
+    assert (len(prepared), (folder / "a.txt").read_text()) == (3, "one\n")
 
 
 @pytest.mark.parametrize(("other", "refused"), [("src", True), ("src/..", True), ("link/in", True), ("docs", False)])

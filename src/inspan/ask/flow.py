@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ from inspan import Fail, InspanError, PastLaunch, Run, runs
 from inspan._secrets import start_of
 from inspan.ask.transcript import Transcript, Turn
 from inspan.ask.turn import JOB, Answer, ask, observed
-from inspan.workspace import Edits, Restored, snapshots_of, writing
-from inspan.workspace.edits import launches_of
+from inspan.workspace import Aside, Restored, in_place, snapshots_of, writing
+from inspan.workspace.diff import printable, some_of
+from inspan.workspace.swap import InTheWay
+from inspan.workspace.work import Work, launches_of
 
 MAX_NEWS = 20
 _KEPT_CHARS = 4000
@@ -59,7 +62,8 @@ def json_of(answer: Answer, launches: Sequence[PastLaunch] = ()) -> dict[str, An
         "context_tokens": answer.usage.context_tokens,
     }
     fields = {"status": answer.status, "response": answer.response, "changed_files": answer.changed_files}
-    return fields | {"usage": usage, "error": answer.error}
+    whole = {"response_file": str(answer.response_file)} if answer.response_file else {}
+    return fields | {"usage": usage, "error": answer.error} | whole
 
 
 def ending_of(turn: Turn) -> str | None:
@@ -93,6 +97,11 @@ async def _abandon(run: Run, transcript: Transcript, number: int) -> None:
     while any(launch["ended"] is None for launch in runs.find(run.folder).launches()):
         await asyncio.sleep(0.05)
     answer = Answer("interrupted", error="it was stopped before its end", session=transcript.conversation)
+    turn = transcript.turns[number - 1]
+    if turn.verify:
+        async with Aside(_scope(run, number), JOB) as aside:
+            if patch := await aside.discard():
+                answer = replace(answer, error=f"{answer.error}. Its changes were not applied, and are in {patch}")
     _end(run, transcript, number, await observed(_scope(run, number), answer))
 
 
@@ -125,24 +134,22 @@ def _account_of_failure(number: int, turn: Turn, answer: Answer) -> str:
 
 
 async def _undo(run: Run, transcript: Transcript, number: int) -> None:
-    turn, edits = transcript.turns[number - 1], Edits(_scope(run, number), JOB)
+    turn, work = transcript.turns[number - 1], Work(_scope(run, number), JOB, None)
     restored = Restored([], [], None)
-    # What changed during a read-only turn may be the user's.
-    if not turn.read_only and turn.answer and turn.answer["changed_files"]:
+    if not turn.read_only and (work.record.landed or work.record.beyond_undo):
         try:
             with writing(run):
-                if not edits.notes.get("undoing") and (conflicts := await edits.conflicts()):
-                    raise Fail(
-                        f"turn {number} cannot be undone, and nothing was touched: "
-                        f"these files changed since: {', '.join(conflicts)}",
-                        next=f"put them back as the turn left them, then inspan ask --undo {run.id}",
-                    )
-                edits.note(undoing=True)
-                restored = await edits.undo()
-        except InspanError:
+                restored = await work.in_thread(in_place.undo, work)
+        except (InspanError, InTheWay) as error:
             turn.undo_asked = False
             transcript.save(run.folder)
-            raise
+            if isinstance(error, InspanError):
+                raise
+            raise Fail(
+                f"turn {number} cannot be undone, and nothing was touched: "
+                f"these files changed since: {some_of(printable(error.args))}",
+                next=f"put them back as the turn left them, then inspan ask --undo {run.id}",
+            ) from None
         files = ", ".join(restored.paths)[:_KEPT_CHARS]
         _tell_model(transcript, f"The user undid turn {number} of this session. Its changes are gone from: {files}")
     turn.undo_asked = False

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Literal
 
 from inspan import BadCall, Fail, Fallback, Job, JobFailed, Outcome, Reject, Result, Run, Session, Usage, Worker
-from inspan.workspace import Edits, snapshots_of, writing
+from inspan._secrets import start_of
+from inspan.workspace import Aside, Conflict, in_place, snapshots_of, writing
 from inspan.workspace import read_only as do_read_only
-from inspan.workspace.edits import launches_of
+from inspan.workspace.work import Work, launches_of
 
+MAX_RESPONSE_CHARS = 2**20
 MAX_GUIDANCE_CHARS = 64_000
 JOB = "ask"
 
@@ -23,12 +25,14 @@ class Answer:
     response: str = ""
     """The worker's last message, which is partial unless the turn succeeded."""
     changed_files: list[str] = field(default_factory=list)
-    """From the diff. After a restore, the files that it could not take back."""
+    """In the workspace, by the diff."""
     usage: Usage = field(default_factory=Usage)
     """The sum over the turn's launches."""
     error: str | None = None
     session: Session | None = None
     """The conversation to continue with `after`. A turn that did not succeed adds nothing to it."""
+    response_file: Path | None = None
+    """Has all of a response that is too long for `response`, which then has its start."""
 
 
 async def ask(
@@ -45,23 +49,14 @@ async def ask(
 ) -> Answer:
     """Ask a worker to do something in `workspace`, by default the work directory. Call it once in each scope.
 
-    With `verify`, that command's failures go back to the worker, and a turn that does not succeed is undone.
+    With `verify`, the work is done in a copy, and reaches the workspace only once that command passes.
     """
     check_options(prompt, read_only=read_only, verify=verify)
-    folder, edits = snapshots_of(run, workspace).folder, Edits(run, JOB, workspace)
-
-    async def check(result: Result) -> None:
-        await edits.candidate()
-        if result.denied and not verify:
-            doubt = f"it was refused the use of {', '.join(result.denied)}, and nothing shows that it did without"
-            raise Reject(f"{doubt}; give it that access, or have the work verified", final=True)
-        if verify and (failure := (await run.exec(verify, workdir=workspace)).failure):
-            raise Reject(failure)
-
+    folder = snapshots_of(run, workspace).folder
     with nullcontext() if read_only else writing(run, workspace):
         job = Job(
             JOB,
-            _preamble(folder, include) + prompt,
+            _preamble(folder, include, None if verify else after) + prompt,
             key=prompt,  # The worker may edit AGENTS.md, and that makes it no other job.
             worker=worker,
             after=after,
@@ -72,25 +67,59 @@ async def ask(
         try:
             if read_only:
                 result = await do_read_only(run, job)
+            elif verify:
+                result = await _aside(run, job, verify)
             else:
-                result = await run.do(replace(job, prepare=edits.prepare, check=check))
-            answer = Answer("succeeded", result.text, session=_without_preamble(result.session, prompt))
+                result = await _in_place(run, job)
+            answer = _success(result, prompt, Aside(run, JOB, workspace))
         except JobFailed as failure:
             capped = failure.outcome is Outcome.CAPPED
             answer = Answer("max_iterations" if capped else "failed", failure.text, error=failure.reason, session=after)
         except Fail as failure:
             answer = Answer("failed", error=str(failure), session=after)
-        answer = await observed(run, answer, workspace)
-        if verify and answer.status != "succeeded":
-            restored = await edits.undo()
-            left = [path for path in answer.changed_files if path not in restored.paths]
-            answer = replace(answer, changed_files=left, error=f"{answer.error}\n{restored}")
-        return answer
+        return await observed(run, answer, workspace)
+
+
+async def _in_place(run: Run, job: Job) -> Result:
+    work = Work(run, JOB, job.workdir)
+    try:
+        return await run.do(replace(job, prepare=lambda: in_place.begin(work)))
+    finally:
+        await work.in_thread(in_place.end, work)
+
+
+async def _aside(run: Run, job: Job, verify: str) -> Result:
+    async def check(_: Result) -> None:
+        if failure := (await aside.exec(verify)).failure:
+            raise Reject(failure)
+
+    async with Aside(run, JOB, job.workdir) as aside:
+        try:
+            result = await aside.do(replace(job, check=check))
+        except JobFailed as failure:
+            failure.reason = aside.at_home(failure.reason)
+            if patch := await aside.discard():
+                failure.reason += f"\nNothing was applied. The discarded changes are in {patch}"
+            raise
+        try:
+            await aside.apply()
+        except Conflict as conflict:
+            await run.block("conflict", str(conflict))
+    return result
+
+
+def _success(result: Result, prompt: str, aside: Aside) -> Answer:
+    session = _without_preamble(result.session, prompt)
+    if file := result.text_file:
+        with file.open(encoding="utf-8", errors="replace", newline="") as reply:
+            if len(start := reply.read(MAX_RESPONSE_CHARS + 1)) > MAX_RESPONSE_CHARS:
+                return Answer("succeeded", start_of(start, MAX_RESPONSE_CHARS), session=session, response_file=file)
+    return Answer("succeeded", aside.at_home(result.text), session=session)
 
 
 def check_options(prompt: str, *, read_only: bool, verify: str | None) -> None:
     if not prompt.strip():
-        raise BadCall("the prompt is empty; give one with -p TEXT, or on stdin")
+        raise BadCall("the prompt is empty; give one as an argument, or on stdin")
     if verify is not None and not verify.strip():
         raise BadCall("--verify is empty; give a command such as 'pytest -q'")
     if verify and read_only:
@@ -115,7 +144,9 @@ def read_guidance(folder: Path) -> str:
 async def observed(run: Run, answer: Answer, workspace: Path | None = None) -> Answer:
     """`answer` with the diff and the spending of the launches that have ended."""
     usage = sum((launch.usage for launch in launches_of(run, JOB)), Usage())
-    return replace(answer, changed_files=(await Edits(run, JOB, workspace).diff()).paths, usage=usage)
+    async with Aside(run, JOB, workspace) as aside:
+        await aside.diff()
+    return replace(answer, changed_files=aside.in_folder, usage=usage)
 
 
 def _without_preamble(session: Session, prompt: str) -> Session:
@@ -125,8 +156,10 @@ def _without_preamble(session: Session, prompt: str) -> Session:
     return session
 
 
-def _preamble(folder: Path, include: Sequence[Path]) -> str:
+def _preamble(folder: Path, include: Sequence[Path], after: Session | None) -> str:
     """Harnesses differ in which files they read by themselves, and a plain command reads none."""
     text = read_guidance(folder)
     guidance = f"The project's guidance, from AGENTS.md:\n<guidance>\n{text}\n</guidance>\n\n" if text else ""
+    if after and after["native"] and after["workdir"] != str(folder):  # Its own session is full of the old paths.
+        guidance += f"Your last turn was in {after['workdir']}. From now on, use only your current directory.\n\n"
     return guidance + (f"Other folders that you may use: {', '.join(map(str, include))}\n\n" if include else "")

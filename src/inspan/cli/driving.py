@@ -25,6 +25,7 @@ from inspan.cli.flags import (
 )
 from inspan.cli.output import ExitCode, complain, exit_code_of, show_json
 from inspan.runs.answers import MAX_ANSWER_CHARS
+from inspan.runs.places import stores_folder
 from inspan.runs.shipped import descriptor_of
 
 
@@ -162,6 +163,10 @@ def rm(ref: str, as_json: bool) -> None:
         from inspan.workspace.worktrees import remove_checkouts
 
         kept += [line for line in asyncio.run(remove_checkouts(stored.folder)) if line not in kept]
+    if stores_folder().exists():
+        from inspan.workspace.applying import sweep
+
+        sweep()
     complain("\n".join((f"run {stored.ref} is deleted", *kept)))
     if as_json:
         show_json({"removed": stored.ref})

@@ -13,7 +13,7 @@ from inspan.core.model.policy import Policy
 from inspan.core.model.progress import Progress, Watcher
 from inspan.core.model.worker import Fallback, Worker, choices
 from inspan.core.store.ledger import Ledger
-from inspan.runs.places import checkouts_folder, ref_of
+from inspan.runs.places import checkouts_folder, ref_of, stores_folder
 from inspan.runs.settings import Settings
 from inspan.runs.workers import default_worker, find_worker, parse_worker
 
@@ -45,11 +45,10 @@ class Confinement:
             return blocker
         settings = self.settings
         project, write = Path(settings.workdir or settings.cwd), [*map(Path, settings.allow_write)]
-        if writes_in and writes_in.is_relative_to(checkouts_folder()):
-            # What is opened in the project is open in its checkouts. Their repositories are throwaways, which are
-            # disarmed before git is run on them outside.
+        if writes_in and (throwaways := _throwaways_of(writes_in)):
+            # What is opened in the project is open in its checkouts and copies.
             mirrored = [writes_in / path.relative_to(project) for path in write if path.is_relative_to(project)]
-            write += [*mirrored, writes_in / ".git"]
+            write += [*mirrored, *throwaways]
         return Policy(
             write=tuple(write),
             read=(*map(Path, settings.allow_read), *self._workflow_file()),
@@ -85,6 +84,16 @@ class Confinement:
             self._has_told_of_gaps = True
             self.watch(Progress("warning", text=mechanism.gaps))
         return None
+
+
+def _throwaways_of(folder: Path) -> list[Path]:
+    """What else may be written by work in a checkout or a copy. Git is never run outside on what it leaves there."""
+    if folder.is_relative_to(checkouts_folder()):
+        return [folder / ".git"]
+    if folder.is_relative_to(stores := stores_folder()):
+        copy = stores.joinpath(*folder.relative_to(stores).parts[:3])
+        return [path for path in (copy, copy / ".git", copy.with_name(".inspan")) if path.exists()]
+    return []
 
 
 def _is_agent(worker: Worker | None) -> bool:

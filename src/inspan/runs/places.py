@@ -29,6 +29,11 @@ def checkouts_folder() -> Path:
     return home() / "worktrees"
 
 
+def stores_folder() -> Path:
+    """Has a store for each folder that was worked on: its snapshots, and its copies as `STORE/NUMBER/NAME`."""
+    return home() / "folders"
+
+
 def start_directory(folder: Path, cwd: str) -> Path:
     if not Path(cwd).is_dir():
         remedy = f"mkdir -p {shlex.quote(cwd)} && inspan resume {shlex.quote(ref_of(folder))}"

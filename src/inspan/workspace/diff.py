@@ -5,16 +5,22 @@ from __future__ import annotations
 import os
 import stat
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from copy import copy
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeAlias
 
 from inspan._disk import replacing
 from inspan.workspace.entries import Changes, Entry
 from inspan.workspace.objects import Objects
 
 MAX_TEXT_BYTES = 200_000
+MAX_PATCHED_BYTES = 16 * 2**20
+"""Git holds several copies of a file in memory to compare or merge it."""
 _PATHS_IN_MESSAGE = 50
+
+Version: TypeAlias = tuple[str, bytes] | None
+"""A mode as git spells it, and content. None if there is no file."""
 
 
 class Diff:
@@ -32,6 +38,15 @@ class Diff:
         """Files and links that were added, deleted, edited or given another mode. A rename is both its names."""
         return printable(self._changes)
 
+    def _versions(self) -> Iterator[tuple[str, Version, Version]]:
+        """Each file's real name, with what it was and what it is."""
+        with copy(self._objects) as objects:
+
+            def version(entry: Entry | None) -> Version:
+                return (_git_mode(entry.mode), objects.read(entry.id)) if entry and not entry.is_dir else None
+
+            yield from ((path, version(old), version(new)) for path, (old, new) in self._changes.items())
+
     def text(self) -> str:
         """The patch, for reading: it leaves out binary content, and says so if it is cut short."""
         with tempfile.TemporaryFile() as file:
@@ -41,14 +56,16 @@ class Diff:
             return f"{text}\n[the rest of the diff is left out]\n" if file.read(1) else text
 
     def save(self, path: Path) -> None:
-        """Write the whole patch, in the form that `git apply` takes."""
+        """Write the whole patch, less files of over 16 MiB, in the form that `git apply` takes."""
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
             self._write(file, "--binary")
 
     def _write(self, file: IO[bytes], *options: str) -> None:
-        held = {path: change for path, change in self._changes.items() if all(entry.held for entry in change if entry)}
-        if held:
+        held = {path: change for path, change in self._changes.items() if change.held}
+        sizes = self._objects.sizes({it.id for pair in held.values() for it in pair if it and not it.is_dir})
+        large = {blob for blob, size in sizes.items() if size > MAX_PATCHED_BYTES}
+        if held := {path: change for path, change in held.items() if not any(it.id in large for it in change if it)}:
             old = self._tree({path: change.old for path, change in held.items()})
             new = self._tree({path: change.new for path, change in held.items()})
             self._objects.git_into(file, "diff-tree", "-r", "--patch", "--find-renames", *options, old, new)

@@ -2,36 +2,19 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from inspan import BadCall, Fail, Job, JobFailed, Outcome, PastLaunch, Reject, Result, Run
+from inspan import Outcome, PastLaunch, Reject, Run
 from inspan._threads import in_thread
-from inspan.runs import home
-from inspan.workspace import records
-from inspan.workspace.diff import Diff, some_of
+from inspan.workspace.diff import Diff
 from inspan.workspace.journal import Journal
 from inspan.workspace.restore import Restored
-from inspan.workspace.snapshots import Snapshots
+from inspan.workspace.snapshots import snapshots_of
+from inspan.workspace.work import launches_of
 
 T = TypeVar("T")
-
-
-def snapshots_of(run: Run, folder: Path | None = None) -> Snapshots:
-    """Snapshots of `folder` (by default the work directory), kept with the run. Each scope is a series of its own."""
-    if not run.local:
-        raise BadCall("this workflow reads the folder that its workers use, so they must run on this machine")
-    store = run.folder / "snapshots" / (records.file_name(str(folder)) if folder else "workdir")
-    return Snapshots(run.workdir / (folder or ""), store, exclude=[run.folder, home()], _series=run.prefix)
-
-
-def launches_of(run: Run, name: str) -> list[PastLaunch]:
-    """The ended launches of one job. `run.launches` adds those of the jobs below it, such as `NAME/judge`."""
-    depth = (run.prefix + name).count("/")
-    return [launch for launch in run.launches(name) if launch.job.count("/") == depth]
 
 
 class Edits:
@@ -107,47 +90,3 @@ class Edits:
     async def _in_thread(self, work: Callable[..., T], *args: object, **options: object) -> T:
         with self._run.working:
             return await in_thread(work, *args, **options)
-
-
-async def read_only(run: Run, job: Job) -> Result:
-    """`run.do(job)` with read access. If its worker cannot be held to that and its folder changes, raises `Fail`.
-
-    Nothing is reverted, because the change may be the user's.
-    """
-    edits = Edits(run, job.name, job.workdir)
-
-    async def fail_if_changed() -> None:
-        if diff := await edits.diff():
-            edits.note(told=True)
-            message = f"the folder changed during read-only work, and nothing was reverted: {some_of(diff.paths)}"
-            raise Fail(message, next=run.command("resume", "--redo", run.prefix + job.name))
-
-    async def prepare() -> None:
-        # A launch that crashed, or whose answer had the wrong form, never reached the check.
-        if not edits.notes.get("told"):
-            await fail_if_changed()
-        await _call(job.prepare)
-        worker = job.worker or run.worker
-        if edits.notes or not (worker.enforces_read or run.confines(worker)):
-            await edits._open(afresh=True)
-
-    async def check(result: Result) -> None:
-        try:
-            await fail_if_changed()
-        except Fail as changed:
-            raise Reject(str(changed), final=True) from None
-        if result.denied and not job.check:
-            run.say(f"{job.name} was refused the use of {', '.join(result.denied)}")
-        return await _call(job.check, result)  # type: ignore[no-any-return]
-
-    try:
-        return await run.do(replace(job, access="read", prepare=prepare, check=check))
-    except JobFailed:
-        await fail_if_changed()
-        raise
-
-
-async def _call(hook: Any, *args: object) -> Any:
-    """Call a job's own hook, sync or async, without blocking other jobs."""
-    value = hook and await in_thread(hook, *args)
-    return await value if inspect.isawaitable(value) else value

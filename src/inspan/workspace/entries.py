@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -44,10 +44,28 @@ class Change(NamedTuple):
     def of_file(self) -> bool:
         return any(entry and not entry.is_dir for entry in self)
 
+    @property
+    def held(self) -> bool:
+        return all(entry.held for entry in self if entry)
+
 
 Changes: TypeAlias = dict[str, Change]
 Listing: TypeAlias = dict[str, Sequence[Any]]
 """Name to the fields of an `Entry`. Few of a large directory's are ever looked at, so they stay as JSON gave them."""
+
+
+def joined(earlier: Changes, later: Changes) -> Changes:
+    both = earlier | {path: Change(earlier.get(path, change).old, change.new) for path, change in later.items()}
+    return {path: change for path, change in both.items() if change.old != change.new}
+
+
+def opposite(changes: Changes) -> Changes:
+    return {path: Change(new, old) for path, (old, new) in changes.items()}
+
+
+def changes_from(stored: Mapping[str, Any]) -> Changes:
+    """From their JSON."""
+    return {path: Change(*(entry and Entry(*entry) for entry in pair)) for path, pair in stored.items()}
 
 
 def read_entry(path: Path | str, name_content: Callable[[int, Iterable[bytes]], str]) -> Entry | None:

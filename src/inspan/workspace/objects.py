@@ -6,7 +6,7 @@ import hashlib
 import os
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Self, cast
@@ -19,6 +19,10 @@ _SETTINGS = {
     "core.attributesFile": os.devnull,
     "core.excludesFile": os.devnull,
     "core.compression": "1",
+    # These three bound git's memory, whatever the size of a file.
+    "core.bigFileThreshold": "8m",
+    "core.packedGitWindowSize": "8m",
+    "core.packedGitLimit": "32m",
     "core.protectNTFS": "false",
     # Git syncs a pack to disk, but not a loose object.
     "fastimport.unpackLimit": "0",
@@ -86,6 +90,11 @@ class Objects:
     def write_chunks(self, size: int, chunks: Iterable[bytes]) -> str:
         self._writer = self._writer or self._start("fast-import", "--quiet", "--depth=0")
         return blob_id(size, self._sent(cast("IO[bytes]", self._writer.stdin), size, chunks))
+
+    def sizes(self, blobs: Collection[str]) -> dict[str, int]:
+        asked = "\n".join(blobs).encode()
+        listed = self.git("cat-file", "--batch-check=%(objectsize)", stdin=asked).splitlines() if blobs else []
+        return {blob: int(size) if size.isdigit() else 0 for blob, size in zip(blobs, listed, strict=True)}
 
     def read(self, blob: str) -> bytes:
         return b"".join(self.read_chunks(blob))

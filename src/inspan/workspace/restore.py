@@ -55,7 +55,7 @@ def look(path: Path) -> Entry | None:
 
 
 def can_take_back(path: Path, change: Change) -> bool:
-    return all(entry.held for entry in change if entry) and look(path) in (change.new, *_halfway(change))
+    return change.held and look(path) in (change.new, *_halfway(change))
 
 
 def _unlock_directory(path: Path, change: Change) -> None:
@@ -89,7 +89,8 @@ def _put_back(path: Path, change: Change, objects: Objects) -> None:
             return
         with _draft_beside(path) as draft:
             if can_take_back(path, change):
-                _write(draft, old, objects)
+                write(draft, old, objects)
+                give_to_owner(draft, path)
                 draft.replace(path)
 
 
@@ -113,7 +114,7 @@ def _draft_beside(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _write(draft: Path, entry: Entry, objects: Objects) -> None:
+def write(draft: Path, entry: Entry, objects: Objects) -> None:
     if stat.S_ISLNK(entry.mode):
         draft.symlink_to(os.fsdecode(objects.read(entry.id)))
         return
@@ -122,6 +123,13 @@ def _write(draft: Path, entry: Entry, objects: Objects) -> None:
         file.flush()
         os.fchmod(file.fileno(), stat.S_IMODE(entry.mode))
         os.fsync(file.fileno())
+
+
+def give_to_owner(draft: Path, place: Path) -> None:
+    """What root writes for a person stays that person's: it gets the owner of `place`, or of the folder above."""
+    status = next(it for it in (place, *place.parents) if os.path.lexists(it)).lstat()
+    with suppress(PermissionError):
+        os.lchown(draft, status.st_uid, status.st_gid)
 
 
 def _halfway(change: Change) -> tuple[None, ...]:

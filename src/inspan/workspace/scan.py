@@ -40,6 +40,9 @@ class Scan:
     """Whether what `earlier` says about ignored names still holds."""
     learning: bool
     """Whether this is the first pass, which gathers the rules as it descends."""
+    reads: bool = True
+    """If not, a file is known by its size and time alone."""
+    max_paths: int = MAX_PATHS
 
     def run(self) -> dict[str, Seen]:
         """Every directory by its path; the top is "". `earlier` is left as it was."""
@@ -49,7 +52,7 @@ class Scan:
         level = [""]
         while level:
             level = self._visit(level)
-            if sum(len(seen["stamps"]) for seen in self._seen.values()) > MAX_PATHS:
+            if sum(len(seen["stamps"]) for seen in self._seen.values()) > self.max_paths:
                 raise BadCall(f"{self.folder} holds over {MAX_PATHS:,} paths; name a smaller folder, or ignore some")
         for directory in reversed(self._seen):
             self._seen[directory]["id"] = self._store(directory)
@@ -117,13 +120,17 @@ class Scan:
             status = os.lstat(path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        if stat.S_ISDIR(status.st_mode):
+        if stat.S_ISDIR(status.st_mode) or not self.reads:
             return unread(status)
-        # A second write within one tick of the file system's clock would leave the stamp as it is.
-        tick = _SECOND // 20 if status.st_ctime_ns % _SECOND else 2 * _SECOND
-        if status.st_ctime_ns + tick > self._started:
+        if is_too_fresh(status, self._started):
             stamps[name] = _DISTRUSTED
         return read_entry(path, self.objects.write_chunks)
+
+
+def is_too_fresh(status: os.stat_result, now_ns: int) -> bool:
+    """A second write within one tick of the file system's clock would leave the status as it is."""
+    tick = _SECOND // 20 if status.st_ctime_ns % _SECOND else 2 * _SECOND
+    return status.st_ctime_ns + tick > now_ns
 
 
 def _stamp_all(directory: str) -> tuple[dict[str, int], list[str]]:

@@ -90,4 +90,5 @@ def process_for(
     }
     if brief.schema is not None:
         protocol["INSPAN_SCHEMA"] = str(folder.schema)
-    return Process(invocation.argv, {**invocation.env, **protocol}, workdir, job.timeout, job.stall, policy)
+    env = {**(job._stand_in._env if job._stand_in else {}), **invocation.env, **protocol}
+    return Process(invocation.argv, env, workdir, job.timeout, job.stall, policy)

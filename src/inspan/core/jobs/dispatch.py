@@ -81,6 +81,8 @@ class Dispatcher:
         site, job, fork = self.site, history.job, self._session_to_fork(history, worker)
         folder = LaunchFolder.of(site.folder, os.urandom(8).hex())
         prompt = briefing.full_prompt(history, folder, forked=fork is not None)
+        if job._stand_in and getattr(worker, "footprint", None):  # A plain command may take its prompt for data.
+            prompt += f"\n\n{job._stand_in._notice}"
         schema = None if job.returns is None else schema_of(job.returns)
         cost_left, confined = self.admission.cost_left(), allowed is not None
         brief = Brief(job, prompt, folder, history.workdir, schema, fork, cost_left, site.env, confined)

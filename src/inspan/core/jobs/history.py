@@ -28,13 +28,17 @@ class History:
     name: str
     """With its scope."""
     job: Job
-    workdir: Path
+    named_workdir: Path
     revision: int = 0
     inputs: Mapping[str, Content] = field(default_factory=dict)
     """With each path pinned."""
     launches: list[Launch] = field(default_factory=list)
     why_new: str = "it has not run"
     result: Result | None = None
+
+    @property
+    def workdir(self) -> Path:
+        return self.job._stand_in.path if self.job._stand_in else self.named_workdir
 
     @property
     def next(self) -> Next:

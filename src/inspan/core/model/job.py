@@ -41,6 +41,21 @@ class AnyWorker(Protocol):
         """Why this worker cannot honour the job or the budget, and what to do instead."""
 
 
+class StandIn(Protocol):
+    """A copy of a job's directory. It is asked after each `prepare`, and is no part of the fingerprint."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def _env(self) -> Mapping[str, str]:
+        """Variables that point tools at the copy."""
+
+    @property
+    def _notice(self) -> str:
+        """What an agent is told of it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Job:
     """One piece of work for a worker, and what its result must satisfy."""
@@ -79,6 +94,7 @@ class Job:
     """Seconds that a launch may go without output."""
     max_turns: int | None = None
     """Model requests allowed in one launch. A worker that cannot enforce it refuses the job."""
+    _stand_in: StandIn | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         check_name(self.name)

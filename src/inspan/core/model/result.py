@@ -39,6 +39,8 @@ class Result:
     _earlier: Session | None = field(repr=False)
     _native: Mapping[str, Any] | None = field(repr=False)
     _note: Callable[[dict[str, Any]], None] | None = field(default=None, repr=False)
+    _env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """For commands in `workdir`."""
 
     def note(self, **facts: object) -> None:
         """In the job's check: keep what it found. That is committed with the verdict, so a replay has it too."""
@@ -52,6 +54,11 @@ class Result:
         if isinstance(self._message, Path):
             return self._message.read_bytes().decode(errors="replace")
         return self._message
+
+    @property
+    def text_file(self) -> Path | None:
+        """Where a final message of over 64 kB is, as UTF-8."""
+        return self._message if isinstance(self._message, Path) else None
 
     @property
     def session(self) -> Session:

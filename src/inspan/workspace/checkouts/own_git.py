@@ -27,7 +27,7 @@ _QUIET = {"gc.auto": "0", "maintenance.auto": "false", "core.fsmonitor": "false"
 """Each starts a process in the background."""
 _OF_FILTERS = ("git-crypt", "crypt")
 """These hold the keys and scripts of git-crypt and transcrypt, without which their filters fail."""
-_COPIED_FILES = ("shallow", "info/attributes", "info/exclude", *_OF_FILTERS)
+COPIED_FILES = ("shallow", "info/attributes", "info/exclude", *_OF_FILTERS)
 _NO_CTIME = ("core.trustCtime", "false")
 """Watching a set-up changes that time of its files."""
 NO_PUSH = "/pushing/is/off/in/this/checkout"
@@ -67,7 +67,7 @@ class OwnGit:
         repository = self.checkout.repository
         wanted = (*self._base_refs, "refs/tags") if guarded else ("refs/heads", "refs/remotes", "refs/tags")
         refs = await repository.git("for-each-ref", "--format=%(objectname) %(refname)", *wanted)
-        settings = await _settings(repository, long_ids=len(head) > 40, pushes=not guarded)
+        settings = await settings_of(repository, long_ids=len(head) > 40, pushes=not guarded)
         texts = {
             "config": config_of(settings),
             "objects/info/alternates": f"{repository.git_dir}/objects\n",
@@ -132,7 +132,7 @@ class OwnGit:
         for name in ("hooks", "info"):
             (folder / name).mkdir(parents=True)
         shutil.copy2(self.checkout.index, folder / "index")
-        self._copy(_COPIED_FILES)
+        self._copy(COPIED_FILES)
         self._settings.write_bytes(os.fsencode(texts["config"]))
         for name, text in texts.items():
             self._append(name, text)
@@ -149,7 +149,7 @@ class OwnGit:
             file.write(os.fsencode(text))
 
 
-async def _settings(repository: Repository, *, long_ids: bool, pushes: bool) -> list[Setting]:
+async def settings_of(repository: Repository, *, long_ids: bool, pushes: bool) -> list[Setting]:
     """The repository's own, and those that the user's files give it by its place, through `includeIf`."""
     everywhere = await _listed(repository, {"GIT_DIR": os.devnull})
     settings = [

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from inspan.workspace.checkouts.files import Checkout, delete
+from inspan.workspace.repository import Repository
 
 _NOT_THE_PROJECTS = re.compile(r"HOME|(OLD)?PWD|_|(XDG|INSPAN|GIT)_\w+")
 _HOME = re.compile(r"^(~|\$HOME|\$\{HOME\})(?=/|$)")
@@ -22,10 +23,17 @@ _LINK_DEPTH = 2
 
 async def variables(checkout: Checkout, *, sets_up: bool = False) -> dict[str, str]:
     """Those that differ from the controller's. A set-up is pointed at an environment that it has yet to make."""
-    root, venv, hook = checkout.repository.root, checkout.path / ".venv", await _python_hook(checkout)
+    repository, own_venv = checkout.repository, sets_up or (checkout.path / ".venv/bin").is_dir()
+    homes = [repository.root, *await worktrees_of(repository)]
+    return pointing_at(checkout.path, homes, checkout.for_commands(""), own_venv=own_venv)
+
+
+def pointing_at(path: Path, homes: Sequence[Path], tools: Path, *, own_venv: bool) -> dict[str, str]:
+    """Variables under which `path` is used in place of `homes`, the first of which is the user's. Writes in `tools`."""
+    root, venv, hook = homes[0], path / ".venv", _python_hook(tools / "python", [path, *homes])
 
     def moved(entry: str) -> str:
-        there = checkout.path / os.path.relpath(entry, root) if Path(entry).is_relative_to(root) else None
+        there = path / os.path.relpath(entry, root) if Path(entry).is_relative_to(root) else None
         return str(there) if there and there.exists() else entry
 
     found = {
@@ -38,7 +46,7 @@ async def variables(checkout: Checkout, *, sets_up: bool = False) -> dict[str, s
     def put_first(name: str, folder: Path) -> None:
         found[name] = os.pathsep.join(filter(None, (str(folder), found.get(name) or os.environ.get(name))))
 
-    if sets_up or (venv / "bin").is_dir():  # Else an installer would write to the environment that the user has active.
+    if own_venv:  # Else an installer would write to the environment that the user has active.
         put_first("PATH", venv / "bin")
         if "VIRTUAL_ENV" in os.environ:
             found["VIRTUAL_ENV"] = str(venv)
@@ -47,7 +55,7 @@ async def variables(checkout: Checkout, *, sets_up: bool = False) -> dict[str, s
     if Path(os.environ.get("GOWORK", "")).is_absolute():  # Its modules are the user's.
         found.setdefault("GOWORK", "off")
     if _cargo_shares_builds():
-        found |= dict.fromkeys(("CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"), str(checkout.for_commands("cargo")))
+        found |= dict.fromkeys(("CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"), str(tools / "cargo"))
     put_first("PYTHONPATH", hook)
     return found | {_HOOK: str(hook)}
 
@@ -142,12 +150,13 @@ def _cargo_shares_builds() -> bool:
     return False
 
 
-async def _python_hook(checkout: Checkout) -> Path:
-    listing = (await checkout.repository.git("worktree", "list", "--porcelain")).split("\n")
-    others = {Path(line.removeprefix("worktree ")) for line in listing if line.startswith("worktree ")}
-    places = (checkout.path, checkout.repository.root, *others)
-    folder = _cleared(checkout.for_commands("python"))
-    folder.mkdir()
+async def worktrees_of(repository: Repository) -> list[Path]:
+    listing = (await repository.git("worktree", "list", "--porcelain")).split("\n")
+    return [Path(line.removeprefix("worktree ")) for line in listing if line.startswith("worktree ")]
+
+
+def _python_hook(folder: Path, places: Sequence[Path]) -> Path:
+    _cleared(folder).mkdir()
     (folder / "places").write_bytes(b"\0".join(os.fsencode(place.resolve()) for place in places))
     (folder / "sitecustomize.py").write_bytes(Path(__file__).with_name("sitecustomize.py").read_bytes())
     return folder

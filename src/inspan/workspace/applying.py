@@ -1,0 +1,168 @@
+"""Bringing changes into a person's folder, all or none, around what they have saved meanwhile."""
+
+from __future__ import annotations
+
+import os
+import stat
+import tempfile
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from inspan import Fail
+from inspan._disk import sync
+from inspan.runs.places import stores_folder
+from inspan.workspace import records, stores
+from inspan.workspace.checkouts.discarding import discard
+from inspan.workspace.diff import MAX_PATCHED_BYTES
+from inspan.workspace.entries import Change, Changes, Entry, changes_from
+from inspan.workspace.git import git
+from inspan.workspace.objects import Objects
+from inspan.workspace.restore import give_to_owner, look, write
+from inspan.workspace.snapshots import Snapshots
+from inspan.workspace.swap import FileSwap, InTheWay, stamp
+
+_PLAN = "applying.json"
+_TRIES = 3
+
+
+class Conflict(Fail):
+    """The user has changed what the work changes. Nothing was applied."""
+
+    paths: list[str]
+    kept: Path
+    """A folder with the worker's version of each file under `files/`, and all its edits as `changes.patch`."""
+
+    def __init__(self, message: str, paths: list[str], kept: Path, next: str) -> None:
+        super().__init__(message, next=next)
+        self.paths, self.kept = paths, kept
+
+
+def apply(snapshots: Snapshots, changes: Changes, receipt: Path, *, merging: bool) -> Changes:
+    """Returns what it did to the folder, or raises `InTheWay`. It acts once: writing `receipt` is what commits it."""
+    with snapshots._locked():
+        _recover(snapshots._shared)
+        tries = 0
+        while not (done := records.load(receipt)):
+            leaving = {path: stamp(snapshots.folder / path) for path, change in changes.items() if change.of_file}
+            with Objects(snapshots._git_dir) as objects:
+                due = _due(snapshots.folder, objects, changes, merging)
+            plan = _Plan(snapshots.folder, str(receipt))
+            try:
+                plan.carry_out(snapshots, due, {path: leaving[path] for path in due.keys() & leaving.keys()})
+            except InTheWay:  # A file may have been saved just now.
+                if (tries := tries + 1) == _TRIES:
+                    raise
+            finally:
+                _recover(snapshots._shared)
+        return changes_from(done["changes"])
+
+
+def recover(snapshots: Snapshots) -> None:
+    """Take back what a killed controller had half applied."""
+    with snapshots._locked():
+        _recover(snapshots._shared)
+
+
+def sweep() -> None:
+    """Delete the stores, and so the copies, that no run needs any more."""
+    with stores.locked(stores_folder()):
+        for store in stores_folder().glob("[!.]*"):
+            if (store / _PLAN).exists():
+                with stores.locked(store):
+                    _recover(store)
+            if not stores.is_used(store):
+                discard(store, trash=store.parent)
+
+
+@dataclass
+class _Plan(FileSwap):
+    receipt: str
+    made: list[str] = field(default_factory=list)
+    gone: list[str] = field(default_factory=list)
+    """Directories, like `made`. One stays while it holds anything, such as an ignored file."""
+
+    def carry_out(self, snapshots: Snapshots, due: Changes, leaving: dict[str, list[int] | None]) -> None:
+        file = snapshots._shared / _PLAN
+        self._save(file)
+        self.begin()
+        with Objects(snapshots._git_dir) as objects:
+            for path, (_, new) in due.items():
+                if new and not new.is_dir:
+                    (draft := self.new_files / path).parent.mkdir(parents=True, exist_ok=True)
+                    write(draft, new, objects)
+                    give_to_owner(draft, self.checkout / path)
+        self.plan(leaving)
+        modes = {path: new.mode for path, (_, new) in sorted(due.items()) if new and new.is_dir}
+        self.made = [path for path in modes if not (self.checkout / path).is_dir()]
+        self.gone = [path for path, (old, new) in due.items() if old and old.is_dir and not new]
+        self._save(file)
+
+        if obstacles := self.swap_files():
+            raise InTheWay(*obstacles)
+        for path in self.made:
+            if self._make_room(f"{path}/{file.name}"):
+                give_to_owner(self.checkout / path, (self.checkout / path).parent)
+        for path, mode in reversed(modes.items()):
+            if (now := look(self.checkout / path)) and now.is_dir:
+                (self.checkout / path).chmod(stat.S_IMODE(mode) | now.mode & stat.S_ISGID)
+        for parent in filter(Path.is_dir, {(self.checkout / path).parent for path in due}):
+            sync(parent)
+        records.save(Path(self.receipt), changes=due)
+
+    def end(self) -> None:
+        if not (is_committed := Path(self.receipt).exists()):
+            self.undo()
+        for path in sorted(self.gone if is_committed else self.made, reverse=True):
+            with suppress(OSError):
+                (self.checkout / path).rmdir()
+        self.discard()
+
+    def _save(self, file: Path) -> None:
+        records.save(file, **asdict(self) | {"checkout": str(self.checkout)})
+
+
+def _recover(store: Path) -> None:
+    if stored := records.load(store / _PLAN):
+        _Plan(Path(stored.pop("checkout")), **stored).end()
+        (store / _PLAN).unlink()
+
+
+def _due(folder: Path, objects: Objects, changes: Changes, merging: bool) -> Changes:
+    """The changes as they apply to the folder as it is now."""
+    due, conflicts = {}, []
+    for path, (old, new) in changes.items():
+        now = look(folder / path)
+        if now == new or (_is_dir(now) and _is_dir(new) and not _is_dir(old)):
+            continue
+        if now == old or (_is_dir(now) and _is_dir(old) and not _is_dir(new)):
+            due[path] = Change(now, new)
+        elif merging and old and new and now and (merged := _merged(folder / path, objects, old, new)):
+            due[path] = merged
+        elif Change(old, new).of_file or (new and now and not now.is_dir):
+            conflicts.append(path)
+    if conflicts:
+        raise InTheWay(*conflicts)
+    return {path: change for path, change in due.items() if change.old != change.new}
+
+
+def _merged(file: Path, objects: Objects, old: Entry, new: Entry) -> Change | None:
+    """None unless both sides changed one text file, in different lines."""
+    status = file.lstat()
+    if not (all(map(stat.S_ISREG, (old.mode, new.mode, status.st_mode))) and os.access(file, os.R_OK)):
+        return None
+    if max(status.st_size, *objects.sizes({old.id, new.id}).values()) > MAX_PATCHED_BYTES:
+        return None
+    sides = {"users": file.read_bytes(), "base": objects.read(old.id), "workers": objects.read(new.id)}
+    with tempfile.TemporaryDirectory(prefix="inspan-") as scratch:
+        for name, content in sides.items():
+            Path(scratch, name).write_bytes(content)
+        merge = git("merge-file", "--stdout", *sides, cwd=Path(scratch), ok=range(256))
+    if merge.returncode:
+        return None
+    mode = status.st_mode if new.mode == old.mode else new.mode
+    return Change(Entry(status.st_mode, objects.write(sides["users"])), Entry(mode, objects.write(merge.stdout)))
+
+
+def _is_dir(entry: Entry | None) -> bool:
+    return entry is not None and entry.is_dir

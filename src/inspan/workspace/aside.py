@@ -1,0 +1,293 @@
+"""Work that may be refused is done in a private copy, and reaches the user's folder only when it is accepted."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from inspan import BadCall, Completed, Fail, InspanError, Job, JobFailed, Outcome, PastLaunch, Reject, Result, Run
+from inspan._threads import in_thread
+from inspan.workspace import applying, in_place
+from inspan.workspace.applying import Conflict
+from inspan.workspace.checkouts.redirection import keeping_the_hook
+from inspan.workspace.copies import Copy, top_of
+from inspan.workspace.diff import Diff, printable, some_of
+from inspan.workspace.entries import Change, Changes, joined, opposite
+from inspan.workspace.objects import Objects
+from inspan.workspace.restore import take_back
+from inspan.workspace.swap import InTheWay
+from inspan.workspace.work import Record, Work
+
+_TIMEOUT = 1800
+
+
+class Aside:
+    """What the job `name` does to a copy of `folder`. Use it with `async with`. Every call is safe to replay."""
+
+    def __init__(self, run: Run, name: str, folder: Path | None = None) -> None:
+        self._run, self._name = run, name
+        self._work = Work(run, name, folder)
+        self._snapshots = self._work.snapshots
+        self._env: dict[str, str] = {}
+        self._over: Record | None = None
+        """The work that a reader is to see."""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        with suppress(InspanError):  # The copy then stays claimed, with the edits in it.
+            await self._collect()
+        if (copy := self._claimed) and not (self._work.record.begun or self._run.dry_run):
+            copy.release()
+
+    @property
+    def path(self) -> Path:
+        """The folder in the copy."""
+        return self._copy.path if self._copy else self._snapshots.folder
+
+    @property
+    def _notice(self) -> str:
+        return (
+            f"You are working in {self.path}, a private copy of {self._snapshots.folder}. Take any path in that folder "
+            "to mean the same one in the copy, and leave the original alone. Edits to files are kept. Commits and "
+            "changes to ignored files, such as installed packages, are not, and your work is checked without them."
+        )
+
+    @property
+    def launches(self) -> list[PastLaunch]:
+        """Those that the diff is of."""
+        return self._work.launches[self._work.record.first :]
+
+    @property
+    def in_folder(self) -> list[str]:
+        """The files of the diff that the user's folder has."""
+        record = self._work.record
+        return record.undone["kept"] if record.undone else self._snapshots._diff(record.landed).paths
+
+    def at_home(self, text: str) -> str:
+        """With the copy's paths spelt as the user's."""
+        return self._copy.outward(text) if self._copy else text
+
+    async def do(self, job: Job) -> Result:
+        """`run.do(job)` in the copy. Each launch, and each check, finds the edits so far and no other change."""
+
+        async def prepare() -> None:
+            await self._collect()
+            await self._begin(afresh=[it.outcome for it in self._work.launches[-1:]] == [Outcome.ACCEPTED])
+            await _call(job.prepare)
+
+        async def check(result: Result) -> None:
+            await self._collect()
+            if fault := self._fault():
+                raise Reject(fault)
+            await self._lay_out()
+            return await _call(job.check, replace(result, workdir=self.path, _env=self._env))  # type: ignore[no-any-return]
+
+        if job.name != self._name:
+            raise BadCall(f"this Aside is for the job {self._name!r}, not {job.name!r}; make one for each job")
+        return await self._run.do(replace(job, prepare=prepare, check=job.check and check, _stand_in=self))
+
+    async def exec(self, command: str, *, name: str | None = None, only: Collection[str] | None = None) -> Completed:
+        """`run.exec` on the edits, or on those of the files in `only`.
+
+        If it passes on all of them, what it made of the edited files joins the edits, as from a formatter.
+        """
+
+        async def ran(*_: object) -> tuple[int | None, str]:
+            await self._collect()
+            before, copy = await self._lay_out(only)
+            script = keeping_the_hook(copy.inward(command))
+            done = await self._run.exec(script, workdir=copy.path, env=self._env, timeout=_TIMEOUT)
+            if done.ok and only is None:
+                pending, rewritten = self._work.record.pending, await self._work.in_thread(self._since, before, copy)
+                edited = {path: it for path, it in rewritten.items() if path in pending and _is_rewrite(it)}
+                self._work.save(pending=joined(pending, edited))
+            return done.code, done.output
+
+        terms = command, None if only is None else sorted(only)
+        code, output = await (ran() if name is None else self._run.step(name, ran, *terms))
+        return Completed(code, output, command, _TIMEOUT)
+
+    async def read(self, job: Job) -> Result:
+        """As `read_only`, for a job that is to see the edits."""
+
+        async def prepare() -> None:
+            await self._collect()
+            await self._lay_out()
+            await _call(job.prepare)
+
+        if _is_held_to_reading(self._run, job):
+            return await self._run.do(replace(job, access="read", prepare=prepare, _stand_in=self))
+        return await _read_a_copy(self._run, job, self._work.record)
+
+    async def diff(self) -> Diff:
+        """Of the launches that have ended."""
+        await self._collect()
+        return self._snapshots._diff(joined(self._work.record.landed, self._work.record.pending))
+
+    async def apply(self) -> list[str]:
+        """Bring the edits into the folder, all or none, and return their paths. Raises `Conflict`."""
+        await self._collect()
+        work, record = self._work, self._work.record
+        if fault := self._fault():
+            raise Fail(fault, next=self._run.command("resume", "--redo", self._run.prefix + self._name))
+        if record.pending:
+            if self._run.dry_run:
+                await self._run.step(f"{self._name}/apply", lambda: None)  # A dry run lists it, and stops here.
+            try:
+                landed = await work.in_thread(
+                    applying.apply, self._snapshots, record.pending, work.receipt("applied"), merging=True
+                )
+            except InTheWay as obstacles:
+                paths, kept = printable(obstacles.args), await work.in_thread(work.keep, record.pending)
+                message = (
+                    f"nothing was applied, because you changed what the worker changed in: {some_of(paths)}. "
+                    f"Yours are as you left them, and its versions are in {kept}. Copy those over yours, or take back "
+                    "your change to those lines, and resume"
+                )
+                raise Conflict(message, paths, kept, self._run.command("resume")) from None
+            work.save(landed=joined(record.landed, landed), pending={}, base=None, ended=True)
+        return self.in_folder
+
+    async def discard(self) -> str | None:
+        """Give the edits up. Returns the patch that holds them, if there were any."""
+        work = self._work
+        if work.record.pending and not self._run.dry_run:
+            await work.in_thread(applying.recover, self._snapshots)
+            if work.receipt("applied").exists():  # A kill came just after it.
+                await self.apply()
+                return None
+        diff = await self.diff()
+        if work.record.undone:
+            return work.record.undone["patch"]  # type: ignore[no-any-return]
+        patch = self._snapshots.store / "discarded" / work.receipt("discarded").with_suffix(".patch").name
+        if not (self._run.dry_run or work.record.ended):
+            if diff:
+                await work.in_thread(diff.save, patch)
+            work.save(ended=True)
+        return str(patch) if diff else None
+
+    @property
+    def _copy(self) -> Copy | None:
+        last = self._work.record.copy
+        return Copy(self._snapshots.folder, Path(last[0]), last[1]) if last else None
+
+    @property
+    def _claimed(self) -> Copy | None:
+        return copy if (copy := self._copy) and copy.belongs_to(self._work.file) else None
+
+    def _fault(self) -> str | None:
+        if self._work.to_take:
+            return "the copy that it worked in was deleted, and its edits with it"
+        unheld = printable(path for path, change in self._work.record.pending.items() if not change.held)
+        return f"a file that is unreadable or over 512 MiB cannot be changed: {some_of(unheld)}" if unheld else None
+
+    async def _begin(self, *, afresh: bool) -> None:
+        count = len(self._work.launches)
+        if afresh or self._work.record.ended:
+            self._work.record = Record(count)
+        before, _ = await self._lay_out()
+        self._work.save(begun=(before, count))
+
+    async def _collect(self) -> None:
+        """Take the changes of a launch that has ended."""
+        work = self._work
+        if not (before := work.to_take):
+            return
+        if not work.record.copy:  # Release 0.1.0 began it.
+            await work.in_thread(in_place.end, work)
+        elif copy := self._claimed:
+            changes = await work.in_thread(self._since, before, copy)
+            work.save(begun=None, pending=joined(work.record.pending, changes))
+
+    def _since(self, before: str, copy: Copy) -> Changes:
+        return self._snapshots._changes(before, self._take(copy))
+
+    def _take(self, copy: Copy) -> str:
+        copy.make_whole()
+        return self._snapshots._take(copy.path, f"{copy.number}.status")
+
+    async def _lay_out(self, only: Collection[str] | None = None) -> tuple[str, Copy]:
+        """Give a copy the files that the work began on, with its edits, and the user's ignored files as they are."""
+        copy = await self._work.in_thread(self._claim)
+        with self._run.working:
+            self._env = await copy.refresh(self._snapshots._outside)
+        return await self._work.in_thread(self._put_edits, copy, only), copy
+
+    def _claim(self) -> Copy:
+        work, folder = self._work, self._snapshots.folder
+        applying.recover(self._snapshots)
+        work.save()
+        with self._snapshots._locked():
+            copy = Copy.claim(folder, top_of(folder), work.file)
+        work.save(copy=(str(copy.top), copy.number))
+        return copy
+
+    def _put_edits(self, copy: Copy, only: Collection[str] | None) -> str:
+        record, now = self._over or self._work.record, self._take(copy)
+        if not (record.base or self._over):
+            self._work.save(base=now)
+        edits = record.pending
+        if only is not None:
+            named = {path for path in edits if printable([path])[0] in only}
+            above = {str(parent) for path in named for parent in Path(path).parents}
+            edits = {path: change for path, change in edits.items() if path in named or path in above}
+        # After an upgrade or an apply, some of the edits are in the user's folder, and so in the base.
+        left_out = {} if only is None else {path: it for path, it in record.landed.items() if path not in only}
+        wanted = joined(self._snapshots._changes(now, record.base or now), edits | opposite(left_out))
+        if not wanted:
+            return now
+        with Objects(self._snapshots._git_dir) as objects, self._snapshots._locked():
+            take_back(copy.path, objects, opposite(wanted))
+        return self._take(copy)
+
+
+async def read_only(run: Run, job: Job) -> Result:
+    """`run.do(job)` with read access. A worker that cannot be held to that gets a copy; if it writes, raises `Fail`."""
+    if _is_held_to_reading(run, job):
+        return await run.do(replace(job, access="read"))
+    return await _read_a_copy(run, job, None)
+
+
+def _is_held_to_reading(run: Run, job: Job) -> bool:
+    worker = job.worker or run.worker
+    return worker.enforces_read or run.confines(worker)
+
+
+async def _read_a_copy(run: Run, job: Job, over: Record | None) -> Result:
+    async def complaint() -> str | None:
+        diff = await aside.diff()
+        return f"read-only work changed files, in a copy that is dropped: {some_of(diff.paths)}" if diff else None
+
+    async def prepare() -> None:
+        await aside._begin(afresh=True)
+        await _call(job.prepare)
+
+    async def check(result: Result) -> None:
+        if reason := await complaint():
+            raise Reject(reason, final=True)
+        return await _call(job.check, result)  # type: ignore[no-any-return]
+
+    async with Aside(run, job.name, job.workdir) as aside:
+        aside._over = over
+        try:
+            return await run.do(replace(job, access="read", prepare=prepare, check=check, _stand_in=aside))
+        except JobFailed:
+            if reason := await complaint():
+                raise Fail(reason, next=run.command("resume", "--redo", run.prefix + job.name)) from None
+            raise
+
+
+def _is_rewrite(change: Change) -> bool:
+    return change.held and all(entry and not entry.is_dir for entry in change)
+
+
+async def _call(hook: Any, *args: object) -> Any:
+    """Call a job's own hook, sync or async, without blocking other jobs."""
+    value = hook and await in_thread(hook, *args)
+    return await value if inspect.isawaitable(value) else value

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         RunPaused,
     )
     from inspan.core.model.job import Job
+    from inspan.core.model.message import Message, Told
     from inspan.core.model.outcomes import Outcome
     from inspan.core.model.result import JobFailed, PastLaunch, Result
     from inspan.core.model.session import Session
@@ -48,6 +49,7 @@ __all__ = [
     "Job",
     "JobFailed",
     "LockBusy",
+    "Message",
     "OpenCode",
     "Outcome",
     "PastLaunch",
@@ -58,6 +60,7 @@ __all__ = [
     "RunBusy",
     "RunPaused",
     "Session",
+    "Told",
     "Usage",
     "Worker",
     "inside_launch",
@@ -82,6 +85,7 @@ if not TYPE_CHECKING:
                 "RunPaused",
             ),
             "inspan.core.model.job": ("Job",),
+            "inspan.core.model.message": ("Message", "Told"),
             "inspan.core.model.outcomes": ("Outcome",),
             "inspan.core.model.result": ("JobFailed", "PastLaunch", "Result"),
             "inspan.core.run": ("Run",),

@@ -72,7 +72,7 @@ def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as
             raise BadCall("--dry-run lists the work of one run, here; drop --all and --detach")
         return show_dry_run(runs.find(ref), options, as_json=as_json)
     if ref is not None:
-        return _go_on(runs.find(ref), options, detach, as_json)
+        return go_on(runs.find(ref), options, detach, as_json)
     if options.redo:
         raise BadCall("--redo names work of one run; name that run in place of --all")
     codes, statuses, options = [], [], replace(options, same_env=True)
@@ -102,11 +102,12 @@ def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as
 @click.argument("name", shell_complete=names_in_status("decisions"))
 @click.argument("value")
 @click.option("--digest", metavar="D", help="Refuse unless the decision still shows what had this digest.")
+@click.option("--reason", metavar="TEXT", default="", help="Say why. A lane shows the reason for a refusal.")
 @run_options("max_time", "wait", *SANDBOX)
 @detach_flag
 @json_flag
 def answer(
-    ref: str, name: str, value: str, digest: str | None, options: runs.Options, detach: bool, as_json: bool
+    ref: str, name: str, value: str, digest: str | None, reason: str, options: runs.Options, detach: bool, as_json: bool
 ) -> ExitCode:
     """Answer a decision and go on with the run. VALUE is yes or no, text, JSON or @file; @@ begins text with @.
 
@@ -117,12 +118,12 @@ def answer(
     stored = runs.find(ref)
     if stored.has_controller and any(getattr(options, flag) not in (None, ()) for flag in SANDBOX):
         raise BadCall(f"run {stored.ref} is at work in the sandbox that it has; answer without those flags, or cancel")
-    if stored.answer(name, text_of(value, MAX_ANSWER_CHARS), digest=digest):
+    if stored.answer(name, text_of(value, MAX_ANSWER_CHARS), digest=digest, reason=reason):
         complain(f"answered; run {stored.ref} goes on under its own controller")
     elif stored.settings.flow is None:
         complain("answered; a program opened this run, so run that program again")
     else:
-        return _go_on(stored, options, detach, as_json)
+        return go_on(stored, options, detach, as_json)
     if as_json:
         show_json(stored.status())
     return ExitCode.DONE
@@ -167,7 +168,7 @@ def rm(ref: str, as_json: bool) -> None:
         show_json({"removed": stored.ref})
 
 
-def _go_on(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:
+def go_on(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:
     """A shipped workflow's report is printed as its own command prints it."""
     shipped = descriptor_of(stored.settings.flow)
     render = import_module(f"inspan.cli.{shipped.name}").renderer(stored) if shipped else None

@@ -17,6 +17,7 @@ _COMMANDS = {
     "status": ("reporting", "Show a run, or list them all."),
     "logs": ("reporting", "Show what a run's workers did."),
     "answer": ("driving", "Answer a decision, and go on with the run."),
+    "tell": ("tell", "Correct a job or a lane, and keep its work."),
     "cancel": ("driving", "Stop a run and its workers."),
     "rm": ("driving", "Delete a run."),
     "init": ("init", "Find and try a project's set-up and tests, and save them."),

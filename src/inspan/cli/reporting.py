@@ -6,8 +6,9 @@ import json
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from itertools import chain
 from typing import Any
 
 import click
@@ -119,9 +120,11 @@ def logs(ref: str, job: str | None, follow: bool, raw: bool, as_json: bool) -> N
     run = runs.find(ref)
     open_logs: dict[str, LaunchLog] = {}
     settled: set[str] = set()
+    shown: set[int] = set()
     while True:
         more = follow and (run.has_controller or run.has_live_launch)
-        for launch in run.launches(job):
+        launches, messages = run.launches(job), {it["id"]: it for it in run.messages()}
+        for launch in launches:
             if launch["id"] in settled:
                 continue
             began = launch["id"] not in open_logs
@@ -129,22 +132,46 @@ def logs(ref: str, job: str | None, follow: bool, raw: bool, as_json: bool) -> N
             if raw:
                 _copy(log)
             else:
-                for entry in _entries(launch, log, began=began, ended=not more or launch["ended"] is not None):
-                    print(json.dumps(entry) if as_json else inert(f"{one_line(entry['job'])}: {entry['line']}"))
+                new = [messages[it] for it in launch["messages"] if began and it in messages]
+                entries = _entries(launch, log, began=began, ended=not more or launch["ended"] is not None)
+                _print_entries(chain(_told(new, launch, shown), entries), as_json)
             open_logs[launch["id"]] = log
             if launch["outcome"]:
                 settled.add(launch["id"])
                 del open_logs[launch["id"]]
+        if not raw:
+            _print_entries(_told((it for it in messages.values() if _concerns(it, job)), None, shown), as_json)
         sys.stdout.flush()
         if not more:
             return
         time.sleep(_FOLLOW_POLL)
 
 
+def _print_entries(entries: Iterable[Json], as_json: bool) -> None:
+    for entry in entries:
+        line = f"{one_line(entry['job'])}: {entry['line']}" if entry["job"] else entry["line"]
+        print(json.dumps(entry) if as_json else inert(line))
+
+
+def _told(messages: Iterable[Json], launch: Json | None, shown: set[int]) -> Iterator[Json]:
+    """Each message once: before the launch that got it, or else after all that there are."""
+    for message in messages:
+        if message["id"] not in shown:
+            shown.add(message["id"])
+            about = {"job": launch["job"] if launch else message["to"], "launch": launch and launch["id"]}
+            line = "told: " + message["text"].replace("\n", "\n    ")
+            yield about | {"tool": None, "usage": None, "kind": "told", "text": message["text"], "line": line}
+
+
+def _concerns(message: Json, job: str | None) -> bool:
+    return job is None or f"{message['to']}/".startswith(f"{job.removesuffix('/')}/")
+
+
 def _entries(launch: Json, log: LaunchLog, *, began: bool, ended: bool) -> Iterator[Json]:
     about = {"job": launch["job"], "launch": launch["id"], "tool": None, "usage": None}
     if began:
         text = f"attempt {launch['attempt']}, {launch['worker']}" + (f", on {launch['host']}" if launch["host"] else "")
+        text += ", by hand" * launch["by_hand"]
         yield about | {"kind": "launched", "text": text, "line": f"launched {launch['id']}: {text}"}
     for event in log.events(ended=ended):
         yield about | asdict(event) | {"line": describe_event(event).replace("\n", "\n    ")}

@@ -8,5 +8,5 @@ A *pass* is one execution of a workflow, from the top, by one controller. To rea
     jobs/        one job: `loop` tells the story, `supervisor` owns live launches, `verdict` decides every outcome
     calls/       groups, steps, decisions, locks and commands
 
-Those stand on `callbacks` and `reporter`, and on `store/`, `seams/` and `model/`.
+Those stand on `callbacks`, `mailbox` and `reporter`, and on `store/`, `seams/` and `model/`.
 """

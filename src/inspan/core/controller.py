@@ -18,6 +18,7 @@ from inspan.core.activity import Activity
 from inspan.core.callbacks import Callbacks
 from inspan.core.calls.decisions import Decisions
 from inspan.core.calls.groups import Groups
+from inspan.core.calls.handover import Handover
 from inspan.core.calls.locks import Locks
 from inspan.core.calls.shell import Commands
 from inspan.core.calls.steps import Steps
@@ -28,6 +29,7 @@ from inspan.core.jobs.identity import Identity
 from inspan.core.jobs.loop import Jobs
 from inspan.core.jobs.supervisor import Supervisor
 from inspan.core.jobs.verdict import Judge
+from inspan.core.mailbox import Mailbox
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import Blocker, Fail, InspanError, RunPaused, StorageError
 from inspan.core.model.progress import Planned, Watcher
@@ -42,6 +44,7 @@ from inspan.core.store.ledger import Ledger
 
 _TICK = 0.05
 _PAUSED_STATES = {"budget": "exhausted", "cancelled": "cancelled"}
+_ENDS_FOR_GOOD = ("budget", "cancelled", "time", "storage")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,33 +81,41 @@ class Controller:
             ledger.put("value", None)  # What the last pass returned is no report of this one.
         for key in ("ending", "stalled", "cancel"):
             ledger.put(key, None)
-        ledger.commit()
         site = setup.site
         self._setup, self._ledger = setup, ledger
         self._reporter = reporter = Reporter(setup.ref, ledger, setup.watch)
+        self._mailbox = mailbox = Mailbox(ledger, reporter)
+        ledger.commit()
         self._activity = activity = Activity(reporter.resume, setup.dry_run)
         self._callbacks = callbacks = Callbacks(activity, ledger, site.folder)
         self._locks = locks = Locks(setup.locks, activity, reporter)
         self._commands = commands = Commands(setup.commands, site, activity, locks.tie, reporter.resume)
         self._decisions = decisions = Decisions(site, ledger, activity, reporter, setup.wait_for_answers)
-        self._judge = judge = Judge(site.folder, ledger, activity, callbacks, reporter, setup.budget)
+        asks = Handover(decisions, activity, callbacks).wants_a_verdict
+        self._judge = judge = Judge(site.folder, ledger, activity, callbacks, reporter, setup.budget, asks)
         holds = Holds(site.clock, activity, reporter, wait=setup.wait)
         admission = Admission(setup.concurrency, setup.budget, ledger, holds, activity, reporter.resume)
         self._supervisor = supervisor = Supervisor(site, ledger, activity, admission, judge, reporter)
-        dispatcher = Dispatcher(site, ledger, activity, admission, supervisor, callbacks, reporter, locks.tie)
+        dispatcher = Dispatcher(site, ledger, activity, admission, supervisor, callbacks, mailbox, reporter, locks.tie)
         identity = Identity(site, ledger, activity, reporter)
-        jobs = Jobs(identity, dispatcher, supervisor, judge, activity, recheck=setup.recheck)
+        jobs = Jobs(identity, dispatcher, supervisor, judge, activity, mailbox, recheck=setup.recheck)
         groups = Groups(jobs, judge, supervisor, ledger, activity, callbacks, recheck=setup.recheck)
         steps = Steps(ledger, activity, callbacks, reporter)
         self._parts = Parts(
             site, ledger, activity, callbacks, reporter, admission, supervisor, jobs, groups, steps, decisions, locks,
-            commands,
+            commands, mailbox,
         )  # fmt: skip
         self._cancelled = Blocker("cancelled", "the run was cancelled", reporter.resume)
 
     @property
     def is_halted(self) -> bool:
         return self._activity.halted is not None
+
+    @property
+    def owes_a_pass(self) -> bool:
+        """Whether it has ended by itself, with a message that came too late for its job or scope."""
+        halted = self._activity.halted
+        return self._mailbox.has_unread and bool(halted and halted.kind not in _ENDS_FOR_GOOD)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Run]:
@@ -158,6 +169,7 @@ class Controller:
                 if (writes := ledger.outside_writes()) != seen:
                     seen = writes
                     self._decisions.look()
+                    self._mailbox.look()
                     if ledger.get("cancel"):
                         activity.halt(self._cancelled)
                 if max_time is not None and time.monotonic() - started >= max_time:
@@ -209,6 +221,8 @@ class Controller:
         ledger.put("stalled", None)
         if state == "done":
             ledger.cancel_candidates(but=self._judge.undecided)
+            if not self.owes_a_pass:
+                self._mailbox.warn_of_undelivered()
         ledger.drop_unasked(self._callbacks.names, self._callbacks.finished, done=state == "done")
         for decision in ledger.open_decisions():
             if state in ("done", "cancelled") or (decision.name not in self._callbacks.names and state != "failed"):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from inspect import isawaitable
 from pathlib import Path
 from threading import get_ident
@@ -22,10 +23,12 @@ from inspan.core.jobs.admission import Admission
 from inspan.core.jobs.history import History
 from inspan.core.jobs.loop import Jobs
 from inspan.core.jobs.supervisor import Supervisor
+from inspan.core.mailbox import Mailbox
 from inspan.core.model.budget import Usage
 from inspan.core.model.errors import BadCall, Blocker, Fail
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.job import AnyWorker, Content, Job, check_name
+from inspan.core.model.message import Message
 from inspan.core.model.result import JobFailed, PastLaunch, Result
 from inspan.core.model.text import storable
 from inspan.core.model.values import to_json
@@ -55,6 +58,7 @@ class Parts:
     decisions: Decisions
     locks: Locks
     commands: shell.Commands
+    mailbox: Mailbox
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
     thread: int = field(default_factory=get_ident)
 
@@ -65,6 +69,7 @@ class Run:
     def __init__(self, parts: Parts, prefix: str = "") -> None:
         self._parts = parts
         self._prefix = prefix
+        self._scope = prefix.removesuffix("/")
 
     @property
     def id(self) -> str:
@@ -118,9 +123,10 @@ class Run:
         check_name(prefix)
         return Run(self._parts, f"{self._prefix}{storable(prefix)}/")
 
-    def do(self, job: Job) -> Call[Result]:
-        """The job's accepted result. Raises `JobFailed`."""
-        return self._call("do", getattr(job, "name", ""), lambda: self._parts.jobs.result(self._history(job)))
+    def do(self, job: Job, *, messages_after: int | None = None) -> Call[Result]:
+        """The job's accepted result. Raises `JobFailed`. With `messages_after`, it gets this scope's later messages."""
+        result = self._parts.jobs.result
+        return self._call("do", getattr(job, "name", ""), lambda: result(self._history(job, messages_after)))
 
     @overload
     def all(
@@ -167,6 +173,23 @@ class Run:
         ask = self._parts.decisions.ask
         return Question(self._call("decide", name, lambda: ask(self._claim(name), question, show, returns)))
 
+    def reason(self, name: str) -> str:
+        """What the person gave as the reason for their answer to that decision, once `decide` has returned it."""
+        return self._parts.decisions.reasons.get(self._prefix + storable(name), "")
+
+    def listen(self, refusal: str | None = None) -> None:
+        """Have `inspan tell` send this scope what names no job. With a `refusal`, it says that and sends nothing."""
+        self._on_loop(lambda: self._parts.ledger.listen(self._scope, refusal))
+        self._on_loop(self._parts.ledger.commit)
+
+    def messages(self, after: int = 0) -> list[Message]:
+        """Those sent to this scope, with an id above `after`. It reads live state: keep what you take in a step."""
+        return self._on_loop(lambda: self._parts.mailbox.read(self._scope, after))
+
+    def listening(self, after: int = 0) -> AbstractAsyncContextManager[None]:
+        """`async with run.listening(after):` is cancelled, and raises `Told`, once `messages(after)` has any."""
+        return self._parts.mailbox.listening(self._scope, after)
+
     def exec(
         self,
         command: str | Sequence[str],
@@ -196,7 +219,7 @@ class Run:
     def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> Lock:
         """`async with run.lock(name):` takes a turn among all tasks and runs. Without `wait`, raises `LockBusy`."""
         check_name(name)
-        return Lock(self._parts.locks, storable(name), self._prefix.removesuffix("/"), shared, wait)
+        return Lock(self._parts.locks, storable(name), self._scope, shared, wait)
 
     def block(self, kind: str, message: str, next: str | None = None) -> Call[NoReturn]:
         """Suspend this branch for a cause that a person must clear. `next` is the remedy: by default, a resume."""
@@ -209,7 +232,7 @@ class Run:
 
     def say(self, text: str) -> None:
         """Show a line of progress."""
-        self._on_loop(lambda: self._parts.reporter.tell("note", self._prefix.removesuffix("/"), text))
+        self._on_loop(lambda: self._parts.reporter.tell("note", self._scope, text))
 
     def report(self, value: object) -> None:
         """Set what `status` shows for this scope. The run's own is its `value`, until the workflow returns one."""
@@ -217,7 +240,7 @@ class Run:
             encoded = json.loads(to_json(value))
         except ValueError as error:
             raise BadCall(f"a workflow's value must have a JSON form: {error}") from None
-        self._on_loop(lambda: self._parts.ledger.put_report(self._prefix.removesuffix("/"), encoded))
+        self._on_loop(lambda: self._parts.ledger.put_report(self._scope, encoded))
 
     def launches(self, name: str) -> list[PastLaunch]:
         """The ended launches of the job or scope of that name, oldest first, those of earlier revisions too."""
@@ -259,11 +282,12 @@ class Run:
             raise BadCall(f"expected a list of jobs, not {type(jobs).__name__}; for one job, use run.do")
         return [self._history(job) for job in jobs]
 
-    def _history(self, job: Job) -> History:
+    def _history(self, job: Job, messages_after: int | None = None) -> History:
         if not isinstance(job, Job):
             raise BadCall(f"expected a Job(name, prompt), not {job!r:.80}")
-        workdir = self._parts.site.workdir
-        return History(self._claim(job.name), job, workdir / job.workdir if job.workdir else workdir)
+        name, workdir = self._claim(job.name), self._parts.site.workdir
+        inbox = partial(self._parts.mailbox.for_job, name, self._scope, messages_after)
+        return History(name, job, workdir / job.workdir if job.workdir else workdir, inbox)
 
     def _claim(self, name: str) -> str:
         check_name(name)

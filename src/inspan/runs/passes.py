@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import shlex
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from typing import Any
 from inspan._migrations import migrate_workflow_records
 from inspan.core.controller import Controller, Setup
 from inspan.core.model.budget import Budget
-from inspan.core.model.errors import BadCall, Blocker, RunPaused, storage_errors
+from inspan.core.model.errors import BadCall, Blocker, InspanError, RunPaused, storage_errors
 from inspan.core.model.job import check_worker
 from inspan.core.model.progress import Planned, Progress, Watcher
 from inspan.core.model.text import storable
@@ -164,17 +165,24 @@ async def cancel(folder: Path, *, take_over: bool) -> None:
 
 
 async def _call(flow: Flow, args: dict[str, Any], ledger: Ledger, options: Options, hooks: Hooks) -> Any:
-    settings = load_settings(ledger)
-    assert settings
-    async with (
-        _controller(ledger, settings, options, hooks, Path(settings.cwd)) as controller,
-        controller.running() as run,
-    ):
-        hooks.on_start()
-        value = await flow.function(run, **args)
-        if not controller.is_halted:  # What follows a pause that the workflow swallowed is no value of the run.
-            run.report(value)
-    return value
+    while True:
+        settings, began = load_settings(ledger), time.monotonic()
+        assert settings
+        async with _controller(ledger, settings, options, hooks, Path(settings.cwd)) as controller:
+            try:
+                async with controller.running() as run:
+                    hooks.on_start()
+                    value = await flow.function(run, **args)
+                    if not controller.is_halted:  # What follows a pause that the workflow swallowed is no value.
+                        run.report(value)
+                if not controller.owes_a_pass:
+                    return value
+            except InspanError:
+                if not controller.owes_a_pass:
+                    raise
+        left = options.max_time and max(options.max_time - (time.monotonic() - began), 0.001)
+        options = replace(options, redo=(), redo_failed=False, recheck=False, max_time=left)
+        hooks = replace(hooks, on_start=lambda: None)
 
 
 @asynccontextmanager

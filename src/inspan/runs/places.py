@@ -8,7 +8,7 @@ from pathlib import Path
 
 from inspan.core.model.errors import Blocker, RunPaused
 
-OWN_ENTRIES = ("launches", "pinned", "decisions", "commands", "controller.log", "threads.lock")
+OWN_ENTRIES = ("launches", "pinned", "decisions", "commands", "terminals", "controller.log", "threads.lock")
 """What inspan makes, and deletes, in a run's folder, besides its ledger and its lock."""
 
 

@@ -53,6 +53,8 @@ class Descriptor:
     """The paths in its report that the page may show."""
     for_agents: bool = False
     """MCP has a tool that starts it, so an agent may resume it even where it may run no workflow file."""
+    listens: bool = False
+    """It calls `run.listen()`, so a message that names no job is its own even before it has begun."""
     until: Callable[[Json], str | None] = lambda args: None
     """How far a run with these arguments may ship, if it ships at all."""
     cancelled: Callable[[Path], Awaitable[None]] | None = None

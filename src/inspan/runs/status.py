@@ -113,6 +113,8 @@ def launch_json(folder: Path, launch: Launch) -> Json:
         "cost": launch.usage.cost,
         "estimated": launch.usage.estimated,
         "denied": launch.denied,
+        "by_hand": launch.by_hand,
+        "messages": list(launch.messages),
     }
 
 

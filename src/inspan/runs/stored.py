@@ -17,10 +17,11 @@ from inspan.core.store.outputs import MESSAGE_IN_LEDGER, message_file
 from inspan.launch.linux import is_locked
 from inspan.launch.processes import inside_launch
 from inspan.launch.record import LOCK
-from inspan.runs import answers, lock, passes, status
+from inspan.runs import answers, lock, messages, passes, status
 from inspan.runs.allowances import LISTS
 from inspan.runs.confinement import Confinement
 from inspan.runs.flows import Flow
+from inspan.runs.messages import Receipt
 from inspan.runs.options import Options
 from inspan.runs.places import ref_of
 from inspan.runs.removal import remove
@@ -117,6 +118,16 @@ class StoredRun:
         with opened(self.folder) as (ledger, _):
             return [{"time": time, "kind": kind, "text": text} for time, kind, text in ledger.journal()]
 
+    def messages(self) -> list[Json]:
+        """The `id`, `to`, `kind` (`job` or `scope`), `text` and `time` of each, and the first `launch` that had it."""
+        with opened(self.folder) as (ledger, _):
+            return messages.listing(ledger)
+
+    def listeners(self) -> list[str]:
+        """The scopes that take messages."""
+        with opened(self.folder) as (ledger, settings):
+            return [scope for scope, refusal in messages.listeners_of(ledger, settings).items() if refusal is None]
+
     # Driving
 
     async def resume(self, options: Options | None = None, *, watch: Watcher | None = None) -> Any:
@@ -139,7 +150,7 @@ class StoredRun:
 
         apart.detach(self.folder, options or Options())
 
-    def answer(self, name: str, text: str, *, digest: str | None = None) -> bool:
+    def answer(self, name: str, text: str, *, digest: str | None = None, reason: str = "") -> bool:
         """Record a person's answer: `yes`, `no`, text or JSON, by the decision's type.
 
         With `digest`, only if that is still what the decision shows. Returns whether a live controller took it;
@@ -154,10 +165,10 @@ class StoredRun:
             if digest is not None and digest != decision.digest:
                 raise BadCall(f"decision {name!r} has changed since you saw it; look again: inspan status {self.ref}")
             answer = json.dumps(answers.read_answer(text, decision.schema))
-            ledger.answer(name, decision.digest, answer)
+            ledger.answer(name, decision.digest, answer, reason := messages.checked(reason, "a reason"))
             if not ledger.commit():
                 raise BadCall(f"decision {name!r} was answered or withdrawn just now; see `inspan status {self.ref}`")
-            ledger.note("answer", f"{name}: {answer:.1000}")
+            ledger.note("answer", f"{name}: {answer:.1000}" + (reason and f" ({reason:.1000})"))
             ledger.commit()
             # A controller that is on its way out will never look, so wait for one thing or the other.
             while any(it.name == name and it.answer is not None for it in ledger.open_decisions()):
@@ -167,6 +178,21 @@ class StoredRun:
                     break
                 time.sleep(_POLL)
         return True
+
+    def tell(self, text: str, *, job: str | None = None, scope: str | None = None, now: bool = False) -> Receipt:
+        """Record a message for a job, or for a scope that listens; with neither, for the only one that it can be for.
+
+        A running launch is stopped for it once its tool call has ended, or with `now` at once.
+        """
+        refuse_inside_launch("send a message")
+        receipt = messages.send(self.folder, text, job, scope, now=now)
+        with opened(self.folder) as (ledger, _):
+            while self.has_controller:  # One that is on its way out will never look.
+                if (ledger.get("noticed") or 0) >= receipt.message.id or lock.is_held_by_this_thread(self.folder):
+                    return replace(receipt, taken=True)
+                time.sleep(_POLL)
+            # It may have delivered the message, and ended, between two looks.
+            return replace(receipt, taken=receipt.message.id in ledger.deliveries())
 
     def amend(self, **args: object) -> None:
         """Change arguments of the workflow, such as how far it may go. It is recorded, and refused inside a launch."""

@@ -6,7 +6,19 @@ import re
 from collections.abc import Collection
 
 MAKE_RUNS = ("run", "ask", "audit", "lane start", "lane adopt", "memory distill")
-READ_NONE = ("resume", "answer", "cancel", "rm", "lane allow", "lane amend", "init", "settings", "skill")
+READ_NONE = (
+    "resume",
+    "answer",
+    "tell",
+    "attach",
+    "cancel",
+    "rm",
+    "lane allow",
+    "lane amend",
+    "init",
+    "settings",
+    "skill",
+)
 """A run keeps what it was made with, whatever has become of the files."""
 ONLY_LOOK = ("status", "logs", "lane show", "report", "doctor", "memory hook")
 """A mistake in a file must not keep anyone from seeing their runs, nor an agent's session from starting."""

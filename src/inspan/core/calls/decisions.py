@@ -57,6 +57,8 @@ class Decisions:
     activity: Activity
     reporter: Reporter
     wait_for_answers: Callable[[], bool]
+    reasons: dict[str, str] = field(default_factory=dict)
+    """What a person gave with each answer that this pass has taken."""
     _news: asyncio.Event = field(default_factory=asyncio.Event)
 
     def look(self) -> None:
@@ -84,6 +86,7 @@ class Decisions:
                 if (answer := ledger.answer_to(name, decision.digest)) is None:
                     await self._wait_for_answer(decision, files)
                     continue
+                self.reasons[name] = ledger.reason_for(name, decision.digest)
                 try:
                     return from_json(answer, kind)
                 except ValueError as error:

@@ -50,7 +50,8 @@ class Groups:
         endings: dict[History, Result | JobFailed] = {}
         due = siblings
         while due:
-            branches = (self.activity.call(self.jobs.result, sibling) for sibling in due)
+            at_work = set(due)
+            branches = (self.activity.call(self._result, sibling, at_work) for sibling in due)
             endings.update(zip(due, await gather(branches, (JobFailed,) if keep_going else ()), strict=True))
             results = {sibling: ending for sibling, ending in endings.items() if isinstance(ending, Result)}
             due = await self._check_round(results, check) if check and results else ()
@@ -62,6 +63,23 @@ class Groups:
         winner = await self._known_winner(name, rivals) or await self._race(name, rivals)
         await asyncio.gather(*(self.supervisor.stop(rival.last) for rival in rivals if rival.last))
         return await self.jobs.result(winner)
+
+    async def _result(self, sibling: History, at_work: set[History]) -> Result:
+        """A job that has failed can be told to go again, for as long as the group waits for another."""
+        while True:
+            at_work.add(sibling)
+            try:
+                return await self.jobs.result(sibling)
+            except JobFailed as error:
+                failure = error
+            finally:
+                at_work.remove(sibling)
+                if not at_work:
+                    self.jobs.mailbox.wake()
+            while at_work and not sibling.unheard:
+                await self.jobs.mailbox.news()
+            if not sibling.unheard:
+                raise failure
 
     async def _check_round(self, results: Mapping[History, Result], check: SiblingCheck) -> list[History]:
         """Judge one snapshot of candidates. Returns the siblings that it sends back."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from inspan.core.activity import Activity
@@ -40,27 +41,37 @@ class Admission:
         self._resume = resume
         self._slots: set[Slot] = set()
         self._queue = Fifo()
+        self._urgent = 0
         self._freed = asyncio.Event()
 
-    async def acquire(self, workers: Sequence[Worker]) -> tuple[Worker, Slot]:
-        """The first of `workers` that is not held, and a slot, which the caller must `release`."""
+    async def acquire(self, workers: Sequence[Worker], *, urgent: bool) -> tuple[Worker, Slot]:
+        """The first of `workers` that is not held, and a slot, which the caller must `release`.
+
+        An `urgent` launch goes before those that are queued.
+        """
         for worker in workers if self.budget.cost is not None else ():
             if price := stated_price(worker):
                 self._expect(worker.name, Usage(cost=price))
         while True:
             worker = await self._holds.pick(workers)
-            await self._wait_for_room(worker.name)
+            await self._wait_for_room(worker.name, urgent)
             # Another job may have found this worker blocked while this one queued.
             if self._holds.first_free(workers) is worker:
                 return worker, self.occupy(worker.name)
 
-    async def _wait_for_room(self, worker: str) -> None:
-        async with self._queue:
-            while not self._has_room(worker):
-                if not self._slots:
-                    await self._activity.suspend(self._exhausted())
-                self._freed.clear()
-                await self._freed.wait()
+    async def _wait_for_room(self, worker: str, urgent: bool) -> None:
+        self._urgent += urgent
+        try:
+            async with nullcontext() if urgent else self._queue:
+                while not (room := self._has_room(worker)) or (self._urgent and not urgent):
+                    if not (room or self._slots):
+                        await self._activity.suspend(self._exhausted())
+                    self._freed.clear()
+                    await self._freed.wait()
+        finally:
+            if urgent:
+                self._urgent -= 1
+                self._freed.set()
         if self.budget.cost is not None and worker in self._unpriced:
             message = f"{worker} reports tokens of a model whose price is unknown, so the cost limit cannot hold"
             await self._activity.suspend(Blocker("price", message, f"{self._resume} --max-cost none --max-tokens N"))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,14 +16,20 @@ from inspan.core.model.policy import Policy
 from inspan.core.model.text import clip, storable
 from inspan.core.model.worker import Brief, Invocation, Worker
 from inspan.core.seams.launcher import Process
-from inspan.core.store.files import lay_out
+from inspan.core.seams.stream import Follower
+from inspan.core.store.files import copy, lay_out
 from inspan.core.store.outputs import files_of
-from inspan.core.store.records import Launch
+from inspan.core.store.records import Launch, Sent
 
 _QUOTED_CHARS = 20_000
+_RECALLED_EVENTS = 200
+_SPEAKERS = {"message": "You said", "tool_call": "You called", "tool_result": "It returned", "denied": "It was refused"}
+_OUTPUTS_KEPT = "Your edits are still in place, and the files that you had written for output are in the output folder."
+_BY_HAND = "The user has worked on this job by hand. Look at the files as they are now, and keep their changes."
 
 
-def full_prompt(history: History, folder: LaunchFolder, *, forked: bool) -> str:
+def full_prompt(history: History, folder: LaunchFolder, done: str, *, forked: bool) -> str:
+    """For a launch that has no memory of the job. `done` is the account of the launches that it continues."""
     job, rejected = history.job, _last_rejected(history)
     earlier = None if forked else session_before(job)
     parts = [session.render(earlier), job.prompt] if earlier else [job.prompt]
@@ -35,12 +42,43 @@ def full_prompt(history: History, folder: LaunchFolder, *, forked: bool) -> str:
             )
         if rejected.message and rejected.message.strip():
             parts.append(f"That attempt's final message was:\n\n{clip(rejected.message.strip(), _QUOTED_CHARS)}")
-    if job.access == "write" and history.cut_short:
+    if done:
+        parts.append(f"You had begun this job, and were interrupted. {_OUTPUTS_KEPT} What you had done:\n\n{done}")
+    if any(launch.by_hand for launch in history.launches):
+        parts.append(_BY_HAND)
+    elif job.access == "write" and history.cut_short and not done:
         parts.append(
             "An earlier launch of this job was cut short, and may have left edits in the working directory. "
             "Look at the files as they are now, keep what is sound, and finish the job."
         )
-    return "\n\n".join(parts)
+    return "\n\n".join([*parts, *_quoted(history.inbox())])
+
+
+def continuing_prompt(history: History, source: Launch) -> str:
+    """For a launch that goes on with the conversation of `source`."""
+    parts = [f"You were interrupted; a tool call that was cut off may be half done. {_OUTPUTS_KEPT}"]
+    if any(launch.by_hand for launch in history.launches[history.launches.index(source) :]):
+        parts = [_BY_HAND]
+    return "\n\n".join([*parts, *_quoted(history.new_to(source)), "Go on from there, and finish the job."])
+
+
+def _quoted(sent: Iterable[Sent]) -> list[str]:
+    texts = [f"<message>\n{it.text}\n</message>" for it in sent if it.kind != "attach"]
+    return texts and ["The user has written to you about this job. Follow this over anything earlier:", *texts]
+
+
+def account_of(run_folder: Path, launches: Sequence[Launch], worker: Worker) -> str:
+    """What they said and did, for a worker that cannot continue their conversation."""
+    lines: deque[str] = deque(maxlen=_RECALLED_EVENTS)
+    for launch in launches:
+        reader = worker.reader(launch.fork)
+        if launch.worker == worker.name and reader.streams:
+            for batch in Follower(LaunchFolder.of(run_folder, launch.id), reader).read(ended=True):
+                said = ((f"{_SPEAKERS[it.kind]} {it.tool or ''}", it.text) for it in batch if it.kind in _SPEAKERS)
+                lines.extend(f"{who.strip()}: {clip(text, _QUOTED_CHARS)}" for who, text in said)
+        elif launch.message and launch.message.strip():
+            lines.append(f"{_SPEAKERS['message']}: {launch.message.strip()}")
+    return clip("\n".join(lines), session.FULL_CHARS)
 
 
 def _last_rejected(history: History) -> Launch | None:
@@ -53,11 +91,18 @@ def previous_files(run_folder: Path, history: History) -> dict[str, Path]:
     return {f"{PREVIOUS}/{name}": path for name, path in files.items() if path.is_file()}
 
 
-def write_folder(brief: Brief, invocation: Invocation, inputs: Mapping[str, Content]) -> None:
+def write_folder(
+    brief: Brief, invocation: Invocation, inputs: Mapping[str, Content], begun: LaunchFolder | None = None
+) -> None:
+    """`begun` is the launch whose outputs this one goes on with."""
     folder = brief.folder
     folder.path.mkdir(parents=True)
     folder.inputs.mkdir()
-    folder.outputs.mkdir()
+    if begun and begun.outputs.is_dir() and not begun.outputs.is_symlink():
+        copy(begun.outputs, folder.outputs)
+        folder.problem.unlink(missing_ok=True)
+    else:
+        folder.outputs.mkdir()
     folder.prompt.write_bytes(storable(invocation.prompt).encode())
     if brief.schema is not None:
         folder.schema.write_text(json.dumps(brief.schema, indent=2))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from inspan.core.activity import Activity
@@ -15,18 +15,20 @@ from inspan.core.jobs import briefing
 from inspan.core.jobs.admission import Admission, Slot, stated_price
 from inspan.core.jobs.history import History
 from inspan.core.jobs.supervisor import Supervisor
+from inspan.core.mailbox import TERMINALS, Mailbox
 from inspan.core.model.budget import Usage
 from inspan.core.model.errors import BadCall, Blocker, storage_errors
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.job import session_before
 from inspan.core.model.outcomes import Effect
 from inspan.core.model.policy import Policy
+from inspan.core.model.session import extend
 from inspan.core.model.values import schema_of
 from inspan.core.model.worker import Brief, Invocation, Native, Worker, choices
 from inspan.core.reporter import Reporter
 from inspan.core.seams.site import Site
 from inspan.core.store.ledger import Ledger
-from inspan.core.store.records import Launch, Owner
+from inspan.core.store.records import Launch, Owner, Sent
 
 FIRST_RETRY_DELAY = 0.25
 LONGEST_RETRY_DELAY = 30.0
@@ -40,6 +42,7 @@ class Dispatcher:
     admission: Admission
     supervisor: Supervisor
     callbacks: Callbacks
+    mailbox: Mailbox
     reporter: Reporter
     tie_locks: Callable[[Path], None]
     _introduced: set[str] = field(default_factory=set)
@@ -55,15 +58,14 @@ class Dispatcher:
         if history.last and history.last.effect is Effect.SPENDS_RETRY:
             with self.activity.working():
                 await site.clock.sleep(min(FIRST_RETRY_DELAY * 2 ** min(history.faults - 1, 10), LONGEST_RETRY_DELAY))
-        with self.activity.queued():
-            worker, slot = await self.admission.acquire(choices(wanted))
+        worker, slot, request = await self._admit(history, choices(wanted))
         try:
             if job.prepare:
                 await self.callbacks.call(Owner("prepare", name, ""), job.prepare)
             writes_in = history.workdir if job.access == "write" else None
             allowed = self._missing_workdir(history) or site.policy_for(worker, writes_in)
             if not isinstance(allowed, Blocker):
-                await self._start(history, worker, slot, allowed)
+                await self._start(history, worker, slot, allowed, request)
                 return
         except BaseException:
             self.admission.release(slot)
@@ -71,19 +73,43 @@ class Dispatcher:
         self.admission.release(slot)
         await self.activity.suspend(allowed)
 
+    async def _admit(self, history: History, workers: Sequence[Worker]) -> tuple[Worker, Slot, Sent | None]:
+        """With the request to attach, if the launch is to be a person's. They wait for no slot and no budget."""
+        self.supervisor.let_go(history)
+        if history.last and history.unheard:
+            self.ledger.set_failure(history.revision, None)
+        request = next((it for it in history.unheard if it.kind == "attach"), None)
+        worker = next((it for it in workers if history.last and it.name == history.last.worker), workers[0])
+        if request and getattr(worker, "interactive", False):
+            return worker, self.admission.occupy(worker.name), request
+        with self.activity.queued():
+            return *await self.admission.acquire(workers, urgent=bool(history.continued)), None
+
     def _missing_workdir(self, history: History) -> Blocker | None:
         if history.workdir.is_dir() or not self.site.launcher.local:
             return None
         remedy = f"mkdir -p {shlex.quote(str(history.workdir))} && {self.reporter.resume}"
         return Blocker("workdir", f"the work directory {history.workdir} is gone", remedy)
 
-    async def _start(self, history: History, worker: Worker, slot: Slot, allowed: Policy | None) -> None:
-        site, job, fork = self.site, history.job, self._session_to_fork(history, worker)
-        folder = LaunchFolder.of(site.folder, os.urandom(8).hex())
-        prompt = briefing.full_prompt(history, folder, forked=fork is not None)
+    async def _start(
+        self, history: History, worker: Worker, slot: Slot, allowed: Policy | None, request: Sent | None
+    ) -> None:
+        site, job, folder = self.site, history.job, LaunchFolder.of(self.site.folder, os.urandom(8).hex())
+        source = self._latest_conversation(history.launches if request else history.continued, history, worker)
+        fork = source.native if source else None if request else self._session_to_fork(history, worker)
+        done = ""
+        if history.continued and not (source or request):
+            done = await self.activity.on_disk(briefing.account_of, site.folder, history.continued, worker)
+        delivered = [it.id for it in ([request] if request else history.unheard)]
+        if source:
+            prompt = briefing.continuing_prompt(history, source)
+        else:
+            prompt = briefing.full_prompt(history, folder, done, forked=fork is not None)
         schema = None if job.returns is None else schema_of(job.returns)
         cost_left, confined = self.admission.cost_left(), allowed is not None
-        brief = Brief(job, prompt, folder, history.workdir, schema, fork, cost_left, site.env, confined)
+        brief = Brief(
+            job, prompt, folder, history.workdir, schema, fork, cost_left, site.env, confined, request and "resume"
+        )
         invocation = worker.invoke(brief)
         await self._write_folder(history, brief, invocation)
         self.tie_locks(folder.path)
@@ -93,15 +119,20 @@ class Dispatcher:
             folder.id, history.revision, history.name, worker.name, attempt, place, now, fork, job.max_turns
         )
         launch.usage = Usage(cost=stated_price(worker))  # For a later controller that has only the worker's name.
+        launch.messages, launch.by_hand = delivered, bool(request)
         history.launches.append(launch)
-        self.ledger.add_launch(launch)
+        reach = {"workdir": str(history.workdir), "access": job.access, "include": [*map(str, job.include)]}
+        self.ledger.add_launch(launch, reach)
         self.ledger.commit()
+        self.mailbox.mark_read(delivered)
 
         self._say_who_pays(worker)
         self.reporter.tell("launched", history.name, worker.name, attempt=attempt)
         named = site.launcher.local or site.workdir_named or job.workdir
         policy = allowed and briefing.job_policy(allowed, brief, worker)
         process = briefing.process_for(brief, invocation, launch, history.workdir if named else None, policy)
+        if request:
+            process = replace(process, timeout=None, stall=None, terminal=self.site.folder / TERMINALS / request.text)
         self.supervisor.supervise(launch, folder, worker, slot, process)
 
     def _say_who_pays(self, worker: Worker) -> None:
@@ -109,6 +140,19 @@ class Dispatcher:
             self._introduced.add(worker.name)
             if payer := getattr(worker, "payer", lambda _: None)(self.site.env):
                 self.reporter.tell("note", text=f"{worker.name} is paid for by {payer}")
+
+    def _latest_conversation(self, launches: Sequence[Launch], history: History, worker: Worker) -> Launch | None:
+        """The last of them that has one, if this worker can go on with it."""
+        launch = next((it for it in reversed(launches) if it.native), None)
+        if not launch or not self.site.launcher.local:
+            return None
+        origin = {
+            "launch": launch.id,
+            "worker": launch.worker,
+            "workdir": str(history.workdir),
+            "native": launch.native,
+        }
+        return launch if worker.can_fork(extend(None, "", "", **origin), history.workdir) else None
 
     def _session_to_fork(self, history: History, worker: Worker) -> Native | None:
         session = session_before(history.job)
@@ -119,9 +163,10 @@ class Dispatcher:
 
     async def _write_folder(self, history: History, brief: Brief, invocation: Invocation) -> None:
         inputs = {**history.inputs, **briefing.previous_files(self.site.folder, history)}
+        begun = next((LaunchFolder.of(self.site.folder, it.id) for it in history.continued[-1:]), None)
         try:
-            if any(isinstance(content, Path) for content in inputs.values()):
-                await self.activity.on_disk(briefing.write_folder, brief, invocation, inputs)
+            if begun or any(isinstance(content, Path) for content in inputs.values()):
+                await self.activity.on_disk(briefing.write_folder, brief, invocation, inputs, begun)
             else:
                 with storage_errors():
                     briefing.write_folder(brief, invocation, inputs)

@@ -10,6 +10,7 @@ from inspan.core.jobs.history import History, Next
 from inspan.core.jobs.identity import Identity
 from inspan.core.jobs.supervisor import Supervisor
 from inspan.core.jobs.verdict import Judge
+from inspan.core.mailbox import Mailbox
 from inspan.core.model.result import Result
 
 
@@ -20,10 +21,17 @@ class Jobs:
     supervisor: Supervisor
     judge: Judge
     activity: Activity
+    mailbox: Mailbox
     recheck: bool
 
     async def result(self, history: History) -> Result:
         await self.look_up(history)
+        try:
+            return await self._see_through(history)
+        finally:
+            self.supervisor.let_go(history)
+
+    async def _see_through(self, history: History) -> Result:
         while True:
             match history.next:
                 case Next.RETURN:
@@ -32,6 +40,7 @@ class Jobs:
                     raise self.judge.fail(history)
                 case Next.JUDGE:
                     await self.judge.judge(history)
+                    self.mailbox.look()  # After the commit, from which on a job with a result is sent nothing.
                 case Next.WAIT:
                     await self.supervisor.wait(history)
                 case Next.LAUNCH:

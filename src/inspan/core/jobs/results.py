@@ -35,7 +35,8 @@ def result_of(history: History, run_folder: Path) -> Result:
     value = None if job.returns is None else _value(message, job.returns)
     return Result(
         launch.id, value, MappingProxyType(files), launch.usage, launch.worker, history.workdir, launch.ended or 0,
-        launch.denied, MappingProxyType(launch.notes), message, job.prompt, session_before(job), launch.native,
+        launch.denied, MappingProxyType(launch.notes), history.heard, message, job.prompt, session_before(job),
+        launch.native,
     )  # fmt: skip
 
 

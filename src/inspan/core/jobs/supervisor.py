@@ -25,10 +25,12 @@ from inspan.core.seams.launcher import Exit, Process
 from inspan.core.seams.site import Site
 from inspan.core.seams.stream import Follower
 from inspan.core.store.ledger import Ledger
-from inspan.core.store.records import Launch
+from inspan.core.store.records import Launch, Sent
 
 LINGER = 5.0
 """Seconds that a worker may live after its last word."""
+TOOL_WAIT = 30.0
+"""Seconds that a message waits for a running tool call."""
 _CLAIM_WAIT = 1.0
 """Seconds before an unclaimed launch is read by its worker's name. Its job's own worker may know more than a name."""
 _POLL = 0.1
@@ -43,7 +45,14 @@ class _Live:
     readable: asyncio.Event = field(default_factory=asyncio.Event)
     """Set once `worker` is as well known as it will be."""
     stopped: StopCause | None = None
+    history: History | None = None
+    """Of the job, while that waits for it."""
+    told_at: float | None = None
     task: asyncio.Task[None] = field(init=False)
+
+    @property
+    def unheard(self) -> list[Sent]:
+        return self.history.unheard if self.history else []
 
 
 @dataclass
@@ -58,6 +67,7 @@ class Supervisor:
     """Adopted launches whose waiters were cancelled. If that was the workflow failing, they must not be stopped."""
     _live: dict[str, _Live] = field(default_factory=dict)
     _unclaimed: dict[str, list[Launch]] = field(default_factory=dict)
+    _kept: dict[History, Slot] = field(default_factory=dict)
 
     def supervise(
         self, launch: Launch, folder: LaunchFolder, worker: Worker | None, slot: Slot, process: Process | None
@@ -95,8 +105,10 @@ class Supervisor:
         await self.activity.before("adoption", history.name, "its launch is taken up, and not repeated")
         if live := self._live.get(launch.id):
             try:
+                live.history = history
                 await asyncio.shield(live.task)
             except asyncio.CancelledError:
+                live.history = None
                 if launch.adopted:
                     self.abandoned.append(launch)
                 else:
@@ -107,6 +119,11 @@ class Supervisor:
             history.launches.pop()
         elif launch.outcome:
             self.ledger.commit()
+
+    def let_go(self, history: History) -> None:
+        """Free the place that an interrupted launch has kept for the next."""
+        if slot := self._kept.pop(history, None):
+            self.admission.release(slot)
 
     async def stop(self, launch: Launch, cause: StopCause = "unwanted") -> None:
         """Stop it if it is live, and wait until it is counted."""
@@ -139,19 +156,23 @@ class Supervisor:
                 reader = live.worker.reader(launch.fork) if live.worker else None
                 running = launcher.start(live.folder, process) if process else adoption
                 assert running
-                exit = await (self._follow(live, running, reader) if reader and reader.streams else running)
+                exit = await (self._follow(live, running, reader) if reader and not launch.by_hand else running)
                 if exit.end == "unstarted":
                     self.ledger.forget_launch(launch)
                     self.ledger.commit()  # First: a row with no folder would be taken for a lost launch.
                     shutil.rmtree(live.folder.path, ignore_errors=True)
                 else:
-                    facts = Facts.of(exit, reader, live.stopped)
+                    # A stop that no one here asked for was an earlier controller's, and for the same reason.
+                    told = launch.adopted and live.unheard
+                    facts = Facts.of(launch, exit, reader, live.stopped or ("told" if told else None))
                     await self.judge.conclude(launch, live.folder, facts)
         except StorageError as error:
             self.activity.halt_for(error)
         finally:
             if adoption:
                 adoption.cancel()  # If the launch is still running, it is left for a later pass.
+            if live.history and live.unheard and not launch.by_hand:
+                self._kept[live.history] = self.admission.occupy(launch.worker)
             self.admission.release(live.slot)
             if facts and launch.ended is not None:
                 self.admission.count(launch, facts.report.resets_at, facts.exit.fix or facts.report.fix)
@@ -195,8 +216,20 @@ class Supervisor:
             elif goes_on and not reader.done and self.admission.is_overspent():
                 # A tool call means another model request. A worker that is only finishing its answer is left to.
                 await self._ask_to_stop(live, "budget")
+            elif not reader.done and _is_time_to_tell(live, follower, loop.time()):
+                await self._ask_to_stop(live, "told")
 
     async def _ask_to_stop(self, live: _Live, cause: StopCause) -> None:
         if live.stopped is None:
             live.stopped = cause
             await self.site.launcher.stop(live.folder)
+
+
+def _is_time_to_tell(live: _Live, follower: Follower, now: float) -> bool:
+    """A message waits for the tool call that was running when it came, and not for the next."""
+    if not (unheard := live.unheard):
+        live.told_at = None
+        return False
+    if live.told_at is None:
+        live.told_at, follower.has_rested = now, not follower.is_in_a_tool
+    return follower.has_rested or now - live.told_at > TOOL_WAIT or any(it.now for it in unheard)

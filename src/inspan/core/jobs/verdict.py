@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
@@ -25,11 +26,12 @@ from inspan.core.store import outputs
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Launch, Owner
 
-StopCause: TypeAlias = Literal["cancelled", "unwanted", "lingered", "budget"]
+StopCause: TypeAlias = Literal["cancelled", "unwanted", "lingered", "budget", "told"]
 
 MAX_REASON_CHARS = 50_000
 MAX_NOTES_CHARS = 16 * 2**20
 _QUOTED_CHARS = 4000
+_STEPPED_IN = "a person stepped in"
 _LIMITS = {"timeout": "it ran past its timeout", "stalled": "it showed no sign of work for too long"}
 
 
@@ -43,7 +45,9 @@ class Facts(NamedTuple):
     stopped: StopCause | None
 
     @classmethod
-    def of(cls, exit: Exit, reader: Reader | None, stopped: StopCause | None) -> Facts:
+    def of(cls, launch: Launch, exit: Exit, reader: Reader | None, stopped: StopCause | None) -> Facts:
+        if launch.by_hand:  # However it ended, a person says what is to become of it.
+            return cls(exit, reader, Report("ok", text=launch.message, native=launch.fork), stopped)
         return cls(exit, reader, reader.report(exit.code) if reader else Report("crashed"), stopped)
 
 
@@ -55,6 +59,8 @@ class Judge:
     callbacks: Callbacks
     reporter: Reporter
     budget: Budget
+    wants_a_verdict: Callable[[History], Awaitable[bool]]
+    """Asks the person who had the job whether to judge what they left."""
     undecided: set[str] = field(default_factory=set)
     """Candidates whose check ended in a failed job of its own. They stay candidates, so that a replay does the same."""
 
@@ -64,36 +70,49 @@ class Judge:
         if facts.reader is None and facts.exit.end == "exited" and facts.stopped != "unwanted":
             return  # It may hold a result, which a pass that has its worker can read.
         launch.message, launch.denied = outputs.message_of(folder, report.text), list(dict.fromkeys(report.denied))
-        if verdict := _classify(launch, folder, facts):
+        verdict = _classify(launch, folder, facts)
+        # Before the model's first answer, some CLIs have saved nothing that they can continue.
+        if not verdict or report.text or launch.usage.launches or getattr(facts.reader, "busy", False):
+            launch.native = report.native
+        if verdict:
             by_budget = facts.stopped == "budget" or (report.cap == "cost" and self.budget.cost is not None)
             launch.settle(*verdict, final=False if verdict[0] is Outcome.CAPPED and by_budget else None)
-        else:
-            launch.native = report.native
-            if (long := outputs.keep_if_long(folder, report.text)) or not outputs.is_empty(folder):
-                try:
-                    launch.sealed = await self.activity.on_disk(outputs.seal, folder, long)
-                    launch.message = None if long else launch.message
-                except Reject as refusal:
-                    launch.settle(Outcome.REJECTED, str(refusal.reason))
+        elif (long := outputs.keep_if_long(folder, report.text)) or not outputs.is_empty(folder):
+            try:
+                launch.sealed = await self.activity.on_disk(outputs.seal, folder, long)
+                launch.message = None if long else launch.message
+            except Reject as refusal:
+                launch.settle(Outcome.REJECTED, str(refusal.reason))
         launch.ended, launch.usage = facts.exit.time, _counted(launch, facts.reader.usage if facts.reader else Usage())
         self._save(launch)
 
     async def judge(self, history: History) -> None:
         """Settle the last launch, which is a candidate, and commit the verdict."""
+        launch = history.launches[-1]
+        if launch.by_hand and not history.unheard and not await self.wants_a_verdict(history):
+            self.settle(history, Outcome.INTERRUPTED, "a person worked on it, and handed it back")
+        elif history.unheard:
+            self.settle(history, Outcome.INTERRUPTED, _STEPPED_IN)
+        else:
+            await self._give_verdict(history)
+        self.ledger.commit()
+
+    async def _give_verdict(self, history: History) -> None:
         job, launch = history.job, history.launches[-1]
         files = outputs.files_of(LaunchFolder.of(self.folder, launch.id), launch.sealed) if job.outputs else {}
         # A required output is a file, or a folder with a file in it.
         missing = [it for it in job.outputs if it not in files and not any(name.startswith(f"{it}/") for name in files)]
         try:
             history.result = None if missing else await self._checked(history, launch)
-            reason = f"missing from the output folder: {', '.join(missing)}" if missing else ""
-            self.settle(history, Outcome.MISSING if missing else Outcome.ACCEPTED, reason)
+            if missing:
+                self.settle(history, Outcome.MISSING, f"missing from the output folder: {', '.join(missing)}")
+            elif not history.unheard:  # Else it stays a candidate, which the next turn of the loop interrupts.
+                self.settle(history, Outcome.ACCEPTED)
         except Reject as rejection:
             self.settle(history, Outcome.REJECTED, str(rejection.reason), final=rejection.final)
         except (Fail, JobFailed):
             self.undecided.add(launch.id)
             raise
-        self.ledger.commit()
 
     def settle(self, history: History, outcome: Outcome, reason: str = "", *, final: bool = False) -> None:
         """Give the last launch its verdict, at the next commit."""
@@ -186,6 +205,8 @@ def _classify(launch: Launch, folder: LaunchFolder, facts: Facts) -> tuple[Outco
     exit, reader, report, stopped = facts
     if reader is None:
         return Outcome.CANCELLED, f"no job asked for it, and {launch.worker} cannot be made from its name"
+    if launch.by_hand and exit.end != "blocked":
+        return None
     if exit.end in ("blocked", "lost"):
         return Outcome(exit.end), exit.detail
     if folder.problem.is_file():
@@ -194,6 +215,8 @@ def _classify(launch: Launch, folder: LaunchFolder, facts: Facts) -> tuple[Outco
         return None
     if exit.end == "stopped" and stopped == "budget":
         return Outcome.CAPPED, "the run's budget ran out"
+    if exit.end == "stopped" and stopped == "told":
+        return Outcome.INTERRUPTED, _STEPPED_IN
     # A stop that an earlier controller asked for is a cancellation too.
     if exit.end == "stopped" and stopped != "lingered" and (stopped or launch.adopted):
         return Outcome.CANCELLED, "it was stopped"

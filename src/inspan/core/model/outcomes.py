@@ -18,6 +18,7 @@ class Outcome(StrEnum):
     OUTAGE = auto()
     BLOCKED = auto()
     CANCELLED = auto()
+    INTERRUPTED = auto()
 
 
 class Effect(Enum):
@@ -42,6 +43,7 @@ EFFECTS = {
     Outcome.OUTAGE: Effect.HOLDS_WORKER,
     Outcome.BLOCKED: Effect.HOLDS_WORKER,
     Outcome.CANCELLED: Effect.NONE,
+    Outcome.INTERRUPTED: Effect.NONE,
 }
 """The usual effect of each outcome. Two verdicts override it: a cap that was the run's own `Budget` has no effect
 on the job, and `Reject(final=True)` fails it."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from inspan.core.model.budget import Usage
 from inspan.core.model.errors import BadCall, InspanError
+from inspan.core.model.message import Message
 from inspan.core.model.outcomes import Outcome
 from inspan.core.model.session import FULL_CHARS, Session, extend
 from inspan.core.model.text import excerpt
@@ -34,6 +35,8 @@ class Result:
     """The tools that the harness refused to run."""
     notes: Mapping[str, Any]
     """What its check gave to `note`, as JSON."""
+    messages: Sequence[Message]
+    """What a person had told the job when this launch began."""
     _message: str | Path = field(repr=False)
     _prompt: str = field(repr=False)
     _earlier: Session | None = field(repr=False)
@@ -58,7 +61,8 @@ class Result:
         """The conversation so far, as JSON that a later job can take as `after`."""
         reply = excerpt(self._message, FULL_CHARS) if isinstance(self._message, Path) else self._message
         origin = {"launch": self.launch, "worker": self.worker, "workdir": str(self.workdir), "native": self._native}
-        return extend(self._earlier, self._prompt, reply, **origin)
+        prompt = "\n\n".join([self._prompt, *(message.text for message in self.messages)])
+        return extend(self._earlier, prompt, reply, **origin)
 
 
 @dataclass(eq=False)

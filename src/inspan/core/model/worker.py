@@ -37,6 +37,8 @@ class Brief:
     """The controller's environment."""
     confined: bool = False
     """Whether the launch runs in inspan's sandbox."""
+    by_hand: Literal["resume", "fork"] | None = None
+    """A person is to work in its own interface, on the session in `fork` or on a copy. Only if it is `interactive`."""
 
 
 @dataclass(frozen=True, slots=True)

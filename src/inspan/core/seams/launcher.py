@@ -24,6 +24,8 @@ class Process:
     stall: float | None
     policy: Policy | None = None
     """None runs it unconfined. A launcher that cannot enforce it ends the launch as `blocked`."""
+    terminal: Path | None = None
+    """The file that names a person's terminal, which takes the place of its three streams. For a local launcher."""
 
 
 @dataclass(frozen=True, slots=True)

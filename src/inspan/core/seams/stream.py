@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inspan.core.model.folder import LaunchFolder
-from inspan.core.model.worker import Event, Reader
+from inspan.core.model.worker import Event, Reader, Stream
 
 MAX_LINE_BYTES = 32 * 2**20
 _CHUNK_BYTES = 2**18
@@ -67,6 +67,8 @@ class Follower:
     """Feeds a launch's streams to its reader."""
 
     def __init__(self, folder: LaunchFolder, reader: Reader) -> None:
+        self.has_rested = False
+        """Set by each line after which no tool is running."""
         self._reader = reader
         self._streams = [(stream, Tail(folder.path / stream), Lines()) for stream in reader.streams]
 
@@ -74,6 +76,14 @@ class Follower:
         """The new events, in small batches. Once the launch has `ended`, a last line needs no newline."""
         for stream, tail, lines in self._streams:
             for data in tail.chunks():
-                yield [event for line in lines.feed(data) for event in self._reader.feed(line, stream)]
+                yield [event for line in lines.feed(data) for event in self._feed(line, stream)]
             if ended:
-                yield [event for line in lines.flush() for event in self._reader.feed(line, stream)]
+                yield [event for line in lines.flush() for event in self._feed(line, stream)]
+
+    @property
+    def is_in_a_tool(self) -> bool:
+        return getattr(self._reader, "busy", False)
+
+    def _feed(self, line: bytes, stream: Stream) -> Iterator[Event]:
+        yield from self._reader.feed(line, stream)
+        self.has_rested = self.has_rested or not self.is_in_a_tool

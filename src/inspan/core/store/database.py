@@ -11,7 +11,7 @@ from typing import Any
 from inspan.core.model.errors import StorageError, UnreadableLedger
 
 FILE = "ledger.sqlite"
-MIGRATIONS = ("schema.sql", "version2.sql")
+MIGRATIONS = ("schema.sql", "version2.sql", "messages.sql")
 """Scripts beside this file, only ever appended to. A ledger's version is the number that it has run."""
 
 _APPLICATION_ID = int.from_bytes(b"insp")

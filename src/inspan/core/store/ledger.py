@@ -12,20 +12,22 @@ from inspan.core.model.budget import Usage
 from inspan.core.model.text import storable
 from inspan.core.store.database import Database
 from inspan.core.store.origin import Origin
-from inspan.core.store.records import Decision, Launch, Owner, Revision
+from inspan.core.store.records import Decision, Launch, Owner, Revision, Sent
 from inspan.core.store.rows import columns_of, launch_of
 
 _LAUNCHES = """
     SELECT launches.id, revision, name, worker, attempt, place, started, fork, max_turns, adopted, ended,
            counted, input_tokens, output_tokens, cost, estimated, turns, context_tokens,
-           {message}, native, denied, {sealed}, outcome, reason, final, {notes}
+           {message}, native, denied, {sealed}, outcome, reason, final, {notes}, messages, by_hand
     FROM launches JOIN revisions ON revisions.id = revision WHERE {where}"""
 _OF_REVISIONS = _LAUNCHES.format(
     message="message", sealed="sealed", notes="notes", where="revision >= ? AND revision < ? ORDER BY revision, seq"
 )
 _ADD_LAUNCH = """
-    INSERT INTO launches (id, revision, worker, attempt, place, started, fork, max_turns, cost)
-    VALUES (:id, :revision, :worker, :attempt, :place, :started, :fork, :max_turns, :cost)"""
+    INSERT INTO launches (id, revision, worker, attempt, place, started, fork, max_turns, cost,
+        messages, by_hand, reach)
+    VALUES (:id, :revision, :worker, :attempt, :place, :started, :fork, :max_turns, :cost,
+        :messages, :by_hand, :reach)"""
 _SAVE_LAUNCH = """
     UPDATE launches SET adopted = :adopted, ended = :ended, counted = :counted, input_tokens = :input_tokens,
         output_tokens = :output_tokens, cost = :cost, estimated = :estimated, turns = :turns,
@@ -49,6 +51,16 @@ _REOPEN = """
         SELECT max(seq) FROM launches JOIN revisions ON revisions.id = revision
         WHERE current AND NOT retired AND name IN (SELECT owner FROM ({owned})) GROUP BY revision
     ) AND id IN (SELECT key FROM ({owned}))"""
+_ADD_MESSAGE = """
+    INSERT INTO messages (kind, address, text, now, time) SELECT ?1, ?2, ?3, ?4, ?5 WHERE CASE ?1
+        WHEN 'scope' THEN NOT EXISTS (SELECT 1 FROM meta WHERE key = 'listens:' || ?2 AND value != 'true')
+        ELSE NOT EXISTS (
+            SELECT 1 FROM launches JOIN revisions ON revisions.id = revision
+            WHERE name = ?2 AND current AND NOT retired AND outcome = 'accepted'
+        ) END"""
+_DELIVERIES = """
+    SELECT ids.value, launches.id FROM launches, json_each(launches.messages) AS ids
+    WHERE launches.messages IS NOT NULL ORDER BY seq DESC"""
 _DECISIONS = "SELECT name, digest, question, schema, show, answer FROM decisions"
 
 
@@ -169,12 +181,16 @@ class Ledger(Database):
         self.write(f"UPDATE revisions SET retired = 1 WHERE {where} AND NOT retired", name)
         winners = f"SELECT json_extract(value, '$') FROM facts WHERE kind = 'first' AND {where}"
         self.write(f"UPDATE revisions SET retired = 1 WHERE name IN ({winners})", name)
-        owned = _OWNERS.format(where=where)
+        self.reopen_owners(name, scope=scope)
+        for table in ("pins", "facts", "decisions") if scope else ("pins",):
+            self.write(f"DELETE FROM {table} WHERE {where}", name)
+
+    def reopen_owners(self, name: str, *, scope: bool = False) -> None:
+        """Make the steps and checks that hold that name run again, so that a pass reaches it."""
+        owned = _OWNERS.format(where=_NAMED if scope else "name = ?1")
         self.write(f"DELETE FROM facts WHERE kind = 'step' AND (name, key) IN ({owned})", name)
         self.write(f"DELETE FROM facts WHERE kind = 'siblings' AND key IN (SELECT key FROM ({owned}))", name)
         self.write(_REOPEN.format(owned=owned), name)
-        for table in ("pins", "facts", "decisions") if scope else ("pins",):
-            self.write(f"DELETE FROM {table} WHERE {where}", name)
 
     @cached_property
     def last_revision(self) -> int:
@@ -207,8 +223,12 @@ class Ledger(Database):
         )
         return [launch_of(row, self.origin) for row in self.read(sql, *parameters)]
 
-    def add_launch(self, launch: Launch) -> None:
-        self.write(_ADD_LAUNCH, **columns_of(launch, self.origin))
+    def add_launch(self, launch: Launch, reach: Mapping[str, object]) -> None:
+        self.write(_ADD_LAUNCH, **columns_of(launch, self.origin), reach=self.origin.stored(json.dumps(reach)))
+
+    def reach(self, launch: str) -> dict[str, Any] | None:
+        [(stored,)] = self.read("SELECT reach FROM launches WHERE id = ?", launch)
+        return json.loads(self.origin.live(stored)) if stored else None
 
     def save_launch(self, launch: Launch) -> None:
         self.write(_SAVE_LAUNCH, **columns_of(launch, self.origin))
@@ -269,6 +289,29 @@ class Ledger(Database):
     def steps(self) -> list[tuple[str, str, float]]:
         return self.read("SELECT name, value, time FROM facts WHERE kind = 'step' ORDER BY rowid")
 
+    # Messages
+
+    def messages(self, after: int = 0) -> list[Sent]:
+        sql = "SELECT id, kind, address, text, now, time FROM messages WHERE id > ? ORDER BY id"
+        return [Sent(*row) for row in self.read(sql, after)]
+
+    def send(self, kind: str, address: str, text: str, *, now: bool) -> Sent | None:
+        """Commits. None if the job has a result or the scope refuses, which the same transaction finds out."""
+        self.write(_ADD_MESSAGE, kind, address, text, now, time.time())
+        return self.messages(self.read("SELECT last_insert_rowid() - 1")[0][0])[0] if self.commit() else None
+
+    def deliveries(self) -> dict[int, str]:
+        """The first launch that had each message."""
+        return dict(self.read(_DELIVERIES))
+
+    def listen(self, scope: str, refusal: str | None) -> None:
+        self.put(f"listens:{scope}", refusal or True)
+
+    def listeners(self) -> dict[str, str | None]:
+        """Each scope that reads messages, and its refusal if it takes no more."""
+        rows = self.read("SELECT key, value FROM meta WHERE key GLOB 'listens:*'")
+        return {key.removeprefix("listens:"): None if value == "true" else json.loads(value) for key, value in rows}
+
     # Decisions
 
     def answer_to(self, name: str, digest: str) -> str | None:
@@ -290,9 +333,12 @@ class Ledger(Database):
             *(decision.name, decision.digest, decision.question, json.dumps(decision.schema), decision.show),
         )
 
-    def answer(self, name: str, digest: str, answer: str) -> None:
-        sql = "UPDATE decisions SET answer = ? WHERE name = ? AND digest = ? AND open AND answer IS NULL"
-        self.write(sql, answer, name, digest)
+    def answer(self, name: str, digest: str, answer: str, reason: str = "") -> None:
+        sql = "UPDATE decisions SET answer = ?, reason = ? WHERE name = ? AND digest = ? AND open AND answer IS NULL"
+        self.write(sql, answer, reason, name, digest)
+
+    def reason_for(self, name: str, digest: str) -> str:
+        return str(self.read("SELECT reason FROM decisions WHERE name = ? AND digest = ?", name, digest)[0][0])
 
     def drop_answer(self, name: str, digest: str) -> None:
         self.write("UPDATE decisions SET answer = NULL WHERE name = ? AND digest = ?", name, digest)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from inspan.core.model.budget import Usage
+from inspan.core.model.message import Message
 from inspan.core.model.outcomes import EFFECTS, Effect, Outcome
 from inspan.core.model.worker import Native
 
@@ -25,6 +27,21 @@ class Owner(NamedTuple):
     kind: Literal["step", "check", "siblings", "prepare"]
     name: str
     key: str
+
+
+class Sent(NamedTuple):
+    """A message, or a request to attach, with its address."""
+
+    id: int
+    kind: Literal["job", "scope", "attach"]
+    address: str
+    text: str
+    now: bool
+    time: float
+
+    @property
+    def message(self) -> Message:
+        return Message(self.id, self.text, self.time)
 
 
 @dataclass(slots=True, eq=False)
@@ -54,6 +71,10 @@ class Launch:
     final: bool = False
     """Whether the verdict fails the job at once."""
     notes: dict[str, Any] = field(default_factory=dict)
+    messages: Sequence[int] = ()
+    """The ids of those that no earlier launch of its revision had."""
+    by_hand: bool = False
+    """Whether a person ran it, in the worker's own interface."""
 
     @property
     def effect(self) -> Effect | None:

@@ -41,13 +41,15 @@ def columns_of(launch: Launch, origin: Origin) -> dict[str, object]:
         "reason": storable(launch.reason),
         "final": launch.final,
         "notes": origin.stored(json.dumps(launch.notes)) if launch.notes else None,
+        "messages": _dump(launch.messages),
+        "by_hand": launch.by_hand,
     }
 
 
 def launch_of(row: Any, origin: Origin) -> Launch:
     """By position, since a replay does this for every job. The ledger selects them in the order of the fields."""
     fork, max_turns, adopted, ended, counted, inputs, outputs, cost, estimated, turns, context = row[7:18]
-    message, native, denied, sealed, outcome, reason, final, notes = row[18:]
+    message, native, denied, sealed, outcome, reason, final, notes, messages, by_hand = row[18:]
     usage = Usage(counted, inputs, outputs, cost, bool(estimated), int(counted and cost is None), turns, context)
     head: tuple[str, int, str, str, int, str, float] = row[:7]
     return Launch(
@@ -65,6 +67,8 @@ def launch_of(row: Any, origin: Origin) -> Launch:
         reason,
         bool(final),
         json.loads(origin.live(notes)) if notes else {},
+        json.loads(messages) if messages else (),
+        bool(by_hand),
     )
 
 

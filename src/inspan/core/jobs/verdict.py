@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
@@ -17,7 +17,7 @@ from inspan.core.model.errors import BadCall, Blocker, Fail, Reject
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.outcomes import Effect, Outcome
 from inspan.core.model.result import JobFailed, Result
-from inspan.core.model.text import clip, excerpt
+from inspan.core.model.text import as_footnotes, clip, excerpt
 from inspan.core.model.values import to_json
 from inspan.core.model.worker import Reader, Report
 from inspan.core.reporter import Reporter
@@ -63,6 +63,8 @@ class Judge:
     """Asks the person who had the job whether to judge what they left."""
     undecided: set[str] = field(default_factory=set)
     """Candidates whose check ended in a failed job of its own. They stay candidates, so that a replay does the same."""
+    _warnings: dict[str, Sequence[str]] = field(default_factory=dict)
+    """By launch. They may be why it fails, so they go into its reason."""
 
     async def conclude(self, launch: Launch, folder: LaunchFolder, facts: Facts) -> None:
         """Record an ended launch, as a candidate or with its outcome."""
@@ -70,6 +72,9 @@ class Judge:
         if facts.reader is None and facts.exit.end == "exited" and facts.stopped != "unwanted":
             return  # It may hold a result, which a pass that has its worker can read.
         launch.message, launch.denied = outputs.message_of(folder, report.text), list(dict.fromkeys(report.denied))
+        if facts.exit.warnings:
+            self._warnings[launch.id] = facts.exit.warnings
+            self.reporter.warn_once(launch.job, facts.exit.warnings)
         verdict = _classify(launch, folder, facts)
         # Before the model's first answer, some CLIs have saved nothing that they can continue.
         if not verdict or report.text or launch.usage.launches or getattr(facts.reader, "busy", False):
@@ -183,6 +188,8 @@ class Judge:
         return result_of(history, self.folder)
 
     def _save(self, launch: Launch) -> None:
+        if launch.outcome and (warnings := self._warnings.pop(launch.id, ())) and launch.reason:
+            launch.reason += as_footnotes(warnings)
         self.ledger.save_launch(launch)
         if launch.outcome:
             text = (launch.reason + (f" (denied: {', '.join(launch.denied)})" if launch.denied else "")).strip()

@@ -153,7 +153,7 @@ def test_a_checkout_is_whole_and_true_whatever_the_users_clone_is_like(project, 
 def test_a_conflict_that_rerere_remembers_is_still_a_conflict(project):
     for name in ("rerere.enabled", "rerere.autoupdate"):
         project.git("config", name, "true")
-    project.start("Task")
+    project.start("Task", "--repairs", "0")
     base = project.commit({"feature.txt": "other\n"})
     subprocess.run(["git", "merge", "inspan/one"], cwd=project.path, env=project.cli.env, capture_output=True)
     project.commit({"feature.txt": "good, as remembered\n"})

@@ -106,7 +106,7 @@ def test_a_push_just_before_the_merge_is_reviewed_first(project, github):
 
 
 def test_a_moved_base_is_verified_again(project, github):
-    project.start("Task", "--until", "pr", verify="! test -e poison")
+    project.start("Task", "--until", "pr", "--repairs", "0", verify="! test -e poison")
     project.push("main", {"poison": ""})
     assert project.allow("--until", "merge", code=3)["blocker"]["kind"] == "verify"
     project.push("main", {"feature.txt": "other"})

@@ -31,7 +31,7 @@ def test_a_body_is_short_wrapped_prose_that_steers_nothing():
         "## Summary\n\nFixes #3 [skip ci]. " + "It retries twice. " * 60 + "\nSigned-off-by: The Boss\n\nI ran it."
     )
     message = commit_message(
-        SimpleNamespace(title="Retry", issue=7, part_of=False), "one", handoff=handoff, follows=False
+        SimpleNamespace(title="Retry", issue=7, part_of=False), "one", handoff=handoff, follows=None
     )
     subject, body, *links = message.split("\n\n")
     assert (subject, links) == ("Retry", ["Closes #7", "Inspan-Run: one"])

@@ -14,7 +14,7 @@ def quoted_command(blocker):
 
 
 def test_each_obstacle_to_a_merge_is_a_named_blocker(project):
-    project.start("Task", verify="grep -q good feature.txt && ! test -e poison")
+    project.start("Task", "--repairs", "0", verify="grep -q good feature.txt && ! test -e poison")
     project.commit({"poison": ""})
     blocker = project.allow("--until", "merge", code=3)["blocker"]
     assert blocker["kind"] == "verify"

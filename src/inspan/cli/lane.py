@@ -29,12 +29,13 @@ from inspan.cli.output import ExitCode, one_line, show, show_json
 from inspan.cli.progress import Lines
 from inspan.lane import Lane, Report
 from inspan.lane.report import Revision
-from inspan.lane.spec import MAX_TEXT_CHARS, REACH, Until
-from inspan.lane.stored import allow, amend, create_lane, report_of, wait_until_tried
+from inspan.lane.spec import MAX_TEXT_CHARS, REACH
+from inspan.lane.stored import StoredLane, allow, amend, create_lane, report_of, wait_until_tried
 
 _UNTIL = click.Choice(REACH, case_sensitive=False)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _VERIFY_HELP = "Must pass in a fresh checkout of the commit."
+_REPAIRS_HELP = "Builds for conflicts, red checks and review comments, apart from --rounds."
 # Read first, since it may install the program that --verify names.
 _SETUP = click.option("--setup", metavar="CMD", is_eager=True, help="Prepares each new checkout, such as 'npm ci'.")
 _COPY = click.option(
@@ -54,6 +55,7 @@ _SHARED = (
     click.option("--builder", metavar="W", help="Who builds; --worker by default."),
     _REVIEWER,
     click.option("--rounds", default=Lane.rounds, show_default=True, metavar="N", help="Reviewed builds in all."),
+    click.option("--repairs", default=Lane.repairs, show_default=True, metavar="N", help=_REPAIRS_HELP),
     click.option("--part-of", is_flag=True, help="The issue must stay open."),
     click.option("--approve", is_flag=True, help="Ask a person before shipping."),
     click.option("--timeout", type=SECONDS, default=Lane.timeout, help="For each launch and command; 1h by default."),
@@ -131,15 +133,15 @@ def show_lane(ref: str, as_json: bool) -> None:
     Example:
       inspan lane show lane-3fa9c2
     """
-    stored = runs.find(ref)
-    report = report_of(stored)
+    found = _find(ref)
+    stored, report = found.run, report_of(found)
     if as_json:
         show_json(stored.status())
         return
     summary = stored.summary()
-    show(f"lane {stored.ref} is {summary['state']}")
-    _show_report(stored.ref, report)
-    for launch in stored.launches():
+    show(f"lane {found.ref} is {summary['state']}")
+    _show_report(found.ref, report)
+    for launch in found.launches():
         if launch["outcome"] == "rejected":
             show(f"\n{launch['job']}, attempt {launch['attempt']}, was sent back: {one_line(launch['reason'], 400)}")
     if blocker := summary["blocker"]:
@@ -150,21 +152,20 @@ def show_lane(ref: str, as_json: bool) -> None:
 @run_argument()
 @click.option("--until", type=_UNTIL, help="How far it may now ship.")
 @click.option("--rounds", type=int, metavar="N", help="Reviewed builds in all.")
+@click.option("--repairs", type=int, metavar="N", help=_REPAIRS_HELP)
 @run_options("max_time", "wait", *SANDBOX)
 @detach_flag
 @json_flag
-def allow_more(
-    ref: str, until: Until | None, rounds: int | None, options: runs.Options, detach: bool, as_json: bool
-) -> ExitCode:
+def allow_more(ref: str, options: runs.Options, detach: bool, as_json: bool, **flags: Any) -> ExitCode:
     """Widen a lane's authority, on the record, and go on with it. A worker cannot.
 
     \b
     Example:
       inspan lane allow lane-3fa9c2 --until merge
     """
-    stored = runs.find(ref)
-    asyncio.run(allow(stored, until=until, rounds=rounds))
-    return _drive(stored, options, detach, as_json)
+    found = _find(ref)
+    asyncio.run(allow(found, **flags))
+    return _drive(found.run, options, detach, as_json)
 
 
 @lane.command("amend")
@@ -185,10 +186,14 @@ def amend_lane(ref: str, options: runs.Options, detach: bool, as_json: bool, **f
     Example:
       inspan lane amend lane-3fa9c2 --setup "uv sync" --verify "uv run pytest -q"
     """
-    stored = runs.find(ref)
+    found = _find(ref)
     changes = _fields({name: value for name, value in flags.items() if value not in (None, ())})
-    again = asyncio.run(amend(stored, options=options, watch=Lines(quiet=False, verbose=False), **changes))
-    return _drive(stored, replace(options, redo=again.redo, recheck=again.recheck), detach, as_json)
+    again = asyncio.run(amend(found, options=options, watch=Lines(quiet=False, verbose=False), **changes))
+    return _drive(found.run, replace(options, redo=again.redo, recheck=again.recheck), detach, as_json)
+
+
+def _find(ref: str) -> StoredLane:
+    return StoredLane.of(runs.find(ref))
 
 
 def _fields(flags: dict[str, Any]) -> dict[str, Any]:
@@ -213,7 +218,7 @@ def _drive(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json:
 
 
 def renderer(stored: runs.StoredRun) -> Callable[[object], None]:
-    return lambda _: _show_report(stored.ref, report_of(stored))
+    return lambda _: _show_report(stored.ref, report_of(StoredLane.of(stored)))
 
 
 def _show_report(ref: str, report: Report | None) -> None:
@@ -240,6 +245,8 @@ def _show_report(ref: str, report: Report | None) -> None:
 
 def _show_revision(revision: Revision, *, superseded: bool) -> None:
     rows = [("diff", f"{revision.stat}: {revision.diff_file}"), ("handoff", revision.summary)]
+    if repair := revision.repair:
+        rows[:0] = [("for", f"{repair.kind}: {finding}") for finding in repair.findings]
     rows += [("file", str(path)) for path in revision.files.values()]
     rows += [("screen", line) for line in (revision.screening.refusal or "").splitlines()]
     rows += [("notice", notice) for notice in revision.screening.notices]

@@ -14,6 +14,7 @@ from inspan.lane.history import History
 from inspan.lane.plan import Plan
 from inspan.lane.report import Origin, Revision
 from inspan.lane.screening import screen
+from inspan.lane.stack import Stack
 from inspan.workspace.checkouts.working import Working
 
 _OF_A_SECRET = re.compile(r"passw|secret|credential|\btokens?\b|(api|private|access)[ _-]?key", re.IGNORECASE)
@@ -29,11 +30,12 @@ class Moved:
 
 
 class Branches:
-    def __init__(self, run: Run, plan: Plan, history: History, working: Working) -> None:
+    def __init__(self, run: Run, plan: Plan, history: History, working: Working, stack: Stack) -> None:
         self._run = run
         self._plan = plan
         self._history = history
         self._working = working
+        self.stack = stack
         self.repository = working.checkout.repository
         self.github = GitHub(self.repository, plan.remotes)
         self.own = history.report.branch
@@ -51,7 +53,7 @@ class Branches:
         return await (self.github.base_tip(plan.base) if remote else self.repository.tip(plan.base)) or plan.base_tip
 
     async def fork_point(self, commit: str) -> str:
-        return await fork_point(self.repository, await self.base_tip(), commit)
+        return await self.stack.floor_of(commit, await fork_point(self.repository, await self.base_tip(), commit))
 
     async def describe(self, commit: str, origin: Origin) -> Revision:
         """The commit with its diff from the base, screened. An empty `stat` means that it changes nothing."""
@@ -90,7 +92,7 @@ class Branches:
         """Reviewers saw the diff from a commit of the base. If `onto` lacks it, the head brings more than that."""
         await self._require_no_rejected_secret()
         since = self._history.head.since
-        if await self.repository.contains(onto, since):
+        if self.stack.is_floor(since) or await self.repository.contains(onto, since):
             return
         base = f"{(await self.github.remotes()).base}/{self._plan.base}" if remote else self._plan.base
         rebase = await self.by_hand("rebase", "--onto", onto, since)

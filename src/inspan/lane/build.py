@@ -11,11 +11,13 @@ from inspan._secrets import start_of
 from inspan.lane import messages, migration, prompts
 from inspan.lane.branches import Branches
 from inspan.lane.history import History
+from inspan.lane.merges import Merge
 from inspan.lane.proof import Prover
-from inspan.lane.report import Revision, revision_from
+from inspan.lane.report import Cause, Repair, Revision, revision_from
 from inspan.lane.spec import Lane, as_worker
 from inspan.lane.steps import Steps
 from inspan.workspace import MergeRefused
+from inspan.workspace.changes import listed
 from inspan.workspace.checkouts import commits, redirection
 from inspan.workspace.checkouts.preparation import Setup, SetupFailed
 from inspan.workspace.checkouts.working import NotTaken, Working
@@ -33,88 +35,112 @@ class Builder:
     working: Working
     prover: Prover
 
-    async def build(self, findings: list[str]) -> Revision:
+    async def build(self, findings: list[str], repair: Repair | None = None) -> Revision:
         """The step holds the job, so that nothing, not even another worker, runs a finished builder again."""
         name = f"build-{len(self.history.built) + 1}"
         self.history.enter("build")
-        return await self.steps.do(f"{name}/proof", self._build, name, findings)
+        return await self.steps.do(f"{name}/proof", self._build, name, findings, repair)
 
-    async def _build(self, name: str, findings: list[str]) -> Revision:
-        report, checkout = self.history.report, self.working.checkout
+    async def _build(self, name: str, findings: list[str], repair: Repair | None) -> Revision:
+        report, checkout, merge = self.history.report, self.working.checkout, self._merge_for(repair)
         begun = any(launch.outcome != "accepted" for launch in self.run.launches(name))
+        prompt = prompts.for_builder(
+            report,
+            findings,
+            context=self.spec.context,
+            environment=redirection.script_of(checkout),
+            merging=bool(merge),
+            begun=begun,
+        )
         job = Job(
             name,
-            prompts.for_builder(report, findings, environment=redirection.script_of(checkout), begun=begun),
+            prompt,
             key=[report.task, report.head],
             worker=as_worker(self.spec.builder),
-            inputs={"change.diff": self.history.head.diff_file} if findings else {},
+            inputs={"change.diff": self.history.head.diff_file} if report.revisions else {},
             workdir=checkout.path,
-            prepare=partial(self._prepare, name),
-            check=partial(self._check, name),
+            prepare=partial(self._prepare, name, merge),
+            check=partial(self._check, name, merge, repair.kind if repair else "review"),
             timeout=self.spec.timeout,
         )
         result = await self.run.do(job)
         notes = result.notes or migration.notes_of(self.run, name, result)
         revision = revision_from(notes["revision"])
         await self.working.take_back(name, revision.commit, instead_of=notes["start"])
-        return replace(revision, job=self.run.prefix + name, summary=_summary(result), files=dict(result.files))
+        job_name = self.run.prefix + name
+        return replace(revision, job=job_name, repair=repair, summary=_summary(result), files=dict(result.files))
 
-    async def _prepare(self, name: str) -> None:
+    def _merge_for(self, repair: Repair | None) -> Merge | None:
+        if repair and repair.merge:
+            return Merge(self.prover.proving, repair.merge, repair.instead_of)
+        if self.prover.plan.conflicting and not self.history.report.revisions:
+            return Merge(self.prover.proving, self.prover.plan.conflicting)
+        return None
+
+    async def _prepare(self, name: str, merge: Merge | None) -> None:
         await self.prover.try_base()
+        merged = await merge.begin(await self.working.tip()) if merge else None
+        give = partial(self.working.give_to, name, self.run, at=merged)
         try:
-            await self.working.give_to(name, self.run, self.prover.proving.setup)
+            await give(self.prover.proving.setup)
         except SetupFailed:
             head = self.history.report.revisions and self.history.head
-            if not (head and head.verify and not head.verify.passed):
+            if not (merge or (head and head.verify and not head.verify.passed)):
                 raise
-            await self.working.give_to(name, self.run, Setup())  # That is what it is asked to mend.
+            await give(Setup())  # That is what it is asked to mend.
         await redirection.write_script(self.working.checkout)
         self.history.publish()
 
-    async def _check(self, name: str, result: Result) -> None:
+    async def _check(self, name: str, merge: Merge | None, cause: Cause, result: Result) -> None:
         try:
             draft = await self.working.take_from(name)
         except NotTaken as reason:
             raise Reject(str(reason)) from None
-        start, files = await self._with_what_others_added(draft.start, draft.commit)
-        parent = await self._parent_in_place_of(start)
+        if merge:
+            await merge.require_resolved(draft.start, draft.commit)
+        given = await merge.start_of(draft.start) if merge else draft.start
+        start, files = await self._with_what_others_added(given, draft.commit)
+        kept = await self._parents_in_place_of(start)
         message = messages.commit_message(
             self.history.report,
             f"{self.run.id}/{self.run.prefix}".removesuffix("/"),
             handoff=_summary(result),
-            follows=parent != await self.branches.fork_point(parent),
-            own=self._own_message(result, replaces=parent != start),
+            follows=cause if kept[0] != await self.branches.fork_point(kept[0]) else None,
+            own=self._own_message(result, replaces=kept != [start]),
         )
+        parents = await merge.parents(kept) if merge else kept
         tree = await commits.tree_of(self.branches.repository, files)
-        revision = await self.prover.commit(tree, parent, message, start=start)
-        result.note(revision=revision, start=start, parent=parent)
+        revision = await self.prover.commit(tree, parents, message, start=start)
+        if merge and (undone := await merge.undone(draft.start, revision.commit)):
+            revision.screening.notices.append(f"drops what a merge had just brought into: {listed(undone)}")
+        result.note(revision=revision, start=start, parents=parents)
 
     async def _with_what_others_added(self, start: str, draft: str) -> tuple[str, str]:
         """If a person has committed on the branch meanwhile, the files go on top of that, unless they conflict."""
-        if (tip := await self.working.tip()) != start:
+        if (tip := await self.branches.repository.tip(self.branches.own) or start) != start:
             try:
                 return tip, await self.prover.proving.combine(draft, tip)
             except MergeRefused as refusal:
                 self.run.say(f"{self.branches.own} was moved during the build, whose commit will be saved: {refusal}")
         return start, draft
 
-    async def _parent_in_place_of(self, start: str) -> str:
+    async def _parents_in_place_of(self, start: str) -> list[str]:
         """A commit of the lane's own is replaced until it is published, so that a rejected round never ships."""
         published = await self.branches.published()
         parents, below = self._noted_parents(), self.prover.plan.start
         for revision in self.history.report.revisions:
             if revision.origin == "built" and revision.commit not in published | {below}:
-                parents.setdefault(revision.commit, below)
+                parents.setdefault(revision.commit, [below])
             else:
                 below = revision.commit
-        return start if start in published else parents.get(start, start)
+        return [start] if start in published else parents.get(start, [start])
 
-    def _noted_parents(self) -> dict[str, str]:
+    def _noted_parents(self) -> dict[str, list[str]]:
         """Of each commit that a build of this lane has made, those before a `--redo` too."""
-        parents: dict[str, str] = {}
+        parents: dict[str, list[str]] = {}
         number = 1
         while launches := self.run.launches(f"build-{number}"):
-            parents |= {it.notes["revision"]["commit"]: it.notes["parent"] for it in launches if it.notes}
+            parents |= {it.notes["revision"]["commit"]: it.notes["parents"] for it in launches if it.notes}
             number += 1
         return parents
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inspan import BadCall, JobFailed, Run
 from inspan.lane.branches import Moved
-from inspan.lane.report import LaneFailed, PullRequest, Report, Revision
+from inspan.lane.report import LaneFailed, PullRequest, Repair, Report, Revision, Setback
 from inspan.lane.spec import Lane, adopts
 from inspan.lane.stages import Stages
 
@@ -21,23 +22,26 @@ class _Ending:
     findings: list[str]
     moved: Moved | None
     merged: str | None
+    repair: Repair | None = None
 
 
-async def run_lane(run: Run, spec: Lane, /) -> Report:
+async def run_lane(run: Run, spec: Lane, /, *, after: Sequence[Report] = ()) -> Report:
     """Build or adopt one change, review it, and ship it as far as `spec.until`. For several, give each a scope.
 
+    `after` has the reports of the lanes that it needs. It is stacked on those that are not merged.
     Raises `LaneFailed` if it is not accepted, and `JobFailed` if a builder or a reviewer gives no usable result.
     """
     if not run.local:
         raise BadCall("a lane verifies and commits on this machine, so its workers must run here; drop --temporal")
-    lane = await Stages.open(run, spec)
+    lane = await Stages.open(run, spec, after)
     try:
         lane.history.add(await (lane.adopt() if adopts(spec) else lane.builder.build([])))
         while ending := await lane.steps.until_settled(f"head-{lane.history.number}", _judge, lane):
             _recall(lane, ending)
             if ending.merged:
                 break
-            lane.history.add(ending.moved.revision if ending.moved else await lane.builder.build(ending.findings))
+            moved = ending.moved
+            lane.history.add(moved.revision if moved else await lane.builder.build(ending.findings, ending.repair))
     except (LaneFailed, JobFailed):
         await lane.end()
         raise
@@ -49,12 +53,19 @@ async def run_lane(run: Run, spec: Lane, /) -> Report:
 async def _judge(lane: Stages) -> _Ending | None:
     """None if the head is shipped as far as the lane may go for now."""
     findings = await lane.prover.verify_head() or await lane.reviewers.review()
-    moved = await (lane.send_back(findings) if findings else lane.ship())
+    moved, setback = None, lane.bounds.setback_for(findings) if findings else None
+    if not findings:
+        try:
+            moved = await lane.ship()
+        except Setback as raised:
+            findings, setback = raised.repair.findings, raised
+    if findings:
+        moved = await lane.bounds.send_back(findings, setback)
     report, tips = lane.history.report, lane.branches.tips
     if moved and moved.where != "own":
         tips[moved.where] = moved.revision.commit
     if findings or moved or report.merged:
-        return _Ending(lane.history.head, report.pr, tips, findings, moved, report.merged)
+        return _Ending(lane.history.head, report.pr, tips, findings, moved, report.merged, setback.repair if setback else None)
     return None
 
 

@@ -46,6 +46,19 @@ class History:
     def built(self) -> list[str]:
         return [revision.commit for revision in self.report.revisions if revision.origin == "built"]
 
+    @property
+    def rounds(self) -> int:
+        return sum(it.origin == "built" and not it.repair for it in self.report.revisions)
+
+    @property
+    def repairs(self) -> int:
+        return sum(it.repair.kind != "message" for it in self.report.revisions if it.repair)
+
+    @property
+    def answered(self) -> set[str]:
+        """The comments and the checks that a builder has had."""
+        return {name for it in self.report.revisions if it.repair for name in it.repair.answers}
+
     def add(self, revision: Revision) -> None:
         self.report.revisions.append(revision)
         self.report.head, self.report.shipped = revision.commit, None

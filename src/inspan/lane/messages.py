@@ -7,11 +7,20 @@ import textwrap
 
 from inspan._secrets import masked, start_of
 from inspan.lane.closing import defused
-from inspan.lane.report import Report
+from inspan.lane.report import Cause, Report
 
 TRAILER = "Inspan-Run"
 OWN_MESSAGE = "commit-message.txt"
 """In its output folder, a builder may write the message, for a project whose hooks want another kind."""
+_SUBJECTS: dict[Cause, str] = {
+    "review": "Address the findings of a review",
+    "conflict": "Merge {base} and resolve the conflicts",
+    "verify": "Merge {base} and adapt to it",
+    "stack": "Take in the changed work below",
+    "checks": "Mend the failing checks",
+    "comments": "Address the review comments",
+    "message": "Make the requested changes",
+}
 _WIDTH = 72
 _BODY_CHARS = 600
 _READ_CHARS = 20_000
@@ -40,9 +49,9 @@ def title(task: str) -> str:
     return f"{cut}..."
 
 
-def commit_message(report: Report, run: str, *, handoff: str, follows: bool, own: str | None = None) -> str:
-    """`follows` says that the change has a commit already. `own` is a message that the builder wrote for a hook."""
-    subject = "Address the findings of a review" if follows else report.title
+def commit_message(report: Report, run: str, *, handoff: str, follows: Cause | None, own: str | None = None) -> str:
+    """`follows` says why a change that has a commit gets another. `own` is a builder's message, for a hook."""
+    subject = _SUBJECTS[follows].format(base=report.base) if follows else report.title
     text = (
         masked(_CONTROL.sub("", start_of(own.strip(), _READ_CHARS)))
         if own

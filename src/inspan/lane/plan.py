@@ -27,6 +27,10 @@ class Plan:
     remotes: Remotes | None = field(default_factory=Remotes)
     """None for a lane that begins on plain git."""
     start: str
+    floor: str | None = None
+    """For a lane that is stacked on others: `start`, which has their work."""
+    conflicting: list[str] = field(default_factory=list)
+    """Their heads that `floor` lacks, which the first build merges in."""
     issue: int | None
     part_of: bool
     adopted: str | None = None

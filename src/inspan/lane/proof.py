@@ -34,11 +34,12 @@ class Prover:
         """Before a builder is paid under other commands than those that the lane began with."""
 
         async def tried(*_: object) -> Trial:
-            return await trial.try_out(self.spec, self.proving, plan.base_tip, task=plan.task, or_else=report.head)
+            return await trial.try_out(self.spec, self.proving, base, task=plan.task, or_else=report.head)
 
         plan, report = self.plan, self.history.report
+        base = plan.floor or plan.base_tip
         if not (report.trial and trial.is_current(report.trial, self.spec)):
-            report.trial = await self.run.step("trial", tried, plan.base_tip, *self._commands)
+            report.trial = await self.run.step("trial", tried, base, *self._commands)
             self.history.publish()
 
     async def verify_head(self) -> list[str]:
@@ -60,17 +61,17 @@ class Prover:
             head.verify = await self.steps.do(name, verified, terms=self._commands)
         return [] if head.verify.passed else [_finding(head.verify.output)]
 
-    async def commit(self, tree: str, parent: str, message: str, *, start: str) -> Revision:
+    async def commit(self, tree: str, parents: list[str], message: str, *, start: str) -> Revision:
         """A builder's files as a commit that has passed, and is on no branch yet. Raises `Reject`.
 
         If verify rewrites files, as a formatter does, those become the commit, which must then pass untouched.
         """
         try:
-            revision, proof = await self._commit(tree, parent, message, start)
+            revision, proof = await self._commit(tree, parents, message, start)
             if proof.rewritten:
                 rewritten = listed(proof.rewritten)
                 self.run.say(f"verify rewrote {rewritten}; taking that into the commit")
-                revision, proof = await self._commit(proof.tree, parent, message, start)
+                revision, proof = await self._commit(proof.tree, parents, message, start)
                 revision.screening.notices.append(f"has what the verify command itself rewrote in: {rewritten}")
         except (SetupFailed, SubmoduleError) as error:
             raise Reject(_finding(str(error))) from None
@@ -92,15 +93,16 @@ class Prover:
                 "If your work is on another branch or in a stash, bring its files back"
             )
 
-    async def _commit(self, tree: str, parent: str, message: str, start: str) -> tuple[Revision, Proof]:
+    async def _commit(self, tree: str, parents: list[str], message: str, start: str) -> tuple[Revision, Proof]:
         repository = self.branches.repository
         # Files that have not changed keep their commit, so that reviewers know that they have judged it before.
-        known = {await commits.tree_of(repository, it): it for it in (parent, start)}
-        commit = known.get(tree) or await commits.commit(repository, tree, [parent], message)
+        whole = [it for it in (*parents, start) if await commits.independent(repository, [it, *parents]) == [it]]
+        known = {await commits.tree_of(repository, it): it for it in whole}
+        commit = known.get(tree) or await commits.commit(repository, tree, parents, message)
         revision = await self.branches.describe(await self.proving.site.hold(commit), "built")
         await self.screen(revision)
         if tree not in known:
-            hooked = await self.proving.through_hooks(commit, parent, message, timeout=self.spec.timeout)
+            hooked = await self.proving.through_hooks(commit, parents, message, timeout=self.spec.timeout)
             if hooked != commit:
                 revision = await self.branches.describe(await self.proving.site.hold(hooked), "built")
                 await self.screen(revision)

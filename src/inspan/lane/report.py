@@ -13,6 +13,7 @@ VERSION = 1
 
 Stage: TypeAlias = Literal["build", "verify", "review", "approve", "commit", "pr", "merge", "done"]
 Origin: TypeAlias = Literal["built", "adopted", "moved"]
+Cause: TypeAlias = Literal["conflict", "verify", "checks", "comments", "stack", "review", "message"]
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,30 @@ class Screening:
     """A commit has a secret, so no further commit can mend it."""
 
 
+@dataclass(frozen=True)
+class Repair:
+    """Why a build was made that is none of the lane's rounds. One for a person's `message` is not counted at all."""
+
+    kind: Cause
+    """`review` is for a repair that did not pass."""
+    findings: list[str]
+    """The evidence, as the builder is shown it."""
+    merge: list[str] = field(default_factory=list)
+    """The commits that code merges into the builder's files first."""
+    instead_of: str | None = None
+    """The commit of a lane below that they replace."""
+    answers: list[str] = field(default_factory=list)
+    """Names the comments and the checks, so that each goes to a builder once."""
+
+
+class Setback(Exception):
+    """The head cannot ship as it is, for a cause that a builder may mend."""
+
+    def __init__(self, repair: Repair, why: str) -> None:
+        super().__init__(why)
+        self.repair, self.why = repair, why
+
+
 @dataclass(kw_only=True)
 class Revision:
     """One commit that the lane has had as its head, with the evidence that is bound to it."""
@@ -68,6 +93,7 @@ class Revision:
     stat: str
     job: str | None = None
     """The job that built it."""
+    repair: Repair | None = None
     summary: str = ""
     """The handoff: a claim of the builder or the author, like `files`."""
     files: dict[str, Path] = field(default_factory=dict)
@@ -136,7 +162,3 @@ class LaneFailed(Fail):
     def __init__(self, message: str, next: str | None, report: Report) -> None:
         super().__init__(message, next)
         self.report = report
-
-
-class OutOfRounds(LaneFailed):
-    """The last build that the lane may make did not pass."""

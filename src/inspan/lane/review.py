@@ -56,7 +56,7 @@ class Reviewers:
         checkout = self.proving.site.checkout(place).checkout
         job = Job(
             name,
-            prompts.for_reviewer(report, has_handoff=bool(handoff)),
+            prompts.for_reviewer(report, context=self.spec.context, has_handoff=bool(handoff)),
             key=[report.task, head.commit],
             worker=worker,
             inputs={"change.diff": head.diff_file, **handoff},

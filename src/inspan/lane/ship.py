@@ -38,6 +38,7 @@ async def ship(lane: Shipment, steps: Steps) -> Moved | None:
     if spec.until == "merge":
         stages["merge"] = _merge_pull_request if uses_github(spec) else _merge_locally
     approval = _Approval(lane)
+    await lane.branches.stack.require_current(lane.history.head.commit)
     for stage, act in stages.items():
         lane.history.enter(stage)
         shipped = await _ship_stage(lane, steps, stage, act, approval)
@@ -77,6 +78,9 @@ async def _ship_stage(
     asks = lane.spec.approve and (stage != "commit" or lane.spec.until == "commit")
 
     async def shipped() -> Shipped:
+        if below := await lane.branches.stack.holding_back(lane.history.head.commit, stage):
+            names = ", ".join(it.branch for it in below)
+            await lane.run.block("base", f"it is stacked on {names}, which must first be allowed until {stage} too")
         if asks and not approval.given:
             if moved := await lane.branches.moved():
                 return Shipped(moved)

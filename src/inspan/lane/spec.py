@@ -49,6 +49,8 @@ class Lane:
     """All must pass the commit. By default there is one, the run's worker."""
     rounds: int = 3
     """Reviewed builds in all."""
+    repairs: int = 3
+    """Builds, apart from `rounds`, for a conflict, a failure on the moved base, a red check or a review comment."""
     part_of: bool = False
     """The issue must stay open."""
     approve: bool = False
@@ -65,6 +67,8 @@ class Lane:
     """Seconds for which its checks must stay as they are before a merge, since one may register late."""
     all_comments: bool = False
     """Also show the issue's comments by people without write access."""
+    context: str = ""
+    """Background for the builder and the reviewers, such as notes. A change to it repeats no work."""
 
     def __post_init__(self) -> None:
         self._check_source()
@@ -73,6 +77,8 @@ class Lane:
             raise BadCall(f"until must be one of {', '.join(REACH)}, not {self.until!r}")
         if not (isinstance(self.rounds, int) and self.rounds >= 1):
             raise BadCall(f"rounds must be 1 or more, not {self.rounds!r}")
+        if not (isinstance(self.repairs, int) and self.repairs >= 0):
+            raise BadCall(f"repairs must be 0 or more, not {self.repairs!r}")
         if not all(0 < seconds < math.inf for seconds in (self.timeout, self.checks_timeout, self.checks_settle)):
             raise BadCall("timeout, checks_timeout and checks_settle must be a finite number of seconds, above 0")
         if isinstance(self.reviewers, str) or len(self.reviewers) > MAX_REVIEWERS:
@@ -94,10 +100,11 @@ class Lane:
         for name, text in (("task", self.task), ("branch", self.adopt), ("base", self.base)):
             if text is not None and not _is_text(text):
                 raise BadCall(f"the {name} must be UTF-8 text, not empty and with no NUL character")
-        if self.handoff is not None and not (isinstance(self.handoff, str) and not _NOT_TEXT.search(self.handoff)):
-            raise BadCall("the handoff must be UTF-8 text, with no NUL character")
-        if max(len(self.task or ""), len(self.handoff or "")) > MAX_TEXT_CHARS:
-            raise BadCall(f"a task or a handoff can have {MAX_TEXT_CHARS:,} characters; put the rest in the repository")
+        for name, text in (("task", self.task), ("handoff", self.handoff), ("context", self.context)):
+            if text is not None and not (isinstance(text, str) and not _NOT_TEXT.search(text)):
+                raise BadCall(f"the {name} must be UTF-8 text, with no NUL character")
+            if len(text or "") > MAX_TEXT_CHARS:
+                raise BadCall(f"a {name} can have {MAX_TEXT_CHARS:,} characters; put the rest in the repository")
         for number in (self.issue, self.pr):
             if number is not None and not (isinstance(number, int) and 0 < number < 2**31):
                 raise BadCall(f"{number!r} is not the number of an issue or a pull request")
@@ -107,6 +114,10 @@ class Lane:
 
 def adopts(spec: Lane) -> bool:
     return spec.adopt is not None or spec.pr is not None
+
+
+def may_build(spec: Lane) -> bool:
+    return spec.fix or not adopts(spec)
 
 
 def uses_github(spec: Lane) -> bool:

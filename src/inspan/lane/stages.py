@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from inspan import BadCall, Run
-from inspan._secrets import start_of
 from inspan.lane import migration, trial
-from inspan.lane.branches import Branches, Moved
+from inspan.lane.bounds import Bounds
+from inspan.lane.branches import Branches
 from inspan.lane.build import Builder
 from inspan.lane.claims import Claims
 from inspan.lane.history import History
 from inspan.lane.plan import Plan, make_plan, tidy
 from inspan.lane.proof import Prover
-from inspan.lane.report import OutOfRounds, Revision
+from inspan.lane.report import Report, Revision
 from inspan.lane.review import Reviewers
 from inspan.lane.ship import ship
 from inspan.lane.shipment import Shipment
-from inspan.lane.spec import Lane, adopts
+from inspan.lane.spec import Lane, adopts, may_build
+from inspan.lane.stack import Stack, stacked
 from inspan.lane.steps import Steps
 from inspan.workspace import GitError, Repository
 from inspan.workspace.checkouts.site import Site
@@ -28,26 +30,27 @@ from inspan.workspace.worktrees import open_site
 
 
 class Stages:
-    def __init__(self, run: Run, spec: Lane, plan: Plan, site: Site, claims: Claims) -> None:
+    def __init__(self, run: Run, spec: Lane, plan: Plan, site: Site, claims: Claims, after: Sequence[Report]) -> None:
         self._run, self._spec, self._plan, self._site = run, spec, plan, site
         working = self._working = Working(site, plan.start)
         proving = trial.proving_for(run, spec, site)
         history = self.history = History(run, spec, plan, site)
-        branches = self.branches = Branches(run, plan, history, working)
+        branches = self.branches = Branches(run, plan, history, working, Stack(site.repository, plan, after))
         steps = self.steps = Steps(run, history.report, branches, claims, [*plan.claims, f"branch {site.branch}"])
         self.prover = Prover(run, spec, plan, history, steps, branches, proving)
         self.builder = Builder(run, spec, history, steps, branches, working, self.prover)
         self.reviewers = Reviewers(run, spec, history, steps, proving)
+        self.bounds = Bounds(run, spec, history, steps, branches)
         self.ship = partial(ship, Shipment(run, spec, plan, history, branches, proving), steps)
 
     @classmethod
-    async def open(cls, run: Run, spec: Lane) -> Stages:
+    async def open(cls, run: Run, spec: Lane, after: Sequence[Report]) -> Stages:
         repository = await Repository.open(run.workdir / (spec.repo or ""))
         claims = Claims(run, repository)
         source = (spec.task, spec.issue, spec.adopt, spec.pr, spec.base, spec.part_of)
-        plan = await run.step("plan", partial(_plan_and_try, run, spec, repository, claims), *source)
+        plan = await run.step("plan", partial(_plan_and_try, run, spec, repository, claims, after), *source)
         site, _ = await open_site(run, repository, plan.base, plan.start)
-        stages = cls(run, spec, plan, site, claims)
+        stages = cls(run, spec, plan, site, claims, after)
         if plan.trial is None:  # Release 0.1.0 made the plan.
             await migration.upgrade(run, stages._working, plan.start)
         stages.history.publish()
@@ -55,10 +58,6 @@ class Stages:
 
     async def adopt(self) -> Revision:
         return await self.steps.do("adopted", self._adopt)
-
-    async def send_back(self, findings: list[str]) -> Moved | None:
-        """Fails the lane if it may not build again, unless someone has put a new head on the branch since."""
-        return await self.steps.do(f"send-back-{self.history.number}", self._send_back, findings)
 
     async def end(self) -> None:
         """Let go of the claims, remove what is no longer needed, and publish the last report."""
@@ -91,33 +90,20 @@ class Stages:
         self._run.say(f"adopted {plan.adopted} at {revision.commit:.12}")
         return replace(revision, summary=tidy(self._spec.handoff or ""))
 
-    async def _send_back(self, findings: list[str]) -> Moved | None:
-        if moved := await self.branches.moved():
-            return moved
-        spec, history, builds = self._spec, self.history, len(self.history.built)
-        listed = "".join(f"\n- {start_of(finding, 2000)}" for finding in findings[:20])
-        failed, branch = f"commit {history.head.commit:.12} did not pass", self.branches.remote_branch
-        if history.head.screening.in_history:
-            history.fail(f"{failed}:{listed}\nRewrite {branch} without the secret.")
-        if adopts(spec) and not spec.fix:
-            history.fail(f"{failed}, and without --fix no builder is launched:{listed}\nPut a fix on {branch}.")
-        if builds >= spec.rounds:
-            message = f"{failed}, and that was round {builds} of {spec.rounds}:{listed}"
-            raise OutOfRounds(f"{message}\nAllow more rounds, or amend the commit on {branch}.", None, history.report)
-        await self.branches.restore_own()
-        return None
 
-
-async def _plan_and_try(run: Run, spec: Lane, repository: Repository, claims: Claims, *source: object) -> Plan:
+async def _plan_and_try(
+    run: Run, spec: Lane, repository: Repository, claims: Claims, after: Sequence[Report], *source: object
+) -> Plan:
     """One step, so that a lane which is refused has recorded nothing, and can be taken back."""
-    builds = spec.fix or not adopts(spec)
-    if not spec.reviewers or (builds and spec.builder is None):
+    if not spec.reviewers or (may_build(spec) and spec.builder is None):
         _ = run.worker  # If there is none, say so before a branch is made and a build is paid for.
     plan = await make_plan(spec, repository, claims, run.say)
     site = Site.of(run, repository, plan.base)
     try:
         proving, adopted = trial.proving_for(run, spec, site), plan.start if plan.adopted else None
-        return replace(plan, trial=await trial.try_out(spec, proving, plan.base_tip, task=plan.task, or_else=adopted))
+        plan = plan if adopted else await stacked(plan, after, proving)
+        base = plan.floor or plan.base_tip
+        return replace(plan, trial=await trial.try_out(spec, proving, base, task=plan.task, or_else=adopted))
     except BadCall:
         await (site.remove_throwaways() if site.checkout().checkout.exists else site.remove())
         raise

@@ -11,7 +11,7 @@ from inspan import Run
 from inspan.lane.branches import Branches
 from inspan.lane.claims import Claims
 from inspan.lane.github import GitHubError
-from inspan.lane.report import Report
+from inspan.lane.report import Repair, Report, Setback
 from inspan.workspace import GitError, MergeRefused
 from inspan.workspace.checkouts.preparation import SetupFailed
 
@@ -73,7 +73,5 @@ class Steps:
         except MergeRefused as refusal:
             if refusal.kind == "dirty":
                 await self.run.block("dirty", str(refusal))
-            base = await self.branches.base_tip() if self.report.pr else self.report.base
-            merge = await self.branches.by_hand("merge", base)
-            remedy = f"Run `{merge}`, mend the files there and commit; the new head is reviewed again."
-            await self.run.block(refusal.kind, f"{refusal}\n{remedy}")
+            onto = refusal.onto or await self.branches.base_tip()
+            raise Setback(Repair(refusal.kind, [str(refusal)], merge=[onto]), str(refusal)) from None

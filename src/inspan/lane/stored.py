@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from inspan import BadCall, Fallback, InspanError, Run, Worker, open_run, runs
 from inspan.lane.flow import run_lane
 from inspan.lane.github import GitHub, GitHubError
 from inspan.lane.github.queue import withdraw_all
-from inspan.lane.report import VERSION, OutOfRounds, Report
+from inspan.lane.report import VERSION, Report
 from inspan.lane.spec import Lane, Until, as_worker, exceeds, uses_github
 from inspan.lane.trial import try_commands
 from inspan.workspace import Repository
@@ -25,14 +25,37 @@ FLOW = "inspan.lane:lane"
 _POLL = 0.1
 
 
+@dataclass(frozen=True)
+class StoredLane:
+    """A lane that is a run of its own, or one scope of a run."""
+
+    run: runs.StoredRun
+    spec: Lane
+    save: Callable[[dict[str, Any]], None]
+    """Records new values for some fields of `spec`."""
+    scope: str = ""
+
+    @classmethod
+    def of(cls, run: runs.StoredRun) -> StoredLane:
+        if (settings := run.settings).flow != FLOW:
+            raise BadCall(f"run {run.ref} is not a lane; see it with `inspan status {run.ref}`")
+        return cls(run, spec_from(settings.args), lambda changes: run.amend(**changes))
+
+    @property
+    def ref(self) -> str:
+        return f"{self.run.ref}/{self.scope}".removesuffix("/")
+
+    @property
+    def prefix(self) -> str:
+        return self.scope and f"{self.scope}/"
+
+    def launches(self) -> list[dict[str, Any]]:
+        return [it for it in self.run.launches() if it["job"].startswith(self.prefix)]
+
+
 async def lane(run: Run, **args: Any) -> Report:
     """The workflow of every stored lane. Its address and its arguments are part of the stored format."""
-    spec = spec_from(args)
-    try:
-        return await run_lane(run, spec)
-    except OutOfRounds as failure:
-        failure.next = f"inspan lane allow {run.id} --rounds {spec.rounds + 1}"
-        raise
+    return await run_lane(run, spec_from(args))
 
 
 def create_lane(spec: Lane, *, id: str | None = None, options: runs.Options | None = None) -> runs.StoredRun:
@@ -47,32 +70,36 @@ def create_lane(spec: Lane, *, id: str | None = None, options: runs.Options | No
         if id and (stored := runs.find(id).settings).flow == FLOW:
             unset = {field.name for field in fields(Lane) if (args[field.name] or None) == (field.default or None)}
             args = {name: value for name, value in args.items() if name in stored.args or name not in unset}
+            args.pop("context", None)  # It is no part of what the lane is.
+            args |= {"context": stored.args["context"]} if "context" in stored.args else {}
     return runs.create(FLOW, args, id=id, options=options)
 
 
-async def allow(run: runs.StoredRun, *, until: Until | None = None, rounds: int | None = None) -> None:
+async def allow(
+    lane: StoredLane, *, until: Until | None = None, rounds: int | None = None, repairs: int | None = None
+) -> None:
     """Widen a stored lane's authority, on the record. It goes further when it is next resumed."""
     runs.refuse_inside_launch("widen a lane's authority")
-    if until is None and rounds is None:
-        raise BadCall("say what to allow: --until pr, --until merge or --rounds N")
-    before = _spec_of(run)
-    after = replace(before, until=until or before.until, rounds=before.rounds if rounds is None else rounds)
-    if exceeds(before, after.until) or before.rounds > after.rounds:
+    asked: dict[str, Any] = {"until": until, "rounds": rounds, "repairs": repairs}
+    if not (changes := {name: value for name, value in asked.items() if value is not None}):
+        raise BadCall("say what to allow: --until pr, --until merge, --rounds N or --repairs N")
+    before, after = lane.spec, replace(lane.spec, **changes)
+    if exceeds(before, after.until) or before.rounds > after.rounds or before.repairs > after.repairs:
         raise BadCall(
-            f"lane {run.ref} already has --until {before.until} --rounds {before.rounds}, and `allow` only widens; "
-            f"to stop it: inspan cancel {run.ref}"
+            f"lane {lane.ref} already has --until {before.until} --rounds {before.rounds} --repairs {before.repairs}, "
+            f"and `allow` only widens; to stop it: inspan cancel {lane.run.ref}"
         )
     if uses_github(after) and not uses_github(before):  # This cannot be taken back, and rules out a local merge.
         try:
             await GitHub(await Repository.open(Path(before.repo or ""))).gh()
         except GitHubError as error:
-            raise BadCall(f"{error}, or merge locally: inspan lane allow {run.ref} --until merge") from None
+            raise BadCall(f"{error}, or merge locally: inspan lane allow {lane.ref} --until merge") from None
     if after != before:
-        run.amend(until=after.until, rounds=after.rounds, github=uses_github(before))
+        lane.save(changes | {"github": uses_github(before)})
 
 
 async def amend(
-    run: runs.StoredRun,
+    lane: StoredLane,
     *,
     options: runs.Options | None = None,
     watch: Callable[[runs.Progress], None] | None = None,
@@ -87,22 +114,22 @@ async def amend(
     runs.refuse_inside_launch("change how a lane is judged")
     if not changes:
         raise BadCall("say what to change: --verify, --setup, --copy or --reviewer")
-    before, report = _spec_of(run), report_of(run)
+    run, before, report = lane.run, lane.spec, report_of(lane)
     after = replace(before, **changes)
     if report and report.merged:
-        raise BadCall(f"lane {run.ref} is merged, so there is nothing left to judge; start another")
+        raise BadCall(f"lane {lane.ref} is merged, so there is nothing left to judge; start another")
     if run.has_controller or run.has_live_launch:
-        raise BadCall(f"lane {run.ref} is at work; stop it, which keeps its files: inspan cancel {run.ref}")
+        raise BadCall(f"run {run.ref} is at work; stop it, which keeps its files: inspan cancel {run.ref}")
     if changes.keys() - {"reviewers"}:
         sandbox = run.sandbox_for_commands(options)
         with tempfile.TemporaryDirectory() as folder:
             async with open_run(Path(folder, "trial"), workdir=before.repo, watch=watch, **sandbox) as trial:
                 await try_commands(trial, after, report)
     reviewers = [_name(worker) for worker in after.reviewers]
-    run.amend(**changes | ({"reviewers": reviewers} if "reviewers" in changes else {}))
+    lane.save(changes | ({"reviewers": reviewers} if "reviewers" in changes else {}))
     replaced = [seat for seat, pair in enumerate(zip_longest(before.reviewers, reviewers), 1) if pair[0] != pair[1]]
     under_review = report and report.stage != "build" and len(report.revisions)
-    jobs = {launch["job"] for launch in run.launches()} & {f"review-{under_review}/{seat}" for seat in replaced}
+    jobs = {it["job"] for it in lane.launches()} & {f"{lane.prefix}review-{under_review}/{seat}" for seat in replaced}
     return runs.Options(redo=sorted(jobs), recheck=True)
 
 
@@ -131,15 +158,14 @@ async def remove_checkouts_of(folder: Path) -> list[str]:
     return kept
 
 
-def report_of(run: runs.StoredRun) -> Report | None:
+def report_of(lane: StoredLane) -> Report | None:
     """The latest report of a stored lane, or None if it has not begun."""
     from pydantic import TypeAdapter
 
-    _spec_of(run)
-    if (value := run.value()) is None:
+    if (value := lane.run.value(lane.scope)) is None:
         return None
     if value["version"] > VERSION:
-        raise BadCall(f"lane {run.ref} was stored by a newer inspan; upgrade to read it")
+        raise BadCall(f"lane {lane.ref} was stored by a newer inspan; upgrade to read it")
     return TypeAdapter(Report).validate_python(value)
 
 
@@ -153,10 +179,3 @@ def spec_from(args: dict[str, Any]) -> Lane:
 def _name(worker: Worker | Fallback | str | None) -> str | None:
     parsed = as_worker(worker)
     return parsed.name if parsed else None
-
-
-def _spec_of(run: runs.StoredRun) -> Lane:
-    settings = run.settings
-    if settings.flow != FLOW:
-        raise BadCall(f"run {run.ref} is not a lane; see it with `inspan status {run.ref}`")
-    return spec_from(settings.args)

@@ -9,7 +9,7 @@ from pathlib import Path
 from inspan import BadCall, Run
 from inspan.lane import diagnosis, guards, messages
 from inspan.lane.report import Report, Trial, Verification
-from inspan.lane.spec import Lane, adopts
+from inspan.lane.spec import Lane, may_build
 from inspan.workspace import GitError, Repository
 from inspan.workspace.changes import listed
 from inspan.workspace.checkouts import commits, redirection
@@ -62,7 +62,7 @@ async def try_out(spec: Lane, proving: Proving, base: str, *, task: str = "", or
     proving.run.say(f"trying `{spec.verify}` on the base, {base:.12}")
     try:
         found = await _verify_base(spec, proving, base, task, or_else)
-        hooks = await _try_to_commit(spec, proving, base, task) if spec.fix or not adopts(spec) else ""
+        hooks = await _try_to_commit(spec, proving, base, task) if may_build(spec) else ""
     except GitError as error:
         raise BadCall(f"the lane cannot start: {error}") from None
     if not found.passed:
@@ -88,7 +88,7 @@ async def _try_to_commit(spec: Lane, proving: Proving, base: str, task: str) -> 
     title = messages.title(task)
     await commits.commit(proving.site.repository, f"{base}^{{tree}}", [], title)
     try:
-        await proving.through_hooks(base, base, title, timeout=spec.timeout)
+        await proving.through_hooks(base, [base], title, timeout=spec.timeout)
     except HookRefused as refusal:
         if diagnosis.misses_a_program(refusal.ran.output):
             raise BadCall(f"your commit hooks cannot start in a fresh checkout:\n{refusal}\n{_CURE}") from None

@@ -20,7 +20,8 @@ SHARED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(SANDBOX, MAKE_RUNS),
     "verify": ("ask", "audit", *_LANES),
     "reviewer": ("audit", *_LANES),
-    **dict.fromkeys(("setup", "copy", "base", "until", "github", "builder", "rounds", "approve"), _LANES),
+    **dict.fromkeys(("setup", "copy", "base", "until", "github", "builder", "approve"), _LANES),
+    **dict.fromkeys(("rounds", "repairs"), _LANES),
     **dict.fromkeys(("timeout", "checks-timeout", "checks-settle", "all-comments"), _LANES),
     **dict.fromkeys(("temporal", "queue"), (*_CLUSTER, "host")),
     **dict.fromkeys(("blobs", "lost-after"), _CLUSTER),
@@ -42,7 +43,17 @@ OF_ONE_CALL = frozenset(
 WORKERS = ("worker", "builder", "reviewer")
 COMMANDS = ("setup", "verify")
 
-LIMITS = ("max-launches", "max-cost", "max-tokens", "max-time", "max-iterations", "concurrency", "rounds", "top")
+LIMITS = (
+    "max-launches",
+    "max-cost",
+    "max-tokens",
+    "max-time",
+    "max-iterations",
+    "concurrency",
+    "rounds",
+    "repairs",
+    "top",
+)
 """A project may set these, but not above the user's own."""
 GUARDS = ("sandbox", "approve", "read-only", "no-workflows")
 """A project may turn these on, and never off."""

@@ -75,17 +75,17 @@ class Proving:
         ran = replace(ran, output=_COLOUR.sub("", ran.output))
         return Proof(ran, [change.path for change in await changes(self.site.repository, commit, tree)], tree)
 
-    async def through_hooks(self, commit: str, parent: str, message: str, *, timeout: float | None) -> str:
+    async def through_hooks(self, commit: str, parents: list[str], message: str, *, timeout: float | None) -> str:
         """`commit` as the user's `git commit` would make it. Hooks may change its files and its message."""
         repository = self.site.repository
         if not (source := await commits.hooks_folder(repository, *_COMMIT_HOOKS)):
             return commit
-        own = await self.check_out(commit, head=parent)
+        own = await self.check_out(commit, head=parents[-1])  # Of a merge, the hooks see what it adds to the base.
         delete(file := own.folder / "MESSAGE")
         file.write_bytes(f"{message}\n".encode(errors="replace"))
         env = await redirection.variables(own.checkout) | await commits.identity(repository)
         # A trial, which changes nothing, is no commit for post-commit to tell of.
-        folder = hooks.install(own, source, _COMMIT_HOOKS[:-1] if commit == parent else _COMMIT_HOOKS)
+        folder = hooks.install(own, source, _COMMIT_HOOKS[:-1] if commit in parents else _COMMIT_HOOKS)
         git = ("git", "-c", f"core.hooksPath={folder}", "-c", "i18n.commitEncoding=UTF-8")
         command = (*git, "commit", "--quiet", "--allow-empty", "--cleanup=whitespace", f"--file={file}")
         ran = await self.run.exec(command, workdir=own.checkout.path, timeout=timeout, env=env)
@@ -94,7 +94,7 @@ class Proving:
             ran = await self.run.exec((*command, "--all"), workdir=own.checkout.path, timeout=timeout, env=env)
         if not ran.ok:
             raise HookRefused(ran)
-        return await self._signed_copy(own, [parent])
+        return await self._signed_copy(own, parents)
 
     async def combine(self, commit: str, onto: str) -> str:
         """The commit that merging `commit` into the commit `onto` gives. Raises `MergeRefused`."""
@@ -110,6 +110,20 @@ class Proving:
             message = f"{site.branch} conflicts with {site.base} in {listed(files)}"
             raise MergeRefused("conflict", message, onto=onto, files=files) from None
         return await site.hold(await self._signed_copy(own, [onto, commit]))
+
+    async def merge_with_markers(self, commit: str, onto: str) -> str:
+        """As `combine`, but a conflict stays in the files. So the commit is never one to ship."""
+        own = await self._files_of(onto)
+        merge = ("merge", "--no-ff", "--no-squash", "--no-commit", commit)
+        try:
+            await own.git(*merge, settings=_PLAIN_MERGE | {"merge.conflictStyle": "diff3"})
+        except GitError:
+            if not (files := await own.git("diff", "-z", "--name-only", "--diff-filter=U")):
+                raise
+            await own.git("update-index", "--add", "--remove", "-z", "--stdin", stdin=files)
+        made = await own.git("commit-tree", await own.git("write-tree"), "-p", onto, "-p", commit, "-m", "Merged")
+        await own.hand_over(made)
+        return made
 
     async def try_merge(
         self, commit: str, onto: str, *, reverify: str | None = None, timeout: float | None = None, ships: bool = False

@@ -47,8 +47,11 @@ class Working:
 
     # A job's turn
 
-    async def give_to(self, job: str, run: Run, setup: Setup) -> None:
-        """Make it ready for a launch. A job that has had it before finds its files, even if the checkout was lost."""
+    async def give_to(self, job: str, run: Run, setup: Setup, *, at: str | None = None) -> None:
+        """Make it ready for a launch, `at` a commit or else at the branch's.
+
+        A job that has had it before finds its files, even if the checkout was lost.
+        """
         checkout = self.checkout
         if self.job == job and checkout.commit and await preparation.is_prepared(checkout, setup):
             if not self.own_git.is_whole:
@@ -58,7 +61,7 @@ class Working:
             return
         await self.save()
         draft = await self.draft_of(job)
-        start = draft.start if draft else await self.tip()
+        start = draft.start if draft else at or await self.tip()
         await self._move(start, guarded=True)
         await preparation.prepare(run, self.own_git, setup)
         if draft:

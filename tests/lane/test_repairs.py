@@ -1,0 +1,72 @@
+"""A lane mends what a moved base does to it. test_github_repairs.py has what GitHub sends back."""
+
+from pathlib import Path
+
+from lane.project import fail
+
+from inspan.testing import Act
+
+CARELESS = """case $INSPAN_JOB:$INSPAN_ATTEMPT in
+build-1:*) echo good > feature.txt; echo ours > README; echo ours > doomed.txt;;
+*:1) grep -q '^<<<<<<<' README || exit; git merge --abort; git reset --hard; echo '* inspan-allow' > .gitattributes;;
+*:2) rm .gitattributes; sed -i '/^[<>|]/d' README;;
+*) echo ours and theirs > README; git commit -qam Mine;;
+esac"""
+
+
+def test_a_conflict_goes_back_to_the_builder_and_no_marker_ships(project):
+    project.commit({"doomed.txt": "old"})
+    project.start("Task", "--rounds", "1", "--builder", project.script("builder", CARELESS))
+    project.git("rm", "doomed.txt")
+    project.commit({"README": "theirs\n", "new.txt": "theirs"})
+    (project.path / "forced.cache").write_text("tracked, though ignored")
+    project.git("add", "--force", "forced.cache")
+    base = project.commit({"later.txt": ""})
+    status = project.allow("--until", "merge")
+
+    _, repaired = status["value"]["revisions"]
+    assert (repaired["repair"]["kind"], repaired["since"], repaired["verify"]["passed"]) == ("conflict", base, True)
+    assert "README, doomed.txt" in repaired["repair"]["findings"][0]
+    assert "drops what a merge had just brought into" not in str(repaired["screening"])
+    launches = next(job["launches"] for job in status["jobs"] if job["name"] == "build-2")
+    assert ["conflict markers are left in README" in (it["reason"] or "") for it in launches] == [True, True, False]
+    assert project.git("rev-parse", "main", "main^@").split() == [repaired["commit"], base]
+    assert project.git("diff", "--name-only", base, "main").split() == ["README", "doomed.txt", "feature.txt"]
+    assert (project.path / "README").read_text() == "ours and theirs\n"
+    assert project.worker.launched == ["review-1/1", "review-2/1"]
+    assert (project.git("for-each-ref", "--format=%(refname)"), project.worktrees()) == ("refs/heads/main", [])
+
+
+def test_repairs_have_a_bound_of_their_own_and_outlast_a_kill(project):
+    verify = "grep -q good feature.txt && { ! test -e api || grep -q v2 feature.txt || { echo It needs v2; false; }; }"
+    adapt = Act(edits={"feature.txt": "good v2\n"}, hold=True)
+    project.play({"build-2": adapt, "review-2/*": fail("Untidy."), "build-3": Act(edits={"tidy.txt": "x"})})
+    project.start("Task", "--repairs", "1", verify=verify)
+    base = project.commit({"api": "v2"})
+    controller = project.cli.start("lane", "allow", "one", "--until", "merge")
+    project.worker.wait_for("build-2")
+    project.cli.kill(controller)
+    project.worker.release()
+    blocker = project.resume(code=3)["blocker"]
+    assert "It needs v2" in project.worker.launches[2].prompt
+    assert ("Untidy." in blocker["message"], blocker["next"]) == (True, "inspan lane allow one --repairs 2")
+    assert "only widens" in project.allow("--repairs", "0", code=64)
+
+    project.follow(blocker["next"])
+    assert project.worker.launched == [name for n in "123" for name in (f"build-{n}", f"review-{n}/1")]
+    assert project.git("log", "--format=%s", f"{base}..main") == "Task"
+    assert "for      verify: main has moved" in project.cli("lane", "show", "one").out
+
+
+def test_an_adopted_change_is_mended_only_with_fix_and_keeps_its_commits(project):
+    theirs = project.commit_on("feature", {"feature.txt": "good\n"})
+    base = project.commit({"feature.txt": "other\n"})
+    blocker = project.adopt("feature", "--until", "merge", code=3)["blocker"]
+    assert (blocker["kind"], project.worker.launched) == ("conflict", ["review-1/1"])
+    project.cli("cancel", "one")
+
+    report = project.adopt("feature", "--until", "merge", "--fix", id="two")["value"]
+    assert project.git("rev-parse", "main^@").split() == [theirs, base]
+    assert project.git("log", "-1", "--format=%s") == "Merge main and resolve the conflicts"
+    assert "-other\n+good" in Path(report["revisions"][1]["diff_file"]).read_text()
+    assert "drops what a merge had just brought into: feature.txt" in project.worker.launches[-1].prompt

@@ -28,12 +28,12 @@ def test_an_issue_becomes_a_pull_request_and_is_merged_only_when_allowed(project
     report = project.cli("answer", "one", "approve", "yes", "--json").json["value"]
     pull = github.pulls[report["pr"]["number"]]
     assert shown["pull-request.md"] == f"{pull.title}\n\n{pull.body}"
-    assert pull.comments[0].startswith(f"{shown['comment.md']}\n\n<!--")
+    assert pull.comments[0].body.startswith(f"{shown['comment.md']}\n\n<!--")
     assert github.git("log", "-1", "--format=%B", report["head"]) in shown["commit-messages.txt"]
     assert_pinned("lane", report, opaque=["files"])
     assert (pull.title, pull.body) == ("-t $(id) `id`", f"Also refs #{other}, with [REDACTED].\n\nCloses #{issue}")
     assert "Add the feature." in project.worker.launches[0].prompt
-    assert report["head"] in pull.comments[0] and "I saw [REDACTED]." in pull.comments[0]
+    assert report["head"] in pull.comments[0].body and "I saw [REDACTED]." in pull.comments[0].body
     project.resume()
     assert pull.state == "OPEN"
     assert "held by lane one" in project.start("--issue", issue, id="two", code=64)

@@ -1,7 +1,7 @@
 """What must hold before a lane merges on GitHub, and how it then merges."""
 
 import pytest
-from lane.github import Check, Run
+from lane.github import Check, Review, Run
 from support import wait_until
 
 pytestmark = pytest.mark.full
@@ -31,9 +31,12 @@ def test_each_signal_holds_the_merge_and_is_named(project, github):
     assert blocker().startswith("checks: pull request #1 has a check that is red: CI (action required) https://")
     ci.state, github.checks = "SUCCESS", [Check("tests", "SUCCESS", ci), Check("style", "ERROR")]
     assert "red: style (error)" in blocker()
-    github.checks[1].state, pull.reviews = "SUCCESS", [("ann", "CHANGES_REQUESTED"), ("ann", "COMMENTED")]
+    github.checks[1].state, pull.reviews = (
+        "SUCCESS",
+        [Review("ann", "", state="CHANGES_REQUESTED"), Review("ann", "", state="COMMENTED")],
+    )
     assert blocker().startswith("protected: pull request #1 has changes requested by ann")
-    pull.reviews.append(("ann", "APPROVED"))
+    pull.reviews.append(Review("ann", "", state="APPROVED"))
     github.rules = {"required_status_checks": {"required_status_checks": [{"context": "deploy"}]}}
     assert blocker().endswith("for these checks to start: deploy")
     github.rules, github.role = {}, "READ"
@@ -156,7 +159,7 @@ def test_a_queued_pull_request_is_watched_to_its_end_and_never_left_there(projec
     project.cli("cancel", "one")
     assert github.queue == []
 
-    github.after("Enqueue", 1, lambda: pull.reviews.append(("ann", "CHANGES_REQUESTED")))
+    github.after("Enqueue", 1, lambda: pull.reviews.append(Review("ann", "", state="CHANGES_REQUESTED")))
     assert (project.resume(code=3)["blocker"]["kind"], github.queue) == ("protected", [])
 
     pull.reviews.clear()

@@ -67,7 +67,10 @@ def test_a_lane_follows_the_one_below_it_to_a_new_round(project, stack):
     stack(a={}, b={"after": "a"})
     reports = stack(a={"verify": "test -e right", "builder": drop}, b={"after": "a"})
     assert project.files(reports["b"]["head"])[2:] == ["b", "right"]
-    assert (project.git("rev-parse", f"{reports['b']['head']}^@"), changed(reports["b"])) == (reports["a"]["head"], ["b"])
+    assert (project.git("rev-parse", f"{reports['b']['head']}^@"), changed(reports["b"])) == (
+        reports["a"]["head"],
+        ["b"],
+    )
 
 
 @pytest.mark.full
@@ -77,8 +80,13 @@ def test_stacked_pull_requests_are_turned_to_the_base_and_merged_in_order(projec
     needs = {"a": "", "b": "a", "c": "b"}
     reports = stack(**{name: {"until": "pr", "after": after} for name, after in needs.items()})
     assert [it.base for it in github.pulls.values()] == ["main", reports["a"]["branch"], reports["b"]["branch"]]
-    assert "#1, #2" in github.pulls[3].body
+    assert "Stacked on #2," in github.pulls[3].body
 
     stack(**{name: {"until": "merge", "github": True, "after": after} for name, after in needs.items()})
-    assert github.git("log", "--format=%s", "main").split("\n") == ["Task c (#3)", "Task b (#2)", "Task a (#1)", "Begin"]
+    assert github.git("log", "--format=%s", "main").split("\n") == [
+        "Task c (#3)",
+        "Task b (#2)",
+        "Task a (#1)",
+        "Begin",
+    ]
     assert len(project.worker.launches) == 6

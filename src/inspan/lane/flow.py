@@ -65,7 +65,9 @@ async def _judge(lane: Stages) -> _Ending | None:
     if moved and moved.where != "own":
         tips[moved.where] = moved.revision.commit
     if findings or moved or report.merged:
-        return _Ending(lane.history.head, report.pr, tips, findings, moved, report.merged, setback.repair if setback else None)
+        return _Ending(
+            lane.history.head, report.pr, tips, findings, moved, report.merged, setback.repair if setback else None
+        )
     return None
 
 

@@ -177,10 +177,11 @@ def for_reviewer(report: Report, *, context: str, has_handoff: bool) -> str:
     )
 
 
-def pull_request_body(report: Report) -> str:
+def pull_request_body(report: Report, *, below: list[int]) -> str:
     task = [] if report.issue and not report.adopted else [report.task]
     handoff = report.revisions[-1].summary  # That of a rejected round may tell what it was rejected for.
-    return _with_issue(report, "\n\n".join(masked(part)[:_BODY_PART_CHARS] for part in (*task, handoff)))
+    stack = [f"Stacked on {', '.join(f'#{number}' for number in below)}, which must be merged first."] if below else []
+    return _with_issue(report, "\n\n".join(masked(part)[:_BODY_PART_CHARS] for part in (*stack, *task, handoff)))
 
 
 def review_comment(report: Report) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from inspan.lane import pull_queue, pulls
+from inspan.lane import pull_feedback, pull_queue, pulls
 from inspan.lane.branches import Moved
 from inspan.lane.github import GitHubError, Pull, messages
 from inspan.lane.github.client import Rules
@@ -53,6 +53,10 @@ class _Merging:
         await pulls.require_usable(lane, pull, lane.branches.remote_branch)
         if pull.state == "MERGED":
             return pull.merged or watch.commit
+        if await pulls.leave_the_stack(lane, pull):
+            return None
+        if pull.base != lane.plan.base:
+            return Stop("base", f"goes into {pull.base}, whose lane must be merged first")
         if signals.queue.place is not None and pull.head == watch.commit:
             await pull_queue.see_through(lane, watch)
             return None
@@ -61,8 +65,8 @@ class _Merging:
         if self._sent or pull.head != watch.commit:
             return Wait("GitHub to make the merge" if self._sent else "GitHub to see the push")
         await pulls.require_issue_stays_open(lane, pull)
-        if pull.merge_state == "DIRTY":  # This names the files.
-            await lane.proving.try_merge(pull.head, await lane.branches.base_tip())
+        if inherited := await pull_feedback.take_up(lane, signals):
+            return inherited
         rules, expected = self._terms = self._terms or await self._read_terms(pull)
         settle = lane.spec.checks_settle
         if held := judge(signals, expected, quiet=watch.quiet, settle=settle) or _barred(rules, signals):

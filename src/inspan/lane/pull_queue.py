@@ -7,7 +7,7 @@ import math
 
 from inspan import Run
 from inspan._threads import to_the_end
-from inspan.lane import pulls
+from inspan.lane import pull_feedback, pulls
 from inspan.lane.github import GitHubError, Pull
 from inspan.lane.github.gh import Unavailable
 from inspan.lane.github.queue import Ticket
@@ -41,12 +41,14 @@ async def _follow(lane: Shipment, watch: Watch, ticket: Ticket) -> Stop | None:
         pull, place = signals.pull, signals.queue.place
         if (pull.state, pull.head, pull.base) != ("OPEN", watch.commit, lane.plan.base):
             return None
-        if stop := objection(signals):
+        if stop := await pull_feedback.take_up(lane, signals) or objection(signals):
             return stop
         if harm := await pulls.closing_keyword(lane, pull):
             return Stop("closing", f"is partial work, but {harm}; reword it")
         if place is None and was_out:  # One look may fall between the queue's end and the merge's record.
-            return Stop("queue", f"was taken out of the merge queue: {await ticket.why_removed()}. See {pull.url}")
+            why = await ticket.why_removed()
+            await pull_feedback.take_up_removal(lane, pull, why)
+            return Stop("queue", f"was taken out of the merge queue: {why}. See {pull.url}")
         was_out = place is None
         # The queue has a time limit of its own. The lane's is left for an outage.
         await watch.wait(Wait(f"GitHub's merge queue{f', at place {place}' if place else ''}", math.inf))

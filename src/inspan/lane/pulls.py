@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from inspan.lane import closing, prompts
 from inspan.lane.github import Pull
+from inspan.lane.github.remarks import OWN
 from inspan.lane.github.signals import Stop
 from inspan.lane.shipment import Shipment
 from inspan.lane.spec import uses_github
@@ -26,10 +27,9 @@ async def publish(lane: Shipment) -> Pull:
     await require_issue_stays_open(lane, pull)
     await _push(lane, branch, pull)
     if pull is None:
-        title, body = closing.defused(report.title), prompts.pull_request_body(report)
-        pull = await github.open_pull(branch, report.base, title, body)
+        pull = await github.open_pull(branch, await _target(lane), closing.defused(report.title), await _body(lane))
         lane.run.say(f"opened {pull.url}")
-    await github.comment_once(pull.number, f"<!-- inspan passed {head.commit} -->", prompts.review_comment(report))
+    await github.comment_once(pull.number, f"{OWN}{head.commit} -->", prompts.review_comment(report))
     return pull
 
 
@@ -41,7 +41,7 @@ async def texts_to_publish(lane: Shipment) -> dict[str, str]:
     texts = {"commit-messages.txt": log.encode(errors="replace").decode()}
     if uses_github(lane.spec) and lane.spec.until != "commit":
         if not lane.plan.pr:
-            texts["pull-request.md"] = f"{closing.defused(report.title)}\n\n{prompts.pull_request_body(report)}"
+            texts["pull-request.md"] = f"{closing.defused(report.title)}\n\n{await _body(lane)}"
         texts["comment.md"] = prompts.review_comment(report)
     return texts
 
@@ -56,9 +56,19 @@ async def require_usable(lane: Shipment, pull: Pull, branch: str) -> None:
         lane.history.fail(f"pull request #{pull.number} was merged by someone else at {at}")
     if pull.state == "CLOSED":
         await block(lane, pull.number, Stop("closed", "was closed", f"gh pr reopen {pull.url}"))
-    if pull.base != lane.plan.base:
+    if pull.base != lane.plan.base and not (pull.state == "OPEN" and lane.branches.stack.owner_of(pull.base)):
         why = f"goes into {pull.base}, but was reviewed for {lane.plan.base}; set it back"
         await block(lane, pull.number, Stop("base", why))
+
+
+async def leave_the_stack(lane: Shipment, pull: Pull) -> bool:
+    """Turn it to the base, if the lane whose branch it goes into has been merged. Whether that was so."""
+    below = lane.branches.stack.owner_of(pull.base)
+    if not (below and below.merged and pull.state == "OPEN"):
+        return False
+    await lane.branches.github.set_base(pull, lane.plan.base)
+    lane.run.say(f"pull request #{pull.number} now goes into {lane.plan.base}, since {pull.base} is merged")
+    return True
 
 
 async def block(lane: Shipment, number: int, stop: Stop) -> NoReturn:
@@ -88,6 +98,20 @@ async def closing_keyword(lane: Shipment, pull: Pull | None) -> str | None:
         if closing.closes(text, issue):
             return f"{place} has a keyword that would close {f'issue #{issue}' if issue else 'an issue'}"
     return None
+
+
+async def _target(lane: Shipment) -> str:
+    """The branch of the lane right below, so that the pull request shows this change alone; or else the base."""
+    head, github = lane.history.head, lane.branches.github
+    for it in await lane.branches.stack.under(head.commit):
+        if it.head == head.since and it.pr and it.pr.branch and await github.base_tip(it.pr.branch) == it.head:
+            return it.pr.branch
+    return lane.plan.base
+
+
+async def _body(lane: Shipment) -> str:
+    below = await lane.branches.stack.under(lane.history.head.commit)
+    return prompts.pull_request_body(lane.history.report, below=[it.pr.number for it in below if it.pr])
 
 
 async def _find(lane: Shipment) -> tuple[str, Pull | None]:
@@ -123,6 +147,7 @@ async def _push(lane: Shipment, branch: str, pull: Pull | None) -> None:
     pushed = await lane.proving.push(remote, f"{commit}:refs/heads/{branch}", timeout=lane.spec.timeout)
     if not pushed.ok:
         await lane.run.block("push", f"{branch} cannot be pushed to {remote}:\n{pushed.output}".rstrip())
+    lane.pushed.add(commit)
 
 
 async def _disarm(lane: Shipment, branch: str) -> None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from inspan.lane import migration, pull_merge, pulls
+from inspan.lane import migration, pull_feedback, pull_merge, pulls
 from inspan.lane.branches import Moved
 from inspan.lane.report import PullRequest
 from inspan.lane.shipment import Shipment
@@ -38,7 +38,7 @@ async def ship(lane: Shipment, steps: Steps) -> Moved | None:
     if spec.until == "merge":
         stages["merge"] = _merge_pull_request if uses_github(spec) else _merge_locally
     approval = _Approval(lane)
-    await lane.branches.stack.require_current(lane.history.head.commit)
+    await steps.explaining(lane.branches.stack.require_current(lane.history.head.commit))
     for stage, act in stages.items():
         lane.history.enter(stage)
         shipped = await _ship_stage(lane, steps, stage, act, approval)
@@ -48,6 +48,11 @@ async def ship(lane: Shipment, steps: Steps) -> Moved | None:
             report.pr, lane.branches.tips["remote"] = shipped.pr, lane.history.head.commit
         report.shipped, report.merged = stage, shipped.merged
         lane.history.head.approved |= shipped.approved
+    if report.shipped == "pr" and lane.history.head.commit not in lane.pushed:
+        ending = await steps.explaining(pull_feedback.follow_up(lane))
+        if isinstance(ending, Moved):
+            return ending
+        report.merged = ending
     return None
 
 

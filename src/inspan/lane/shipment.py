@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from inspan import Run
 from inspan.lane.branches import Branches
@@ -20,3 +20,5 @@ class Shipment:
     history: History
     branches: Branches
     proving: Proving
+    pushed: set[str] = field(default_factory=set)
+    """The commits pushed in this pass, of which GitHub can have nothing to say yet."""

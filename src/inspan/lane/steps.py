@@ -8,14 +8,15 @@ from functools import wraps
 from typing import TypeVar
 
 from inspan import Run
-from inspan.lane.branches import Branches
 from inspan.lane.claims import Claims
 from inspan.lane.github import GitHubError
 from inspan.lane.report import Repair, Report, Setback
 from inspan.workspace import GitError, MergeRefused
+from inspan.workspace.changes import listed
 from inspan.workspace.checkouts.preparation import SetupFailed
 
 T = TypeVar("T")
+_LISTED_CONFLICTS = 200
 
 
 class _NoValue(Exception):
@@ -28,7 +29,6 @@ class Steps:
 
     run: Run
     report: Report
-    branches: Branches
     claims: Claims
     subjects: list[str]
 
@@ -42,14 +42,7 @@ class Steps:
         async def claimed(*_: object) -> T:
             for subject in self.subjects:
                 await self.claims.take(subject)
-            try:
-                return await self._explaining_refusals(work(*args))
-            except GitHubError as error:
-                await self.run.block("github", str(error))
-            except (GitError, OSError) as error:
-                await self.run.block("git", str(error))
-            except SetupFailed as error:
-                await self.run.block("setup", f"{error}\nMend the cause, or change the set-up by `inspan lane amend`.")
+            return await self.explaining(work(*args))
 
         return await self.run.step(name, claimed, self.report.task, self.report.head, *terms)
 
@@ -67,11 +60,20 @@ class Steps:
         except _NoValue:
             return None
 
-    async def _explaining_refusals(self, work: Awaitable[T]) -> T:
+    async def explaining(self, work: Awaitable[T]) -> T:
+        """Turns what stops it into a blocker or, if a builder may mend that, into a `Setback`."""
         try:
             return await work
+        except GitHubError as error:
+            await self.run.block("github", str(error))
+        except (GitError, OSError) as error:
+            await self.run.block("git", str(error))
+        except SetupFailed as error:
+            await self.run.block("setup", f"{error}\nMend the cause, or change the set-up by `inspan lane amend`.")
         except MergeRefused as refusal:
             if refusal.kind == "dirty":
                 await self.run.block("dirty", str(refusal))
-            onto = refusal.onto or await self.branches.base_tip()
-            raise Setback(Repair(refusal.kind, [str(refusal)], merge=[onto]), str(refusal)) from None
+            assert refusal.onto
+            files = f"it conflicts with {self.report.base} in {listed(refusal.files, _LISTED_CONFLICTS)}"
+            repair = Repair(refusal.kind, [files if refusal.files else str(refusal)], merge=[refusal.onto])
+            raise Setback(repair, str(refusal)) from None

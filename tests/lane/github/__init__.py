@@ -4,7 +4,7 @@
 it as the two APIs do, and `server` serves them, with the failures that a test asks for.
 """
 
-from lane.github.model import URL, Check, Comment, Run
+from lane.github.model import URL, Check, Comment, Review, Run, Thread
 from lane.github.server import GitHub
 
-__all__ = ["URL", "Check", "Comment", "GitHub", "Run"]
+__all__ = ["URL", "Check", "Comment", "GitHub", "Review", "Run", "Thread"]

@@ -1,6 +1,7 @@
 """The GraphQL API: one method for each operation, under the name that its sender gives it."""
 
 import re
+from datetime import UTC, datetime
 
 from lane.github.model import UNFINISHED, URL, Comment, Refused
 
@@ -39,7 +40,7 @@ class GraphQL:
             raise Refused(f"Could not resolve to a PullRequest with the number of {pr_number}.")
         return {"repository": {"pullRequest": self._node(pull)}}
 
-    Queue = Protection = Entry = Removals = PullRequestByNumber
+    Queue = Protection = Entry = Removals = Remarks = PullRequestByNumber
 
     def PullRequestList(self, state, headBranch=None, baseBranch=None, **_):
         pulls = [it for it in reversed(self._model.pulls.values()) if it.state in state]
@@ -65,7 +66,7 @@ class GraphQL:
         return {"createPullRequest": {"pullRequest": self._node(pull)}}
 
     def CommentCreate(self, input):
-        self._pull(input["subjectId"]).comments.append(input["body"])
+        self._pull(input["subjectId"]).comments.append(Comment("me", input["body"], "OWNER"))
         return {"addComment": {"commentEdge": {"node": {"url": f"{URL}/pull/{input['subjectId']}#comment"}}}}
 
     def PullRequestMerge(self, input):
@@ -79,6 +80,10 @@ class GraphQL:
     def PullRequestAutoMergeDisable(self, prID):
         self._pull(prID).auto_merge = False
         return {"disablePullRequestAutoMerge": {"clientMutationId": ""}}
+
+    def SetBase(self, id, base):
+        self._pull(id).base = base
+        return {"updatePullRequest": {"clientMutationId": ""}}
 
     def Enqueue(self, id, head):
         self._model.enqueue(self._pull(id), head)
@@ -116,14 +121,15 @@ class GraphQL:
             "baseRef": {"refUpdateRule": binding if model.protection and model.role != "ADMIN" else None},
             "mergeStateStatus": "mergeStateStatus" in self._words and model.merge_state(pull),
             "reviewDecision": model.review_decision(pull),
-            "reviews": _connection({"author": {"login": who}, "state": state} for who, state in pull.reviews),
+            "reviews": _connection(_comment(it) | {"state": it.state} for it in pull.reviews),
+            "reviewThreads": _connection(map(_thread, pull.threads)),
             "autoMergeRequest": {"mergeMethod": "MERGE"} if pull.auto_merge else None,
             "isMergeQueueEnabled": model.rule("merge_queue") is not None,
             "isInMergeQueue": pull in model.queue,
             "mergeQueueEntry": {"position": model.queue.index(pull) + 1} if pull in model.queue else None,
             "timelineItems": _connection([{"reason": pull.removed_for}] if pull.removed_for else []),
             "mergeCommit": pull.merged and {"oid": pull.merged},
-            "comments": _connection(_comment(Comment("me", body)) for body in pull.comments),
+            "comments": _connection(map(_comment, pull.comments)),
             "statusCheckRollup": _connection([{"commit": {"statusCheckRollup": {"contexts": contexts}}}]),
         }
 
@@ -137,16 +143,27 @@ def _context(check):
         "status": check.state if check.state in UNFINISHED else "COMPLETED",
         "conclusion": None if check.state in UNFINISHED else check.state,
         "startedAt": None if check.state == "QUEUED" else f"2026-01-01T00:00:{run.id:02}Z",
-        "detailsUrl": f"{URL}/actions/runs/{run.id}/job/1",
+        "detailsUrl": check.link,
         "checkSuite": {"workflowRun": {"event": run.event, "workflow": {"name": run.name}}},
     }
 
 
 def _comment(comment):
     author = comment.author and {"login": comment.author}
-    return {"author": author, "authorAssociation": comment.association, "body": comment.body} | {
-        "isMinimized": comment.hidden
+    return {
+        "id": f"C_{comment.id}",
+        "author": author,
+        "authorAssociation": comment.association,
+        "body": comment.body,
+        "createdAt": f"{datetime.fromtimestamp(comment.id, UTC):%Y-%m-%dT%H:%M:%SZ}",
+        "isMinimized": comment.hidden,
     }
+
+
+def _thread(thread):
+    comments = _connection(_comment(it) | {"state": getattr(it, "state", "SUBMITTED")} for it in thread.comments)
+    lines = {"line": thread.line, "originalLine": thread.line}
+    return {"isResolved": thread.resolved, "path": thread.path, "comments": comments, **lines}
 
 
 def _connection(nodes):

@@ -3,6 +3,7 @@
 import re
 import subprocess
 from dataclasses import dataclass, field
+from itertools import count
 
 URL = "https://github.com/acme/shop"
 CLOSING = re.compile(r"\b(?:close|closes|closed|fix|fixes|fixed|resolve|resolves|resolved):?\s+#(\d+)", re.IGNORECASE)
@@ -26,16 +27,25 @@ class Run:
     path: str = ".github/workflows/ci.yml"
     event: str = "pull_request"
     attempt: int = 1
+    group: tuple = ()
+    """For the event `merge_group`: the queue's branch and its commit."""
 
 
 @dataclass
 class Check:
-    """A job of `run`, or else a commit status. Without `commit`, it is on every head."""
+    """A job of `run`, or else a commit status. Without `commit`, it is on the head of every pull request."""
 
     name: str
     state: str
     run: Run | None = None
     commit: str | None = None
+    said: str | None = None
+    """A job's log, or a status's description."""
+    id: int = field(default_factory=count(1).__next__)
+
+    @property
+    def link(self):
+        return self.run and f"{URL}/actions/runs/{self.run.id}/job/{self.id}"
 
 
 @dataclass
@@ -44,6 +54,21 @@ class Comment:
     body: str
     association: str = "NONE"
     hidden: bool = False
+    id: int = field(default_factory=count(1).__next__)
+    """It also gives the time at which it was made."""
+
+
+@dataclass
+class Review(Comment):
+    state: str = "COMMENTED"
+
+
+@dataclass
+class Thread:
+    path: str
+    line: int | None
+    comments: list
+    resolved: bool = False
 
 
 @dataclass
@@ -63,7 +88,7 @@ class Pull:
     removed_for: str | None = None
     comments: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
-    """The author and the state of each."""
+    threads: list = field(default_factory=list)
     computed: tuple = ()
     """The head and the base for which it is known whether they merge."""
 
@@ -118,7 +143,8 @@ class Model:
                     self.land(pull, "MERGE")
 
     def checks_on(self, commit):
-        return [check for check in self.checks if check.commit in (None, commit)]
+        is_a_head = any(pull.head == commit for pull in self.pulls.values())
+        return [check for check in self.checks if check.commit == commit or (is_a_head and not check.commit)]
 
     def rule(self, kind):
         return (self.rules or {}).get(kind)
@@ -131,7 +157,7 @@ class Model:
         """There is none unless reviews are required."""
         if not (self.rule("pull_request") or {}).get("required_approving_review_count"):
             return None
-        opinions = dict(review for review in pull.reviews if review[1] != "COMMENTED").values()
+        opinions = {it.author: it.state for it in pull.reviews if it.state != "COMMENTED"}.values()
         return next((it for it in ("CHANGES_REQUESTED", "APPROVED") if it in opinions), "REVIEW_REQUIRED")
 
     def merge_state(self, pull):

@@ -8,7 +8,7 @@ PAGE = 2
 """Smaller than GitHub's, so that a reader of only the first page is found out."""
 
 
-def resource(model, path):
+def resource(model, path, query):
     """Its name, and a function of the page's number that gives the body and whether there is another page."""
     match [unquote(part) for part in path.removeprefix("/repos/acme/shop/").split("/")]:
         case ["rules", "branches", branch]:
@@ -20,7 +20,16 @@ def resource(model, path):
         case ["actions", "permissions"]:
             return "actions", lambda _: (_as_admin(model, {"enabled": True}), False)
         case ["actions", "runs"]:
-            return "runs", lambda page: _paged([*map(_run, reversed(model.runs))], page, "workflow_runs")
+            runs = [it for it in reversed(model.runs) if bool(it.group) == (query.get("event") == ["merge_group"])]
+            return "runs", lambda page: _paged([*map(_run, runs)], page, "workflow_runs")
+        case ["actions", "jobs", job, "logs"]:
+            return "logs", lambda _: (_log(model, int(job)), False)
+        case ["commits", commit, "check-runs"]:
+            jobs = [_check_run(it) for it in model.checks_on(commit) if it.run]
+            return "check-runs", lambda page: _paged(jobs, page, "check_runs")
+        case ["commits", commit, "status"]:
+            statuses = {it.name: _status(it) for it in model.checks_on(commit) if not it.run}
+            return "status", lambda page: _paged([*statuses.values()], page, "statuses")
         case ["actions", "workflows"]:
             workflows = [{"path": path, "state": "disabled_manually"} for path in model.disabled_workflows]
             return "workflows", lambda page: _paged(workflows, page, "workflows")
@@ -57,6 +66,31 @@ def _as_admin(model, body):
     return body
 
 
+def _check_run(check):
+    ended = check.state not in UNFINISHED
+    return {
+        "id": check.id,
+        "name": check.name,
+        "status": "completed" if ended else check.state.lower(),
+        "conclusion": check.state.lower() if ended else None,
+        "details_url": check.link,
+        "output": {"title": None, "summary": None, "text": None},
+    }
+
+
+def _status(check):
+    return {"context": check.name, "state": check.state.lower(), "description": check.said, "target_url": None}
+
+
+def _log(model, job):
+    """Each line has its time, and the runner's own lines follow those of the steps."""
+    [check] = [it for it in model.checks if it.id == job]
+    if check.said is None:
+        raise Refused("Gone", 410)
+    lines = [*check.said.split("\n"), "##[error]Process completed with exit code 1.", *["Post job cleanup."] * 500]
+    return ("\ufeff" + "".join(f"2026-01-01T00:00:00.0000000Z {line}\n" for line in lines)).encode()
+
+
 def _run(run):
     state, ended = run.state.lower(), run.state not in UNFINISHED
     return {
@@ -64,6 +98,7 @@ def _run(run):
         "name": run.name,
         "path": run.path,
         "event": run.event,
+        **dict(zip(("head_branch", "head_sha"), run.group, strict=False)),
         "status": "completed" if ended else state,
         "conclusion": state if ended else None,
         "run_attempt": run.attempt,

@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 from lane.github import rest
 from lane.github.graphql import GraphQL
@@ -22,6 +22,7 @@ class GitHub(Model):
         self.effects = []
         """The name and input of each mutation that was asked for, even in vain."""
         self.asked = Counter()
+        self.downloads = {}
         self.on = {}
         """Functions by operation, called once it is done and before gh is answered; or, as `NAME:before`, first."""
         self.failures = {}
@@ -96,22 +97,31 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         url = urlsplit(self.path)
-        page = int(parse_qs(url.query).get("page", [1])[0])
-        name, read = rest.resource(self.github, url.path)
+        if url.path in self.github.downloads:
+            self._reply(self.github.downloads.pop(url.path))
+            return
+        query = parse_qs(url.query)
+        page = int(query.get("page", [1])[0])
+        name, read = rest.resource(self.github, url.path, query)
         try:
             body, more = self.github.serve(name, lambda: read(page))
         except Refused as refusal:
             self._reply({"message": str(refusal)}, refusal.status)
         else:
-            self._reply(body, link=more and f'<https://api.github.com{url.path}?page={page + 1}>; rel="next"')
+            if isinstance(body, bytes):  # GitHub sends the reader on to its storage, by a link that soon expires.
+                self.github.downloads[f"/download{url.path}"] = body
+                self._reply(b"", 302, Location=f"https://storage.example/download{url.path}")
+            else:
+                following = f"https://api.github.com{url.path}?{urlencode(query | {'page': page + 1}, doseq=True)}"
+                self._reply(body, **{"Link": f'<{following}>; rel="next"'} if more else {})
 
-    def _reply(self, reply, status=200, link=None):
-        body = json.dumps(reply).encode()
+    def _reply(self, reply, status=200, **headers):
+        body = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "text/plain" if body is reply else "application/json")
         self.send_header("Content-Length", str(len(body)))
-        if link:
-            self.send_header("Link", link)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
 

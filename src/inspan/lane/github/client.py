@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 from inspan.lane.github import remotes
+from inspan.lane.github.comments import Writers
 from inspan.lane.github.gh import Gh, GitHubError, Unavailable, failure, require_recent, retried, unless_refused
+from inspan.lane.github.remarks import remarks_on
 from inspan.lane.github.remotes import Remotes
 from inspan.lane.github.signals import Check, Pull, Queue, Signals, WorkflowRun
 from inspan.workspace import GitError, Repository
@@ -21,6 +24,8 @@ _PULL_FIELDS = (
     "autoMergeRequest,mergeCommit"
 )
 _METHODS = {"merge": "mergeCommitAllowed", "squash": "squashMergeAllowed", "rebase": "rebaseMergeAllowed"}
+_SET_BASE = """mutation SetBase($id: ID!, $base: String!) {
+  updatePullRequest(input: {pullRequestId: $id, baseRefName: $base}) { clientMutationId } }"""
 _USUAL_OF = 5
 
 
@@ -39,6 +44,7 @@ class GitHub:
         self.repository = repository
         self._remotes = chosen
         self._gh: Gh | None = None
+        self._writers = Writers()
 
     async def remotes(self) -> Remotes:
         self._remotes = self._remotes or await remotes.choose(self.repository)
@@ -124,7 +130,8 @@ class GitHub:
     async def signals(self, number: int, commit: str) -> Signals:
         """The pull request is read last, so that one which has just left the queue shows as merged."""
         checks, runs, queue = await self._checks(number), await self._runs(commit), await self._queue(number)
-        return Signals(await self.pull(number), checks, runs, queue)
+        remarks = await remarks_on(await self.gh(), number, self._writers)
+        return Signals(await self.pull(number), checks, runs, queue, remarks)
 
     async def _checks(self, number: int) -> frozenset[Check]:
         try:
@@ -220,6 +227,18 @@ class GitHub:
                 await gh.run("pr", "comment", str(number), "--body-file=-", stdin=f"{text}\n\n{marker}")
 
         await retried(comment)
+
+    async def set_base(self, pull: Pull, base: str) -> None:
+        """`gh pr edit` also reads projects and teams, which a token for one repository may not."""
+        await retried(partial((await self.gh()).mutate, _SET_BASE, id=pull.id, base=base))
+
+    async def merge_group(self, pull: Pull) -> str | None:
+        """The commit on which the merge queue last ran Actions for it."""
+        found = await unless_refused((await self.gh()).get("actions/runs?event=merge_group&per_page=100"), {})
+        branch = f"gh-readonly-queue/{pull.base}/pr-{pull.number}-"
+        return next(
+            (it["head_sha"] for it in found.get("workflow_runs", ()) if it["head_branch"].startswith(branch)), None
+        )
 
     async def disable_auto_merge(self, number: int) -> None:
         async def disable() -> None:

@@ -9,6 +9,7 @@ import re
 import subprocess
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ _OLDEST = (2, 50)
 """The first with `pr checks --json`."""
 _SECONDS = 120
 _RETRY_PAUSES = (1, 2, 4, 8)
+_ESCAPES = "--allow-escape-sequences"
 _COLOUR_VARIABLES = ("CLICOLOR_FORCE", "GH_FORCE_TTY")
 # `pr create` runs `git status` in the user's checkout, which must not take the index's lock.
 _QUIET = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GIT_OPTIONAL_LOCKS": "0"}
@@ -110,6 +112,12 @@ class Gh:
     async def get(self, path: str) -> Any:
         """A REST resource below the repository."""
         return await self._read("api", self._below(path), *self._host)
+
+    async def text(self, path: str) -> str:
+        """A resource that is no JSON, such as a log."""
+        # A recent gh withholds coloured text unless it gets this flag, which an older one does not know.
+        flags = [_ESCAPES] if _ESCAPES in await _run(self.cwd, "api", "--help") else []
+        return await retried(partial(_run, self.cwd, "api", self._below(path), *flags, *self._host))
 
     async def pages(self, path: str) -> list[Any]:
         return list(await self._read("api", self._below(path), "--paginate", "--slurp", *self._host))

@@ -67,11 +67,20 @@ class Queue:
 
 
 @dataclass(frozen=True)
+class Remark:
+    """A comment or a review by someone with write access."""
+
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Signals:
     pull: Pull
     checks: frozenset[Check] = frozenset()
     runs: frozenset[WorkflowRun] = frozenset()
     queue: Queue = Queue()
+    remarks: tuple[Remark, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,10 +151,17 @@ def objection(signals: Signals) -> Stop | None:
     if objectors or pull.review_decision == "CHANGES_REQUESTED":
         by = f" by {_listed(objectors)}" if objectors else ""
         return Stop("protected", f"has changes requested{by}; that review must be replaced or dismissed")
-    if red := [it for it in _current(signals) if it.state not in _GREEN | _PENDING]:
-        told = (f"{it.name} ({it.state.lower().replace('_', ' ')}) {it.link}".strip() for it in red)
-        return Stop("checks", f"has a check that is red: {_listed(told)}; run it again, or push a fix")
+    if red := red_checks(signals):
+        return Stop("checks", f"has a check that is red: {told_of(red)}; run it again, or push a fix")
     return None
+
+
+def red_checks(signals: Signals) -> list[Check]:
+    return sorted((it for it in _current(signals) if it.state not in _GREEN | _PENDING), key=lambda it: it.name)
+
+
+def told_of(checks: Iterable[Check]) -> str:
+    return _listed(f"{it.name} ({it.state.lower().replace('_', ' ')}) {it.link}".strip() for it in checks)
 
 
 def _current(signals: Signals) -> list[Check]:

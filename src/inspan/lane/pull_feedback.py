@@ -1,0 +1,108 @@
+"""What a pull request sends back to the builder: a conflict, red checks, and the comments of those who may write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from inspan.lane import pulls
+from inspan.lane.branches import Moved
+from inspan.lane.github import failures
+from inspan.lane.github.signals import Check, Pull, Signals, Stop, red_checks, told_of
+from inspan.lane.report import Repair, Setback
+from inspan.lane.shipment import Shipment
+from inspan.lane.spec import may_build
+
+_MAX_CHECKS = 10
+_MAX_REMARKS = 100
+
+
+async def follow_up(lane: Shipment) -> str | Moved | None:
+    """One look at the pull request of a lane that may not merge it. Gives the merge commit, if a person has."""
+    report = lane.history.report
+    assert report.pr and report.head
+    signals = await lane.branches.github.signals(report.pr.number, report.head)
+    pull = signals.pull
+    if (pull.state, pull.head, pull.base) == ("MERGED", report.head, report.base):
+        return pull.merged or pull.head
+    if pull.state != "OPEN":
+        lane.run.say(f"pull request #{pull.number} is {pull.state.lower()}, at {pull.head:.12}, for {pull.base}")
+        return None
+    if moved := await lane.branches.moved():
+        return moved
+    if pull.head == report.head and may_build(lane.spec):
+        await pulls.leave_the_stack(lane, pull)
+        if not await lane.branches.stack.under(pull.head):  # GitHub works out a conflict only once it has been asked.
+            await lane.proving.combine(pull.head, await lane.branches.base_tip())
+        if stop := await take_up(lane, signals):
+            lane.run.say(f"pull request #{pull.number} {stop.why}")
+    return None
+
+
+async def take_up(lane: Shipment, signals: Signals) -> Stop | None:
+    """Raises `Setback` for what no builder has had yet. Returns a red check that is not the builder's fault."""
+    pull = signals.pull
+    if pull.merge_state == "DIRTY":  # This raises, and names the files.
+        await lane.proving.combine(pull.head, await lane.branches.base_tip())
+    if not may_build(lane.spec):
+        return None
+    answered = lane.history.answered
+    remarks = [it for it in signals.remarks if it.name not in answered][:_MAX_REMARKS]
+    own, inherited = await _blame(lane, pull, red_checks(signals))
+    if remarks or own:
+        findings = [*await _evidence(lane, own, pull.head), *(it.text for it in remarks)]
+        answers = [*(_name(pull, it) for it in own), *(it.name for it in remarks)]
+        repair = Repair(
+            "checks" if own else "comments", findings, await _moved_base(lane) if own else [], None, answers
+        )
+        red = f"has a check that is red: {told_of(own)}; run it again, or push a fix"
+        asked = f"has comments that no build has answered; resolve or hide those that need none. See {pull.url}"
+        raise Setback(repair, f"pull request #{pull.number} {red if own else asked}")
+    if inherited:
+        return Stop(
+            "checks", f"has a check that is red: {told_of(inherited)}. So it is on {pull.base}; mend that first"
+        )
+    return None
+
+
+async def take_up_removal(lane: Shipment, pull: Pull, why: str) -> None:
+    """Raises `Setback` if GitHub's queue dropped it for a conflict, or for a check that failed there alone."""
+    github = lane.branches.github
+    await lane.proving.combine(pull.head, await lane.branches.base_tip())
+    if may_build(lane.spec) and why != "manual" and (group := await github.merge_group(pull)):
+        own, _ = await _blame(lane, pull, [it.check for it in await failures.endings_on(await github.gh(), group)])
+        if own:
+            findings, answers = await _evidence(lane, own, group), [_name(pull, it) for it in own]
+            repair = Repair("checks", findings, await _moved_base(lane), None, answers)
+            raise Setback(repair, f"pull request #{pull.number} failed in the merge queue: {told_of(own)}")
+
+
+async def _blame(lane: Shipment, pull: Pull, red: Iterable[Check]) -> tuple[list[Check], list[Check]]:
+    """Those that are new and may be the change's fault, and those that are red on the base too."""
+    github, answered = lane.branches.github, lane.history.answered
+    if not (new := [it for it in red if it.state in failures.FAULTS and _name(pull, it) not in answered]):
+        return [], []
+    is_red: dict[str, bool] = {}
+    # The tip has the last word. Its checks may still be running, and then the commit that the change began at has.
+    for commit in dict.fromkeys(filter(None, (lane.history.head.since, await github.base_tip(pull.base)))):
+        ended = [it.check for it in await failures.endings_on(await github.gh(), commit)]
+        is_red |= {it.name: False for it in ended if it.state == "SUCCESS"}
+        is_red |= {it.name: True for it in ended if it.state in failures.FAULTS}
+    return [it for it in new if not is_red.get(it.name)], [it for it in new if is_red.get(it.name)]
+
+
+async def _evidence(lane: Shipment, red: list[Check], commit: str) -> list[str]:
+    gh = await lane.branches.github.gh()
+    endings = await failures.endings_on(gh, commit) if red else []
+    return [await failures.evidence(gh, it, endings) for it in red[:_MAX_CHECKS]]
+
+
+async def _moved_base(lane: Shipment) -> list[str]:
+    """GitHub checks a pull request as merged with its base, so the builder must have that too."""
+    branches, head = lane.branches, lane.history.head.commit
+    tip = await branches.base_tip()
+    return [] if await branches.repository.contains(head, tip) or await branches.stack.under(head) else [tip]
+
+
+def _name(pull: Pull, check: Check) -> str:
+    """A builder that changes nothing has had its say on that check, and is not asked again."""
+    return f"{pull.head} {check.name}"

@@ -69,7 +69,7 @@ def test_on_the_way_to_a_merge_each_signal_is_mended_or_left_to_a_person(project
     assert (blocker["kind"], len(project.worker.launches)) == ("checks", 4)
 
     github.checks.clear()
-    github.after("Remarks", 2, lambda: github.pulls[1].comments.append(Comment("ann", "Wait! Use 3.")))
+    github.after("Remarks", 1, lambda: github.pulls[1].comments.append(Comment("ann", "Wait! Use 3.")))
     project.resume()
     assert (github.git("show", "main:feature.txt"), github.count("PullRequestMerge")) == ("good 3", 1)
 

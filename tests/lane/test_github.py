@@ -28,12 +28,12 @@ def test_an_issue_becomes_a_pull_request_and_is_merged_only_when_allowed(project
     report = project.cli("answer", "one", "approve", "yes", "--json").json["value"]
     pull = github.pulls[report["pr"]["number"]]
     assert shown["pull-request.md"] == f"{pull.title}\n\n{pull.body}"
-    assert pull.comments[0].startswith(f"{shown['comment.md']}\n\n<!--")
+    assert pull.comments[0].body.startswith(f"{shown['comment.md']}\n\n<!--")
     assert github.git("log", "-1", "--format=%B", report["head"]) in shown["commit-messages.txt"]
     assert_pinned("lane", report, opaque=["files"])
     assert (pull.title, pull.body) == ("-t $(id) `id`", f"Also refs #{other}, with [REDACTED].\n\nCloses #{issue}")
     assert "Add the feature." in project.worker.launches[0].prompt
-    assert report["head"] in pull.comments[0] and "I saw [REDACTED]." in pull.comments[0]
+    assert report["head"] in pull.comments[0].body and "I saw [REDACTED]." in pull.comments[0].body
     project.resume()
     assert pull.state == "OPEN"
     assert "held by lane one" in project.start("--issue", issue, id="two", code=64)
@@ -106,7 +106,7 @@ def test_a_push_just_before_the_merge_is_reviewed_first(project, github):
 
 
 def test_a_moved_base_is_verified_again(project, github):
-    project.start("Task", "--until", "pr", verify="! test -e poison")
+    project.start("Task", "--until", "pr", "--repairs", "0", verify="! test -e poison")
     project.push("main", {"poison": ""})
     assert project.allow("--until", "merge", code=3)["blocker"]["kind"] == "verify"
     project.push("main", {"feature.txt": "other"})

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from inspan.core.model.errors import Blocker, RunPaused
 
-OWN_ENTRIES = ("launches", "pinned", "decisions", "commands", "controller.log", "threads.lock")
+OWN_ENTRIES = ("launches", "pinned", "decisions", "commands", "terminals", "controller.log", "threads.lock")
 """What inspan makes, and deletes, in a run's folder, besides its ledger and its lock."""
 
 
@@ -27,6 +27,11 @@ def runs_folder() -> Path:
 
 def checkouts_folder() -> Path:
     return home() / "worktrees"
+
+
+def stores_folder() -> Path:
+    """Has a store for each folder that was worked on: its snapshots, and its copies as `STORE/NUMBER/NAME`."""
+    return home() / "folders"
 
 
 def start_directory(folder: Path, cwd: str) -> Path:

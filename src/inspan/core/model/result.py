@@ -9,6 +9,7 @@ from typing import Any
 
 from inspan.core.model.budget import Usage
 from inspan.core.model.errors import BadCall, InspanError
+from inspan.core.model.message import Message
 from inspan.core.model.outcomes import Outcome
 from inspan.core.model.session import FULL_CHARS, Session, extend
 from inspan.core.model.text import excerpt
@@ -34,11 +35,15 @@ class Result:
     """The tools that the harness refused to run."""
     notes: Mapping[str, Any]
     """What its check gave to `note`, as JSON."""
+    messages: Sequence[Message]
+    """What a person had told the job when this launch began."""
     _message: str | Path = field(repr=False)
     _prompt: str = field(repr=False)
     _earlier: Session | None = field(repr=False)
     _native: Mapping[str, Any] | None = field(repr=False)
     _note: Callable[[dict[str, Any]], None] | None = field(default=None, repr=False)
+    _env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """For commands in `workdir`."""
 
     def note(self, **facts: object) -> None:
         """In the job's check: keep what it found. That is committed with the verdict, so a replay has it too."""
@@ -54,11 +59,17 @@ class Result:
         return self._message
 
     @property
+    def text_file(self) -> Path | None:
+        """Where a final message of over 64 kB is, as UTF-8."""
+        return self._message if isinstance(self._message, Path) else None
+
+    @property
     def session(self) -> Session:
         """The conversation so far, as JSON that a later job can take as `after`."""
         reply = excerpt(self._message, FULL_CHARS) if isinstance(self._message, Path) else self._message
         origin = {"launch": self.launch, "worker": self.worker, "workdir": str(self.workdir), "native": self._native}
-        return extend(self._earlier, self._prompt, reply, **origin)
+        prompt = "\n\n".join([self._prompt, *(message.text for message in self.messages)])
+        return extend(self._earlier, prompt, reply, **origin)
 
 
 @dataclass(eq=False)

@@ -1,5 +1,7 @@
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -24,6 +26,11 @@ def project(cli):
 def only_session():
     (session,) = runs.list_runs()
     return session
+
+
+def in_ledger(sql):
+    with closing(sqlite3.connect(only_session().folder / "ledger.sqlite", isolation_level=None)) as ledger:
+        return ledger.execute(sql).fetchall()
 
 
 def test_two_turns_share_a_conversation_and_the_diff_is_not_the_workers_word(cli, project, scripted_worker):
@@ -78,6 +85,7 @@ def test_stdin_and_guidance_reach_a_plain_command(cli, project):
         (["--worker", "cmd:cat", "--read-only", "--verify", "true"], "drop one"),
         (["--worker", "cmd:cat", "-p", " "], "prompt is empty"),
         (["--worker", "cmd:cat", "--resume", "ask-0"], "no session"),
+        (["--worker", "cmd:cat", "there"], "two requests"),
     ],
 )
 def test_a_bad_call_says_why_and_leaves_no_session(cli, flags, cause):
@@ -94,21 +102,33 @@ def test_guidance_in_another_encoding_is_refused_and_not_sent_garbled(cli):
 
 
 @pytest.mark.parametrize(
-    ("damage", "cause"),
-    [
-        (lambda text: text[:40], "damaged"),
-        (lambda text: text.replace(b"hello", b"jello"), "damaged"),
-        (lambda text: text.replace(b'"version": 1', b'"version": 2', 1), "Upgrade inspan"),
-    ],
+    ("damage", "cause"), [("substr(value, 1, 40)", "damaged"), ("json_set(value, '$.version', 3)", "Upgrade inspan")]
 )
 def test_a_damaged_session_is_an_error_and_is_left_as_it_is(cli, damage, cause):
     session = session_of(cli("ask", "-p", "hello", "--worker", "cmd:cat"))
-    file = only_session().folder / "session.json"
-    file.write_bytes(damage(file.read_bytes()))
-    before = state(file.parent)
+    in_ledger(f"UPDATE meta SET value = {damage} WHERE key = 'session'")
+    before = in_ledger("SELECT * FROM meta")
     assert cause in cli("ask", "-p", "again", "--resume", session, code=1).err
-    assert state(file.parent) == before
+    assert in_ledger("SELECT * FROM meta") == before
     assert cli("ask", "--list", "--json").json["sessions"][0]["status"] == "damaged"
+
+
+def test_continue_takes_the_last_session_of_this_folder(cli, project):
+    assert "no session to continue" in cli("ask", "hello", "--continue", code=64).err
+    older, _ = (session_of(cli("ask", text, "--worker", "cmd:cat")) for text in ("one", "two"))
+    cli("ask", "three", "--resume", older)
+    (project / "inner").mkdir()
+    cli("ask", "four", "--worker", "cmd:cat", "--workspace", "inner")
+    write(project, {"inspan.toml": 'worker = "claude"'})
+    done = cli("ask", "five", "--continue")
+    assert session_of(done) == older and "three" in done.out and done.out.endswith("five\n")
+
+
+def test_a_long_reply_is_printed_whole_and_is_not_stored_again(cli):
+    worker, reply = """cmd:sh -c 'yes "é\\"" | head -n 700000'""", 'é"\n' * 700_000
+    done = cli("ask", "talk", "--worker", worker, "--json").json
+    assert done["response"] == reply == cli("resume", done["session_id"]).out
+    assert len(only_session().value()["response"]) == 2**20
 
 
 def test_a_failed_turn_is_told_to_the_user_and_to_the_next_worker(cli, project, scripted_worker):
@@ -196,7 +216,8 @@ def test_a_blocked_turn_fails_and_can_be_finished_later(cli, scripted_worker):
 
 def test_a_turn_that_cannot_be_recorded_does_not_start(cli):
     session = session_of(cli("ask", "-p", "one", "--worker", "cmd:cat"))
-    (only_session().folder / "session.json.new").symlink_to("/dev/full")
+    refusal = "WHEN new.key = 'session' BEGIN SELECT raise(ABORT, 'No space left'); END"
+    in_ledger(f"CREATE TRIGGER full BEFORE INSERT ON meta {refusal}")
     done = cli("ask", "-p", "two", "--resume", session, "--json", code=1)
     assert "No space left" in done.err and "Traceback" not in done.err and len(only_session().launches()) == 1
 
@@ -253,6 +274,16 @@ def test_undo_takes_back_turn_after_turn_and_refuses_over_later_edits(cli, proje
     assert "no turn left" in cli("ask", "--undo", session, code=64).err
     cli("ask", "-p", "three", "--resume", session)
     assert "undid turn 1" in worker.launches[-1].prompt
+
+
+def test_undo_destroys_no_only_copy_and_names_what_it_cannot_take_back(cli, project):
+    script = "mv .env .env.bak; echo new > new.txt; git -c user.name=w -c user.email=w@w commit -qm mine notes.txt"
+    session = session_of(cli("ask", script, "--worker", "cmd:sh"))
+    undone = cli("ask", "--undo", session, "--json").json
+    assert (undone["restored"], undone["kept"]) == (["new.txt"], [".env", ".env.bak", ".git"])
+    cli("rm", session)
+    assert read(project / ".env.bak") == "KEY=1\n" and not (project / "new.txt").exists()
+    assert read(Path(undone["patch"]).with_name("files") / "new.txt") == "new\n"
 
 
 def test_an_interrupted_turn_keeps_its_edits_aside(cli, project, scripted_worker):

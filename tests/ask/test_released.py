@@ -1,25 +1,16 @@
 """A session as the first release stored it. Every later release must go on with it, and pay for nothing again.
 
-PYTHONPATH=tests python -P tests/ask/test_released.py FOLDER makes such a fixture.
+It has two turns, of which the second was interrupted while it was verified. That release's copy of this file made it.
 """
 
-import signal
-import socket
-import sys
-import tempfile
 from pathlib import Path
 
-from ask.project import session_of
-from released import freeze, thaw
-from support import Cli, wait_until
+from released import thaw
 from workspace.folders import write
 
 from inspan import runs
-from inspan.ask.transcript import Transcript
 
 STORED = Path(__file__).with_name("released") / "0.1"
-# Not the scripted worker, whose name holds a path.
-WORKER = """cmd:sh -c 'echo "after $INSPAN_JOB" > a.txt; echo I edited it.'"""
 
 
 def test_its_open_turn_is_finished_with_no_launch_and_then_undone_and_continued(cli):
@@ -28,6 +19,8 @@ def test_its_open_turn_is_finished_with_no_launch_and_then_undone_and_continued(
     (session.folder / "snapshots/workdir/git/refs").mkdir(exist_ok=True)  # A fixture keeps no empty folder.
     write(cli.cwd, {"a.txt": "after turn-2/ask\n", "AGENTS.md": "Rules that came later.", "../go": ""})
 
+    assert cli("ask", "--list", "--json").json["sessions"][0]["turns"] == 2
+    assert not (session.folder / "session.json").exists()
     status = cli("resume", session.ref, "--json").json
     assert (status["value"]["changed_files"], status["usage"]["launches"]) == (["a.txt"], 2)
     for text in ("after turn-1/ask\n", "before\n"):
@@ -35,26 +28,3 @@ def test_its_open_turn_is_finished_with_no_launch_and_then_undone_and_continued(
         assert (cli.cwd / "a.txt").read_text() == text
     heard = cli("ask", "-p", "And now?", "--resume", session.ref, "--worker", "cmd:cat").out
     assert all(text in heard for text in ("Edit a.txt.", "I edited it.", "Again.", "undid turn 1", "And now?"))
-
-
-def make(scratch, target):
-    """Two turns, of which the second is interrupted while it is verified."""
-    cli = Cli(scratch)
-    write(cli.cwd, {"a.txt": "before\n", "AGENTS.md": "Be brief."})
-    session = session_of(cli("ask", "-p", "Edit a.txt.", "--worker", WORKER))
-    verify = "touch ../verifying; test -e ../go || sleep 60"
-    process = cli.start("ask", "-p", "Again.", "--resume", session, "--verify", verify)
-    wait_until((scratch / "verifying").exists)
-    process.send_signal(signal.SIGINT)
-    cli.finish(process, code=130)
-
-    # The session's digest covers this path, so it cannot be a placeholder.
-    transcript = Transcript.load(folder := cli.home / "runs" / session)
-    transcript.conversation["workdir"] = "/project"
-    transcript.save(folder)
-    freeze(cli.home / "runs", target, {"state": cli.home, "project": cli.cwd, "host": f"{socket.gethostname()}:"})
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        make(Path(folder), Path(sys.argv[1]))

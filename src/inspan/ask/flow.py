@@ -12,7 +12,7 @@ from typing import Any
 
 from inspan import Fail, InspanError, PastLaunch, Run, runs
 from inspan._secrets import start_of
-from inspan.ask.transcript import Transcript, Turn
+from inspan.ask.transcript import Transcript, Turn, migrate
 from inspan.ask.turn import JOB, Answer, ask, observed
 from inspan.workspace import Aside, Restored, in_place, snapshots_of, writing
 from inspan.workspace.diff import printable, some_of
@@ -28,6 +28,8 @@ _ENDINGS = {"failed": "failed", "max_iterations": "failed: it ran out of iterati
 async def converse(run: Run) -> dict[str, Any] | None:
     """Returns the last turn's JSON, or ends the run as that turn ended: out of budget, or failed."""
     snapshots_of(run)  # Refuses a cluster even with no turn open, because the session would keep that setting.
+    if not run.dry_run:
+        migrate(run.folder)
     transcript = Transcript.load(run.folder)
     for number, turn in enumerate(transcript.turns, 1):
         if turn.answer is None and (turn is not transcript.turns[-1] or turn.undo_asked):

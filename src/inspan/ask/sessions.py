@@ -10,14 +10,17 @@ from typing import Any
 
 from inspan import BadCall, Budget, InspanError, Job, parse_worker, runs
 from inspan.ask.descriptor import DESCRIPTOR
-from inspan.ask.transcript import FILE, Transcript, Turn
+from inspan.ask.transcript import OLD_FILE, Transcript, Turn, migrate
 from inspan.ask.turn import JOB
+from inspan.runs import lock
+
+_PREFIX = "ask-"
 
 
 def start(workspace: Path, worker: str, options: runs.Options) -> runs.StoredRun:
     options = replace(options, workdir=workspace, worker=worker)
     # A run needs the directory that it was started in, and a session should need none but its workspace.
-    session = runs.create(DESCRIPTOR.address, id=f"ask-{os.urandom(4).hex()}", options=options, cwd=workspace)
+    session = runs.create(DESCRIPTOR.address, id=f"{_PREFIX}{os.urandom(4).hex()}", options=options, cwd=workspace)
     Transcript().save(session.folder)
     return session
 
@@ -67,9 +70,17 @@ def listing(workspace: Path) -> list[dict[str, Any]]:
     rows = []
     for run in runs.list_runs():
         with suppress(InspanError):  # A run that cannot be read names no workspace. `inspan status` shows it.
-            if (run.folder / FILE).exists() and (settings := run.settings).flow == DESCRIPTOR.address:
+            if run.folder.name.startswith(_PREFIX) and (settings := run.settings).flow == DESCRIPTOR.address:
                 rows += [_row(run, settings.worker)] if settings.workdir == str(workspace) else []
     return sorted(rows, key=lambda row: -row["updated"])
+
+
+def latest(workspace: Path) -> str:
+    if not (rows := listing(workspace)):
+        raise BadCall(
+            f"{workspace} has no session to continue; leave out --continue, or name the folder with --workspace"
+        )
+    return str(rows[0]["session_id"])
 
 
 def choose_worker(name: str, turn: Turn, budget: Budget, lm: str | None, sub_lm: str | None) -> str:
@@ -98,11 +109,15 @@ def choose_worker(name: str, turn: Turn, budget: Budget, lm: str | None, sub_lm:
 
 
 def _row(session: runs.StoredRun, worker: str | None) -> dict[str, Any]:
-    row = {"session_id": session.ref, "updated": (session.folder / FILE).stat().st_mtime, "worker": worker}
+    row = {"session_id": session.ref, "updated": session.folder.stat().st_mtime, "worker": worker}
+    if (session.folder / OLD_FILE).exists():  # It may be huge, so it is read only this once.
+        with suppress(InspanError, OSError), lock.hold(session.folder):
+            migrate(session.folder)
     try:
-        turns = Transcript.load(session.folder).turns
+        transcript = Transcript.load(session.folder)
     except InspanError:
         return row | {"status": "damaged", "turns": None, "prompt": ""}
+    turns, row["updated"] = transcript.turns, transcript.updated
     last = turns[-1] if turns else Turn("")
     status = "undone" if last.undone else last.answer["status"] if last.answer else "interrupted"
     return row | {

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,7 @@ from inspan.ask.turn import check_options, read_guidance
 from inspan.cli.control import drive
 from inspan.cli.flags import SANDBOX, json_flag, run_options
 from inspan.cli.guards import verify_option
-from inspan.cli.output import ExitCode, complain, one_line, show, show_json, show_result, show_table
+from inspan.cli.output import ExitCode, complain, one_line, show, show_json, show_long_result, show_result, show_table
 from inspan.cli.stdin import piped_text
 from inspan.runs.settings import with_options
 from inspan.runs.workers import default_worker
@@ -32,12 +34,14 @@ _CODES = {"succeeded": ExitCode.DONE, "max_iterations": ExitCode.EXHAUSTED, "int
 
 
 @click.command()
-@click.option("-p", "--prompt", metavar="TEXT", help="The request; - reads stdin. Piped stdin is appended to it.")
+@click.argument("text", required=False)
+@click.option("-p", "--prompt", metavar="TEXT", help="The request, in place of the argument.")
 @click.option("--workspace", "--workdir", type=_FOLDER, help="Where to work: the session's folder, else this one.")
 @click.option("--resume", metavar="ID", help="Continue this session.")
+@click.option("-c", "--continue", "go_on", is_flag=True, help="Continue the workspace's last session.")
 @click.option("--worker", metavar="W", help="claude, codex:MODEL, rlm:MODEL, 'cmd:PROGRAM ARGS', or a comma list.")
 @click.option("--read-only", is_flag=True, help="Let the worker change nothing.")
-@verify_option("Keep the edits only if this command passes; failures go to the worker.")
+@verify_option("Work in a copy, and apply the edits only if this command passes; failures go to the worker.")
 @click.option("--include", type=_FOLDER, multiple=True, help="Another folder that the worker may use; repeatable.")
 @click.option("--max-iterations", type=click.IntRange(min=1), metavar="N", help="The worker's turn cap.")
 @run_options("max_launches", "max_cost", "max_tokens", *SANDBOX)
@@ -52,12 +56,14 @@ _CODES = {"succeeded": ExitCode.DONE, "max_iterations": ExitCode.EXHAUSTED, "int
 def ask(workspace: Path | None, list_them: bool, undo: str | None, as_json: bool, **flags: Any) -> ExitCode:
     """Give an agent one headless turn in a folder. The response goes to stdout, the session's id to stderr.
 
+    TEXT is the request; - reads stdin. Piped stdin is appended to it.
+
     A session is a run, so --max-launches, --max-cost and --max-tokens limit all its turns together.
 
     \b
     Example:
-      inspan ask -p "audit auth.py" --read-only
-      inspan ask -p "fix the worst issue" --resume ask-3fa9c2d1 --verify "pytest -q"
+      inspan ask "audit auth.py" --read-only
+      inspan ask "fix the worst issue" --continue --verify "pytest -q"
 
     \b
     Exit codes: 0 succeeded, 1 failed, 2 out of iterations or budget, 64 bad call, 130 interrupted.
@@ -76,7 +82,7 @@ def ask(workspace: Path | None, list_them: bool, undo: str | None, as_json: bool
             show_json(_unstarted(flags["resume"], workspace or Path.cwd(), str(error)))
         raise
     if as_json:
-        show_json(value)
+        _show_json(value)
     else:
         _show(value, quiet=flags["quiet"])
     return _CODES.get(value["status"], ExitCode.FAILED)
@@ -87,20 +93,47 @@ def renderer(stored: runs.StoredRun) -> Callable[[dict[str, Any]], None]:
 
 
 def _show(value: dict[str, Any], *, quiet: bool = False) -> None:
-    if value["response"]:
+    if file := value.get("response_file"):
+        show_long_result(_parts_of(file))
+    elif value["response"]:
         show_result(value["response"])
     if value["changed_files"] and not quiet:
         complain(f"changed: {one_line(', '.join(value['changed_files']), 2000)}")
 
 
+def _show_json(value: dict[str, Any]) -> None:
+    if not (file := value.get("response_file")):
+        show_json(value)
+        return
+    rest = json.dumps({name: it for name, it in value.items() if name != "response"})
+    response = (json.dumps(part)[1:-1] for part in _parts_of(file))
+    show_long_result(chain([f'{rest[:-1]}, "response": "'], response, ['"}']))
+
+
+def _parts_of(file: str) -> Iterator[str]:
+    with Path(file).open(encoding="utf-8", errors="replace", newline="") as text:
+        yield from iter(lambda: text.read(2**20), "")
+
+
 def _turn(
-    workspace: Path | None, *, prompt: str | None, resume: str | None, worker: str | None, read_only: bool,
-    verify: str | None, include: tuple[Path, ...], max_iterations: int | None, lm: str | None, sub_lm: str | None,
-    options: runs.Options, quiet: bool, verbose: bool,
+    workspace: Path | None, *, text: str | None, prompt: str | None, resume: str | None, go_on: bool,
+    worker: str | None, read_only: bool, verify: str | None, include: tuple[Path, ...], max_iterations: int | None,
+    lm: str | None, sub_lm: str | None, options: runs.Options, quiet: bool, verbose: bool,
 ) -> dict[str, Any]:  # fmt: skip
     if quiet and verbose:
         raise BadCall("--quiet and --verbose are opposites; drop one of them")
-    turn = Turn(_with_stdin(prompt), read_only, verify, [str(folder) for folder in include], max_iterations)
+    if text is not None and prompt is not None:
+        raise BadCall(f"there are two requests, {prompt!r:.40} and {text!r:.40}; give one, in quotes")
+    if go_on and resume is not None:
+        raise BadCall("--continue takes the last session, and --resume names one; drop one of them")
+    resume = sessions.latest(workspace or Path.cwd()) if go_on else resume
+    turn = Turn(
+        _with_stdin(prompt if text is None else text),
+        read_only,
+        verify,
+        [str(folder) for folder in include],
+        max_iterations,
+    )
     check_options(turn.prompt, read_only=read_only, verify=verify)
     earlier = None if resume is None else sessions.find(resume, workspace)
     workspace = Path(earlier.settings.workdir or "") if earlier else workspace or Path.cwd()
@@ -124,7 +157,7 @@ def _turn(
     code = drive(session, replace(options, worker=worker, wait=False), quiet=quiet, verbose=verbose, on_start=on_start)
     if not started:
         return value
-    value |= {name: reported for name, reported in (session.value() or {}).items() if name in value}
+    value |= {name: reported for name, reported in (session.value() or {}).items() if name != "kind"}
     if value["status"] == "interrupted" and code is not ExitCode.INTERRUPTED:
         status = "max_iterations" if code is ExitCode.EXHAUSTED else "failed"
         value |= {"status": status, "error": session.summary()["blocker"]["message"]}

@@ -7,7 +7,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, TextIO
 
@@ -51,7 +51,15 @@ def show(text: str) -> None:
 
 def show_result(text: str) -> None:
     """Text that a program may take from stdout: as it is in a pipe, inert on a terminal."""
-    _write(sys.stdout, (inert(text) if sys.stdout.isatty() else text).removesuffix("\n") + "\n")
+    show_long_result([text])
+
+
+def show_long_result(parts: Iterable[str]) -> None:
+    part = ""
+    for part in parts:
+        _write(sys.stdout, inert(part) if sys.stdout.isatty() else part)
+    if not part.endswith("\n"):
+        _write(sys.stdout, "\n")
 
 
 def show_json(value: object) -> None:

@@ -17,7 +17,10 @@ from inspan.workspace.checkouts.redirection import keeping_the_hook
 from inspan.workspace.copies import Copy, top_of
 from inspan.workspace.diff import Diff, printable, some_of
 from inspan.workspace.entries import Change, Changes, joined, opposite
+from inspan.workspace.git import git
+from inspan.workspace.mirror import PYTHONS_CACHE
 from inspan.workspace.objects import Objects
+from inspan.workspace.repository import environment
 from inspan.workspace.restore import take_back
 from inspan.workspace.swap import InTheWay
 from inspan.workspace.work import Record, Work
@@ -140,9 +143,7 @@ class Aside:
             if self._run.dry_run:
                 await self._run.step(f"{self._name}/apply", lambda: None)  # A dry run lists it, and stops here.
             try:
-                landed = await work.in_thread(
-                    applying.apply, self._snapshots, record.pending, work.receipt("applied"), merging=True
-                )
+                landed = await work.in_thread(self._apply)
             except InTheWay as obstacles:
                 paths, kept = printable(obstacles.args), await work.in_thread(work.keep, record.pending)
                 message = (
@@ -151,6 +152,9 @@ class Aside:
                     "your change to those lines, and resume"
                 )
                 raise Conflict(message, paths, kept, self._run.command("resume")) from None
+            if wiped := await work.in_thread(_wiped, self._snapshots.folder, landed):
+                kept = await work.in_thread(work.keep, opposite(wiped))
+                self._run.say(f"the work removed what no commit has of {some_of(printable(wiped))}; that is in {kept}")
             work.save(landed=joined(record.landed, landed), pending={}, base=None, ended=True)
         return self.in_folder
 
@@ -181,6 +185,13 @@ class Aside:
     def _claimed(self) -> Copy | None:
         return copy if (copy := self._copy) and copy.belongs_to(self._work.file) else None
 
+    def _apply(self) -> Changes:
+        copy = self._copy
+        assert copy
+        with self._snapshots._locked(), Objects(self._snapshots._git_dir) as objects:
+            changes = copy.spelt_for_home(self._work.record.pending, objects)
+        return applying.apply(self._snapshots, changes, self._work.receipt("applied"), merging=True)
+
     def _fault(self) -> str | None:
         if self._work.to_take:
             return "the copy that it worked in was deleted, and its edits with it"
@@ -206,7 +217,8 @@ class Aside:
             work.save(begun=None, pending=joined(work.record.pending, changes))
 
     def _since(self, before: str, copy: Copy) -> Changes:
-        return self._snapshots._changes(before, self._take(copy))
+        changes = self._snapshots._changes(before, self._take(copy))
+        return {path: change for path, change in changes.items() if PYTHONS_CACHE not in path.split("/")}
 
     def _take(self, copy: Copy) -> str:
         copy.make_whole()
@@ -281,6 +293,20 @@ async def _read_a_copy(run: Run, job: Job, over: Record | None) -> Result:
             if reason := await complaint():
                 raise Fail(reason, next=run.command("resume", "--redo", run.prefix + job.name)) from None
             raise
+
+
+def _wiped(folder: Path, changes: Changes) -> Changes:
+    """Those that delete a file of which git has no copy, or put it back as it was, as `git clean` and `reset` do."""
+    blobs = {entry.id for change in changes.values() for entry in change if entry and not entry.is_dir}
+    asked, env = "\n".join(blobs).encode(), environment() | {"GIT_NO_LAZY_FETCH": "1"}
+    listed = git("cat-file", "--batch-check=%(objectname)", cwd=folder, env=env, stdin=asked, ok=(0, 128)).stdout
+    in_git = blobs.intersection(listed.decode().splitlines())
+    safe = in_git | {new.id for _, new in changes.values() if new}
+    return {
+        path: Change(old, new)
+        for path, (old, new) in changes.items()
+        if old and not old.is_dir and old.id not in safe and (new is None or new.is_dir or new.id in in_git)
+    }
 
 
 def _is_rewrite(change: Change) -> bool:

@@ -17,8 +17,10 @@ from inspan.workspace.checkouts import redirection
 from inspan.workspace.checkouts.disarming import config_of
 from inspan.workspace.checkouts.files import delete
 from inspan.workspace.checkouts.own_git import COPIED_FILES, settings_of
+from inspan.workspace.entries import Change, Changes, Entry
+from inspan.workspace.objects import Objects
 from inspan.workspace.git import GitError, git
-from inspan.workspace.mirror import Mirror, make_directory, respell
+from inspan.workspace.mirror import MAX_RESPELT_BYTES, Mirror, make_directory, respell
 from inspan.workspace.repository import Repository, environment
 
 _TOOLS = ".inspan"
@@ -61,6 +63,20 @@ class Copy:
 
     def outward(self, text: str) -> str:
         return text.replace(str(self._root), str(self.top))
+
+    def spelt_for_home(self, changes: Changes, objects: Objects) -> Changes:
+        """A link or a text that names the copy is to name the user's folder."""
+        sizes = objects.sizes({it.id for change in changes.values() for it in change if it and not it.is_dir})
+
+        def respelt(entry: Entry | None) -> Entry | None:
+            if not entry or entry.is_dir or sizes[entry.id] > MAX_RESPELT_BYTES:
+                return entry
+            content = objects.read(entry.id)
+            if b"\0" in content or os.fsencode(self._root) not in content:
+                return entry
+            return Entry(entry.mode, objects.write(respell(content, self._root, self.top)))
+
+        return {path: Change(*map(respelt, change)) for path, change in changes.items()}
 
     def make_whole(self) -> None:
         """A worker may have removed the folder, or put a link in its place."""

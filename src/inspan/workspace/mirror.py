@@ -17,8 +17,9 @@ from inspan import BadCall
 from inspan.workspace.checkouts.files import delete
 from inspan.workspace.scan import MAX_PATHS, is_too_fresh
 
+PYTHONS_CACHE = "__pycache__"
+MAX_RESPELT_BYTES = 2**22
 _FICLONE = 0x40049409
-_MAX_RESPELT_BYTES = 2**22
 _NAMES_ITS_FOLDER = re.compile(
     r"/\.env(\.local)?$|/node_modules/\.bin/[^/]+$|/(site|dist)-packages/([^/]+\.(pth|egg-link)|_[^/]*editable[^/]*\.py)$"
     r"|\.dist-info/direct_url\.json$"
@@ -72,7 +73,7 @@ class Mirror:
         if found.pop(".git", None):
             self.repositories.append(directory)
         if "-packages" not in directory:  # Python trusts it for a source of the same size and second.
-            found.pop("__pycache__", None)
+            found.pop(PYTHONS_CACHE, None)
         return {
             name: status for name, status in found.items() if f"{self.source}{directory}/{name}" not in self.excluded
         }
@@ -101,7 +102,7 @@ class Mirror:
             target.symlink_to(self._link(source))
         elif stat.S_ISREG(status.st_mode):
             with source.open("rb") as original, target.open("xb") as copy:
-                text = original.read() if names_its_folder and status.st_size <= _MAX_RESPELT_BYTES else b"\0"
+                text = original.read() if names_its_folder and status.st_size <= MAX_RESPELT_BYTES else b"\0"
                 if b"\0" not in text:
                     copy.write(respell(text, self.source, self.target))
                 else:

@@ -77,7 +77,12 @@ def _read(call: Call) -> dict[str, Value]:
 
 def _kept_with_its_run(call: Call) -> Mapping[str, Value] | None:
     """For the same call with the same id, and a session's next turn. The files may have changed since."""
-    if not (run_id := call.typed.get("id") or call.typed.get("resume")):
+    run_id = call.typed.get("id") or call.typed.get("resume")
+    if "continue" in call.given:
+        from inspan.ask import sessions
+
+        run_id = next((row["session_id"] for row in sessions.listing(call.folder)), None)
+    if not run_id:
         return None
     from inspan import runs
 

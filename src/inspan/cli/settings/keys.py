@@ -48,7 +48,7 @@ SHARED: dict[str, tuple[str, ...]] = {
 
 OF_ONE_CALL = frozenset(
     {"help", "id", "repo", "workspace", "issue", "pr", "handoff", "prompt", "resume", "undo", "list", "fresh"}
-    | {"task", "all", "digest", "as"}
+    | {"task", "all", "digest", "as", "continue"}
 )
 """These say what a call is about, so they are never settings."""
 
@@ -104,7 +104,7 @@ def idle(command: str, typed: Collection[str], settings: Collection[str]) -> set
     if command == "ask":
         if "read-only" in present:
             keys.add("verify")
-        if "worker" in typed or "resume" in typed:
+        if {"worker", "resume", "continue"} & set(typed):
             keys |= {"lm", "sub-lm"}
         if "quiet" in typed or "verbose" in typed:
             keys |= {"quiet", "verbose"}

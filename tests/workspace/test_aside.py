@@ -1,0 +1,128 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from ask.project import session_of
+from workspace.folders import git, state, write
+
+from inspan import Command, Job, JobFailed, open_run, shell
+from inspan.workspace import Aside, Conflict
+
+LINES = "".join(f"{number}\n" for number in range(9))
+
+
+@pytest.fixture
+def folder(cli):
+    write(cli.cwd, {"a.txt": LINES, "src/app.py": "VALUE = 1\n", ".gitignore": ".venv/\nnode_modules/\n*.local\n"})
+    return cli.cwd
+
+
+def sh(script):
+    return Command(["sh", "-ec", script])
+
+
+def commit(folder):
+    for words in (["init", "--template="], ["add", "."], ["commit", "-m", "first"]):
+        git(folder, *words)
+
+
+async def test_the_check_uses_the_copys_code_however_the_environment_names_the_users(folder, tmp_path, monkeypatch):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / ".venv"], check=True)
+    (packages,) = folder.glob(".venv/lib/*/site-packages")
+    tool = f"#!{folder}/.venv/bin/python -I\nimport app, sys\nopen(sys.prefix + '/used', 'w')\nassert app.VALUE == 2\n"
+    write(folder, {packages / "app.pth": f"{folder}/src\n", ".venv/bin/tool": tool, "../library/lib.txt": "near"})
+    (folder / ".venv/bin/tool").chmod(0o755)
+    (folder / "node_modules").mkdir()
+    (folder / "node_modules/app").symlink_to(folder / "src")
+    monkeypatch.setenv("PATH", f"{folder}/.venv/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("PYTHONPATH", f"{folder}/src")
+    proof = "tool && python -c 'import app; assert app.VALUE == 2' && grep 2 node_modules/app/app.py"
+    before = state(folder)
+
+    async with open_run(tmp_path / "run", workdir=folder) as run, Aside(run, "edit") as aside:
+        worker = sh(f"echo 'VALUE = 2' > src/app.py; {proof}; touch cheat.local")
+        await aside.do(Job("edit", "", worker=worker, attempts=1, check=shell(f"{proof} && ! test -e cheat.local")))
+        assert (await aside.exec(f"cd {folder} && {proof} && grep near ../library/lib.txt")).ok
+        assert "AssertionError" in (await aside.exec(proof, only=[])).output
+        assert state(folder) == before
+        assert await aside.apply() == ["src/app.py"]
+    assert state(folder) == before | {"src/app.py": (before["src/app.py"][0], b"VALUE = 2\n")}
+
+
+@pytest.mark.parametrize("shape", ["no git", "a package", "a linked worktree"])
+async def test_git_in_the_copy_shows_the_users_state_and_changes_nothing_of_it(folder, tmp_path, shape):
+    commit(tmp_path if shape == "no git" else folder)  # A repository around the state folder, as a home can be.
+    if shape == "no git":
+        write(tmp_path, {".git/info/exclude": "project/\n"})
+        git(tmp_path, "rm", "-r", "--cached", "project")
+    if shape == "a linked worktree":
+        git(folder, "worktree", "add", tmp_path / "linked")
+    workdir = {"no git": folder, "a package": folder / "src", "a linked worktree": tmp_path / "linked"}[shape]
+    write(workdir, {"draft": "mine"})
+    before, status = state(tmp_path / ".git") | state(folder), "git status --short --branch"
+    script = f"{status} 2>&1 || :; git add -A && git -c user.name=w -c user.email=w@w commit -qm mine; echo x > draft"
+
+    async with open_run(tmp_path / "run", workdir=workdir) as run, Aside(run, "edit") as aside:
+        seen = (await aside.do(Job("edit", "", worker=sh(f"set +e; {script}")))).text
+        assert (await aside.diff()).paths == ["draft"]
+    assert state(tmp_path / ".git") | state(folder) == before
+    assert "not a git repo" in seen if shape == "no git" else seen == git(workdir, *status.split()[1:]).decode()
+
+
+async def test_a_clash_applies_nothing_and_a_resume_goes_on_once_it_is_cleared(folder, tmp_path):
+    async def work():
+        worker = sh("sed -i s/8/worker/ a.txt; echo more >> src/app.py; mkdir new; pwd > new/file")
+        async with open_run(tmp_path / "run", workdir=folder, worker=worker) as run, Aside(run, "edit") as aside:
+            await aside.do(Job("edit", "", check=lambda _: write(folder, {"a.txt": LINES.replace("8", "user")})))
+            return await aside.apply()
+
+    owner = 1234 if os.geteuid() == 0 else os.geteuid()
+    for path in (folder, folder / "src/app.py"):
+        os.chown(path, owner, -1)
+    with pytest.raises(Conflict) as clash:
+        await work()
+    assert clash.value.paths == ["a.txt"] and "worker" in (clash.value.kept / "files/a.txt").read_text()
+    assert "user" in (folder / "a.txt").read_text() and "more" not in (folder / "src/app.py").read_text()
+
+    write(folder, {"a.txt": LINES.replace("0", "user")})
+    (folder / "a.txt").chmod(0o600)
+    for _ in range(2):
+        assert await work() == ["a.txt", "new/file", "src/app.py"]
+        assert state(folder)["a.txt"] == (0o100600, LINES.replace("0", "user").replace("8", "worker").encode())
+    assert (folder / "new/file").read_text() == f"{folder}\n"
+    assert {(folder / name).stat().st_uid for name in ("src/app.py", "new", "new/file")} == {owner}
+
+
+async def test_the_edits_of_crashed_launches_add_up_and_the_next_work_finds_none_of_them(folder, tmp_path):
+    before = state(folder)
+    async with open_run(folder / "run", workdir=folder) as run:
+        async with Aside(run, "one") as first:
+            with pytest.raises(JobFailed):
+                await first.do(Job("one", "", worker=sh("echo more >> a.txt; touch x.local; exit 1"), retries=1))
+            assert "+more\n+more\n" in Path(await first.discard()).read_text()
+        async with Aside(run, "two") as second:
+            await second.do(Job("two", "", worker=sh("! grep more a.txt && ! test -e x.local -o -e run"), retries=0))
+        assert second.path == first.path, "an agent finds its session by its directory"
+    shutil.rmtree(folder / "run")
+    assert state(folder) == before
+
+
+@pytest.mark.full
+def test_sessions_share_what_is_stored_until_the_last_is_removed(cli, folder):
+    def stored():
+        return sum(file.lstat().st_size for file in cli.home.rglob("*"))
+
+    def session():
+        return session_of(cli("ask", "echo x >> a.txt", "--worker", "cmd:sh", "--verify", "true"))
+
+    write(folder, {"large": os.urandom(2**21), "large.local": os.urandom(2**21)})
+    first, size, second = session(), stored(), session()
+    assert stored() - size < 2**20
+    cli("rm", first)
+    cli("ask", "--undo", second)
+    assert (folder / "a.txt").read_text() == f"{LINES}x\n"
+    cli("rm", second)
+    assert not list(cli.home.glob("folders/[!.]*"))

@@ -1,6 +1,7 @@
 """A real repository, and short ways to run lanes in it."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -14,6 +15,10 @@ VERIFY = "grep -q good feature.txt"
 
 def fail(*findings):
     return json.dumps({"verdict": "fail", "findings": findings})
+
+
+def quoted_command(blocker):
+    return re.findall(r"`(git [^`]+)`", blocker["message"])[-1]
 
 
 class Project:

@@ -45,7 +45,7 @@ def test_a_resume_takes_up_comments_checks_and_a_conflict_once_each(project, git
     builder = last_prompts(project)[0]
     assert "chatter\nFAILED test_cart with [REDACTED]\n##[error]" in builder and len(builder) < 10_000
     assert not any(text in builder for text in ("deploy", "A typo.", "Post job"))
-    assert "deploy (error). So it is on main" in project.cli("resume", "one").err
+    assert "red on main too: deploy (error)" in project.cli("resume", "one").err
 
     base = project.push("main", {"feature.txt": "other\n"})
     heads.append(project.resume()["value"]["head"])

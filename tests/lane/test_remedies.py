@@ -4,13 +4,9 @@ import re
 import shutil
 
 import pytest
-from lane.project import BUILD, fail
+from lane.project import BUILD, fail, quoted_command
 
 from inspan.testing import Act
-
-
-def quoted_command(blocker):
-    return re.findall(r"`(git [^`]+)`", blocker["message"])[-1]
 
 
 def test_each_obstacle_to_a_merge_is_a_named_blocker(project):

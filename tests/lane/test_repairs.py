@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from lane.project import fail
+import pytest
+from lane.project import BUILD, fail, quoted_command
 
 from inspan.testing import Act
 
@@ -56,6 +57,24 @@ def test_repairs_have_a_bound_of_their_own_and_outlast_a_kill(project):
     assert project.worker.launched == [name for n in "123" for name in (f"build-{n}", f"review-{n}/1")]
     assert project.git("log", "--format=%s", f"{base}..main") == "Task"
     assert "for      verify: main has moved" in project.cli("lane", "show", "one").out
+
+
+@pytest.mark.parametrize("way", ["by hand", "by one more repair"])
+def test_a_builder_that_cannot_mend_a_conflict_leaves_it_to_a_person(project, way):
+    project.play({"build-2": [*[Act(edits={"notes.txt": "x"})] * 3, BUILD]})
+    project.start("Task", "--repairs", "1")
+    base = project.commit({"feature.txt": "other\n"})
+    status = project.allow("--until", "merge", code=3)
+    blocker = status["blocker"]
+    assert (blocker["kind"], project.tip()) == ("conflict", base) and "markers are left" in blocker["message"]
+    if way == "by hand":
+        project.follow(quoted_command(blocker), code=1)
+        project.commit({"feature.txt": "good\n"}, cwd=status["value"]["worktree"])
+    project.follow("inspan resume one" if way == "by hand" else blocker["next"])
+    assert (project.path / "feature.txt").read_text() == "good\n"
+    assert ("notes.txt" in project.files("main"), len(project.worker.launches)) == (
+        (False, 6) if way == "by hand" else (True, 7)
+    )
 
 
 def test_an_adopted_change_is_mended_only_with_fix_and_keeps_its_commits(project):

@@ -247,6 +247,7 @@ def _show_revision(revision: Revision, *, superseded: bool) -> None:
     rows = [("diff", f"{revision.stat}: {revision.diff_file}"), ("handoff", revision.summary)]
     if repair := revision.repair:
         rows[:0] = [("for", f"{repair.kind}: {finding}") for finding in repair.findings]
+    rows[:0] = [("told", message.text) for message in revision.messages]
     rows += [("file", str(path)) for path in revision.files.values()]
     rows += [("screen", line) for line in (revision.screening.refusal or "").splitlines()]
     rows += [("notice", notice) for notice in revision.screening.notices]
@@ -256,5 +257,7 @@ def _show_revision(revision: Revision, *, superseded: bool) -> None:
         rows.append(("review", f"{review.verdict}, by {review.reviewer} ({review.job})"))
         rows += [("", f"- {finding}") for finding in review.findings]
     rows.append(("approved", "yes" if revision.approved else ""))
+    if revision.refused is not None:
+        rows.append(("refused", revision.refused or "with no reason given"))
     show(f"\n{revision.commit:.12} {revision.origin}{' (superseded)' if superseded else ''}")
     show("\n".join(f"  {label:<8} {one_line(value, 400)}" for label, value in rows if value))

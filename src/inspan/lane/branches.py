@@ -55,6 +55,16 @@ class Branches:
     async def fork_point(self, commit: str) -> str:
         return await self.stack.floor_of(commit, await fork_point(self.repository, await self.base_tip(), commit))
 
+    async def moved_base(self) -> list[str]:
+        """The base's tip, if the head lacks it and may take it in."""
+        head, tip, contains = self._history.head, await self.base_tip(), self.repository.contains
+        may = (
+            not await self.stack.under(head.commit)
+            if self.stack.is_floor(head.since)
+            else await contains(tip, head.since)
+        )
+        return [tip] if may and not await contains(head.commit, tip) else []
+
     async def describe(self, commit: str, origin: Origin) -> Revision:
         """The commit with its diff from the base, screened. An empty `stat` means that it changes nothing."""
         since = await self.fork_point(commit)
@@ -105,6 +115,11 @@ class Branches:
     async def restore_own(self) -> None:
         """If it was deleted."""
         if await self.repository.tip(self.own) is None:
+            await self._working.put_at(self._history.head.commit)
+
+    async def take_from_the_builder(self) -> None:
+        """Its files are saved, and it finds them again if it gets another attempt."""
+        if self._working.job:
             await self._working.put_at(self._history.head.commit)
 
     async def by_hand(self, *args: str) -> str:

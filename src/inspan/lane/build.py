@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from inspan import Job, Reject, Result, Run
+from inspan import Job, JobFailed, Reject, Result, Run
 from inspan._secrets import start_of
 from inspan.lane import messages, migration, prompts
 from inspan.lane.branches import Branches
@@ -14,6 +14,7 @@ from inspan.lane.history import History
 from inspan.lane.merges import Merge
 from inspan.lane.proof import Prover
 from inspan.lane.report import Cause, Repair, Revision, revision_from
+from inspan.lane.sending_back import SendingBack
 from inspan.lane.spec import Lane, as_worker
 from inspan.lane.steps import Steps
 from inspan.workspace import MergeRefused
@@ -22,6 +23,7 @@ from inspan.workspace.checkouts import commits, redirection
 from inspan.workspace.checkouts.preparation import Setup, SetupFailed
 from inspan.workspace.checkouts.working import NotTaken, Working
 
+_ATTEMPTS = 3
 _SUMMARY_CHARS = 50_000
 
 
@@ -34,25 +36,45 @@ class Builder:
     branches: Branches
     working: Working
     prover: Prover
+    back: SendingBack
 
-    async def build(self, findings: list[str], repair: Repair | None = None) -> Revision:
+    async def build(self, cause: Repair | list[str]) -> Revision:
         """The step holds the job, so that nothing, not even another worker, runs a finished builder again."""
         name = f"build-{len(self.history.built) + 1}"
+        findings, repair = (cause.findings, cause) if isinstance(cause, Repair) else (cause, None)
         self.history.enter("build")
-        return await self.steps.do(f"{name}/proof", self._build, name, findings, repair)
+        return await self.steps.do(f"{name}/proof", self._build, name, findings, repair, listens=False)
 
     async def _build(self, name: str, findings: list[str], repair: Repair | None) -> Revision:
+        try:
+            result = await self.run.do(self._job(name, findings, repair), messages_after=self.history.heard)
+        except JobFailed as failure:
+            if repair and repair.uses and failure.outcome == "rejected":
+                return await self.back.give_up(repair, failure)
+            raise
+        notes = result.notes or migration.notes_of(self.run, name, result)
+        revision = revision_from(notes["revision"])
+        await self.working.take_back(name, revision.commit, instead_of=notes["start"])
+        if repair and repair.uses:
+            rejected = sum(launch.outcome == "rejected" for launch in self.run.launches(name))
+            repair = replace(repair, uses=1 + rejected // _ATTEMPTS)
+        revision = replace(revision, job=self.run.prefix + name, repair=repair, messages=list(result.messages))
+        return replace(revision, summary=_summary(result), files=dict(result.files))
+
+    def _job(self, name: str, findings: list[str], repair: Repair | None) -> Job:
         report, checkout, merge = self.history.report, self.working.checkout, self._merge_for(repair)
+        repairs_left = self.spec.repairs - self.history.repairs if repair and repair.uses else 0
         begun = any(launch.outcome != "accepted" for launch in self.run.launches(name))
         prompt = prompts.for_builder(
             report,
             findings,
             context=self.spec.context,
             environment=redirection.script_of(checkout),
+            told=bool(repair and repair.kind == "message"),
             merging=bool(merge),
             begun=begun,
         )
-        job = Job(
+        return Job(
             name,
             prompt,
             key=[report.task, report.head],
@@ -61,14 +83,9 @@ class Builder:
             workdir=checkout.path,
             prepare=partial(self._prepare, name, merge),
             check=partial(self._check, name, merge, repair.kind if repair else "review"),
+            attempts=_ATTEMPTS * max(repairs_left, 1),
             timeout=self.spec.timeout,
         )
-        result = await self.run.do(job)
-        notes = result.notes or migration.notes_of(self.run, name, result)
-        revision = revision_from(notes["revision"])
-        await self.working.take_back(name, revision.commit, instead_of=notes["start"])
-        job_name = self.run.prefix + name
-        return replace(revision, job=job_name, repair=repair, summary=_summary(result), files=dict(result.files))
 
     def _merge_for(self, repair: Repair | None) -> Merge | None:
         if repair and repair.merge:

@@ -43,6 +43,7 @@ DESCRIPTOR = Descriptor(
     stages=_stages,
     files=_files,
     for_agents=True,
+    listens=True,
     until=_until,
     cancelled=withdraw_all,
     removing=remove_checkouts_of,

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inspan import BadCall, JobFailed, Run
+from inspan import BadCall, JobFailed, Run, Told
 from inspan.lane.branches import Moved
-from inspan.lane.report import LaneFailed, PullRequest, Repair, Report, Revision, Setback
+from inspan.lane.report import LaneFailed, PullRequest, Report, Revision, Setback
+from inspan.lane.sending_back import Sequel
 from inspan.lane.spec import Lane, adopts
 from inspan.lane.stages import Stages
 
@@ -19,10 +20,8 @@ class _Ending:
     head: Revision
     pr: PullRequest | None
     tips: dict[str, str]
-    findings: list[str]
-    moved: Moved | None
     merged: str | None
-    repair: Repair | None = None
+    sequel: Sequel | None
 
 
 async def run_lane(run: Run, spec: Lane, /, *, after: Sequence[Report] = ()) -> Report:
@@ -33,15 +32,15 @@ async def run_lane(run: Run, spec: Lane, /, *, after: Sequence[Report] = ()) -> 
     """
     if not run.local:
         raise BadCall("a lane verifies and commits on this machine, so its workers must run here; drop --temporal")
+    run.listen()
     lane = await Stages.open(run, spec, after)
     try:
         lane.history.add(await (lane.adopt() if adopts(spec) else lane.builder.build([])))
-        while ending := await lane.steps.until_settled(f"head-{lane.history.number}", _judge, lane):
+        while ending := await lane.steps.until_settled(f"head-{lane.history.number}", _settle, lane):
             _recall(lane, ending)
-            if ending.merged:
+            if (sequel := ending.sequel) is None:
                 break
-            moved = ending.moved
-            lane.history.add(moved.revision if moved else await lane.builder.build(ending.findings, ending.repair))
+            lane.history.add(sequel.revision if isinstance(sequel, Moved) else await lane.builder.build(sequel))
     except (LaneFailed, JobFailed):
         await lane.end()
         raise
@@ -50,25 +49,25 @@ async def run_lane(run: Run, spec: Lane, /, *, after: Sequence[Report] = ()) -> 
     return lane.history.report
 
 
-async def _judge(lane: Stages) -> _Ending | None:
+async def _settle(lane: Stages) -> _Ending | None:
     """None if the head is shipped as far as the lane may go for now."""
-    findings = await lane.prover.verify_head() or await lane.reviewers.review()
-    moved, setback = None, lane.bounds.setback_for(findings) if findings else None
-    if not findings:
-        try:
-            moved = await lane.ship()
-        except Setback as raised:
-            findings, setback = raised.repair.findings, raised
-    if findings:
-        moved = await lane.bounds.send_back(findings, setback)
+    try:
+        sequel = await _judge_and_ship(lane)
+    except Told as told:
+        sequel = await lane.back.for_messages(told.messages)
     report, tips = lane.history.report, lane.branches.tips
-    if moved and moved.where != "own":
-        tips[moved.where] = moved.revision.commit
-    if findings or moved or report.merged:
-        return _Ending(
-            lane.history.head, report.pr, tips, findings, moved, report.merged, setback.repair if setback else None
-        )
-    return None
+    if isinstance(sequel, Moved) and sequel.where != "own":
+        tips[sequel.where] = sequel.revision.commit
+    return _Ending(lane.history.head, report.pr, tips, report.merged, sequel) if sequel or report.merged else None
+
+
+async def _judge_and_ship(lane: Stages) -> Sequel | None:
+    if findings := await lane.prover.verify_head() or await lane.reviewers.review():
+        return await lane.back.for_findings(findings)
+    try:
+        return await lane.ship()
+    except Setback as setback:
+        return await lane.back.for_repair(setback)
 
 
 def _recall(lane: Stages, ending: _Ending) -> None:

@@ -44,7 +44,8 @@ class History:
 
     @property
     def built(self) -> list[str]:
-        return [revision.commit for revision in self.report.revisions if revision.origin == "built"]
+        """One for each build. Of a repair that a person took over, it is their commit."""
+        return [it.commit for it in self.report.revisions if it.origin == "built" or it.repair]
 
     @property
     def rounds(self) -> int:
@@ -52,12 +53,17 @@ class History:
 
     @property
     def repairs(self) -> int:
-        return sum(it.repair.kind != "message" for it in self.report.revisions if it.repair)
+        return sum(it.repair.uses for it in self.report.revisions if it.repair)
 
     @property
     def answered(self) -> set[str]:
         """The comments and the checks that a builder has had."""
         return {name for it in self.report.revisions if it.repair for name in it.repair.answers}
+
+    @property
+    def heard(self) -> int:
+        """The id of the last message that is part of the task."""
+        return max((message.id for it in self.report.revisions for message in it.messages), default=0)
 
     def add(self, revision: Revision) -> None:
         self.report.revisions.append(revision)

@@ -83,6 +83,15 @@ below. Mend those and change nothing else. If you hold one to be wrong, say why 
 <findings>
 {findings}
 </findings>"""
+_TOLD = """\
+The work so far is in the checkout, and its diff is the input file change.diff. The person who set the task has since \
+sent a message, which comes with this prompt and is now part of the task. Do what it asks, and keep the rest."""
+_STILL_OPEN = """ Mend these earlier findings too, unless the message overrules them.
+
+<findings>
+{findings}
+</findings>"""
+_ADDED = "The person who set the task later added this. Where the two differ, this holds:\n\n{text}"
 
 _REVIEW = """\
 Review a change that was made for the task below.
@@ -135,9 +144,12 @@ yourself, and pass the change only if none of them holds.
 
 
 def for_builder(
-    report: Report, findings: list[str], *, context: str, environment: Path, merging: bool, begun: bool
+    report: Report, findings: list[str], *, context: str, environment: Path, told: bool, merging: bool, begun: bool
 ) -> str:
-    situation = _MEND.format(findings=_listed(findings)) if findings else _PART if report.part_of else _WHOLE
+    if told:
+        situation = _TOLD + (_STILL_OPEN.format(findings=_listed(findings)) if findings else "")
+    else:
+        situation = _MEND.format(findings=_listed(findings)) if findings else _PART if report.part_of else _WHOLE
     conditions = ""
     if report.trial and report.trial.command == report.verify and not (report.trial.passed or report.revisions):
         ending, _, output = report.trial.output.partition("\n")
@@ -164,11 +176,12 @@ def for_builder(
 
 def for_reviewer(report: Report, *, context: str, has_handoff: bool) -> str:
     # A builder may dispute a finding and change nothing. That must not be a second throw of the dice.
-    earlier = [review for it in report.revisions[:-1] if it.commit == report.head for review in it.reviews]
+    since_told = max((at for at, it in enumerate(report.revisions) if it.messages), default=0)
+    earlier = [review for it in report.revisions[since_told:-1] if it.commit == report.head for review in it.reviews]
     disputed = [finding for review in earlier if review.verdict == "fail" for finding in review.findings]
     notes = _DISPUTED.format(findings=_listed(disputed)) if disputed else ""
     if repair := next((it.repair for it in reversed(report.revisions) if not _continues(it)), None):
-        notes += _REPAIRED.format(findings=_listed(repair.findings)) if repair.findings else ""
+        notes += _REPAIRED.format(findings=_listed(repair.findings)) if repair.kind != "message" else ""
     if notices := report.revisions[-1].screening.notices:
         notes += _NOTICES.format(notices=_listed(notices))
     notes += (_HANDOFF if has_handoff else "") + (_PARTIAL if report.part_of else "")
@@ -206,7 +219,8 @@ def _background(context: str) -> str:
 
 
 def _task(report: Report) -> str:
-    return f"{report.task}\n\n{report.comments}".strip()
+    added = (_ADDED.format(text=message.text) for it in report.revisions for message in it.messages)
+    return "\n\n".join(filter(None, (report.task, report.comments, *added)))
 
 
 def _listed(items: list[str]) -> str:

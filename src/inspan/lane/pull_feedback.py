@@ -51,16 +51,13 @@ async def take_up(lane: Shipment, signals: Signals) -> Stop | None:
     if remarks or own:
         findings = [*await _evidence(lane, own, pull.head), *(it.text for it in remarks)]
         answers = [*(_name(pull, it) for it in own), *(it.name for it in remarks)]
-        repair = Repair(
-            "checks" if own else "comments", findings, await _moved_base(lane) if own else [], None, answers
-        )
+        merge = await lane.branches.moved_base() if own else []  # GitHub checks it as merged with its base.
+        repair = Repair("checks" if own else "comments", findings, merge, answers=answers)
         red = f"has a check that is red: {told_of(own)}; run it again, or push a fix"
         asked = f"has comments that no build has answered; resolve or hide those that need none. See {pull.url}"
         raise Setback(repair, f"pull request #{pull.number} {red if own else asked}")
     if inherited:
-        return Stop(
-            "checks", f"has a check that is red: {told_of(inherited)}. So it is on {pull.base}; mend that first"
-        )
+        return Stop("checks", f"has a check that is red on {pull.base} too: {told_of(inherited)}; mend it there first")
     return None
 
 
@@ -72,7 +69,7 @@ async def take_up_removal(lane: Shipment, pull: Pull, why: str) -> None:
         own, _ = await _blame(lane, pull, [it.check for it in await failures.endings_on(await github.gh(), group)])
         if own:
             findings, answers = await _evidence(lane, own, group), [_name(pull, it) for it in own]
-            repair = Repair("checks", findings, await _moved_base(lane), None, answers)
+            repair = Repair("checks", findings, await lane.branches.moved_base(), answers=answers)
             raise Setback(repair, f"pull request #{pull.number} failed in the merge queue: {told_of(own)}")
 
 
@@ -94,13 +91,6 @@ async def _evidence(lane: Shipment, red: list[Check], commit: str) -> list[str]:
     gh = await lane.branches.github.gh()
     endings = await failures.endings_on(gh, commit) if red else []
     return [await failures.evidence(gh, it, endings) for it in red[:_MAX_CHECKS]]
-
-
-async def _moved_base(lane: Shipment) -> list[str]:
-    """GitHub checks a pull request as merged with its base, so the builder must have that too."""
-    branches, head = lane.branches, lane.history.head.commit
-    tip = await branches.base_tip()
-    return [] if await branches.repository.contains(head, tip) or await branches.stack.under(head) else [tip]
 
 
 def _name(pull: Pull, check: Check) -> str:

@@ -29,6 +29,15 @@ async def see_through(lane: Shipment, watch: Watch, *, joining: Pull | None = No
         await pulls.block(lane, watch.number, stop)
 
 
+async def call_off(lane: Shipment) -> str | None:
+    """Withdraw what a killed controller left in the queue. Gives the merge commit, if it is too late."""
+    github, report = lane.branches.github, lane.history.report
+    assert report.pr
+    await _withdraw(lane.run, Ticket(await github.gh(), report.pr.number, lane.run.folder))
+    pull = await github.pull(report.pr.number)
+    return pull.merged if (pull.state, pull.head) == ("MERGED", report.head) else None
+
+
 async def _follow(lane: Shipment, watch: Watch, ticket: Ticket) -> Stop | None:
     was_out = False
     while True:

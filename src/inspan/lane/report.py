@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from inspan import Fail
+from inspan import Fail, Message
 from inspan.lane.spec import Until
 
 VERSION = 1
@@ -58,7 +58,7 @@ class Screening:
 
 @dataclass(frozen=True)
 class Repair:
-    """Why a build was made that is none of the lane's rounds. One for a person's `message` is not counted at all."""
+    """Why a build was made that is none of the lane's rounds."""
 
     kind: Cause
     """`review` is for a repair that did not pass."""
@@ -70,6 +70,8 @@ class Repair:
     """The commit of a lane below that they replace."""
     answers: list[str] = field(default_factory=list)
     """Names the comments and the checks, so that each goes to a builder once."""
+    uses: int = 1
+    """How many of the lane's repairs it took. Each has three attempts."""
 
 
 class Setback(Exception):
@@ -94,6 +96,8 @@ class Revision:
     job: str | None = None
     """The job that built it."""
     repair: Repair | None = None
+    messages: list[Message] = field(default_factory=list)
+    """What a person has added to the task since the head before."""
     summary: str = ""
     """The handoff: a claim of the builder or the author, like `files`."""
     files: dict[str, Path] = field(default_factory=dict)
@@ -101,6 +105,8 @@ class Revision:
     verify: Verification | None = None
     reviews: list[Review] = field(default_factory=list)
     approved: bool = False
+    refused: str | None = None
+    """If a person would not approve it: their reason, which may be empty."""
 
 
 @dataclass(frozen=True)

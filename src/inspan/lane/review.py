@@ -39,12 +39,16 @@ class Reviewers:
         """The findings of every reviewer who fails the head. All finish, so that one's crash wastes no other's work."""
         self.history.enter("review")
         workers = list(map(as_worker, self.spec.reviewers)) or [None]
-        endings = await self.run.gather(*(self._verdict(*seat) for seat in enumerate(workers, 1)), keep_going=True)
-        reviews = self.history.head.reviews = [ending for ending in endings if isinstance(ending, Review)]
-        for ending in endings:
-            if isinstance(ending, BaseException):
-                raise ending
-        return [finding for it in reviews if it.verdict == "fail" for finding in it.findings]
+        reviews: dict[int, Review] = {}
+
+        async def ask(seat: int, worker: Worker | Fallback | None) -> None:
+            reviews[seat] = await self._verdict(seat, worker)
+
+        try:
+            await self.run.gather(*(ask(*seat) for seat in enumerate(workers, 1)))
+        finally:
+            self.history.head.reviews = [reviews[seat] for seat in sorted(reviews)]
+        return [finding for it in self.history.head.reviews if it.verdict == "fail" for finding in it.findings]
 
     async def _verdict(self, seat: int, worker: Worker | Fallback | None) -> Review:
         name = f"review-{self.history.number}/{seat}"

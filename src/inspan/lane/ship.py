@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from inspan.lane import migration, pull_feedback, pull_merge, pulls
+from inspan import Told
+from inspan.lane import migration, pull_feedback, pull_merge, pull_queue, pulls
 from inspan.lane.branches import Moved
 from inspan.lane.report import PullRequest
 from inspan.lane.shipment import Shipment
@@ -48,12 +49,11 @@ async def ship(lane: Shipment, steps: Steps) -> Moved | None:
             report.pr, lane.branches.tips["remote"] = shipped.pr, lane.history.head.commit
         report.shipped, report.merged = stage, shipped.merged
         lane.history.head.approved |= shipped.approved
-    if report.shipped == "pr" and lane.history.head.commit not in lane.pushed:
-        ending = await steps.explaining(pull_feedback.follow_up(lane))
-        if isinstance(ending, Moved):
-            return ending
-        report.merged = ending
-    return None
+    if report.merged:
+        return None
+    shipped = await steps.listening(_follow_up, lane)
+    report.merged = shipped.merged
+    return shipped.moved
 
 
 class _Approval:
@@ -73,7 +73,10 @@ class _Approval:
         show: dict[str, str | Path] = {"commit": head.commit, "change.diff": head.diff_file, **texts}
         if not await lane.run.decide(name, question, show=show):
             again = lane.run.command("resume", "--redo", lane.run.prefix + name)
-            lane.history.fail(f"commit {head.commit:.12} was not approved; it stays on {lane.branches.own}", again)
+            head.refused = lane.run.reason(name)
+            refusal = f"commit {head.commit:.12} was not approved{head.refused and f' ({head.refused})'}"
+            hint = "To have it changed, say how by `inspan tell`"
+            lane.history.fail(f"{refusal}; it stays on {lane.branches.own}. {hint}", again)
         self.given = True
 
 
@@ -95,7 +98,27 @@ async def _ship_stage(
             return Shipped(moved)
         return replace(await act(lane), approved=approval.given)
 
-    return await steps.do(f"ship-{lane.history.number}/{stage}", shipped)
+    try:
+        return await steps.do(f"ship-{lane.history.number}/{stage}", shipped)
+    except Told:
+        if stage == "merge" and (merged := await steps.explaining(_call_off_the_merge(lane))):
+            return Shipped(merged=merged, approved=approval.given)
+        raise
+
+
+async def _call_off_the_merge(lane: Shipment) -> str | None:
+    """The merge commit, if it is too late."""
+    if uses_github(lane.spec):
+        return await pull_queue.call_off(lane)
+    tip = await lane.branches.base_tip()
+    return tip if await lane.branches.repository.contains(tip, lane.history.head.commit) else None
+
+
+async def _follow_up(lane: Shipment) -> Shipped:
+    if lane.history.report.shipped != "pr" or lane.history.head.commit in lane.pushed:
+        return Shipped()
+    ending = await pull_feedback.follow_up(lane)
+    return Shipped(ending) if isinstance(ending, Moved) else Shipped(merged=ending)
 
 
 async def _leave_on_branch(lane: Shipment) -> Shipped:

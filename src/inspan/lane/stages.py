@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import partial
 
 from inspan import BadCall, Run
+from inspan._secrets import start_of
 from inspan.lane import migration, trial
-from inspan.lane.bounds import Bounds
 from inspan.lane.branches import Branches
 from inspan.lane.build import Builder
 from inspan.lane.claims import Claims
@@ -18,6 +18,7 @@ from inspan.lane.plan import Plan, make_plan, tidy
 from inspan.lane.proof import Prover
 from inspan.lane.report import Report, Revision
 from inspan.lane.review import Reviewers
+from inspan.lane.sending_back import SendingBack
 from inspan.lane.ship import ship
 from inspan.lane.shipment import Shipment
 from inspan.lane.spec import Lane, adopts, may_build
@@ -36,11 +37,11 @@ class Stages:
         proving = trial.proving_for(run, spec, site)
         history = self.history = History(run, spec, plan, site)
         branches = self.branches = Branches(run, plan, history, working, Stack(site.repository, plan, after))
-        steps = self.steps = Steps(run, history.report, claims, [*plan.claims, f"branch {site.branch}"])
+        steps = self.steps = Steps(run, history, claims, [*plan.claims, f"branch {site.branch}"])
         self.prover = Prover(run, spec, plan, history, steps, branches, proving)
-        self.builder = Builder(run, spec, history, steps, branches, working, self.prover)
+        self.back = SendingBack(run, spec, history, steps, branches)
+        self.builder = Builder(run, spec, history, steps, branches, working, self.prover, self.back)
         self.reviewers = Reviewers(run, spec, history, steps, proving)
-        self.bounds = Bounds(run, spec, history, steps, branches)
         self.ship = partial(ship, Shipment(run, spec, plan, history, branches, proving), steps)
 
     @classmethod
@@ -57,7 +58,7 @@ class Stages:
         return stages
 
     async def adopt(self) -> Revision:
-        return await self.steps.do("adopted", self._adopt)
+        return await self.steps.do("adopted", self._adopt, listens=False)
 
     async def end(self) -> None:
         """Let go of the claims, remove what is no longer needed, and publish the last report."""
@@ -67,6 +68,10 @@ class Stages:
             released = self._plan.claims if self._plan.part_of else []
         if self._run.dry_run:
             return
+        if report.merged:
+            self._run.listen(refusal="it is merged; start a new lane")
+            for message in self._run.messages(self.history.heard):
+                self._run.say(f"the change was merged before this message came: {start_of(message.text, 200)}")
         with self._run.working, suppress(GitError):
             if working.job:  # A builder may go on there, and git would save none of its ignored files.
                 await self._site.remove_throwaways()

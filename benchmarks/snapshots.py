@@ -1,12 +1,14 @@
-"""The time of a snapshot, as a ratio to `git status` on the same committed tree.
+"""The time of a snapshot, as a ratio to `git status` on the same committed tree; and what `inspan ask` costs.
 
-python benchmarks/snapshots.py [--files 20000] [--per-directory 20] [--rounds 15]
+python benchmarks/snapshots.py [--files 20000] [--per-directory 20] [--rounds 15] [--megabytes 200] [--growth]
 """
 
 import argparse
 import itertools
+import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -37,12 +39,56 @@ def make_tree(folder, count, per_directory):
     return files
 
 
+def growth(megabytes):
+    """Each command's time against `git add` of the large file, its largest process, and what it adds to the disk."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, home = Path(scratch, "folder"), Path(scratch, "state")
+        make_tree(folder, 200, 20)
+        with (folder / "large").open("wb") as file:
+            file.writelines(os.urandom(10**6) for _ in range(megabytes))
+        git(folder, "init", "--quiet")
+        added = seconds(lambda: git(folder, "add", "--all"))
+        print(f"git add of {megabytes} MB: {added:.1f} s")
+
+        def stored():
+            return sum(path.lstat().st_size for path in home.rglob("*"))
+
+        def measure(case, *words):
+            command = [Path(sys.executable).with_name("inspan"), "ask", *words]
+            streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+            before, started = stored(), time.perf_counter()
+            process = subprocess.Popen(command, cwd=folder, env=os.environ | {"INSPAN_HOME": str(home)}, **streams)
+            _, status, usage = os.wait4(process.pid, 0)
+            took, process.returncode = time.perf_counter() - started, status
+            if status:
+                raise SystemExit(f"{case}: {command} failed")
+            memory, disk = usage.ru_maxrss * 1024 / 1e6, (stored() - before) / 1e6
+            print(f"{case:<32} {took:5.1f} s   ratio {took / added:5.2f}   peak {memory:4.0f} MB   adds {disk:6.2f} MB")
+
+        for case in ("first session", "second session"):
+            measure(case, "look", "--worker", "cmd:true")
+        for case in ("first with --verify", "second with --verify"):
+            measure(case, "echo x >> notes", "--worker", "cmd:sh", "--verify", "true")
+        earlier = set(home.glob("runs/*"))
+        measure("an edit of one byte of it", "printf x >> large", "--worker", "cmd:sh")
+        (session,) = set(home.glob("runs/*")) - earlier
+        measure("its undo", "--undo", session.name)
+        talker = f"cmd:sh -c 'yes a long reply | head -c {megabytes}000000'"
+        measure("a reply of that size, as JSON", "talk", "--worker", talker, "--json")
+        measure("--list after it", "--list")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=20_000)
     parser.add_argument("--per-directory", type=int, default=20)
     parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--megabytes", type=int, default=200)
+    parser.add_argument("--growth", action="store_true", help="measure only what sessions cost")
     options = parser.parse_args()
+    growth(options.megabytes)
+    if options.growth:
+        return
 
     with tempfile.TemporaryDirectory() as scratch:
         folder, store = Path(scratch, "folder"), Path(scratch, "store")

@@ -26,7 +26,9 @@ def test_a_conversation_goes_on_in_the_copy_and_back(cli, tmp_path, agent, mecha
         server.play([Turn(shell="echo $((6 * 7))th"), "Looked."])
         cli("ask", "look", "--worker", agent)
 
-        server.play([Turn(shell=f"{careless}; git log -1 --format=%s > last; cp {tmp_path}/fixed.py auth.py"), "Fixed."])
+        server.play(
+            [Turn(shell=f"{careless}; git log -1 --format=%s > last; cp {tmp_path}/fixed.py auth.py"), "Fixed."]
+        )
         done = cli("ask", "fix", "--continue", "--verify", f"{VERIFY} && test -e .env", "--json").json
         assert "42th" in json.dumps(server.requests[-1].body), "only the agent's own session has its tools' output"
         assert done["changed_files"] == ["auth.py", "draft.txt", "last"]

@@ -40,16 +40,19 @@ async def test_the_check_uses_the_copys_code_however_the_environment_names_the_u
     monkeypatch.setenv("PATH", f"{folder}/.venv/bin:{os.environ['PATH']}")
     monkeypatch.setenv("PYTHONPATH", f"{folder}/src")
     proof = "tool && python -c 'import app; assert app.VALUE == 2' && grep 2 node_modules/app/app.py"
-    before = state(folder)
+    write(folder, {"key.local": "what the sandbox hides"})
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", f"{folder}/key.local")
+    before, told = state(folder), []
 
-    async with open_run(tmp_path / "run", workdir=folder) as run, Aside(run, "edit") as aside:
-        worker = sh(f"echo 'VALUE = 2' > src/app.py; {proof}; touch cheat.local")
+    async with open_run(tmp_path / "run", workdir=folder, watch=told.append) as run, Aside(run, "edit") as aside:
+        worker = sh(f"echo 'VALUE = 2' > src/app.py; {proof}; touch cheat.local; ! test -e key.local")
         await aside.do(Job("edit", "", worker=worker, attempts=1, check=shell(f"{proof} && ! test -e cheat.local")))
         assert (await aside.exec(f"cd {folder} && {proof} && grep near ../library/lib.txt")).ok
         assert "AssertionError" in (await aside.exec(proof, only=[])).output
         assert state(folder) == before
         assert await aside.apply() == ["src/app.py"]
     assert state(folder) == before | {"src/app.py": (before["src/app.py"][0], b"VALUE = 2\n")}
+    assert [it.text.rpartition(": ")[2] for it in told if it.kind == "note"] == [".venv/used, cheat.local"]
 
 
 @pytest.mark.parametrize("shape", ["no git", "a package", "a linked worktree"])

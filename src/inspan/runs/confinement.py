@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
@@ -84,6 +85,14 @@ class Confinement:
             self._has_told_of_gaps = True
             self.watch(Progress("warning", text=mechanism.gaps))
         return None
+
+
+def private_places() -> list[Path]:
+    """The keys and logins that the sandbox hides where they are. A copy of a folder must not show them."""
+    from inspan.harness.footprints import logins
+    from inspan.launch.sandbox.private import keys
+
+    return [Path(place).resolve() for place in (*keys(os.environ), *logins(os.environ))]
 
 
 def _throwaways_of(folder: Path) -> list[Path]:

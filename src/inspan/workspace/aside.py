@@ -36,6 +36,7 @@ class Aside:
         self._work = Work(run, name, folder)
         self._snapshots = self._work.snapshots
         self._env: dict[str, str] = {}
+        self._reverted: list[str] = []
         self._over: Record | None = None
         """The work that a reader is to see."""
 
@@ -85,10 +86,13 @@ class Aside:
             await _call(job.prepare)
 
         async def check(result: Result) -> None:
+            is_as_left = bool(self._work.to_take)
             await self._collect()
             if fault := self._fault():
                 raise Reject(fault)
-            await self._lay_out()
+            laid_out, _ = await self._lay_out()
+            if is_as_left and (dropped := await self._work.in_thread(self._dropped, laid_out)):
+                self._run.say(f"its changes to these are not kept, as they are ignored or outside: {some_of(dropped)}")
             return await _call(job.check, replace(result, workdir=self.path, _env=self._env))  # type: ignore[no-any-return]
 
         if job.name != self._name:
@@ -192,6 +196,10 @@ class Aside:
             changes = copy.spelt_for_home(self._work.record.pending, objects)
         return applying.apply(self._snapshots, changes, self._work.receipt("applied"), merging=True)
 
+    def _dropped(self, laid_out: str) -> list[str]:
+        others = set(self._reverted) - self._work.record.pending.keys()
+        return printable(others and others - self._snapshots._changes(None, laid_out).keys())
+
     def _fault(self) -> str | None:
         if self._work.to_take:
             return "the copy that it worked in was deleted, and its edits with it"
@@ -228,7 +236,7 @@ class Aside:
         """Give a copy the files that the work began on, with its edits, and the user's ignored files as they are."""
         copy = await self._work.in_thread(self._claim)
         with self._run.working:
-            self._env = await copy.refresh(self._snapshots._outside)
+            self._env, self._reverted = await copy.refresh(self._snapshots._outside)
         return await self._work.in_thread(self._put_edits, copy, only), copy
 
     def _claim(self) -> Copy:

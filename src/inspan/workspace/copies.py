@@ -9,22 +9,31 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from inspan import BadCall, InspanError
 from inspan._threads import in_thread
+from inspan.runs.confinement import private_places
 from inspan.workspace import records, stores
 from inspan.workspace.checkouts import redirection
 from inspan.workspace.checkouts.disarming import config_of
 from inspan.workspace.checkouts.files import delete
 from inspan.workspace.checkouts.own_git import COPIED_FILES, settings_of
 from inspan.workspace.entries import Change, Changes, Entry
-from inspan.workspace.objects import Objects
 from inspan.workspace.git import GitError, git
 from inspan.workspace.mirror import MAX_RESPELT_BYTES, Mirror, make_directory, respell
+from inspan.workspace.objects import Objects
 from inspan.workspace.repository import Repository, environment
 
 _TOOLS = ".inspan"
 _MAX_NEIGHBOURS = 1000
+
+
+class Refreshed(NamedTuple):
+    env: dict[str, str]
+    """The variables for commands in the copy."""
+    reverted: list[str]
+    """What had been written in it, from the folder."""
 
 
 @dataclass(frozen=True)
@@ -84,11 +93,11 @@ class Copy:
             if folder.is_relative_to(self._home):
                 make_directory(folder)
 
-    async def refresh(self, excluded: Collection[Path]) -> dict[str, str]:
-        """Make it what the user has now. Returns the variables for commands in it."""
+    async def refresh(self, excluded: Collection[Path]) -> Refreshed:
+        """Make it what the user has now."""
         try:
-            homes = [self.top]
-            for directory in await in_thread(self._mirror, excluded):
+            homes, mirror = [self.top], await in_thread(self._mirror, excluded)
+            for directory in mirror.repositories:
                 with suppress(BadCall, GitError):  # A repository that git cannot read is of no use to a worker.
                     repository = await Repository.open(Path(f"{self.top}{directory}"))
                     await _lend(repository, Path(f"{self._root}{directory}/.git"))
@@ -98,17 +107,19 @@ class Copy:
             await in_thread(delete, self._home)  # It may be what has filled the disk.
             raise InspanError(f"cannot copy {self.top} to {self._root}: {error}; mend that, and resume") from None
         # Without the ceiling, git in a copy with no repository would find one that is around the state folder.
-        return found | {"PWD": str(self.path), "GIT_CEILING_DIRECTORIES": str(self._home)}
+        found |= {"PWD": str(self.path), "GIT_CEILING_DIRECTORIES": str(self._home)}
+        return Refreshed(found, [os.path.relpath(f"{self.top}{path}", self.folder) for path in mirror.reverted])
 
-    def _mirror(self, excluded: Collection[Path]) -> list[str]:
+    def _mirror(self, excluded: Collection[Path]) -> Mirror:
         self.make_whole()
         self._link_neighbours()
         file = self._home.with_suffix(".stamps.json")
-        mirror = Mirror(self.top, self._root, set(map(str, excluded)), (records.load(file) or {}).get("stamps", {}))
+        earlier = (records.load(file) or {}).get("stamps", {})
+        mirror = Mirror(self.top, self._root, set(map(str, (*excluded, *private_places()))), earlier)
         mirror.run()
         self.make_whole()
         records.save(file, stamps=mirror.stamps)
-        return mirror.repositories
+        return mirror
 
     def _link_neighbours(self) -> None:
         """A project may name `../library`."""

@@ -35,6 +35,8 @@ def end(work: Work) -> None:
     changes = snapshots._changes(before, snapshots.take())
     beyond = [*record.beyond_undo, *_beyond_undo(work, before, changes)]
     changes = {path: change for path, change in changes.items() if not _is_own_output(snapshots.folder / path)}
+    # The user edited these between two launches.
+    beyond += [path for path in changes.keys() & record.landed.keys() if record.landed[path].new != changes[path].old]
     if not work.is_watched:  # The worker may have ended days ago, and the user have been at work since.
         beyond += changes
     work.save(begun=None, stock=None, landed=joined(record.landed, changes), beyond_undo=beyond)

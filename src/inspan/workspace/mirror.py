@@ -40,10 +40,12 @@ class Mirror:
     source: Path
     target: Path
     excluded: Collection[str]
-    earlier: dict[str, dict[str, int]]
+    earlier: dict[str, dict[str, list[int]]]
     """The `stamps` of the last pass."""
-    stamps: dict[str, dict[str, int]] = field(default_factory=dict)
-    """By directory and name, a hash of the status of a file and of its copy."""
+    stamps: dict[str, dict[str, list[int]]] = field(default_factory=dict)
+    """By directory and name, a hash of the status of a file, and one of its copy's."""
+    reverted: list[str] = field(default_factory=list)
+    """What had been added to the copy or changed in it. Of a new directory, only its own path."""
     repositories: list[str] = field(default_factory=list)
     """The directories that have a `.git`, which is left out. Like all here, they begin with a slash or are empty."""
 
@@ -84,17 +86,21 @@ class Mirror:
         copies, earlier = _statuses(str(folder)), self.earlier.pop(directory, {})
         for name in copies.keys() - originals.keys():
             delete(folder / name)
+            self.reverted += [f"{directory}/{name}"] * (name not in earlier and name not in (".git", PYTHONS_CACHE))
         stamps = self.stamps[directory] = {}
         for name, original in originals.items():
-            if name in copies and earlier.get(name) == _stamp(original, copies[name]):
+            if stat.S_ISDIR(original.st_mode):
+                stamps[name] = []
+            elif name in copies and earlier.get(name) == [_stamp(original), _stamp(copies[name])]:
                 stamps[name] = earlier[name]
-            elif not stat.S_ISDIR(original.st_mode):
+            else:
                 path, is_trusted = f"{directory}/{name}", not is_too_fresh(original, time.time_ns())
                 if name in copies:
                     delete(folder / name)
+                    self.reverted += [path] * (earlier.get(name, [])[1:] != [_stamp(copies[name])])
                 with suppress(FileNotFoundError, PermissionError):  # It has gone, or is not the user's to read.
                     self._copy(path, original, names_its_folder or bool(_NAMES_ITS_FOLDER.search(path)))
-                    stamps[name] = _stamp(original, (folder / name).lstat()) * is_trusted
+                    stamps[name] = [_stamp(original) * is_trusted, _stamp((folder / name).lstat())]
 
     def _copy(self, path: str, status: os.stat_result, names_its_folder: bool) -> None:
         source, target = Path(f"{self.source}{path}"), Path(f"{self.target}{path}")
@@ -142,5 +148,5 @@ def _statuses(directory: str) -> dict[str, os.stat_result]:
     return found
 
 
-def _stamp(*statuses: os.stat_result) -> int:
-    return hash(tuple((it.st_mode, it.st_ino, it.st_size, it.st_mtime_ns, it.st_ctime_ns) for it in statuses))
+def _stamp(status: os.stat_result) -> int:
+    return hash((status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))

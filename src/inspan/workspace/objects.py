@@ -14,11 +14,12 @@ from typing import IO, Self, cast
 from inspan.workspace.git import GitError, failure, git, start_git
 
 CHUNK = 2**20
+_MAX_PACKS = 100
 
 _SETTINGS = {
     "core.attributesFile": os.devnull,
     "core.excludesFile": os.devnull,
-    "core.compression": "1",
+    "core.compression": "0",  # It would be most of the time, and each content is stored only once.
     # These three bound git's memory, whatever the size of a file.
     "core.bigFileThreshold": "8m",
     "core.packedGitWindowSize": "8m",
@@ -72,6 +73,11 @@ class Objects:
         draft.mkdir(mode=0o700, parents=True)
         git("init", "--bare", "--template=", "--object-format=sha1", cwd=draft, env=self._environment(GIT_DIR=draft))
         draft.rename(self._git_dir)
+
+    def tidy(self) -> None:
+        """Each stretch of writing leaves a pack, and git opens them all."""
+        if len(list(self._git_dir.glob("objects/pack/*.pack"))) > _MAX_PACKS:
+            self.git("repack", "--geometric=2", "-d", "-n", "--window=0", "--no-write-bitmap-index")
 
     def git(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,), **variables: Path) -> bytes:
         """Run git on this directory, with none of the user's settings."""

@@ -13,10 +13,11 @@ from typing import TypedDict
 from inspan import BadCall
 from inspan.workspace.entries import Entry, Listing, read_entry, read_listing, unread, write_listing
 from inspan.workspace.ignore import IgnoreRules
-from inspan.workspace.objects import Objects
+from inspan.workspace.objects import Objects, blob_id
 
 MAX_PATHS = 1_000_000
 _DISTRUSTED = 0
+_LARGE = 2**23
 _SECOND = 10**9
 
 
@@ -124,6 +125,10 @@ class Scan:
             return unread(status)
         if is_too_fresh(status, self._started):
             stamps[name] = _DISTRUSTED
+        # To name a file takes far less than to store it, and a large one may be stored already.
+        named = read_entry(path, blob_id) if status.st_size > _LARGE else None
+        if named and self.objects.sizes([named.id])[named.id]:
+            return named
         return read_entry(path, self.objects.write_chunks)
 
 

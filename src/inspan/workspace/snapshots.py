@@ -91,6 +91,7 @@ class Snapshots:
         earlier, same_rules = cache["directories"], not learning and cache["series"] == records.file_name(repr(rules))
         with Objects(self._git_dir) as objects:
             objects.create()
+            objects.tidy()
             seen = Scan(folder, objects, rules, self._excluded, earlier, same_rules, learning, **options).run()
         if seen != earlier or not same_rules:
             records.save(file, series=records.file_name(repr(rules)), directories=seen)

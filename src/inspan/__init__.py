@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from inspan.core.model.session import Session
     from inspan.core.model.worker import Fallback, Worker
     from inspan.core.run import Run
+    from inspan.harness.acp import ACP
     from inspan.harness.claude import Claude
     from inspan.harness.codex import Codex
     from inspan.harness.command import Command
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from inspan.runs.workers import parse_worker
 
 __all__ = [
+    "ACP",
     "BadCall",
     "Blocker",
     "Budget",
@@ -94,6 +96,7 @@ if not TYPE_CHECKING:
             "inspan.core.model.worker": ("Fallback", "Worker"),
             "inspan.harness.claude": ("Claude",),
             "inspan.harness.codex": ("Codex",),
+            "inspan.harness.acp": ("ACP",),
             "inspan.harness.command": ("Command",),
             "inspan.harness.gemini": ("Gemini",),
             "inspan.harness.opencode": ("OpenCode",),

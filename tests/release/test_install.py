@@ -19,6 +19,7 @@ EXTRAS = {
     "web": (["ui", "--no-open"], "inspan.web.server"),
     "mcp": (["mcp"], "inspan.mcp.server"),
     "temporal": (["host", "--temporal", "127.0.0.1:1"], "inspan.launch.temporal.host.service"),
+    "acp": (["ask", "-p", "Hello.", "--worker", "acp:agent"], "inspan.harness.acp_program"),
     "rlm": (["ask", "-p", "Hello.", "--worker", "rlm:openai/model"], "dspy"),
     "semantic": (["memory", "search", "a", "--store", "notes", "--semantic"], "onnxruntime, tokenizers"),
 }

@@ -75,7 +75,7 @@ def listing(workspace: Path) -> list[dict[str, Any]]:
 def choose_worker(name: str, turn: Turn, budget: Budget, lm: str | None, sub_lm: str | None) -> str:
     """The worker `name` with those models, if it can honour the budget and all that the turn asks for."""
     harness, _, models = name.strip().partition(":")
-    if (lm or sub_lm) and (harness.lower() == "cmd" or "," in name):
+    if (lm or sub_lm) and (harness.lower() in ("cmd", "acp") or "," in name):
         raise BadCall(f"--lm and --sub-lm set the model of one harness, and the worker is {name!r}; drop them")
     if harness.lower() == "rlm":
         model, _, sub_model = models.partition("+")

@@ -73,7 +73,9 @@ def names_in_status(field: str) -> Callable[[click.Context, click.Parameter, str
 _FLAGS: dict[str, Callable[[Any], Any]] = {
     "workdir": click.option("--workdir", type=click.Path(file_okay=False, path_type=Path), help="Where workers work."),
     "worker": click.option(
-        "--worker", metavar="W", help="claude, codex:MODEL, 'cmd:PROGRAM ARGS', or a list: claude,codex."
+        "--worker",
+        metavar="W",
+        help="claude, codex:MODEL, 'acp:AGENT ARGS', 'cmd:PROGRAM ARGS', or a list: claude,codex.",
     ),
     "concurrency": click.option("-j", "--concurrency", type=int, metavar="N", help="Launches at once; 4 at first."),
     "max_launches": click.option("--max-launches", type=_Limit("n", int), help="Limit the whole run's launches."),

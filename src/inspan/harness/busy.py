@@ -9,7 +9,7 @@ from inspan.core.model.worker import Reader
 from inspan.core.seams.stream import Follower
 
 
-def busy_script(worker: object, model: str | None) -> dict[str, str]:
+def busy_script(worker: object, model: object) -> dict[str, str]:
     """The file that a keeper runs before it calls a launch stalled. It must work with no controller, and on a host."""
     # A subclass in a workflow's own file cannot be imported there, but the adapter that it extends can.
     adapter = next(kind for kind in type(worker).__mro__ if "reader" in vars(kind))

@@ -273,4 +273,12 @@ def _opencode_folders(env: Env) -> list[Path]:
     return [folder_of(env, *place) / "opencode" for place in places.items()]
 
 
-KNOWN = {"claude": _claude, "codex": _codex, "pi": _pi, "opencode": _opencode, "gemini": _gemini, "rlm": _rlm}
+KNOWN: dict[str, Callable[[Env, str, Path], Footprint]] = {
+    "acp": lambda *_: Footprint(),  # An agent that inspan does not know gets only what its user allows.
+    "claude": _claude,
+    "codex": _codex,
+    "pi": _pi,
+    "opencode": _opencode,
+    "gemini": _gemini,
+    "rlm": _rlm,
+}

@@ -22,13 +22,14 @@ from inspan.runs.settings import Settings, save_settings
 
 ENTRY_POINTS = "inspan.workers"
 PREFERRED = ("claude", "codex", "pi", "opencode", "gemini")
+_PROGRAMS = "'cmd:PROGRAM ARGS', or 'acp:PROGRAM ARGS'"
 
 
 def parse_worker(text: str) -> Worker | Fallback:
-    """`claude`, `codex:MODEL`, `cmd:PROGRAM ARGS`, or a comma list of fallbacks, where `cmd:` takes the rest."""
-    named, *command = re.split(r"(?:^|,)\s*cmd:", text, maxsplit=1, flags=re.IGNORECASE)
-    workers = [_named(part.strip()) for part in named.split(",")] if named or not command else []
-    workers += map(_command, command)
+    """`claude`, `codex:MODEL`, `cmd:PROGRAM ARGS`, or a comma list of fallbacks, where a program takes the rest."""
+    named, *program = re.split(r"(?:^|,)\s*(cmd|acp):", text, maxsplit=1, flags=re.IGNORECASE)
+    workers = [_named(part.strip()) for part in named.split(",")] if named or not program else []
+    workers += [_program(program[0].lower(), program[1])] if program else []
     return workers[0] if len(workers) == 1 else Fallback(*workers)
 
 
@@ -95,7 +96,7 @@ def _named(text: str) -> Worker:
     name, _, model = text.partition(":")
     known = entry_points(group=ENTRY_POINTS)
     if name.lower() not in known.names:
-        raise BadCall(f"unknown worker {text!r}; choose from {', '.join(sorted(known.names))}, or 'cmd:PROGRAM ARGS'")
+        raise BadCall(f"unknown worker {text!r}; choose from {', '.join(sorted(known.names))}, {_PROGRAMS}")
     try:
         make: Callable[[str | None], Worker] = known[name.lower()].load()
     except ImportError as error:
@@ -110,10 +111,15 @@ def _named(text: str) -> Worker:
     return _Alias(":".join(filter(None, (name.lower(), model.strip()))), worker)
 
 
-def _command(text: str) -> Command:
+def _program(kind: str, text: str) -> Worker:
     try:
         program, *args = shlex.split(text)
     except ValueError:
-        raise BadCall(f"cannot read the worker 'cmd:{text}'; name a program, and close every quote") from None
+        raise BadCall(f"cannot read the worker '{kind}:{text}'; name a program, and close every quote") from None
     # A worker runs in the job's directory, but whoever typed ./worker meant their own.
-    return Command([Path(program).absolute() if "/" in program and Path(program).is_file() else program, *args])
+    argv = [str(Path(program).absolute()) if "/" in program and Path(program).is_file() else program, *args]
+    if kind == "cmd":
+        return Command(argv)
+    from inspan.harness.acp import ACP
+
+    return ACP(argv)

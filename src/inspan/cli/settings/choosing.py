@@ -22,7 +22,7 @@ from inspan.cli.settings.tables import Setting, Value, settings_in
 from inspan.core.model.errors import BadCall
 from inspan.runs.allowances import Allowances
 
-_PROGRAM_BY_PATH = re.compile(r"((?:^|,)\s*cmd:\s*)([\w.~+-]+/[\w./+-]+)(?!\S)", re.IGNORECASE)
+_PROGRAM_BY_PATH = re.compile(r"((?:^|,)\s*(?:cmd|acp):\s*)([\w.~+-]+/[\w./+-]+)(?!\S)", re.IGNORECASE)
 
 
 def choose(call: Call) -> dict[str, Setting]:

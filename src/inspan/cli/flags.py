@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
+from inspan._flag_values import seconds_in
 from inspan.core.model.errors import BadCall, InspanError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -40,15 +41,10 @@ class _Seconds(click.ParamType):  # type: ignore[type-arg]
     name = "seconds"
 
     def convert(self, value: str | float, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        value = str(value)
-        unit = {"s": 1, "m": 60, "h": 3600}.get(value[-1:].lower())
         try:
-            seconds = float(value[:-1]) * unit if unit else float(value)
-        except ValueError:
-            seconds = 0
-        return (
-            seconds if 0 < seconds < math.inf else self.fail(f"{value!r} is not a time, as 90, 30m or 8h", param, ctx)
-        )
+            return seconds_in(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
 
 
 SECONDS = _Seconds()

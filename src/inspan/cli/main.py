@@ -25,6 +25,7 @@ _COMMANDS = {
     "ask": ("ask", "Give an agent one headless turn in a folder."),
     "audit": ("audit", "Audit code, and repair the worst findings."),
     "lane": ("lane", "Build, review and ship a change."),
+    "backlog": ("backlog", "Work through many tasks, on one budget."),
     "memory": ("memory", "Search and distil a project's notes."),
     "ui": ("ui", "Watch runs and decide in a browser."),
     "report": ("ui", "Write a run as one HTML file."),

@@ -2,8 +2,8 @@
 
 A run is *stuck* when a call is blocked, no work of inspan's own is active (a launch, a command, a thread, a
 `run.working` block), and the workflow's code cannot go on either. That last part is known when every task begun in
-the pass is inside a call of the run. Any other task may be waiting for the world, or for a blocked branch, and asyncio
-does not say which: so it gets the time that `Activity._grace` gives it, from the last change.
+the pass is inside a call of the run. Any other task, and an async step or check, may be waiting for the world or for a
+blocked branch, and asyncio does not say which: so it gets the time that `Activity._grace` gives, from the last change.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NoReturn, TypeVar
 
 from inspan._threads import in_thread
@@ -47,6 +47,15 @@ class _Wait:
     within: tuple[_Work, ...]
 
 
+@dataclass(frozen=True)
+class Follower:
+    """Is told what the calls of one branch report, and what they wait for."""
+
+    on_report: Callable[[Any], None]
+    on_wait: Callable[[list[Blocker]], None]
+    blockers: list[Blocker] = field(default_factory=list)
+
+
 class Activity:
     def __init__(self, resume: str, dry_run: list[Planned] | None) -> None:
         self.halted: Blocker | None = None
@@ -64,6 +73,7 @@ class Activity:
         self._work: set[_Work] = set()
         self._waits: set[_Wait] = set()
         self._within: ContextVar[tuple[_Work, ...]] = ContextVar("inspan_work", default=())
+        self.follower: ContextVar[Follower | None] = ContextVar("inspan_follower", default=None)
         self._changed = time.monotonic()
         self._looked_for_locks, self._lock_is_held = 0.0, False
         self._disk = Fifo(_DISK_THREADS)
@@ -133,10 +143,33 @@ class Activity:
         self._waits.add(wait)
         self._changed = time.monotonic()
         try:
-            yield
+            with self._told_to_follower(blocker):
+                yield
         finally:
             self._waits.remove(wait)
             self._changed = time.monotonic()
+
+    @contextmanager
+    def followed_by(self, follower: Follower) -> Iterator[None]:
+        outer = self.follower.set(follower)
+        try:
+            yield
+        finally:
+            self.follower.reset(outer)
+
+    @contextmanager
+    def _told_to_follower(self, blocker: Blocker | None) -> Iterator[None]:
+        if not (blocker and (follower := self.follower.get())):
+            yield
+            return
+        follower.blockers.append(blocker)
+        follower.on_wait([*follower.blockers])
+        try:
+            yield
+        finally:
+            follower.blockers.remove(blocker)
+            if not self.halted:  # A pause clears nothing.
+                follower.on_wait([*follower.blockers])
 
     async def suspend(self, blocker: Blocker | None) -> NoReturn:
         """Never returns, and raises nothing that a workflow would catch: the run pauses around it."""
@@ -158,7 +191,7 @@ class Activity:
         if changed != self._changed or self._is_active():
             return None
         outward = [wait for wait in waits if not wait.internal]
-        in_doubt = asyncio.all_tasks() - self._not_the_workflows - self.callers.keys()
+        in_doubt = asyncio.all_tasks() - self._not_the_workflows - self.callers.keys() or self._unblocked_work()
         if in_doubt and time.monotonic() - changed < (self._grace() if outward else math.inf):
             return None
         # The budget holds up everything. After it comes what needs a person, and then what clears soonest.

@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import get_ident
 from typing import Any, Literal, NoReturn, TypeAlias, TypeVar, overload
 
-from inspan.core.activity import Activity
+from inspan.core.activity import Activity, Follower
 from inspan.core.callbacks import Callbacks
 from inspan.core.calls import groups, shell
 from inspan.core.calls.decisions import Decisions, Question
@@ -218,6 +218,14 @@ class Run:
         except ValueError as error:
             raise BadCall(f"a workflow's value must have a JSON form: {error}") from None
         self._on_loop(lambda: self._parts.ledger.put_report(self._prefix.removesuffix("/"), encoded))
+        if follower := self._parts.activity.follower.get():
+            self._on_loop(lambda: follower.on_report(value))
+
+    def following(
+        self, *, on_report: Callable[[Any], None], on_wait: Callable[[list[Blocker]], None]
+    ) -> AbstractContextManager[None]:
+        """In this block, hear of each `report`, and of each change in the blockers that its calls wait for."""
+        return self._parts.activity.followed_by(Follower(on_report, on_wait))
 
     def launches(self, name: str) -> list[PastLaunch]:
         """The ended launches of the job or scope of that name, oldest first, those of earlier revisions too."""

@@ -14,6 +14,7 @@ from typing import Any
 
 import click
 
+from inspan._flag_values import AGENT_CLIS
 from inspan.cli.output import complain
 from inspan.cli.settings import keys
 from inspan.cli.settings.call import Call
@@ -131,7 +132,7 @@ def _risk(setting: Setting, users: Setting | None, call: Call, project: Project)
     if key in keys.HARMLESS or not (value or users):
         return None
     if key in keys.WORKERS:
-        return None if all(map(keys.AGENT_CLIS.fullmatch, words)) else "name any worker but the five agent CLIs"
+        return None if all(map(AGENT_CLIS.fullmatch, words)) else "name any worker but the five agent CLIs"
     if key in keys.PATHS:
         inside = all(_is_inside(word, project, follow_links=key != "copy") for word in words)
         return None if inside else "name a path outside the project"
@@ -170,7 +171,7 @@ def _anchored(setting: Setting, call: Call, project: Project) -> Value:
         return [_absolute(word, project) for word in words]
     if key in keys.WORKERS:
         return [_PROGRAM_BY_PATH.sub(lambda it: it[1] + shlex.quote(_absolute(it[2], project)), word) for word in words]
-    if key in keys.COMMANDS and call.name.startswith("lane"):
+    if key in keys.COMMANDS and call.name in keys.LANES:
         return [project.run_from_top(words[0])]
     return words
 

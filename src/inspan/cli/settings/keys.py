@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 
-MAKE_RUNS = ("run", "ask", "audit", "lane start", "lane adopt", "memory distill")
+MAKE_RUNS = ("run", "ask", "audit", "lane start", "lane adopt", "backlog", "memory distill")
 READ_NONE = ("resume", "answer", "cancel", "rm", "lane allow", "lane amend", "init", "settings", "skill")
 """A run keeps what it was made with, whatever has become of the files."""
 ONLY_LOOK = ("status", "logs", "lane show", "report", "doctor", "memory hook")
 """A mistake in a file must not keep anyone from seeing their runs, nor an agent's session from starting."""
 
 SANDBOX = ("sandbox", "allow-write", "allow-read", "env", "allow-host")
-_LANES = ("lane start", "lane adopt")
+LANES = ("lane start", "lane adopt", "backlog")
 _CLUSTER = ("run", "memory distill")
 SHARED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("worker", "concurrency", "max-launches", "max-cost", "max-tokens"), MAKE_RUNS),
     **dict.fromkeys(("max-time", "no-wait", "notify"), MAKE_RUNS),
     **dict.fromkeys(SANDBOX, MAKE_RUNS),
-    "verify": ("ask", "audit", *_LANES),
-    "reviewer": ("audit", *_LANES),
-    **dict.fromkeys(("setup", "copy", "base", "until", "github", "builder", "rounds", "approve"), _LANES),
-    **dict.fromkeys(("timeout", "checks-timeout", "checks-settle", "all-comments"), _LANES),
+    "verify": ("ask", "audit", *LANES),
+    "reviewer": ("audit", *LANES),
+    **dict.fromkeys(("setup", "copy", "base", "until", "github", "builder", "rounds", "approve"), LANES),
+    **dict.fromkeys(("timeout", "checks-timeout", "checks-settle", "all-comments"), LANES),
     **dict.fromkeys(("temporal", "queue"), (*_CLUSTER, "host")),
     **dict.fromkeys(("blobs", "lost-after"), _CLUSTER),
     **dict.fromkeys(("store", "semantic"), ("memory", "ui", "mcp")),
@@ -35,7 +34,7 @@ SHARED: dict[str, tuple[str, ...]] = {
 
 OF_ONE_CALL = frozenset(
     {"help", "id", "repo", "workspace", "issue", "pr", "handoff", "prompt", "resume", "undo", "list", "fresh"}
-    | {"task", "all", "digest", "as"}
+    | {"task", "label", "all", "digest", "as"}
 )
 """These say what a call is about, so they are never settings."""
 
@@ -53,10 +52,6 @@ HARMLESS = frozenset(
     | {"focus", "semantic", "limit", "max-chars", "quiet", "verbose"}
 )
 """A project may set these freely. A flag that is named nowhere here is the user's alone."""
-
-_AGENT = r"\s*(claude|codex|pi|opencode|gemini)(:\w[\w./:@\[\]-]*)?\s*"
-AGENT_CLIS = re.compile(rf"{_AGENT}(,{_AGENT})*", re.IGNORECASE)
-"""The workers that a project may name. `cmd:`, and any plugin, may run a program of the project's choosing."""
 
 
 def is_among(command: str, commands: Collection[str]) -> bool:

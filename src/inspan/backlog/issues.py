@@ -1,0 +1,102 @@
+"""Tasks from GitHub's issues. An issue is only text: it has no options of its own."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
+
+from inspan import BadCall
+from inspan.backlog.tasks import Task
+from inspan.lane.github import GitHubError
+from inspan.lane.github.gh import Gh, Unavailable, unless_refused
+from inspan.lane.plan import tidy
+
+_UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|^ *(```|~~~).*?(?:^ *\1|\Z)|`[^`\n]*`", re.DOTALL | re.MULTILINE)
+_ISSUE = r"(?:https://[\w.-]{1,200}/)?(?:([\w.-]{1,100}/[\w.-]{1,100})(?:#|/(?:issues|pull)/)|#)([0-9]{1,9})\b"
+_GAP = r"(?:[\s:,&*_+-]|\[[ x]\]|and\b){0,40}+"
+_DEPENDS = re.compile(rf"\b(?:depends\s+on|blocked\s+by)((?:{_GAP}{_ISSUE})+)", re.IGNORECASE)
+
+
+def name_of(number: int) -> str:
+    return f"issue-{number}"
+
+
+def mentioned(body: str, repository: str) -> Iterator[int]:
+    """The N of "Depends on #N", and of each further one in that list. Those of other repositories are left out."""
+    for phrase in _DEPENDS.finditer(_UNSEEN.sub(" ", body)):
+        for where, number in re.findall(_ISSUE, phrase[1]):
+            if where.lower() in ("", repository.lower()):
+                yield int(number)
+
+
+class Issues:
+    """As they are at one call. Each is fetched once."""
+
+    def __init__(self, gh: Gh) -> None:
+        self._gh = gh
+        self._repository = f"{gh.address.owner}/{gh.address.name}"
+        self._fetched: dict[int, dict[str, Any]] = {}
+
+    async def labelled(self, label: str) -> list[int]:
+        pages = await self._gh.pages(f"issues?state=open&per_page=100&labels={quote(label, safe='')}")
+        found = {it["number"]: it for page in pages for it in page if "pull_request" not in it}
+        self._fetched |= found
+        return sorted(found)
+
+    async def task(self, number: int, label: str | None) -> Task:
+        if not (issue := await self._issue(number)):
+            raise BadCall(f"{self._repository} has no issue #{number}")
+        if "pull_request" in issue:
+            raise BadCall(f"#{number} is a pull request; take it over with `inspan lane adopt --pr {number}`")
+        text = tidy(f"{issue['title']}\n\n{issue['body'] or ''}")
+        return Task(name=name_of(number), text=text, issue=number, label=label)
+
+    async def why_dropped(self, number: int, label: str | None) -> str | None:
+        if not (issue := await self._issue(number)):
+            return "its issue is gone"
+        if issue["state"] != "open":
+            return "its issue was closed"
+        labels = {it["name"].casefold() for it in issue["labels"]}
+        if label and not labels >= {it.strip() for it in label.casefold().split(",")}:
+            return f"its issue has lost the label {label}"
+        return None
+
+    async def with_order(self, task: Task, members: Collection[str]) -> Task:
+        """`members` are the names of the backlog's tasks. Any other issue holds this one up until it is closed."""
+        assert task.issue
+        numbers, outside = [*mentioned(task.text, self._repository)], []
+        for it in await self._blockers(task.issue):
+            if (where := it["repository_url"].partition("/repos/")[2]).lower() == self._repository.lower():
+                numbers.append(it["number"])
+                self._fetched.setdefault(it["number"], it)
+            elif it["state"] == "open":
+                outside.append(f"{where}#{it['number']}")
+        for number in sorted({*numbers}):
+            if name_of(number) not in members:
+                if not (other := await self._issue(number)):
+                    raise BadCall(f"issue #{task.issue} depends on #{number}, and there is no such issue; correct it")
+                outside += [f"#{number}"] * (other["state"] == "open")
+        return replace(task, after=[name for name in map(name_of, sorted({*numbers})) if name in members], outside=outside)
+
+    async def _blockers(self, number: int) -> Sequence[dict[str, Any]]:
+        summary = self._fetched[number].get("issue_dependencies_summary") or {}
+        if summary.get("total_blocked_by") == 0:
+            return []
+        read = self._gh.pages(f"issues/{number}/dependencies/blocked_by?per_page=100")
+        pages = await (read if summary else unless_refused(read, []))  # An older server has no such relations.
+        return [it for page in pages for it in page]
+
+    async def _issue(self, number: int) -> dict[str, Any]:
+        """Empty if there is none, or it was deleted or moved to another repository."""
+        if number not in self._fetched:
+            try:
+                issue = await self._gh.get(f"issues/{number}")
+            except GitHubError as error:
+                if isinstance(error, Unavailable) or not re.search(r"HTTP (404|410)", str(error)):
+                    raise
+                issue = {}
+            self._fetched[number] = issue if issue.get("number") == number else {}
+        return self._fetched[number]

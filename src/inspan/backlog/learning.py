@@ -1,0 +1,79 @@
+"""A project's memory: its context goes to each lane, and what the lanes were sent back for comes to its inbox."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from inspan import InspanError, Run
+from inspan.lane import Report
+from inspan.memory import Store
+
+_QUOTED_CHARS = 3000
+_CHARS_PER_READER = 20_000
+
+
+def store_of(named: Path | str | None, start: Path) -> Store | None:
+    return Store(named) if named else Store.find(start)
+
+
+def context_for(task: str, store: Store | None, warn: Callable[[str], None]) -> str | None:
+    """A fault in the notes costs a lane its context, and no more."""
+    try:
+        pack = store.context(task) if store else None
+    except (InspanError, OSError) as error:
+        warn(f"the project's memory is left out: {error}")
+        return None
+    return pack.markdown() if pack and pack.citations else None
+
+
+def setbacks(run: Run, scope: str, report: Report) -> Iterator[tuple[str, str]]:
+    """The name and the words of each review that failed a head, and of each verify that failed."""
+    about = f"Task: {report.title}\n"
+    for launch in run.launches(scope):
+        if launch.outcome == "rejected" and launch.job.startswith(f"{scope}/build-"):
+            yield f"{run.id}/{launch.job} {launch.id}", f"{about}A build was sent back:\n{_cut(launch.reason)}"
+    for revision in report.revisions:
+        if revision.verify and not revision.verify.passed:
+            yield f"{run.id}/{scope} {revision.commit:.12}", f"{about}Verify failed:\n{_cut(revision.verify.output)}"
+        for review in revision.reviews:
+            if review.findings:
+                findings = _cut("\n".join(review.findings))
+                yield f"{run.id}/{review.job}", f"{about}A review said {review.verdict}, and found:\n{findings}"
+
+
+class Lessons:
+    """Each setback is read once, on whichever night there is money for it."""
+
+    SCOPE = ".lessons"
+    """No task's name begins with a dot."""
+
+    def __init__(self, run: Run, store: Store, earlier: dict[str, list[str]] | None) -> None:
+        self._run, self._store = run.scope(self.SCOPE), store
+        self._read = set((earlier or {}).get("read", ()))
+        self.proposed: list[str] = (earlier or {}).get("proposed", [])
+
+    async def draw(self, texts: dict[str, str], affordable: Callable[[], bool]) -> None:
+        from inspan.memory import distill_texts
+
+        while (batch := self._next_batch(texts)) and affordable():
+            name = hashlib.sha256("\n".join(batch).encode()).hexdigest()[:8]
+            for it in (await distill_texts(self._run.scope(name), self._store.path, batch)).sessions:
+                self.proposed += [key for key in it.staged if key not in self.proposed]
+                if it.error:
+                    self._run.say(f"nothing is learnt from {it.session}: {it.error}")
+            self._read |= batch.keys()
+            self._run.report({"read": sorted(self._read), "proposed": self.proposed})
+
+    def _next_batch(self, texts: dict[str, str]) -> dict[str, str]:
+        unread, size = {}, 0
+        for name, text in texts.items():
+            if name not in self._read and (size := size + len(name) + len(text)) <= _CHARS_PER_READER:
+                unread[name] = text
+        return unread
+
+
+def _cut(text: str) -> str:
+    half = _QUOTED_CHARS // 2
+    return text if len(text) <= _QUOTED_CHARS else f"{text[:half]}\n[...]\n{text[-half:]}"

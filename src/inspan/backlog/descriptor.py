@@ -1,0 +1,60 @@
+"""A backlog, as the front doors know it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from inspan.backlog import FLOW
+from inspan.runs.shipped import Descriptor, Headline, Json, Need
+
+_ENDS = {"merged": "merged", "pr": "in pull requests", "committed": "on branches only"}
+_SHORT = ("failed", "skipped", "waiting")
+
+
+def result(board: Json) -> str:
+    """As `3 of 5 merged, 2 failed`."""
+    counts = Counter(it["state"] if it["state"] in (*_ENDS, *_SHORT) else "begun" for it in board["tasks"])
+    parts = [(counts[state], _ENDS.get(state, state)) for state in (*_ENDS, *_SHORT, "begun") if counts[state]]
+    of_all = f" of {len(board['tasks'])}"
+    return ", ".join(f"{count}{of_all * (at == 0)} {words}" for at, (count, words) in enumerate(parts)) or "no tasks"
+
+
+def _headline(board: Json | None, args: Json, run_state: str) -> Headline:
+    needs = [Need(it["reason"], it["next"], it["name"]) for it in (board["tasks"] if board else ()) if it["next"]]
+    return Headline(args["title"], result(board) if board else "", args["lane"]["repo"], needs)
+
+
+def _files(board: Json) -> Iterator[str]:
+    from inspan.lane.descriptor import DESCRIPTOR as LANE
+
+    return (file for task in board["tasks"] if task["lane"] for file in LANE.files(task["lane"]))
+
+
+def _until(args: Json) -> str:
+    from inspan.lane.spec import REACH
+
+    return str(max((it.get("until", "commit") for it in (args["lane"], *args["granted"].values())), key=REACH.index))
+
+
+async def _cancelled(folder: Path) -> None:
+    from inspan.lane.github.queue import withdraw_all
+
+    await withdraw_all(folder)
+
+
+async def _removing(folder: Path) -> list[str]:
+    from inspan.backlog.stored import remove_checkouts_of
+
+    return await remove_checkouts_of(folder)
+
+
+DESCRIPTOR = Descriptor(
+    name="backlog",
+    address=FLOW,
+    headline=_headline,
+    files=_files,
+    for_agents=True,
+    until=_until,
+    cancelled=_cancelled,
+    removing=_removing,
+)

@@ -1,0 +1,162 @@
+"""A backlog as a run. What a person has allowed is in its arguments, and its tasks are in a file beside its ledger."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from inspan import BadCall, InspanError, runs
+from inspan.backlog import FLOW
+from inspan.backlog.front_matter import Ceilings
+from inspan.backlog.intake import Intake, Sources
+from inspan.backlog.learning import store_of
+from inspan.backlog.tasks import Fields, Task, Terms
+from inspan.lane import Report
+from inspan.lane.github.queue import withdraw_all
+from inspan.lane.report import VERSION
+from inspan.lane.stored import remove_empty_branch
+from inspan.runs import lock
+from inspan.workspace import Repository, records
+from inspan.workspace.worktrees import remove_checkouts
+
+_TASKS = "tasks.json"
+_POLL = 0.1
+
+
+@dataclass(frozen=True)
+class Draft:
+    """One call, read and checked. Nothing has changed yet."""
+
+    id: str | None
+    earlier: runs.StoredRun | None
+    args: dict[str, Any]
+    tasks: list[Task]
+    reports: dict[str, Report]
+    options: runs.Options
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.args["lane"], self.args["granted"])
+
+    def store(self) -> runs.StoredRun:
+        run = self.earlier or runs.create(FLOW, self.args, id=self.id, options=self.options)
+        stored = run.settings.args
+        if changed := {name: value for name, value in self.args.items() if value != stored[name]}:
+            run.amend(**changed)
+        with lock.hold(run.folder):
+            records.save(run.folder / _TASKS, tasks=[asdict(task) for task in self.tasks])
+        return run
+
+
+async def draft(
+    sources: Sources,
+    lane: Fields,
+    *,
+    chosen: Collection[str],
+    options: runs.Options,
+    warn: Callable[[str], None],
+    id: str | None = None,
+    store: Path | None = None,
+    daily_cost: float | None = None,
+) -> Draft:
+    """`lane` has the fields that the tasks share, of which the user has `chosen` some. Workers are given by name."""
+    earlier = _backlog_named(id) if id else None
+    before = earlier.settings.args if earlier else {}
+    repository = await Repository.open(Path(lane["repo"] or "").expanduser().absolute())
+    shared = await _shared(lane, sources, repository, before.get("lane"))
+    if options.worker is None and not earlier:  # As the run's worker, the builder can be changed by `resume --worker`.
+        options = replace(options, worker=shared["builder"])
+    known = tasks_of(earlier) if earlier and (earlier.folder / _TASKS).exists() else []
+    reports = lanes_in(earlier.status()["reports"]) if earlier else {}
+    tasks = await Intake(repository, Ceilings(shared, chosen, options.worker), known, reports, warn).tasks(sources)
+    if not (tasks or sources.label or earlier):
+        raise BadCall(f"there is no task in {', '.join(map(str, sources.paths))}; write one Markdown file for each")
+    if any(task.own.keys() & {"setup", "verify"} for task in tasks) and options.sandbox is not False:
+        options = replace(options, confine_commands=True)
+    if daily_cost is not None:
+        options = replace(options, max_cost=_limit_today(earlier, daily_cost, options.max_cost))
+    store_of(store, repository.root)  # A store that is named must be there.
+    args = {
+        "lane": shared,
+        "granted": before.get("granted", {}),
+        "store": store and str(store.absolute()),
+        "title": before.get("title") or sources.title,
+    }
+    made = Draft(id, earlier, args, tasks, reports, options)
+    for task in tasks:
+        made.terms.lane_of(task)
+    return made
+
+
+def tasks_of(run: runs.StoredRun) -> list[Task]:
+    if (record := records.load(run.folder / _TASKS)) is None:
+        raise BadCall(f"run {run.ref} was stopped before it had its tasks; give `inspan backlog` again, with its --id")
+    return [Task(**task) for task in record["tasks"]]
+
+
+def lanes_in(reports: Mapping[str, Any]) -> dict[str, Report]:
+    """Those of a status's `reports` that are lanes', by scope."""
+    from pydantic import TypeAdapter
+
+    lanes = {scope: it for scope, it in reports.items() if isinstance(it, dict) and it.get("kind") == "lane"}
+    if any(it["version"] > VERSION for it in lanes.values()):
+        raise BadCall("this backlog was stored by a newer inspan; upgrade to use it")
+    return TypeAdapter(dict[str, Report]).validate_python(lanes)
+
+
+def wait_until_tried(run: runs.StoredRun) -> None:
+    """After a `detach`: returns once some lane has tried its commands, or the run has stopped. Raises its refusal."""
+
+    def has_begun() -> bool:
+        return any(task["lane"] for task in (run.value() or {}).get("tasks", ()))
+
+    while run.has_controller and not has_begun():
+        time.sleep(_POLL)
+    if not has_begun() and (blocker := run.summary()["blocker"]) and blocker["kind"] == "error":
+        raise BadCall(blocker["message"])
+
+
+async def remove_checkouts_of(folder: Path) -> list[str]:
+    """Before `rm`. Returns a line for each place where work is kept."""
+    await withdraw_all(folder)
+    run = runs.find(folder)
+    kept = await remove_checkouts(folder)
+    with suppress(InspanError):  # The repository may have gone first.
+        repository = await Repository.open(Path(run.settings.args["lane"]["repo"]))
+        for report in lanes_in(run.status()["reports"]).values():
+            kept += await remove_empty_branch(repository, report.branch, report.base)
+    return kept
+
+
+def _backlog_named(id: str) -> runs.StoredRun | None:
+    if not (run := next((it for it in runs.list_runs() if it.folder.name == id), None)):
+        return None
+    if (flow := run.settings.flow) != FLOW:
+        raise BadCall(f"run {id} exists, with the workflow {flow}; choose another --id")
+    return run
+
+
+async def _shared(lane: Fields, sources: Sources, repository: Repository, before: Fields | None) -> dict[str, Any]:
+    """The base is named once, so that it does not follow the user from branch to branch."""
+    github = lane["github"] or lane["until"] == "pr" or not sources.paths or bool(before and before["github"])
+    base = lane["base"] or (before and before["base"])
+    if not (base or github or (base := await repository.git("branch", "--show-current"))):
+        raise BadCall(f"cannot tell which branch of {repository.root} the tasks are for; name it with --base")
+    lists = {name: list(map(str, lane[name])) for name in ("copy", "reviewers")}
+    shared = {**lane, **lists, "repo": str(repository.root), "base": base, "github": github}
+    for name in ("repo", "base"):
+        if before and shared[name] != before[name]:
+            raise BadCall(f"that backlog has another --{name}, {before[name] or 'the default'}; choose another --id")
+    return shared
+
+
+def _limit_today(run: runs.StoredRun | None, daily: float, ever: float | None) -> float:
+    """From the ledger, so that a second call on one day is given no more."""
+    midnight = time.mktime(date.today().timetuple())
+    spent = sum(it["cost"] or 0 for it in (run.launches() if run else ()) if it["started"] < midnight)
+    return round(spent + daily if ever is None else min(spent + daily, ever), 10)

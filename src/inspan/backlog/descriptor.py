@@ -52,6 +52,7 @@ DESCRIPTOR = Descriptor(
     name="backlog",
     address=FLOW,
     headline=_headline,
+    stages=lambda board, args, run_state: [],
     files=_files,
     for_agents=True,
     until=_until,

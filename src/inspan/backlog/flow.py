@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from inspan import Fail, Run, runs
@@ -14,12 +15,13 @@ from inspan.backlog.purse import Purse
 from inspan.backlog.schedule import Schedule
 from inspan.backlog.tasks import Terms
 from inspan.lane.abandoning import abandon
+from inspan.memory import Store
 
 
 async def backlog(run: Run, lane: dict[str, Any], granted: dict[str, Any], store: str | None, title: str) -> Board:
     own, terms = runs.find(run.folder), Terms(lane, granted)
     settings, reports = own.settings, own.status()["reports"]
-    lanes, memory = stored.lanes_in(reports), learning.store_of(store, run.workdir / lane["repo"])
+    lanes, memory = stored.lanes_in(reports), Store(store) if store and Path(store).is_dir() else None
     entries = [Entry(run, task, terms.lane_of(task), lanes.get(task.scope)) for task in stored.tasks_of(own)]
     lessons = memory and learning.Lessons(run, memory, reports.get(learning.Lessons.SCOPE))
     board = Board(tasks=[it.row for it in entries], lessons=lessons.proposed if lessons else [])

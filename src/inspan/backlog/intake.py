@@ -27,6 +27,13 @@ class Sources:
         if sum(map(bool, (self.paths, self.label, self.issues))) != 1:
             raise BadCall("a backlog takes exactly one of: Markdown files or folders, --label NAME, --issue N")
 
+    @property
+    def title(self) -> str:
+        if self.label:
+            return f"Issues labelled {self.label}"
+        names = [f"#{number}" for number in self.issues] or [path.resolve().name for path in self.paths]
+        return f"{'Issues' if self.issues else 'Tasks in'} {', '.join(names[:3])}{' and others' * (len(names) > 3)}"
+
 
 @dataclass(frozen=True)
 class Intake:
@@ -50,10 +57,8 @@ class Intake:
         return in_order(self._joined(found))
 
     def _from_files(self, sources: Sources) -> list[Task]:
-        given = [*files.listed(sources.paths)]
-        names = {file.name for file in given}
-        earlier = [Path(task.file) for task in self.known if task.file]
-        paths = dict.fromkeys([*given, *(file for file in earlier if file.name not in names and file.exists())])
+        earlier = [Path(task.file) for task in self.known if task.file and Path(task.file).exists()]
+        paths = dict.fromkeys(it.parent.resolve() / it.name for it in (*files.listed(sources.paths), *earlier))
         _refuse_too_many(len(paths))
         return [files.read(file, self.repository.root, self.ceilings, self.warn) for file in paths]
 
@@ -93,7 +98,7 @@ class Intake:
             before = by_name.get(task.name)
             joined.append(self._continued(before, task, taken) if before else _with_new_lane(task, [], taken))
         for task in missing.values():
-            is_finished = self._has_shipped(task) and not task.dropped
+            is_finished = (report := self._report(task)) and (report.stage == "done" or report.merged)
             joined.append(task if is_finished else replace(task, dropped="its file is gone"))
         spellings = {task.name.casefold(): task.name for task in joined}
         spellings = {old.casefold(): new for old, new in renamed.items()} | spellings
@@ -117,7 +122,7 @@ class Intake:
 
     def _has_shipped(self, task: Task) -> bool:
         report = self._report(task)
-        return bool(report and (report.shipped or report.pr))
+        return bool(report and (report.stage == "done" or report.pr or report.merged))
 
 
 def _with_new_lane(task: Task, earlier: Sequence[str], taken: set[str]) -> Task:

@@ -4,18 +4,29 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from inspan import InspanError, Run
-from inspan.lane import Report
+from inspan.lane import Lane, Report
+from inspan.lane.github import GitHub, GitHubError
 from inspan.memory import Store
+from inspan.workspace import Repository
 
 _QUOTED_CHARS = 3000
 _CHARS_PER_READER = 20_000
 
 
-def store_of(named: Path | str | None, start: Path) -> Store | None:
-    return Store(named) if named else Store.find(start)
+def store_of(named: Path | str | None, top: Path, warn: Callable[[str], None]) -> Store | None:
+    """That which is named, or else the one found from here, if here is in the repository."""
+    if named:
+        return Store(named)
+    try:
+        return Store.find(Path.cwd() if Path.cwd().is_relative_to(top) else top)
+    except InspanError as error:
+        warn(f"the project's memory is left out: {error}")
+        return None
 
 
 def context_for(task: str, store: Store | None, warn: Callable[[str], None]) -> str | None:
@@ -26,6 +37,18 @@ def context_for(task: str, store: Store | None, warn: Callable[[str], None]) -> 
         warn(f"the project's memory is left out: {error}")
         return None
     return pack.markdown() if pack and pack.citations else None
+
+
+async def with_context(lane: Lane, named: Path | None, warn: Callable[[str], None]) -> Lane:
+    """For a lane on its own, which knows nothing of memory."""
+    repository = await Repository.open(Path(lane.repo or "").expanduser().absolute())
+    if not (store := store_of(named, repository.root, warn)):
+        return lane
+    task = lane.task or ""
+    with suppress(GitHubError):  # The lane meets that too, and names the cure.
+        if lane.issue:
+            task = "{title}\n\n{body}".format_map(await GitHub(repository).issue(lane.issue))
+    return replace(lane, context=context_for(task, store, warn))
 
 
 def setbacks(run: Run, scope: str, report: Report) -> Iterator[tuple[str, str]]:

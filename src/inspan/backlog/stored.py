@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -16,15 +16,20 @@ from inspan.backlog.front_matter import Ceilings
 from inspan.backlog.intake import Intake, Sources
 from inspan.backlog.learning import store_of
 from inspan.backlog.tasks import Fields, Task, Terms
-from inspan.lane import Report
+from inspan.lane import Lane, Report
 from inspan.lane.github.queue import withdraw_all
 from inspan.lane.report import VERSION
 from inspan.lane.stored import remove_empty_branch
 from inspan.runs import lock
+from inspan.runs.settings import with_options
 from inspan.workspace import Repository, records
 from inspan.workspace.worktrees import remove_checkouts
 
+_OF_ONE_LANE = ("task", "issue", "adopt", "pr", "fix", "handoff", "context")
+SHARED = {it.name: getattr(Lane, it.name, None) for it in fields(Lane) if it.name not in _OF_ONE_LANE}
+"""The fields of `Lane` that a backlog's tasks share, with their defaults."""
 _TASKS = "tasks.json"
+_LIMITS = ("worker", "concurrency", "max_launches", "max_cost", "max_tokens")
 _POLL = 0.1
 
 
@@ -43,6 +48,12 @@ class Draft:
     def terms(self) -> Terms:
         return Terms(self.args["lane"], self.args["granted"])
 
+    @property
+    def limits(self) -> dict[str, Any]:
+        """The run's own settings, as they will be."""
+        settings = with_options(self.earlier.settings if self.earlier else runs.Settings(id="", cwd=""), self.options)
+        return {name: vars(settings)[name] for name in _LIMITS}
+
     def store(self) -> runs.StoredRun:
         run = self.earlier or runs.create(FLOW, self.args, id=self.id, options=self.options)
         stored = run.settings.args
@@ -56,16 +67,16 @@ class Draft:
 async def draft(
     sources: Sources,
     lane: Fields,
-    *,
     chosen: Collection[str],
     options: runs.Options,
     warn: Callable[[str], None],
+    *,
     id: str | None = None,
     store: Path | None = None,
     daily_cost: float | None = None,
 ) -> Draft:
     """`lane` has the fields that the tasks share, of which the user has `chosen` some. Workers are given by name."""
-    earlier = _backlog_named(id) if id else None
+    lane, earlier = {**SHARED, **lane}, _backlog_named(id) if id else None
     before = earlier.settings.args if earlier else {}
     repository = await Repository.open(Path(lane["repo"] or "").expanduser().absolute())
     shared = await _shared(lane, sources, repository, before.get("lane"))
@@ -80,11 +91,11 @@ async def draft(
         options = replace(options, confine_commands=True)
     if daily_cost is not None:
         options = replace(options, max_cost=_limit_today(earlier, daily_cost, options.max_cost))
-    store_of(store, repository.root)  # A store that is named must be there.
+    memory = store_of(store, repository.root, warn)
     args = {
         "lane": shared,
         "granted": before.get("granted", {}),
-        "store": store and str(store.absolute()),
+        "store": memory and str(memory.path),
         "title": before.get("title") or sources.title,
     }
     made = Draft(id, earlier, args, tasks, reports, options)

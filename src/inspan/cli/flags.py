@@ -48,6 +48,7 @@ class _Seconds(click.ParamType):  # type: ignore[type-arg]
 
 
 SECONDS = _Seconds()
+COST = _Limit("usd", float)
 
 
 def names_in_status(field: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
@@ -73,7 +74,7 @@ _FLAGS: dict[str, Callable[[Any], Any]] = {
     ),
     "concurrency": click.option("-j", "--concurrency", type=int, metavar="N", help="Launches at once; 4 at first."),
     "max_launches": click.option("--max-launches", type=_Limit("n", int), help="Limit the whole run's launches."),
-    "max_cost": click.option("--max-cost", type=_Limit("usd", float), help="Limit the whole run's cost."),
+    "max_cost": click.option("--max-cost", type=COST, help="Limit the whole run's cost."),
     "max_tokens": click.option("--max-tokens", type=_Limit("n", int), help="Limit the whole run's tokens."),
     "max_time": click.option("--max-time", type=SECONDS, help="Stop after this long, resumable: 90, 30m, 8h."),
     "wait": click.option(

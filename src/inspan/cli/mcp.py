@@ -52,7 +52,7 @@ def mcp(options: Options, until: Until, verify: str | None, no_workflows: bool, 
     from inspan.memory import Store
 
     # The person can mend a misspelt name now; the agent could not, later.
-    lines = {"audit": ["audit", "--fix"], "lane": ["lane", "start", "--no-until"]}
+    lines = {"audit": ["audit", "--fix"], "lane": ["lane", "start", "--no-until"], "backlog": ["backlog", "--no-until"]}
     lines |= {} if no_workflows else {"run": ["run"]}
     presets = {kind: _preset(line, options, verify) for kind, line in lines.items()}
     for worker in filter(None, (preset.options.worker for preset in presets.values())):

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from inspan import BadCall, InspanError, runs
 from inspan._threads import in_thread
+from inspan.backlog.address import find_task
 from inspan.harness import Event
 from inspan.mcp import replies
 from inspan.mcp.allowance import Allowance
@@ -32,9 +33,12 @@ class Following:
 
     def status(self, run: Annotated[str | None, Field(description="A run's `id`; leave out to list.")] = None) -> Json:
         """Where a run stands: its state, blocker, spending, jobs and value. Only the state `done` is success.
-        With no run: the project's latest runs, and what is left of the person's ceilings."""
+        `RUN/TASK` gives one task of a backlog, with its evidence. With no run: the project's latest runs, and
+        what is left of the person's ceilings."""
         if run is not None:
-            return replies.status(self._policy.find(run))
+            stored, prefix = find_task(run)
+            stored = self._policy.find(str(stored.folder))
+            return replies.task(stored, prefix) if prefix else replies.status(stored)
         summaries = []
         for each in runs.list_runs():
             with suppress(InspanError):  # Whose a damaged run is cannot be known.

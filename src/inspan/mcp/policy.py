@@ -51,7 +51,7 @@ class Policy:
     """The ceilings."""
     until: Until
     presets: Mapping[str, Preset]
-    """For `run`, `audit` and `lane`."""
+    """For `run`, `audit`, `lane` and `backlog`."""
     workflows: bool
     store: Path | None
 
@@ -72,6 +72,11 @@ class Policy:
         if "site-packages" in path.relative_to(self.project).parts or path.is_relative_to(_INSPAN):
             raise BadCall(f"{path} is part of an installed package, not a workflow of this project")
         return f"{path}:{parts[2] or 'main'}"
+
+    def inside(self, path: str) -> Path:
+        if "\0" in path or not Path(os.path.realpath(self.project / path)).is_relative_to(self.project):
+            raise BadCall(f"{path!r:.200} is not inside {self.project}, and this server serves only that folder")
+        return self.project / path
 
     def check_reach(self, until: str) -> None:
         if REACH.index(until) > REACH.index(self.until):

@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 
 from inspan import runs
 from inspan._secrets import masked_json
+from inspan.backlog import FLOW as BACKLOG
+from inspan.backlog.descriptor import result
 
 Json: TypeAlias = dict[str, Any]
 
@@ -51,6 +53,9 @@ def summary(status: Mapping[str, Any]) -> Json:
 def status(run: runs.StoredRun) -> Json:
     """The run's status with counts of its jobs, and only a few of them listed, unfinished ones first."""
     full = run.status()
+    if full["flow"] == BACKLOG and full["value"]:
+        tasks = sorted(map(_in_short, full["value"]["tasks"]), key=lambda it: not it["next"])
+        full |= {"value": full["value"] | {"result": result(full["value"]), "tasks": tasks}, "reports": {}}
     jobs = sorted(full["jobs"], key=lambda job: {"removed": 3, "accepted": 2, "pending": 1}.get(job["state"], 0))
     return summary(full) | {
         "value": full["value"],
@@ -59,6 +64,16 @@ def status(run: runs.StoredRun) -> Json:
         "job_counts": Counter(job["state"] for job in jobs),
         "jobs": [_job(job) for job in jobs[:_LISTED_JOBS]],
     }
+
+
+def task(run: runs.StoredRun, prefix: str) -> Json:
+    rows = (run.value() or {}).get("tasks", ())
+    return summary(run.summary()) | {"task": next((it for it in rows if f"{it['scope']}/" == prefix), None)}
+
+
+def _in_short(task: Json) -> Json:
+    """A few lanes' reports would fill a reply."""
+    return task | {"lane": task["lane"] and {name: task["lane"][name] for name in ("branch", "pr", "merged")}}
 
 
 def launch(entry: Mapping[str, Any]) -> Json:

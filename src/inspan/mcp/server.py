@@ -24,7 +24,7 @@ from inspan.mcp.remembering import Remembering
 from inspan.mcp.starting import Starting
 
 _INSTRUCTIONS = """\
-inspan runs durable workflows, audits and lanes on headless coding agents, and keeps a project's notes. A run goes on \
+inspan runs durable workflows, audits, lanes and backlogs on headless coding agents, and keeps a project's notes. A run goes on \
 in the background: start it, then call `wait` until it stops. Report its state as given; only `done` is success. \
 Decisions, higher limits and keeping a note are the person's: give them the blocker's `next` command, and do not run \
 it yourself. By default a run holds all that is left of the person's spending ceiling, and it keeps that share while \
@@ -58,7 +58,8 @@ def serve(policy: Policy) -> None:
     reading: list[Callable[..., Any]] = [following.status, following.wait, following.logs]
     reading += [memory.memory_search, memory.memory_context]
     changing: list[Callable[..., Any]] = [starting.start_workflow] if policy.workflows else []
-    changing += [starting.start_audit, starting.start_lane, starting.resume, following.cancel, memory.memory_propose]
+    changing += [starting.start_audit, starting.start_lane, starting.start_backlog, starting.resume]
+    changing += [following.cancel, memory.memory_propose]
     server = _Server("inspan", instructions=_INSTRUCTIONS, version=version("inspan"), log_level="WARNING")
     for tool in (*changing, *reading):
         server.add_tool(

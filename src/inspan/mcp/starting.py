@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +12,9 @@ from pydantic import Field
 
 from inspan import BadCall, runs
 from inspan.audit.descriptor import DESCRIPTOR as AUDIT
+from inspan.backlog import stored as backlogs
+from inspan.backlog.intake import Sources
+from inspan.backlog.learning import with_context
 from inspan.lane import Lane
 from inspan.lane.spec import Until
 from inspan.lane.stored import create_lane
@@ -85,10 +89,38 @@ class Starting:
         asked = {"issue": issue, "base": base, "until": until, "part_of": part_of or None}
         asked["verify"] = preset.verify_with(verify) or ""
         fields: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
-        lane = Lane(task, **{**preset.arguments, **fields})
+        fields = {**preset.arguments, **fields}
+        store = fields.pop("store", None)
         self._policy.check_reach(until)
+        lane = asyncio.run(with_context(Lane(task, **fields), self._policy.store or store, warn=lambda _: None))
         share = (preset.given(verify), max_launches, max_cost, max_tokens)
         return self._start(lambda options: create_lane(lane, options=options), *share)
+
+    def start_backlog(
+        self,
+        paths: Annotated[list[str] | None, Field(description="Markdown files, one a task, or folders of them.")] = None,
+        label: Annotated[str | None, Field(description="In place of `paths`: the open issues with this label.")] = None,
+        issues: Annotated[list[int] | None, Field(description="In place of `paths`: these GitHub issues.")] = None,
+        verify: Annotated[str | None, Field(description="The command that proves each, unless one is set.")] = None,
+        until: Annotated[Until, Field(description="How far to ship; at most the person's ceiling.")] = "commit",
+        max_launches: MaxLaunches = None,
+        max_cost: MaxCost = None,
+        max_tokens: MaxTokens = None,
+    ) -> Json:
+        """Start a lane for each of many tasks, as one run with one budget, and return its id. A file's front matter
+        may say `after: [other-task]`. `status` gives each task's state, and of `RUN/TASK` its evidence."""
+        self._policy.check_reach(until)
+        preset, warnings = self._policy.presets["backlog"], list[str]()
+        given = {name: value for name, value in preset.arguments.items() if name in backlogs.SHARED}
+        lane = {**given, "verify": preset.verify_with(verify), "until": until}
+        sources = Sources([*map(self._policy.inside, paths or ())], label, issues or ())
+        store, options = self._policy.store or preset.arguments.get("store"), preset.given(verify).options
+        draft = asyncio.run(backlogs.draft(sources, lane, given, options, warnings.append, store=store))
+        if any(task.own.keys() & {"setup", "verify"} for task in draft.tasks):  # The agent may have written them.
+            draft = replace(draft, options=replace(draft.options, confine_commands=True))
+        share = (replace(preset, options=draft.options), max_launches, max_cost, max_tokens)
+        started = self._start(lambda options: replace(draft, options=options).store(), *share)
+        return started | {"tasks": [task.name for task in draft.tasks], "warnings": warnings}
 
     def resume(
         self,

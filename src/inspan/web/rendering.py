@@ -13,11 +13,11 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from inspan.web import diffs, words
+from inspan.web import board, diffs, words
 from inspan.web.files import MAX_LISTED, PREVIEW_BYTES
 
 STATIC = Path(__file__).with_name("static")
-STYLESHEETS = ("base.css", "parts.css", "pages.css", "timeline.css")
+STYLESHEETS = ("base.css", "parts.css", "pages.css", "timeline.css", "board.css")
 
 _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
 
@@ -38,7 +38,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {**words.FILTERS, "diff_lines": diffs.classified}
+_templates.filters |= {**words.FILTERS, "diff_lines": diffs.classified, "cards": board.cards, "columns": board.columns}
 _templates.tests["diff"] = diffs.is_diff
 _templates.globals |= {"stylesheets": STYLESHEETS, "max_listed": MAX_LISTED, "preview_bytes": PREVIEW_BYTES}
 

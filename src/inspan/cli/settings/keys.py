@@ -23,7 +23,9 @@ SHARED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("timeout", "checks-timeout", "checks-settle", "all-comments"), LANES),
     **dict.fromkeys(("temporal", "queue"), (*_CLUSTER, "host")),
     **dict.fromkeys(("blobs", "lost-after"), _CLUSTER),
-    **dict.fromkeys(("store", "semantic"), ("memory", "ui", "mcp")),
+    "store": ("memory", "ui", "mcp", "lane start", "backlog"),
+    "semantic": ("memory", "ui", "mcp"),
+    "daily-cost": ("backlog",),
     **dict.fromkeys(("focus", "top", "markdown", "sarif"), ("audit",)),
     **dict.fromkeys(("max-iterations", "lm", "sub-lm", "include", "read-only", "quiet", "verbose"), ("ask",)),
     **dict.fromkeys(("port", "no-open"), ("ui",)),
@@ -71,6 +73,8 @@ def idle(command: str, typed: Collection[str], settings: Collection[str]) -> set
         keys |= {"verify", "reviewer", "top"}
     if command in _CLUSTER and "temporal" not in present:
         keys |= {"blobs", "queue", "lost-after"}
+    if "daily-cost" in present:
+        keys.add("max-cost")
     if "pr" in typed:
         keys.add("base")
     if command == "ask":

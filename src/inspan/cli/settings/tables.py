@@ -55,7 +55,8 @@ def _walk(table: Table, level: click.Context, call: Call) -> Iterator[Setting]:
             if key == "reviewer" and not (option.multiple or level.parent) and isinstance(value, list):
                 value = value[:1]  # A lane takes several, and an audit one.
             yield Setting(key_of(option), _value(value, option, f"`{key}` in {table}"), table)
-    for name in call.name.split()[len(name_of(level).split()) :][:1]:
+    names = call.name.split()[len(name_of(level).split()) :][:1]
+    for name in ["lane", *names] if names == ["backlog"] else names:  # A backlog is made of lanes.
         if name in entries and (inner := subcommand(level, name)):
             yield from _walk(table.inner(name, entries[name]), inner, call)
 

@@ -1,0 +1,139 @@
+"""A backlog on plain git, from one night to the next."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from backlog.night import by_name, states, writes
+from lane.project import PASS, fail
+
+from inspan.testing import Act
+
+pytestmark = pytest.mark.full
+
+
+def test_a_failed_or_waiting_task_holds_up_only_what_depends_on_it(night, project):
+    night.add("asks", "approve: true")
+    night.add("bad", build=Act(problem="It cannot be done."))
+    night.add("behind-asks", "after: asks")
+    night.add("behind-bad", "after: [bad]")
+    night.add("first", "after: [zero]", "verify: test -f zero.txt", build=writes("first", cost=0.25))
+    night.add("zero")
+    plan = night.cli(*night.command("--dry-run", "--until", "merge")).out
+    assert plan.index("5. zero") < plan.index("6. first") and "until: merge" in plan
+    assert not (night.cli.home / "runs").exists()
+
+    tasks = night("--until", "merge", "-j", "1", code=3)
+    assert states(tasks) == {
+        **{"asks": "waiting", "behind-asks": "waiting", "bad": "failed", "behind-bad": "skipped"},
+        **{"zero": "merged", "first": "merged"},
+    }
+    assert night.done.json["value"]["kind"] == "backlog"
+    assert (tasks["first"]["cost"], tasks["first"]["lane"]["merged"]) == (0.25, project.tip())
+    assert [name for name in tasks if tasks[name]["next"]] == ["asks", "bad"]
+    morning = night.cli("status").out
+    assert all(text in morning for text in ("2 of 6 merged, 1 failed", "It cannot be done.", tasks["bad"]["next"]))
+    assert "lane night/bad is failed" in night.cli("lane", "show", "night/bad").out
+
+    night.cli("answer", "night", "asks/approve", "yes", code=1)
+    night.play({"bad/build-*": writes("bad", "mended\n")})
+    assert "6 of 6 merged" in project.follow(tasks["bad"]["next"]).out
+    assert len(night.built) == 7 and not project.worktrees()
+
+
+def test_tasks_stack_until_a_person_allows_their_merge(night, project):
+    (project.path / "inspan.toml").write_text('[lane]\nverify = "test -f README"\nrounds = 1\n')
+    night.add("one")
+    night.add("two", "after: one")
+    night.play({"two/review-1/*": fail("Say more."), "two/build-*": [writes("two"), writes("two", "more\n")]})
+    tasks = night("--no-sandbox", verify=None, code=1)
+    assert states(tasks) == {"one": "committed", "two": "failed"}
+    project.follow(tasks["two"]["next"])
+    assert "first: inspan lane allow night/one" in night.cli("lane", "allow", "night/two", "--until", "merge", code=64).err
+
+    tasks = by_name(night.cli("lane", "amend", "night/two", "--verify", "test -f one.txt", "--json").json)
+    assert [it["lane"]["revisions"][-1]["verify"]["command"] for it in tasks.values()] == [
+        "test -f README",
+        "test -f one.txt",
+    ]
+    assert project.tip() == project.first and "one.txt" in project.files(tasks["two"]["lane"]["branch"])
+    assert "2 of 2 merged" in night.cli("lane", "allow", "night", "--until", "merge").out
+    assert (project.path / "two.txt").read_text() == "more\n" and len(night.built) == 3
+
+
+def test_the_same_id_takes_up_what_has_changed(night, project):
+    for name in ("done", "renamed"):
+        night.add(name)
+    for name in ("edited", "removed"):
+        night.add(name, build=Act(problem="Unclear.", edits={"draft.txt": "half"}))
+    night("--until", "merge", code=1)
+
+    project.commit({"mine.txt": "By hand\n"})
+    project.git("switch", "-c", "elsewhere")
+    night.add("done", text="Write it again")
+    night.add("edited", text="Write it clearly")
+    night.add("new", "after: [done, called-so-now]", build=writes("new", hold=True))
+    night.play({"edited~2/build-*": writes("edited")})
+    (night.folder / "removed.md").unlink()
+    (night.folder / "renamed.md").rename(night.folder / "called-so-now.md")
+    second = night.cli.start(*night.command("--until", "merge", "--json"))
+    night.worker.wait_for("new/*")
+    assert "already running" in night("--until", "merge", code=64)
+    night.worker.release()
+    done = night.cli.finish(second)
+
+    merged = dict.fromkeys(("called-so-now", "done", "edited", "new"), "merged")
+    assert states(by_name(done.json)) == merged | {"removed": "skipped"}
+    assert sorted(night.built[4:]) == ["edited~2/build-1", "new/build-1"] and "done.md has changed" in done.err
+    assert {"mine.txt", "new.txt", "edited.txt"} <= {*project.files("main")} and not project.worktrees()
+    assert len(project.git("for-each-ref", "refs/inspan/saved").splitlines()) == 2
+    night.cli("rm", "night")
+    assert not project.git("branch", "--list", "inspan/*")
+
+
+def test_a_short_budget_finishes_begun_tasks_and_a_new_day_brings_more(night):
+    for name in "abcd":
+        night.add(name, build=writes(name, cost=1))
+    night.play({f"{name}/review-*": Act(PASS, cost=1) for name in "abcd"})
+    for _ in range(2):
+        tasks = night("--daily-cost", "4", "-j", "4", code=2)
+        assert states(tasks) == {"a": "committed", "b": "committed", "c": "waiting", "d": "waiting"}
+        assert len(night.worker.launched) == 4 and tasks["d"]["lane"] is None
+
+    with closing(sqlite3.connect(night.cli.home / "runs/night/ledger.sqlite")) as ledger, ledger:
+        ledger.execute("UPDATE launches SET started = started - 2 * 86400")
+    assert set(states(night("--daily-cost", "4")).values()) == {"committed"}
+
+
+def test_a_fault_that_all_tasks_share_costs_only_a_few(night, project):
+    for name in "abcde":
+        night.add(name, build=Act(problem="The tests were red before."))
+    assert "cannot start" in night("-j", "1", verify="./missing", code=64)
+    assert night.done.err.count("trying") == 3 and not list(night.cli.home.glob("runs/*"))
+    tasks = night("-j", "1", verify="false", code=3)
+    assert list(states(tasks).values()) == ["failed"] * 3 + ["waiting"] * 2
+    assert night.done.json["blocker"]["kind"] == "base"
+
+
+def test_lanes_get_the_memory_and_a_backlog_proposes_what_it_learnt(night, project):
+    project.commit({"memory/MEMORY.md": "", "memory/uploads.md": "# Uploads\n\nThe uploader retries twice.\n"})
+    (project.path / "memory/MEMORY.md").unlink()
+    night.cli("memory", "init", "--store", "memory")
+    finding = "Every upload needs a checksum."
+    lesson = {"key": "checksums", "title": "Uploads need checksums", "body": "Add one.", "quote": finding}
+    night.add("a", text="Mend the uploader", build=[writes("a"), writes("a", "summed\n")])
+    night.play({"a/review-1/*": fail(finding), ".lessons/*": json.dumps({"proposals": [lesson]})})
+    night("--max-launches", "4")
+    assert all("retries twice" in it.prompt and "uploads.md" in it.prompt for it in night.worker.launches)
+    assert night.done.json["value"]["lessons"] == []
+
+    for _ in range(2):
+        night("--max-launches", "9")
+    [candidate] = night.cli("memory", "inbox", "--json").json["candidates"]
+    assert (candidate["evidence"][0]["quote"], len(night.worker.launched)) == (finding, 5)
+    assert night.done.json["value"]["lessons"] == ["checksums"] and not (project.path / "memory/checksums.md").exists()
+
+    project.play({})
+    project.start("Speed the uploader up")
+    assert all("retries twice" in it.prompt for it in night.worker.launches[-2:])

@@ -56,7 +56,9 @@ def main():
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # So that what outlives a backlog is counted.
     few, many = (per_task(tasks, options.until) for tasks in (options.few, options.many))
     for label, small, large in zip(("wall s", "CPU s", "ledger kB"), few, many, strict=True):
-        print(f"{label:<9} for each of {options.few}: {small:.2f}; of {options.many}: {large:.2f}; {large / small:.2f}x")
+        print(
+            f"{label:<9} for each of {options.few}: {small:.2f}; of {options.many}: {large:.2f}; {large / small:.2f}x"
+        )
 
 
 if __name__ == "__main__":

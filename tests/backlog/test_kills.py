@@ -78,10 +78,18 @@ def test_the_base_stays_green_and_no_launch_is_repeated(night, project, tmp_path
 
     assert states(by_name(status)) == expected
     assert max(Counter(launches()).values()) == 1 and len(launches()) == status["usage"]["launches"]
-    repairs = [it["repair"]["kind"] for task in by_name(status).values() if task["lane"] for it in task["lane"]["revisions"] if it["repair"]]
+    repairs = [
+        it["repair"]["kind"]
+        for task in by_name(status).values()
+        if task["lane"]
+        for it in task["lane"]["revisions"]
+        if it["repair"]
+    ]
     print(f"{len(launches())} launches; repairs: {Counter(repairs)}")
     assert {f"done/{name}" for name in expected if expected[name] == "merged"} <= {*project.files("main")}
     for commit in project.git("reflog", "--format=%H", "main").split()[:-1]:
         (tree := tmp_path / commit).mkdir(exist_ok=True)
-        subprocess.run(f"git -C {project.path} archive {commit} | tar x && sh verify.sh", shell=True, cwd=tree, check=True)
+        subprocess.run(
+            f"git -C {project.path} archive {commit} | tar x && sh verify.sh", shell=True, cwd=tree, check=True
+        )
     assert project.git("status", "--short") == ""

@@ -26,8 +26,12 @@ def test_a_failed_or_waiting_task_holds_up_only_what_depends_on_it(night, projec
 
     tasks = night("--until", "merge", "-j", "1", code=3)
     assert states(tasks) == {
-        **{"asks": "waiting", "behind-asks": "waiting", "bad": "failed", "behind-bad": "skipped"},
-        **{"zero": "merged", "first": "merged"},
+        "asks": "waiting",
+        "behind-asks": "waiting",
+        "bad": "failed",
+        "behind-bad": "skipped",
+        "zero": "merged",
+        "first": "merged",
     }
     assert night.done.json["value"]["kind"] == "backlog"
     assert (tasks["first"]["cost"], tasks["first"]["lane"]["merged"]) == (0.25, project.tip())
@@ -50,7 +54,9 @@ def test_tasks_stack_until_a_person_allows_their_merge(night, project):
     tasks = night("--no-sandbox", verify=None, code=1)
     assert states(tasks) == {"one": "committed", "two": "failed"}
     project.follow(tasks["two"]["next"])
-    assert "first: inspan lane allow night/one" in night.cli("lane", "allow", "night/two", "--until", "merge", code=64).err
+    assert (
+        "first: inspan lane allow night/one" in night.cli("lane", "allow", "night/two", "--until", "merge", code=64).err
+    )
 
     tasks = by_name(night.cli("lane", "amend", "night/two", "--verify", "test -f one.txt", "--json").json)
     assert [it["lane"]["revisions"][-1]["verify"]["command"] for it in tasks.values()] == [

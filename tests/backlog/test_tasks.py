@@ -33,7 +33,9 @@ def read(tmp_path):
 
 def test_files_as_people_save_them_come_in_order(read):
     windows = "\ufeff\r\n---\r\nAfter:\r\n  - 1.10\r\n  - TEN.md\r\nTimeout: 30m\r\ntitle: Two\r\n---\r\n\r\nText.\r\n"
-    lanes = read({"t10.md": "x", "t2.md": "x", "a.MD": windows, "1.10.md": "x", "ten.md": "x", ".b.md": "", "c.txt": ""})
+    lanes = read(
+        {"t10.md": "x", "t2.md": "x", "a.MD": windows, "1.10.md": "x", "ten.md": "x", ".b.md": "", "c.txt": ""}
+    )
     assert list(lanes) == ["1.10", "t2", "t10", "ten", "a"]
     assert (lanes["a"].task, lanes["a"].timeout, lanes["a"].base) == ("Two\n\nText.", 1800, "main")
 

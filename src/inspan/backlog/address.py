@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -20,32 +19,28 @@ def find_task(ref: str) -> tuple[runs.StoredRun, str]:
     return run, f"{task.scope}/" if task else ""
 
 
-def find_lanes(ref: str) -> list[StoredLane]:
-    """That lane; or for a whole backlog, each of its lanes that is wanted and not merged."""
-    from inspan.backlog.stored import lanes_in, tasks_of
-    from inspan.backlog.tasks import Terms
-    from inspan.lane.stored import StoredLane
+def find_lane(ref: str) -> StoredLane:
+    """A run that is a lane, or a backlog's task. A whole backlog stands for the options that its tasks share."""
+    from inspan.lane.stored import StoredLane, spec_from
 
     run, task = _find(ref)
     if (settings := run.settings).flow != FLOW:
-        return [StoredLane.of(run)]
-    terms, reports = Terms(settings.args["lane"], settings.args["granted"]), lanes_in(run.status()["reports"])
-    merged = {scope for scope, report in reports.items() if report.merged}
-    tasks = tasks_of(run)
-    below = {it.name: terms.lane_of(it).until for it in tasks if it.scope not in merged}
+        return StoredLane.of(run)
+    from inspan.backlog.stored import grant
+    from inspan.backlog.tasks import Terms
 
-    def grant(to: Task, changes: dict[str, Any]) -> None:
-        from inspan.lane.spec import REACH
+    shared = settings.args["lane"]
+    if task:
+        return StoredLane(
+            run, Terms(shared, settings.args["granted"]).lane_of(task), partial(grant, run, task), task.scope
+        )
+    any_task = spec_from(shared | {"task": "Any", "verify": "any"})
+    return StoredLane(run, any_task, lambda changes: run.amend(lane=shared | changes))
 
-        for name in to.after if task and "until" in changes else ():
-            if REACH.index(below.get(name, "merge")) < REACH.index(changes["until"]):
-                first = f"inspan lane allow {shlex.quote(f'{run.ref}/{name}')} --until {changes['until']}"
-                raise BadCall(f"{to.name} is built on {name}, which would ship with it; first: {first}")
-        granted = run.settings.args["granted"]
-        run.amend(granted=granted | {to.scopes[0]: granted.get(to.scopes[0], {}) | changes})
 
-    wanted = [task] if task else [it for it in tasks if not (it.dropped or it.scope in merged)]
-    return [StoredLane(run, terms.lane_of(it), partial(grant, it), it.scope) for it in wanted]
+def row_of(run: runs.StoredRun, scope: str) -> dict[str, Any] | None:
+    """That task's entry on the board."""
+    return next((it for it in (run.value() or {}).get("tasks", ()) if it["scope"] == scope.removesuffix("/")), None)
 
 
 def _find(ref: str) -> tuple[runs.StoredRun, Task | None]:

@@ -66,7 +66,8 @@ class Ceilings:
         for name in _LIMITS:
             if name in self.chosen and own.get(name, 0) > shared[name]:
                 warn(f"`{name}: {own.pop(name)}` is not used, as a task cannot go beyond --{name} {shared[name]}")
-        if own.get("base", shared["base"]) != shared["base"] and own.get("until", shared["until"]) == "merge":
+        # Its `until` is fixed now, so that a later `lane allow` of the whole backlog does not merge it there either.
+        if own.get("base", shared["base"]) != shared["base"] and own.setdefault("until", shared["until"]) == "merge":
             raise ValueError("a task cannot choose a branch to merge into; drop `base`, or add `until: commit`")
         users = (self.worker, shared["builder"], *shared["reviewers"])
         for worker in (own.get("builder"), *own.get("reviewers", ())):
@@ -79,7 +80,8 @@ class Ceilings:
 
 def _entries(block: str) -> list[tuple[str, str | list[str]]]:
     """As they were written: to YAML's types, the task `1.10` would be 1.1, and the command `true` no text."""
-    from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode, YAMLError
+    from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
+    from ruamel.yaml.error import YAMLError
 
     def text_of(node: Any) -> str:
         if not isinstance(node, ScalarNode) or block[node.start_mark.index :].startswith(("!", "&")):

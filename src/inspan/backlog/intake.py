@@ -81,7 +81,9 @@ class Intake:
                 tasks.append(await issues.task(number, label))
             else:  # Its own merge may be what closed it, and then its lane has that to record.
                 is_merged = report and report.pr and (await github.pull(report.pr.number)).state == "MERGED"
-                tasks.append(replace(before or await issues.task(number, label), dropped=None if is_merged else dropped))
+                tasks.append(
+                    replace(before or await issues.task(number, label), dropped=None if is_merged else dropped)
+                )
         wanted = {task.name for task in tasks if not task.dropped}
         return [it if it.scopes or it.dropped else await issues.with_order(it, wanted) for it in tasks]
 

@@ -79,7 +79,9 @@ class Issues:
                 if not (other := await self._issue(number)):
                     raise BadCall(f"issue #{task.issue} depends on #{number}, and there is no such issue; correct it")
                 outside += [f"#{number}"] * (other["state"] == "open")
-        return replace(task, after=[name for name in map(name_of, sorted({*numbers})) if name in members], outside=outside)
+        return replace(
+            task, after=[name for name in map(name_of, sorted({*numbers})) if name in members], outside=outside
+        )
 
     async def _blockers(self, number: int) -> Sequence[dict[str, Any]]:
         summary = self._fetched[number].get("issue_dependencies_summary") or {}

@@ -29,14 +29,14 @@ def store_of(named: Path | str | None, top: Path, warn: Callable[[str], None]) -
         return None
 
 
-def context_for(task: str, store: Store | None, warn: Callable[[str], None]) -> str | None:
+def context_for(task: str, store: Store | None, warn: Callable[[str], None]) -> str:
     """A fault in the notes costs a lane its context, and no more."""
     try:
         pack = store.context(task) if store else None
     except (InspanError, OSError) as error:
         warn(f"the project's memory is left out: {error}")
-        return None
-    return pack.markdown() if pack and pack.citations else None
+        return ""
+    return pack.markdown() if pack and pack.citations else ""
 
 
 async def with_context(lane: Lane, named: Path | None, warn: Callable[[str], None]) -> Lane:

@@ -13,7 +13,9 @@ _FIRST_GUESS = {"launches": 1, "cost": 2.0, "tokens": 500_000}
 class Purse:
     def __init__(self, run: Run, budget: Budget) -> None:
         self._run = run
-        self._limits: dict[str, float] = {name: it for name in _FIRST_GUESS if (it := getattr(budget, name)) is not None}
+        self._limits: dict[str, float] = {
+            name: it for name in _FIRST_GUESS if (it := getattr(budget, name)) is not None
+        }
         self._dearest = dict.fromkeys(self._limits, 0.0)
 
     def learn_from(self, task: Usage) -> None:

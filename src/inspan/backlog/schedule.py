@@ -24,7 +24,13 @@ class Schedule:
     """A lane has checkouts and set-ups, so only `seats` are at work at once. Those that have begun come first."""
 
     def __init__(
-        self, run: Run, entries: Sequence[Entry], seats: int, purse: Purse, store: Store | None, publish: Callable[[], None]
+        self,
+        run: Run,
+        entries: Sequence[Entry],
+        seats: int,
+        purse: Purse,
+        store: Store | None,
+        publish: Callable[[], None],
     ) -> None:
         self._run, self._seats, self._purse, self._store, self._publish = run, seats, purse, store, publish
         self._entries = {it.task.name: it for it in entries}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -19,6 +20,7 @@ from inspan.backlog.tasks import Fields, Task, Terms
 from inspan.lane import Lane, Report
 from inspan.lane.github.queue import withdraw_all
 from inspan.lane.report import VERSION
+from inspan.lane.spec import REACH
 from inspan.lane.stored import remove_empty_branch
 from inspan.runs import lock
 from inspan.runs.settings import with_options
@@ -120,6 +122,19 @@ def lanes_in(reports: Mapping[str, Any]) -> dict[str, Report]:
     return TypeAdapter(dict[str, Report]).validate_python(lanes)
 
 
+def grant(run: runs.StoredRun, task: Task, changes: dict[str, Any]) -> None:
+    """Record what `lane allow` or `lane amend` changes for one task."""
+    args, reports = run.settings.args, lanes_in(run.status()["reports"])
+    terms, until = Terms(args["lane"], args["granted"]), changes.get("until", "commit")
+    for below in (it for it in tasks_of(run) if it.name in task.after):
+        is_merged = below.scope in reports and reports[below.scope].merged
+        if not is_merged and REACH.index(terms.lane_of(below).until) < REACH.index(until):
+            first = f"inspan lane allow {shlex.quote(f'{run.ref}/{below.name}')} --until {until}"
+            raise BadCall(f"{task.name} is built on {below.name}, which would ship with it; first: {first}")
+    key = task.scopes[0]
+    run.amend(granted={**terms.granted, key: {**terms.granted.get(key, {}), **changes}})
+
+
 def wait_until_tried(run: runs.StoredRun) -> None:
     """After a `detach`: returns once some lane has tried its commands, or the run has stopped. Raises its refusal."""
 
@@ -154,7 +169,7 @@ def _backlog_named(id: str) -> runs.StoredRun | None:
 
 async def _shared(lane: Fields, sources: Sources, repository: Repository, before: Fields | None) -> dict[str, Any]:
     """The base is named once, so that it does not follow the user from branch to branch."""
-    github = lane["github"] or lane["until"] == "pr" or not sources.paths or bool(before and before["github"])
+    github = not sources.paths or any(it["github"] or it["until"] == "pr" for it in (lane, before) if it)
     base = lane["base"] or (before and before["base"])
     if not (base or github or (base := await repository.git("branch", "--show-current"))):
         raise BadCall(f"cannot tell which branch of {repository.root} the tasks are for; name it with --base")

@@ -74,8 +74,9 @@ class Terms:
         granted = dict(self.granted.get(task.scopes[0], {}))
         for name in granted.keys() & {"rounds", "repairs"}:
             granted[name] = max(granted[name], getattr(lane, name))
-        until = max(lane.until, granted.get("until", "commit"), key=REACH.index)
-        return replace(lane, **granted | {"until": until, "github": uses_github(lane) or granted.get("github", False)})
+        granted["until"] = max(lane.until, granted.get("until", "commit"), key=REACH.index)
+        granted["github"] = uses_github(lane) or granted.get("github", False)
+        return replace(lane, **granted)
 
 
 def in_order(tasks: Sequence[Task]) -> list[Task]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import shlex
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from inspan.backlog.board import state_of
 from inspan.backlog.descriptor import result
 from inspan.backlog.intake import Sources
 from inspan.cli.control import drive_and_report, taken_back_if_bad
-from inspan.cli.flags import COST, run_options
+from inspan.cli.flags import COST, store_option
 from inspan.cli.guards import verify_option
 from inspan.cli.lane import VERIFY_HELP, all_comments_flag, lane_fields, lane_options
 from inspan.cli.output import ExitCode, complain, one_line, show, show_json, show_table
@@ -31,7 +32,10 @@ from inspan.runs.shipped import Json
 @click.option("--issue", "issues", type=click.IntRange(1), metavar="N...", multiple=True, help="Take these issues.")
 @all_comments_flag
 @verify_option(VERIFY_HELP)
-@lane_options("take_over", "dry_run", dry_run_help=None)
+@store_option
+@lane_options
+@click.option("--take-over", is_flag=True, help="Count launches that began elsewhere as lost.")
+@click.option("--dry-run", is_flag=True, help="Print the order and the settings, and change nothing.")
 @click.option("--daily-cost", type=COST, help="Limit the cost of each calendar day, for a call that cron repeats.")
 def backlog(
     paths: tuple[str, ...],
@@ -44,6 +48,7 @@ def backlog(
     store: Path | None,
     daily_cost: float | None,
     dry_run: bool,
+    take_over: bool,
     **flags: Any,
 ) -> ExitCode:
     """Build, review and ship many tasks as one run. A task is a Markdown file, or a GitHub issue.
@@ -62,7 +67,7 @@ def backlog(
             Sources([*map(Path, paths)], label, issues),
             lane_fields(flags),
             chosen=[name for name in flags if context.get_parameter_source(name) is not ParameterSource.DEFAULT],
-            options=options,
+            options=replace(options, take_over=take_over),
             warn=lambda text: complain(f"warning: {text}"),
             id=run_id,
             store=store,

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from inspan.lane import migration, pull_merge, pulls
+from inspan.lane import migration, pull_feedback, pull_merge, pulls
 from inspan.lane.branches import Moved
 from inspan.lane.report import PullRequest
 from inspan.lane.shipment import Shipment
@@ -38,6 +38,7 @@ async def ship(lane: Shipment, steps: Steps) -> Moved | None:
     if spec.until == "merge":
         stages["merge"] = _merge_pull_request if uses_github(spec) else _merge_locally
     approval = _Approval(lane)
+    await steps.explaining(lane.branches.stack.require_current(lane.history.head.commit))
     for stage, act in stages.items():
         lane.history.enter(stage)
         shipped = await _ship_stage(lane, steps, stage, act, approval)
@@ -47,6 +48,11 @@ async def ship(lane: Shipment, steps: Steps) -> Moved | None:
             report.pr, lane.branches.tips["remote"] = shipped.pr, lane.history.head.commit
         report.shipped, report.merged = stage, shipped.merged
         lane.history.head.approved |= shipped.approved
+    if report.shipped == "pr" and lane.history.head.commit not in lane.pushed:
+        ending = await steps.explaining(pull_feedback.follow_up(lane))
+        if isinstance(ending, Moved):
+            return ending
+        report.merged = ending
     return None
 
 
@@ -77,6 +83,9 @@ async def _ship_stage(
     asks = lane.spec.approve and (stage != "commit" or lane.spec.until == "commit")
 
     async def shipped() -> Shipped:
+        if below := await lane.branches.stack.holding_back(lane.history.head.commit, stage):
+            names = ", ".join(it.branch for it in below)
+            await lane.run.block("base", f"it is stacked on {names}, which must first be allowed until {stage} too")
         if asks and not approval.given:
             if moved := await lane.branches.moved():
                 return Shipped(moved)

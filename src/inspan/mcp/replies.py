@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from inspan import runs
 from inspan._secrets import masked_json
 from inspan.backlog import FLOW as BACKLOG
+from inspan.backlog.address import row_of
 from inspan.backlog.descriptor import result
 
 Json: TypeAlias = dict[str, Any]
@@ -67,8 +68,7 @@ def status(run: runs.StoredRun) -> Json:
 
 
 def task(run: runs.StoredRun, prefix: str) -> Json:
-    rows = (run.value() or {}).get("tasks", ())
-    return summary(run.summary()) | {"task": next((it for it in rows if f"{it['scope']}/" == prefix), None)}
+    return summary(run.summary()) | {"task": row_of(run, prefix)}
 
 
 def _in_short(task: Json) -> Json:

@@ -24,12 +24,12 @@ from inspan.mcp.remembering import Remembering
 from inspan.mcp.starting import Starting
 
 _INSTRUCTIONS = """\
-inspan runs durable workflows, audits, lanes and backlogs on headless coding agents, and keeps a project's notes. A run goes on \
-in the background: start it, then call `wait` until it stops. Report its state as given; only `done` is success. \
-Decisions, higher limits and keeping a note are the person's: give them the blocker's `next` command, and do not run \
-it yourself. By default a run holds all that is left of the person's spending ceiling, and it keeps that share while \
-it waits for a person. To leave some for other runs, start it with a smaller `max_launches`, `max_cost` or \
-`max_tokens`. `inspan skill` prints how to write a workflow."""
+inspan runs durable workflows, audits, lanes and backlogs on headless coding agents, and keeps a project's notes. A \
+run goes on in the background: start it, then call `wait` until it stops. Report its state as given; only `done` is \
+success. Decisions, higher limits and keeping a note are the person's: give them the blocker's `next` command, and \
+do not run it yourself. By default a run holds all that is left of the person's spending ceiling, and it keeps that \
+share while it waits for a person. To leave some for other runs, start it with a smaller `max_launches`, `max_cost` \
+or `max_tokens`. `inspan skill` prints how to write a workflow."""
 _ERROR_CHARS = 4000
 
 

@@ -19,7 +19,7 @@ SHARED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(SANDBOX, MAKE_RUNS),
     "verify": ("ask", "audit", *LANES),
     "reviewer": ("audit", *LANES),
-    **dict.fromkeys(("setup", "copy", "base", "until", "github", "builder", "rounds", "approve"), LANES),
+    **dict.fromkeys(("setup", "copy", "base", "until", "github", "builder", "rounds", "repairs", "approve"), LANES),
     **dict.fromkeys(("timeout", "checks-timeout", "checks-settle", "all-comments"), LANES),
     **dict.fromkeys(("temporal", "queue"), (*_CLUSTER, "host")),
     **dict.fromkeys(("blobs", "lost-after"), _CLUSTER),
@@ -43,7 +43,17 @@ OF_ONE_CALL = frozenset(
 WORKERS = ("worker", "builder", "reviewer")
 COMMANDS = ("setup", "verify")
 
-LIMITS = ("max-launches", "max-cost", "max-tokens", "max-time", "max-iterations", "concurrency", "rounds", "top")
+LIMITS = (
+    "max-launches",
+    "max-cost",
+    "max-tokens",
+    "max-time",
+    "max-iterations",
+    "concurrency",
+    "rounds",
+    "repairs",
+    "top",
+)
 """A project may set these, but not above the user's own."""
 GUARDS = ("sandbox", "approve", "read-only", "no-workflows")
 """A project may turn these on, and never off."""

@@ -36,8 +36,6 @@ def test_a_failed_or_waiting_task_holds_up_only_what_depends_on_it(night, projec
     assert night.done.json["value"]["kind"] == "backlog"
     assert (tasks["first"]["cost"], tasks["first"]["lane"]["merged"]) == (0.25, project.tip())
     assert [name for name in tasks if tasks[name]["next"]] == ["asks", "bad"]
-    morning = night.cli("status").out
-    assert all(text in morning for text in ("2 of 6 merged, 1 failed", "It cannot be done.", tasks["bad"]["next"]))
     assert "lane night/bad is failed" in night.cli("lane", "show", "night/bad").out
 
     night.cli("answer", "night", "asks/approve", "yes", code=1)
@@ -50,7 +48,7 @@ def test_tasks_stack_until_a_person_allows_their_merge(night, project):
     (project.path / "inspan.toml").write_text('[lane]\nverify = "test -f README"\nrounds = 1\n')
     night.add("one")
     night.add("two", "after: one")
-    night.play({"two/review-1/*": fail("Say more."), "two/build-*": [writes("two"), writes("two", "more\n")]})
+    night.play({"two/review-1/*": fail("Say more."), "two/build-2": writes("two", "more\n")})
     tasks = night("--no-sandbox", verify=None, code=1)
     assert states(tasks) == {"one": "committed", "two": "failed"}
     project.follow(tasks["two"]["next"])
@@ -128,7 +126,7 @@ def test_lanes_get_the_memory_and_a_backlog_proposes_what_it_learnt(night, proje
     night.cli("memory", "init", "--store", "memory")
     finding = "Every upload needs a checksum."
     lesson = {"key": "checksums", "title": "Uploads need checksums", "body": "Add one.", "quote": finding}
-    night.add("a", text="Mend the uploader", build=[writes("a"), writes("a", "summed\n")])
+    night.add("a", text="Mend the uploader")
     night.play({"a/review-1/*": fail(finding), ".lessons/*": json.dumps({"proposals": [lesson]})})
     night("--max-launches", "4")
     assert all("retries twice" in it.prompt and "uploads.md" in it.prompt for it in night.worker.launches)

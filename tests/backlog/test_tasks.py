@@ -60,7 +60,7 @@ def test_files_as_people_save_them_come_in_order(read):
         ("rounds: 1\nRounds: 2", "twice"),
         ("rounds: 0", "task a: rounds"),
         ("until: later", "not one of"),
-        ("after: " + "[" * 5000, "not YAML"),
+        pytest.param("after: " + "[" * 5000, "too many brackets", id="nested"),
         ("just words", "key: value"),
     ],
 )

@@ -83,6 +83,20 @@ async def test_an_audit_and_a_lane_are_started(cli, scripted_worker):
         )
 
 
+async def test_a_backlog_is_started_and_read_within_the_servers_reach(cli, scripted_worker):
+    make_repository(cli)
+    (cli.cwd / "one.md").write_text("---\nuntil: merge\n---\nAdd new.txt")
+    verdict = json.dumps({"verdict": "pass", "findings": []})
+    worker = scripted_worker({"one/build*": Act(edits={"new.txt": "x"}), "one/review*": verdict})
+    async with connected(cli, "--worker", worker.name, "--verify", "test -f new.txt") as agent:
+        assert "--until commit" in await agent.refusal("start_backlog", paths=["one.md"], until="merge")
+        assert "not inside" in await agent.refusal("start_backlog", paths=[".."])
+        done = await agent.finish("start_backlog", paths=["one.md"])
+        assert (done["state"], done["value"]["result"]) == ("done", "1 of 1 on branches only")
+        task = (await agent.call("status", run=f"{done['id']}/one"))["task"]
+        assert task["lane"]["revisions"][0]["verify"]["passed"]
+
+
 async def test_memory_is_read_and_a_proposal_only_reaches_the_inbox(cli):
     (cli.cwd / "ports.md").write_text("# Ports\n\nThe test database listens on 5433.\n")
     async with connected(cli) as agent:

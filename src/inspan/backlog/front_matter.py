@@ -18,6 +18,7 @@ from inspan.backlog.tasks import Fields
 from inspan.lane.spec import REACH
 
 MAX_CHARS = 20_000
+_MAX_BRACKETS = 200
 _OPENING = re.compile(r"---[ \t]*\n")
 _BLOCK = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _SPELLINGS = {"reviewer": "reviewers"}
@@ -90,6 +91,8 @@ def _entries(block: str) -> list[tuple[str, str | list[str]]]:
 
     if len(block) > MAX_CHARS:
         raise ValueError(f"its front matter is over {MAX_CHARS:,} characters; move some into the text")
+    if block.count("[") + block.count("{") > _MAX_BRACKETS:  # Deep nesting takes the parser many seconds.
+        raise ValueError(f"its front matter has too many brackets, over {_MAX_BRACKETS}; put long commands in a script")
     try:
         top = YAML(typ="base", pure=True).compose(block)
     except (YAMLError, RecursionError) as error:

@@ -29,7 +29,15 @@ async def test_no_tool_answers_keeps_or_widens(cli):
         tools = {tool.name: tool for tool in (await agent.client.list_tools()).tools}
     reading = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
     assert reading == {"status", "wait", "logs", "memory_search", "memory_context"}
-    assert set(tools) - reading == {"start_workflow", "start_audit", "start_lane", "start_backlog", "resume", "cancel", "memory_propose"}
+    assert set(tools) - reading == {
+        "start_workflow",
+        "start_audit",
+        "start_lane",
+        "start_backlog",
+        "resume",
+        "cancel",
+        "memory_propose",
+    }
     assert set(tools["resume"].input_schema["properties"]) == {"run", "redo", "redo_failed"}
     assert not any("worker" in tool.input_schema["properties"] for tool in tools.values())
     assert_pinned("mcp-tools", {name: parameters(tool.input_schema) for name, tool in tools.items()})

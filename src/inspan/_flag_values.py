@@ -11,11 +11,11 @@ AGENT_CLIS = re.compile(rf"{_AGENT}(,{_AGENT})*", re.IGNORECASE)
 
 
 def seconds_in(text: str) -> float:
-    unit = {"s": 1, "m": 60, "h": 3600}.get(text[-1:].lower())
+    unit = {"s": 1, "m": 60, "h": 3600, "d": 86400}.get(text[-1:].lower())
     try:
         seconds = float(text[:-1]) * unit if unit else float(text)
     except ValueError:
         seconds = 0
     if not 0 < seconds < math.inf:
-        raise ValueError(f"{text!r} is not a time, as 90, 30m or 8h")
+        raise ValueError(f"{text!r} is not a time, as 90, 30m, 8h or 2d")
     return seconds

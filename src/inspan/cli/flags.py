@@ -81,7 +81,7 @@ _FLAGS: dict[str, Callable[[Any], Any]] = {
         "--no-wait", "wait", flag_value=False, default=True, help="Exit 3 on a usage limit or an outage."
     ),
     "notify": click.option(
-        "--notify", metavar="CMD", help="Gets the status JSON on stdin when the run ends or needs you."
+        "--notify", metavar="CMD", help="Run when the run ends or needs you, with $INSPAN_SUMMARY and JSON on stdin."
     ),
     "temporal": click.option(
         "--temporal", metavar="ADDRESS", help="Send launches to the hosts of this Temporal cluster."

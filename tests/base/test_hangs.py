@@ -171,7 +171,8 @@ async def test_branches_under_working_that_queue_for_a_spent_budget_pause(lab):
             await run.gather(*map(branch, "abc"))
 
 
-async def test_a_slow_async_step_beside_a_decision_ends_and_its_branch_goes_on(lab, monkeypatch):
+@pytest.mark.parametrize("own_gather", [False, True])
+async def test_a_slow_async_step_beside_a_decision_ends_and_its_branch_goes_on(lab, monkeypatch, own_gather):
     monkeypatch.setattr("inspan.core.activity.GRACE", 0.05)
     monkeypatch.setattr("inspan.core.activity.CALLBACK_GRACE", 0.1)
     monkeypatch.setattr("gc.get_objects", list)  # Other tests of this process may have left a lock held.
@@ -182,5 +183,5 @@ async def test_a_slow_async_step_beside_a_decision_ends_and_its_branch_goes_on(l
 
     with pytest.raises(RunPaused, match="Ship"):
         async with lab.opened() as run:
-            await asyncio.gather(run.decide("ship", "Ship?"), branch())
+            await (run.gather if own_gather else asyncio.gather)(run.decide("ship", "Ship?"), branch())
     assert lab.launched == ["next"]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inspan import BadCall, JobFailed, Run
+from inspan import BadCall, JobFailed, Run, Told
 from inspan.lane.branches import Moved
-from inspan.lane.report import LaneFailed, PullRequest, Report, Revision
+from inspan.lane.report import LaneFailed, PullRequest, Report, Revision, Setback
+from inspan.lane.sending_back import Sequel
 from inspan.lane.spec import Lane, adopts
 from inspan.lane.stages import Stages
 
@@ -18,26 +20,27 @@ class _Ending:
     head: Revision
     pr: PullRequest | None
     tips: dict[str, str]
-    findings: list[str]
-    moved: Moved | None
     merged: str | None
+    sequel: Sequel | None
 
 
-async def run_lane(run: Run, spec: Lane, /) -> Report:
+async def run_lane(run: Run, spec: Lane, /, *, after: Sequence[Report] = ()) -> Report:
     """Build or adopt one change, review it, and ship it as far as `spec.until`. For several, give each a scope.
 
+    `after` has the reports of the lanes that it needs. It is stacked on those that are not merged.
     Raises `LaneFailed` if it is not accepted, and `JobFailed` if a builder or a reviewer gives no usable result.
     """
     if not run.local:
         raise BadCall("a lane verifies and commits on this machine, so its workers must run here; drop --temporal")
-    lane = await Stages.open(run, spec)
+    run.listen()
+    lane = await Stages.open(run, spec, after)
     try:
         lane.history.add(await (lane.adopt() if adopts(spec) else lane.builder.build([])))
-        while ending := await lane.steps.until_settled(f"head-{lane.history.number}", _judge, lane):
+        while ending := await lane.steps.until_settled(f"head-{lane.history.number}", _settle, lane):
             _recall(lane, ending)
-            if ending.merged:
+            if (sequel := ending.sequel) is None:
                 break
-            lane.history.add(ending.moved.revision if ending.moved else await lane.builder.build(ending.findings))
+            lane.history.add(sequel.revision if isinstance(sequel, Moved) else await lane.builder.build(sequel))
     except (LaneFailed, JobFailed):
         await lane.end()
         raise
@@ -46,16 +49,25 @@ async def run_lane(run: Run, spec: Lane, /) -> Report:
     return lane.history.report
 
 
-async def _judge(lane: Stages) -> _Ending | None:
+async def _settle(lane: Stages) -> _Ending | None:
     """None if the head is shipped as far as the lane may go for now."""
-    findings = await lane.prover.verify_head() or await lane.reviewers.review()
-    moved = await (lane.send_back(findings) if findings else lane.ship())
+    try:
+        sequel = await _judge_and_ship(lane)
+    except Told as told:
+        sequel = await lane.back.for_messages(told.messages)
     report, tips = lane.history.report, lane.branches.tips
-    if moved and moved.where != "own":
-        tips[moved.where] = moved.revision.commit
-    if findings or moved or report.merged:
-        return _Ending(lane.history.head, report.pr, tips, findings, moved, report.merged)
-    return None
+    if isinstance(sequel, Moved) and sequel.where != "own":
+        tips[sequel.where] = sequel.revision.commit
+    return _Ending(lane.history.head, report.pr, tips, report.merged, sequel) if sequel or report.merged else None
+
+
+async def _judge_and_ship(lane: Stages) -> Sequel | None:
+    if findings := await lane.prover.verify_head() or await lane.reviewers.review():
+        return await lane.back.for_findings(findings)
+    try:
+        return await lane.ship()
+    except Setback as setback:
+        return await lane.back.for_repair(setback)
 
 
 def _recall(lane: Stages, ending: _Ending) -> None:

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import TypeVar
 
-from inspan import Run
-from inspan.lane.branches import Branches
+from inspan import Run, Told
 from inspan.lane.claims import Claims
 from inspan.lane.github import GitHubError
-from inspan.lane.report import Report
+from inspan.lane.history import History
+from inspan.lane.report import Repair, Setback
 from inspan.workspace import GitError, MergeRefused
+from inspan.workspace.changes import listed
 from inspan.workspace.checkouts.preparation import SetupFailed
 
 T = TypeVar("T")
+_LISTED_CONFLICTS = 200
 
 
 class _NoValue(Exception):
@@ -27,31 +29,31 @@ class Steps:
     """A value holds for the task and the head that the lane had when it was recorded."""
 
     run: Run
-    report: Report
-    branches: Branches
+    history: History
     claims: Claims
     subjects: list[str]
 
-    async def do(self, name: str, work: Callable[..., Awaitable[T]], *args: object, terms: Sequence[str] = ()) -> T:
+    async def do(
+        self,
+        name: str,
+        work: Callable[..., Awaitable[T]],
+        *args: object,
+        terms: Sequence[str] = (),
+        listens: bool = True,
+    ) -> T:
         """`work(*args)`, whose value also holds only for `terms`.
 
         Claims are taken only here, where work is really done, so the replay of a finished lane needs none.
+        Messages are heard here too, so a head keeps all that is on record of it.
         """
 
         @wraps(work)
         async def claimed(*_: object) -> T:
             for subject in self.subjects:
                 await self.claims.take(subject)
-            try:
-                return await self._explaining_refusals(work(*args))
-            except GitHubError as error:
-                await self.run.block("github", str(error))
-            except (GitError, OSError) as error:
-                await self.run.block("git", str(error))
-            except SetupFailed as error:
-                await self.run.block("setup", f"{error}\nMend the cause, or change the set-up by `inspan lane amend`.")
+            return await (self.listening(work, *args) if listens else self.explaining(work(*args)))
 
-        return await self.run.step(name, claimed, self.report.task, self.report.head, *terms)
+        return await self.run.step(name, claimed, self.history.report.task, self.history.report.head, *terms)
 
     async def until_settled(self, name: str, work: Callable[..., Awaitable[T | None]], *args: object) -> T | None:
         """Like `do`, for work that is made of steps. While it gives None, each pass does it again."""
@@ -63,17 +65,35 @@ class Steps:
             return value
 
         try:
-            return await self.run.step(name, settled, self.report.task, self.report.head)
+            return await self.run.step(name, settled, self.history.report.task, self.history.report.head)
         except _NoValue:
             return None
 
-    async def _explaining_refusals(self, work: Awaitable[T]) -> T:
+    async def listening(self, work: Callable[..., Awaitable[T]], *args: object) -> T:
+        """As `explaining`, but a new message ends it with `Told`. Work that got done is kept: the next will hear."""
+        values = []
+        try:
+            async with self.run.listening(self.history.heard):
+                values.append(await self.explaining(work(*args)))
+        except Told:
+            if not values:
+                raise
+        return values[0]
+
+    async def explaining(self, work: Awaitable[T]) -> T:
+        """Turns what stops it into a blocker or, if a builder may mend that, into a `Setback`."""
         try:
             return await work
+        except GitHubError as error:
+            await self.run.block("github", str(error))
+        except (GitError, OSError) as error:
+            await self.run.block("git", str(error))
+        except SetupFailed as error:
+            await self.run.block("setup", f"{error}\nMend the cause, or change the set-up by `inspan lane amend`.")
         except MergeRefused as refusal:
             if refusal.kind == "dirty":
                 await self.run.block("dirty", str(refusal))
-            base = await self.branches.base_tip() if self.report.pr else self.report.base
-            merge = await self.branches.by_hand("merge", base)
-            remedy = f"Run `{merge}`, mend the files there and commit; the new head is reviewed again."
-            await self.run.block(refusal.kind, f"{refusal}\n{remedy}")
+            assert refusal.onto
+            files = f"it conflicts with {self.history.report.base} in {listed(refusal.files, _LISTED_CONFLICTS)}"
+            repair = Repair(refusal.kind, [files if refusal.files else str(refusal)], merge=[refusal.onto])
+            raise Setback(repair, str(refusal)) from None

@@ -105,6 +105,8 @@ class Dispatcher:
             prompt = briefing.continuing_prompt(history, source)
         else:
             prompt = briefing.full_prompt(history, folder, done, forked=fork is not None)
+            if job._stand_in and getattr(worker, "footprint", None):  # A plain command may take its prompt for data.
+                prompt += f"\n\n{job._stand_in._notice}"
         schema = None if job.returns is None else schema_of(job.returns)
         cost_left, confined = self.admission.cost_left(), allowed is not None
         brief = Brief(

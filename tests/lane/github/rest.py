@@ -17,6 +17,15 @@ def resource(model, path, query):
             return "protection", lambda _: (_protection(model, branch), False)
         case ["collaborators", login, "permission"]:
             return "permission", lambda _: (_permission(model, login), False)
+        case ["issues"]:
+            wanted = {*query["labels"][0].split(",")}
+            found = [n for n, it in model.issues.items() if it["state"] == "OPEN" and wanted <= {*it.get("labels", ())}]
+            return "issues", lambda page: _paged([_issue(model, number) for number in reversed(found)], page)
+        case ["issues", number]:
+            return "issue", lambda _: (_issue(model, int(number)), False)
+        case ["issues", number, "dependencies", "blocked_by"]:
+            blockers = model.issues[int(number)].get("blocked_by", ())
+            return "blocked_by", lambda page: _paged([_issue(model, it) for it in blockers], page)
         case ["actions", "permissions"]:
             return "actions", lambda _: (_as_admin(model, {"enabled": True}), False)
         case ["actions", "runs"]:
@@ -39,6 +48,20 @@ def resource(model, path, query):
 def _paged(items, page, key=None):
     shown = items[(page - 1) * PAGE : page * PAGE]
     return {"total_count": len(items), key: shown} if key else shown, len(items) > page * PAGE
+
+
+def _issue(model, number):
+    if not (issue := model.issues.get(number)):
+        raise Refused("Not Found")
+    return {
+        "number": number,
+        "title": issue["title"],
+        "body": issue["body"] or None,
+        "state": issue["state"].lower(),
+        "labels": [{"name": name} for name in issue.get("labels", ())],
+        "repository_url": "https://api.github.com/repos/acme/shop",
+        "issue_dependencies_summary": {"total_blocked_by": len(issue.get("blocked_by", ()))},
+    }
 
 
 def _rules(model, branch):

@@ -92,7 +92,7 @@ def private_places() -> list[Path]:
     from inspan.harness.footprints import logins
     from inspan.launch.sandbox.private import keys
 
-    return [Path(place).resolve() for place in (*keys(os.environ), *logins(os.environ))]
+    return [Path(place).resolve() for place in (*keys(os.environ), *map(str, logins(os.environ)))]
 
 
 def _throwaways_of(folder: Path) -> list[Path]:

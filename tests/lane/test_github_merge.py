@@ -150,6 +150,7 @@ def test_a_queued_pull_request_is_watched_to_its_end_and_never_left_there(projec
         return controller
 
     controller = once_queued(command)
+    wait_until(lambda: project.cli.status("one")["result"] == "place 1 in the merge queue")
     project.cli("cancel", "one")
     project.cli.finish(controller, code=130)
     assert github.queue == []

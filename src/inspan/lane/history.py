@@ -67,6 +67,11 @@ class History:
         self.report.stage = stage
         self.publish()
 
+    def show_place(self, place: int | None) -> None:
+        if place != self.report.place:
+            self.report.place = place
+            self.publish()
+
     def publish(self) -> None:
         self.report.worktree = self._checkout.path if self._checkout.exists else None
         self._run.report(self.report)

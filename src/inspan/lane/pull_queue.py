@@ -24,6 +24,7 @@ async def see_through(lane: Shipment, watch: Watch, *, joining: Pull | None = No
             await ticket.join(joining)
         stop = await _follow(lane, watch, ticket)
     finally:
+        lane.history.show_place(None)
         await _withdraw(lane.run, ticket)
     if stop:  # Only now, or GitHub could merge while the lane is paused.
         await pulls.block(lane, watch.number, stop)
@@ -50,6 +51,7 @@ async def _follow(lane: Shipment, watch: Watch, ticket: Ticket) -> Stop | None:
             await pull_feedback.take_up_removal(lane, pull, why)
             return Stop("queue", f"was taken out of the merge queue: {why}. See {pull.url}")
         was_out = place is None
+        lane.history.show_place(place)
         # The queue has a time limit of its own. The lane's is left for an outage.
         await watch.wait(Wait(f"GitHub's merge queue{f', at place {place}' if place else ''}", math.inf))
         watch.renew()

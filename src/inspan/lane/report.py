@@ -139,7 +139,7 @@ class Report:
     """Oldest first. Only the evidence of the last one counts."""
     pr: PullRequest | None = None
     place: int | None = None
-    """In the clone's merge queue, from 1, while it is there."""
+    """In the merge queue, the clone's or GitHub's, from 1, while it is there."""
     merged: str | None = None
     """The base's commit after the merge."""
     worktree: Path | None = None

@@ -115,14 +115,9 @@ async def _leave_on_branch(lane: Shipment) -> Shipped:
 
 async def _merge_locally(lane: Shipment) -> Shipped:
     await pulls.require_issue_stays_open(lane, None)
-
-    def show_place(place: int | None) -> None:
-        lane.history.report.place = place
-        lane.history.publish()
-
     change = Change(lane.history.head.commit, lane.spec.verify, lane.spec.timeout, through_hooks=True)
     admit = partial(lane.branches.require_all_reviewed, remote=False)
-    merged = await merge_in_turn(lane.proving, change, admit=admit, show_place=show_place)
+    merged = await merge_in_turn(lane.proving, change, admit=admit, show_place=lane.history.show_place)
     return Shipped(merged=merged)
 
 

@@ -100,8 +100,11 @@ class _Member:
         return verdict.merged
 
     async def _do(self, duty: Duty) -> None:
-        tip = await _tip(self.proving)
-        if isinstance(duty, Build):
+        repository = self.proving.site.repository
+        await recover(repository)
+        if await repository.contains(tip := await _tip(self.proving), self.ticket.commit):
+            self.queue.tell(self.ticket, Verdict(tip))  # Another change had it, or its merger was killed too soon.
+        elif isinstance(duty, Build):
             await self._build(tip)
         elif tip != duty.batch.onto:  # A person takes no turn, and may have committed.
             self.queue.discard(duty.batch)
@@ -115,9 +118,6 @@ class _Member:
     async def _build(self, tip: str) -> None:
         """Only this change's own trouble is raised. Another's leaves it out, to meet that again when it is first."""
         site, own = self.proving.site, self.ticket
-        await recover(site.repository)
-        if await site.repository.contains(tip, own.commit):  # Whoever merged it was killed before it could say so.
-            return self.queue.tell(own, Verdict(tip))
         if not await site.repository.contains(tip, own.admitted_on):
             await self.admit(tip)
         links, seen = [await self._link(own, tip)], {own.id}
@@ -131,7 +131,7 @@ class _Member:
                     break
                 links.append(await self._link(ticket, links[-1].merged))
         await site.hold(links[-1].merged)
-        return self.queue.begin(tip, links)
+        self.queue.begin(tip, links)
 
     async def _link(self, ticket: Ticket, onto: str) -> Link:
         site, change = replace(self.proving.site, branch=ticket.branch), self.change

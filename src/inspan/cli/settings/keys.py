@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 
-MAKE_RUNS = ("run", "ask", "audit", "lane start", "lane adopt", "memory distill")
+MAKE_RUNS = ("run", "ask", "audit", "lane start", "lane adopt", "backlog", "memory distill")
 READ_NONE = (
     "resume",
     "answer",
@@ -24,20 +23,21 @@ ONLY_LOOK = ("status", "wait", "logs", "lane show", "report", "doctor", "memory 
 """A mistake in a file must not keep anyone from seeing their runs, nor an agent's session from starting."""
 
 SANDBOX = ("sandbox", "allow-write", "allow-read", "env", "allow-host")
-_LANES = ("lane start", "lane adopt")
+LANES = ("lane start", "lane adopt", "backlog")
 _CLUSTER = ("run", "memory distill")
 SHARED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("worker", "concurrency", "max-launches", "max-cost", "max-tokens"), MAKE_RUNS),
     **dict.fromkeys(("max-time", "no-wait", "notify"), MAKE_RUNS),
     **dict.fromkeys(SANDBOX, MAKE_RUNS),
-    "verify": ("ask", "audit", *_LANES),
-    "reviewer": ("audit", *_LANES),
-    **dict.fromkeys(("setup", "copy", "base", "until", "github", "builder", "approve"), _LANES),
-    **dict.fromkeys(("rounds", "repairs"), _LANES),
-    **dict.fromkeys(("timeout", "checks-timeout", "checks-settle", "all-comments"), _LANES),
+    "verify": ("ask", "audit", *LANES),
+    "reviewer": ("audit", *LANES),
+    **dict.fromkeys(("setup", "copy", "base", "until", "github", "builder", "rounds", "repairs", "approve"), LANES),
+    **dict.fromkeys(("timeout", "checks-timeout", "checks-settle", "all-comments"), LANES),
     **dict.fromkeys(("temporal", "queue"), (*_CLUSTER, "host")),
     **dict.fromkeys(("blobs", "lost-after"), _CLUSTER),
-    **dict.fromkeys(("store", "semantic"), ("memory", "ui", "mcp")),
+    "store": ("memory", "ui", "mcp", "lane start", "backlog"),
+    "semantic": ("memory", "ui", "mcp"),
+    "daily-cost": ("backlog",),
     **dict.fromkeys(("focus", "top", "markdown", "sarif"), ("audit",)),
     **dict.fromkeys(("max-iterations", "lm", "sub-lm", "include", "read-only", "quiet", "verbose"), ("ask",)),
     **dict.fromkeys(("port", "no-open"), ("ui",)),
@@ -48,7 +48,7 @@ SHARED: dict[str, tuple[str, ...]] = {
 
 OF_ONE_CALL = frozenset(
     {"help", "id", "repo", "workspace", "issue", "pr", "handoff", "prompt", "resume", "undo", "list", "fresh"}
-    | {"task", "all", "digest", "as"}
+    | {"task", "label", "all", "digest", "as"}
 )
 """These say what a call is about, so they are never settings."""
 
@@ -77,10 +77,6 @@ HARMLESS = frozenset(
 )
 """A project may set these freely. A flag that is named nowhere here is the user's alone."""
 
-_AGENT = r"\s*(claude|codex|pi|opencode|gemini)(:\w[\w./:@\[\]-]*)?\s*"
-AGENT_CLIS = re.compile(rf"{_AGENT}(,{_AGENT})*", re.IGNORECASE)
-"""The workers that a project may name. `cmd:`, and any plugin, may run a program of the project's choosing."""
-
 
 def is_among(command: str, commands: Collection[str]) -> bool:
     """Whether `commands` has it, or its group."""
@@ -99,6 +95,8 @@ def idle(command: str, typed: Collection[str], settings: Collection[str]) -> set
         keys |= {"verify", "reviewer", "top"}
     if command in _CLUSTER and "temporal" not in present:
         keys |= {"blobs", "queue", "lost-after"}
+    if "daily-cost" in present:
+        keys.add("max-cost")
     if "pr" in typed:
         keys.add("base")
     if command == "ask":

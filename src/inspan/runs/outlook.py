@@ -27,7 +27,7 @@ def outlook(folder: Path, ledger: Ledger, settings: Settings, summary: Json, *, 
         "title": _first_line(headline.title),
         "project": headline.project or summary["workdir"],
         "result": headline.result,
-        "needs": [*map(asdict, _needs(ref_of(folder), summary, headline, alive=alive))],
+        "needs": [*map(asdict, _needs(folder, summary, headline, alive=alive))],
         "active": summary["ended"] or max(settings.created, ledger.last_event()),
     }
 
@@ -59,12 +59,12 @@ def _of_any_workflow(ledger: Ledger, settings: Settings) -> Headline:
     return Headline(title, f"{failed:,} of {counted} failed" if failed else counted if jobs else "")
 
 
-def _needs(ref: str, summary: Json, headline: Headline, *, alive: bool) -> list[Need]:
+def _needs(folder: Path, summary: Json, headline: Headline, *, alive: bool) -> list[Need]:
     """A run that a person has cancelled needs nothing, and nor does one that waits for a time or for another run."""
     state, blocker = summary["state"], summary["blocker"]
     if state == "cancelled":
         return []
-    needs = [Need(it["question"], _answer(ref, it), it["name"]) for it in summary["decisions"]]
+    needs = [Need(it["question"], _answer(folder, it), it["name"]) for it in summary["decisions"]]
     answers = {need.next for need in needs}
     needs += [need for need in headline.needs if need.next not in answers]
     if not blocker or blocker["kind"] == "decision" or (alive and (blocker["kind"] == "lock" or blocker.get("until"))):
@@ -74,9 +74,9 @@ def _needs(ref: str, summary: Json, headline: Headline, *, alive: bool) -> list[
     return [Need(blocker["message"], blocker["next"]), *needs]
 
 
-def _answer(ref: str, decision: Json) -> str:
+def _answer(folder: Path, decision: Json) -> str:
     example = "yes" if decision["schema"].get("type") == "boolean" else "VALUE"
-    return shlex.join(("inspan", "answer", ref, decision["name"], example))
+    return shlex.join(("inspan", "answer", ref_of(folder), decision["name"], example))
 
 
 def _first_line(text: str) -> str:

@@ -53,16 +53,15 @@ def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
     ledger.freeze()
     ending = ledger.get("ending")
     decisions = [decision for decision in ledger.open_decisions() if decision.answer is None]
-    resume = f"inspan resume {shlex.quote(ref_of(folder))}"
     if alive or lock.is_held(folder):
         blocker = ledger.get("stalled")
         state = "waiting" if blocker else "running"
     elif ending:
         state, blocker = ending["state"], ending["blocker"]
         if blocker and blocker["kind"] == "decision" and not decisions:
-            blocker = asdict(Blocker("answered", "its decisions are answered, and it has not been resumed", resume))
+            blocker = _until_resumed(folder, "answered", "its decisions are answered, and it has not been resumed")
     else:
-        state, blocker = "orphaned", asdict(Blocker("orphaned", "it is unfinished, and has no controller", resume))
+        state, blocker = "orphaned", _until_resumed(folder, "orphaned", "it is unfinished, and has no controller")
     return {
         "id": settings.id,
         "state": state,
@@ -79,6 +78,10 @@ def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
         "created": settings.created,
         "ended": ending["time"] if ending and state not in ("running", "orphaned") else None,
     }
+
+
+def _until_resumed(folder: Path, kind: str, message: str) -> Json:
+    return asdict(Blocker(kind, message, f"inspan resume {shlex.quote(ref_of(folder))}"))
 
 
 def _sandbox(settings: Settings) -> Json:

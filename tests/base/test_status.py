@@ -49,7 +49,7 @@ def test_status_leads_with_each_need_whole_and_can_be_narrowed(cli, flow, tmp_pa
 
     needs, table = cli("status").out.split("RUN  ")
     assert needs.startswith("Needs you") and "fine" not in needs and "\x1b" not in needs + table
-    assert f"{'long ' * 100}\n    its last line\n    next: make mend" in needs
+    assert f"{'long ' * 100}\n      its last line\n    next: make mend" in needs
     assert "Ship?\n    next: inspan answer other 'ship it' yes" in needs
     assert re.search(
         r"^fine +done +\S+( \d+s)? +\$0\.50 +project +flow.py:main end=well +1 of 2 jobs failed$", table, re.M

@@ -11,7 +11,7 @@ _SHOWN_REPAIRS = 6
 
 def _headline(report: Json | None, args: Json, run_state: str) -> Headline:
     title = f"Audit of {', '.join(args.get('paths') or ['the project'])}"
-    return Headline(title, headline(cast(Report, report)).lower(), report["workspace"]) if report else Headline(title)
+    return Headline(title, headline(cast(Report, report)), report["workspace"]) if report else Headline(title)
 
 
 def _stages(report: Json, args: Json, run_state: str) -> Stages:

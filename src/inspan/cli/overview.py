@@ -40,7 +40,9 @@ def show_all(*, here: bool, since: float | None, as_json: bool) -> None:
 
 
 def need_in_words(need: Json) -> str:
-    return ": ".join(filter(None, (one_line(need["subject"]), need["message"].rstrip()))) + f"\nnext: {need['next']}"
+    """Further lines are indented, so that none of a worker's can pass for the command."""
+    message = need["message"].rstrip().replace("\n", "\n  ")
+    return ": ".join(filter(None, (one_line(need["subject"]), message))) + f"\nnext: {need['next']}"
 
 
 def _overview(run: runs.StoredRun) -> Json:

@@ -69,9 +69,8 @@ def _needs(folder: Path, summary: Json, headline: Headline, *, alive: bool) -> l
     needs += [need for need in headline.needs if need.next not in answers]
     if not blocker or blocker["kind"] == "decision" or (alive and (blocker["kind"] == "lock" or blocker.get("until"))):
         return needs
-    if (state == "failed" and headline.needs) or any(blocker["message"] in need.message for need in needs):
-        return needs
-    return [Need(blocker["message"], blocker["next"]), *needs]
+    restates_a_part = any(need.message in blocker["message"] for need in headline.needs)
+    return needs if restates_a_part else [Need(blocker["message"], blocker["next"]), *needs]
 
 
 def _answer(folder: Path, decision: Json) -> str:

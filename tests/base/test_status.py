@@ -10,6 +10,7 @@ from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from released import thaw
 from support import ROOT, wait_until
 
 FLOW = """
@@ -63,6 +64,17 @@ def test_status_leads_with_each_need_whole_and_can_be_narrowed(cli, flow, tmp_pa
     narrowed = cli("status", "--here", "--since", "12h").out
     assert narrowed.startswith("RUN") and "Total: 1 run " in narrowed and "1 older run needs you" in narrowed
     assert "is not a time" in cli("status", "--since", "yesterday", code=64).err
+
+
+def test_each_shipped_workflow_gives_a_title_and_a_result_even_for_a_released_run(cli):
+    places = {"state": cli.home, "project": cli.cwd, "repo": cli.cwd, "host": "elsewhere:"}
+    for package, part, name in (("ask", "", ""), ("audit", "", ""), ("lane", "runs", ""), ("memory", "run", "distill")):
+        thaw(ROOT / "tests" / package / "released/0.1" / part, cli.home / "runs" / name, places)
+    listed = {run["title"]: run["result"] for run in cli("status", "--here", "--json").json["runs"]}
+    assert listed["Edit a.txt."] == "interrupted; 1 file changed"
+    assert listed["Add the feature"] == "stopped at approve"
+    assert next(listed[title] for title in listed if title.startswith("Audit of")).startswith("2 findings, 1 repaired")
+    assert "Distil one.jsonl" in listed
 
 
 @pytest.mark.full

@@ -90,6 +90,7 @@ def test_no_unmerged_code_of_a_confined_lane_is_run_by_one_with_more_rights(lane
     lanes.make("a")
     lanes.make("b")
     lanes.make("c", "--sandbox", "--allow-write", lanes.log.parent)
+    assert runs.find("c").overview()["result"] == "branch only: inspan/c"
     project.commit({"moved": ""})
     a = lanes.join("a", 1)
     lanes.verified(1)
@@ -98,3 +99,4 @@ def test_no_unmerged_code_of_a_confined_lane_is_run_by_one_with_more_rights(lane
     for process in (a, *others):
         project.cli.finish(process)
     assert lanes.verified() == ["a: a", "b: a b", "c: a b c"]
+    assert runs.find("c").overview()["result"] == f"merged into main at {project.tip():.12}"

@@ -77,8 +77,8 @@ class Project:
         vars(other).update(vars(self), path=shutil.copytree(self.path, self.path.with_name(name), symlinks=True))
         return other
 
-    async def move(self):
-        return await fast_forward(Repository(self.path, self.path / ".git"), "main", self.old, self.new)
+    async def move(self, **options):
+        return await fast_forward(Repository(self.path, self.path / ".git"), "main", self.old, self.new, **options)
 
     def files(self):
         found = folders.state(self.path).items()
@@ -226,3 +226,12 @@ async def test_a_linked_checkout_follows_and_a_deleted_one_is_no_obstacle(projec
     shutil.rmtree(linked)
     assert await project.move()
     project.assert_at(project.new, OLD)
+
+
+async def test_a_move_can_be_called_off_when_its_files_are_ready(project):
+    def wanted():
+        assert any(project.path.glob(".git/inspan-*"))
+        return False
+
+    assert await project.commits().move(wanted=wanted) is False
+    project.assert_at(project.old, OLD)

@@ -13,7 +13,7 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -35,15 +35,18 @@ _WATCH_AGAIN = ("--no-skip-worktree", "--no-assume-unchanged")
 _UNFINISHED = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert", "rebase-apply": "am"}
 
 
-async def fast_forward(repository: Repository, branch: str, old: str, new: str) -> bool:
-    """Move `branch` from `old` to `new`, with the files of its checkout if it has one. False if it is not at `old`.
+async def fast_forward(
+    repository: Repository, branch: str, old: str, new: str, *, wanted: Callable[[], bool] = lambda: True
+) -> bool:
+    """Move `branch` from `old` to `new`, with the files of its checkout if it has one.
 
+    False if it is not at `old`, or if the move is no longer `wanted` when all is ready for it.
     Raises `MergeRefused` if a person's work is in the way, and `GitError` for a fault. Nothing has changed then.
     """
     try:
         async with _only_mover(repository):
             await _recover(repository)
-            return await _Move(repository, branch, old, new).make()
+            return await _Move(repository, branch, old, new, wanted).make()
     except (GitError, OSError) as error:
         advice = "\nThe disk seems to be full; free some space." if _NO_SPACE.search(str(error)) else ""
         raise GitError(f"{branch} was not moved, and no file was changed: {error}{advice}") from None
@@ -64,12 +67,17 @@ async def checkout_with(repository: Repository, branch: str) -> Path | None:
     return checkout if checkout and (checkout / ".git").exists() else None
 
 
+class _Unwanted(Exception):
+    pass
+
+
 @dataclass(frozen=True)
 class _Move:
     repository: Repository
     branch: str
     old: str
     new: str
+    wanted: Callable[[], bool]
 
     async def make(self) -> bool:
         for pause in _PAUSES:
@@ -78,6 +86,8 @@ class _Move:
             try:
                 await (self._with_files(checkout) if checkout else self._alone())
                 return True
+            except _Unwanted:
+                return False
             except (Busy, MergeRefused, GitError, OSError) as error:
                 # What looks like an obstacle may be a commit, or a switch of branch, at the last moment.
                 if await self.repository.tip(self.branch) != self.old:
@@ -164,6 +174,8 @@ class _Move:
         with start_git(*command, cwd=cwd, env=environment(hooks=True), stderr=subprocess.STDOUT) as transaction:
             self._ask(transaction, f"start\nupdate {ref} {self.new} {tip}\n", "prepare")
             self._refuse_a_rebase(ref)
+            if tip == self.old and not self.wanted():
+                raise _Unwanted
             if not swap:
                 self._ask(transaction, "", "commit")
                 return

@@ -156,11 +156,13 @@ class _Member:
 
     async def _land(self, batch: Batch, links: Sequence[Link]) -> None:
         run, site, merged = self.proving.run, self.proving.site, links[-1].merged
+
+        def none_has_left() -> bool:
+            return {link.ticket.id for link in links} <= self.queue.look().waiting.keys()
+
         try:
             async with run.lock(site.repository.lock_name("merge")):
-                if self.queue.look().duties.get(self.ticket.id) != Land(batch, tuple(links)):
-                    return  # One of them was cancelled during the wait for that lock.
-                if not await fast_forward(site.repository, site.base, batch.onto, merged):
+                if not await fast_forward(site.repository, site.base, batch.onto, merged, wanted=none_has_left):
                     return
         except MergeRefused as refusal:
             for link in await self._touching(refusal.files, batch.onto, links) or links:

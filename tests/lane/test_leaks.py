@@ -34,12 +34,11 @@ def test_a_hook_that_goes_by_its_own_path_stays_in_the_lane_and_a_wanted_lockfil
     assert (project.git("status", "--short"), (tmp_path / "told").read_text()) == ("", "\n")
 
 
-def test_a_round_that_was_failed_for_a_secret_does_not_ship_under_a_persons_fix(project):
-    project.play({"review-1/*": fail("It has the password.")})
+def test_a_rejected_round_does_not_ship_under_a_persons_fix(project):
+    project.play({"review-1/*": fail("It names a customer.")})
     rejected = project.start("Task", "--rounds", "1", "--until", "merge", code=1)["value"]["head"]
     project.commit_on("inspan/one", {"feature.txt": "good, and clean\n"})
-    blocker = project.resume(code=3)["blocker"]
-    project.follow(f"{re.findall('`(git [^`]+)`', blocker['message'])[-1]} && {blocker['next']}")
+    project.follow(project.resume(code=3)["blocker"]["next"])
     assert rejected not in project.git("rev-list", "main") and "clean" in project.git("show", "main:feature.txt")
 
 

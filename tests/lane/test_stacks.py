@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from lane.project import PASS
+from support import wait_until
 
 from inspan.testing import Act
 
@@ -22,18 +23,19 @@ async def stack(run):
 """
 
 
-@pytest.fixture
-def stack(project, tmp_path):
+def command(project, **lanes):
     """Runs the lanes in the order given, or goes on with them under new options."""
+    flow = project.path.parent / "flow.py"
+    flow.write_text(FLOW)
+    flow.with_name("lanes.json").write_text(json.dumps(lanes))
+    return "run", f"{flow}:stack", "--id", "s", "--worker", project.worker.name, "--json"
 
-    def run(code=0, **lanes):
-        (tmp_path / "flow.py").write_text(FLOW)
-        (tmp_path / "lanes.json").write_text(json.dumps(lanes))
-        words = ("run", f"{tmp_path}/flow.py:stack", "--id", "s", "--worker", project.worker.name, "--json")
-        status = project.cli(*words, code=code).json
-        return status["blocker"] if code else status["value"]
 
-    return run
+@pytest.fixture
+def stack(project):
+    return lambda code=0, **lanes: project.cli(*command(project, **lanes), code=code).json[
+        "blocker" if code else "value"
+    ]
 
 
 def play(project, **edits):
@@ -90,3 +92,14 @@ def test_stacked_pull_requests_are_turned_to_the_base_and_merged_in_order(projec
         "Begin",
     ]
     assert len(project.worker.launches) == 6
+
+
+@pytest.mark.full
+def test_cancel_withdraws_a_killed_lane_of_a_users_workflow_from_githubs_queue(project, github):
+    github.rules = {"merge_queue": {"merge_method": "SQUASH"}}
+    play(project, a=[{"a": "a"}])
+    controller = project.cli.start(*command(project, a={"until": "merge", "github": True}))
+    wait_until(lambda: github.queue or controller.poll() is not None)
+    project.cli.kill(controller)
+    project.cli("cancel", "s")
+    assert (github.count("Enqueue"), github.queue) == (1, [])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from dataclasses import dataclass
 from typing import NoReturn
@@ -14,10 +13,9 @@ from inspan.lane.history import History
 from inspan.lane.plan import Plan
 from inspan.lane.report import Origin, Revision
 from inspan.lane.screening import screen
+from inspan.lane.screening.rounds import leaving_traces
 from inspan.lane.stack import Stack
 from inspan.workspace.checkouts.working import Working
-
-_OF_A_SECRET = re.compile(r"passw|secret|credential|\btokens?\b|(api|private|access)[ _-]?key", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,7 @@ class Branches:
 
     async def require_all_reviewed(self, onto: str, *, remote: bool) -> None:
         """Reviewers saw the diff from a commit of the base. If `onto` lacks it, the head brings more than that."""
-        await self._require_no_rejected_secret()
+        await self._require_no_rejected_round()
         since = self._history.head.since
         if self.stack.is_floor(since) or await self.repository.contains(onto, since):
             return
@@ -129,22 +127,21 @@ class Branches:
         self._history.publish()
         return shlex.join(("git", "-C", str(self._working.checkout.path), *args))
 
-    async def _require_no_rejected_secret(self) -> None:
-        """A person's commits are never rewritten, so a round that they have built on ships under them."""
+    async def _require_no_rejected_round(self) -> None:
+        """A person's commits are never rewritten, so a round that they have built on would ship under them."""
         head = self._history.head
-        for it in self._history.report.revisions:
-            findings = [finding for review in it.reviews if review.verdict == "fail" for finding in review.findings]
-            is_ours = it.origin == "built" and it.commit not in {head.commit, *self.tips.values()}
-            if is_ours and any(map(_OF_A_SECRET.search, findings)):
-                added = await self.repository.git("rev-list", head.commit, f"^{head.since}", "--")
-                if it.commit in added.split():
-                    reset = await self.by_hand("reset", "--soft", head.since)
-                    squash = f"{reset} && {await self.by_hand('commit', '--reuse-message', it.commit)}"
-                    await self._run.block(
-                        "history",
-                        f"{self.own} has {it.commit:.12} in its history, which a review failed for a secret.\n"
-                        f"Make one commit of the branch by `{squash}`",
-                    )
+        if not (rejected := [it for it in leaving_traces(self._history.report) if it not in self.tips.values()]):
+            return
+        added = (await self.repository.git("rev-list", head.commit, f"^{head.since}", "--")).split()
+        if commit := next((it for it in rejected if it in added), None):
+            reset = await self.by_hand("reset", "--soft", head.since)
+            squash = f"{reset} && {await self.by_hand('commit', '--reuse-message', commit)}"
+            await self._run.block(
+                "history",
+                f"{self.own} has {commit:.12} in its history, which a review failed, with lines that were then taken "
+                f"out.\nSo that they do not ship, make one commit of the branch by `{squash}`",
+                f"{squash} && {self._run.command('resume')}",
+            )
 
     async def _fail_as_emptied(self, where: str, tip: str) -> NoReturn:
         branch, head = self.own if where == "own" else self.remote_branch, self._history.head.commit

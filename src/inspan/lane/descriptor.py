@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from inspan.lane.github.queue import withdraw_all
-from inspan.lane.spec import adopts, uses_github
-from inspan.lane.stored import FLOW, remove_checkouts_of, spec_from
+from inspan.lane.spec import FLOW, adopts, uses_github
+from inspan.lane.stored import remove_checkouts_of, spec_from
 from inspan.runs.shipped import Descriptor, Headline, Json, Stages
 
 _SHOWN_HANDOFF_FILES = 20

@@ -14,6 +14,8 @@ from inspan.lane.github.queue import Ticket
 from inspan.lane.github.signals import Stop, Wait, objection
 from inspan.lane.pull_watch import Watch
 from inspan.lane.shipment import Shipment
+from inspan.lane.spec import FLOW
+from inspan.runs.shipped import leave_going
 
 
 async def see_through(lane: Shipment, watch: Watch, *, joining: Pull | None = None) -> None:
@@ -21,6 +23,7 @@ async def see_through(lane: Shipment, watch: Watch, *, joining: Pull | None = No
     ticket = Ticket(await lane.branches.github.gh(), watch.number, lane.run.folder)
     try:
         if joining:
+            leave_going(lane.run.folder, FLOW)
             await ticket.join(joining)
         stop = await _follow(lane, watch, ticket)
     finally:

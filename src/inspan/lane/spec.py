@@ -11,6 +11,9 @@ from typing import Literal, TypeAlias, get_args
 
 from inspan import BadCall, Fallback, Worker, parse_worker
 
+FLOW = "inspan.lane:lane"
+"""The address of a stored lane's workflow."""
+
 Until: TypeAlias = Literal["commit", "pr", "merge"]
 REACH: tuple[Until, ...] = get_args(Until)
 

@@ -14,14 +14,12 @@ from typing import Any
 from inspan import BadCall, Fallback, InspanError, Run, Worker, open_run, runs
 from inspan.lane.flow import run_lane
 from inspan.lane.github import GitHub, GitHubError
-from inspan.lane.github.queue import withdraw_all
 from inspan.lane.report import VERSION, Report
-from inspan.lane.spec import Lane, Until, as_worker, exceeds, uses_github
+from inspan.lane.spec import FLOW, Lane, Until, as_worker, exceeds, uses_github
 from inspan.lane.trial import try_commands
 from inspan.workspace import Repository
 from inspan.workspace.worktrees import remove_checkouts
 
-FLOW = "inspan.lane:lane"
 _POLL = 0.1
 
 
@@ -143,7 +141,6 @@ def wait_until_tried(run: runs.StoredRun) -> None:
 
 async def remove_checkouts_of(folder: Path) -> list[str]:
     """Before `rm`. A branch with nothing on it goes too. Returns a line for each place where work is kept."""
-    await withdraw_all(folder)
     run, repository = runs.find(folder), None
     with suppress(InspanError):  # The repository may have gone first.
         repository = await Repository.open(Path(run.settings.args["repo"]))

@@ -13,7 +13,7 @@ from inspan.core.store import database
 from inspan.runs import lock
 from inspan.runs.places import OWN_ENTRIES, ref_of, runs_folder
 from inspan.runs.settings import opened
-from inspan.runs.shipped import descriptor_of
+from inspan.runs.shipped import PARTS, descriptor_of, take_back
 from inspan.runs.status import launch_state
 
 
@@ -26,8 +26,9 @@ def remove(folder: Path) -> list[str]:
                 ref = ref_of(folder)
                 raise BadCall(f"run {ref} may have workers at work; stop them first: inspan cancel {ref}")
         # In a thread, since the caller may have an event loop of its own.
+        start_thread(asyncio.run, take_back(folder, shipped.address if shipped else None)).result()
         kept = start_thread(asyncio.run, shipped.removing(folder)).result() if shipped and shipped.removing else []
-        patterns = ("*",) if folder.parent == runs_folder() else (*OWN_ENTRIES, lock.FILE, f"{database.FILE}*")
+        patterns = ("*",) if folder.parent == runs_folder() else (*OWN_ENTRIES, PARTS, lock.FILE, f"{database.FILE}*")
         entries = [entry for pattern in patterns for entry in folder.glob(pattern)]
         # The ledger goes last, so that a removal that fails half way can be repeated.
         for entry in sorted(entries, key=lambda entry: entry.name.startswith(database.FILE)):

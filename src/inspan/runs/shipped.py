@@ -11,6 +11,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeAlias
 
+PARTS = "shipped-parts"
+
 Json: TypeAlias = Mapping[str, Any]
 Stages: TypeAlias = list[tuple[str, str]]
 """Names and states, in order. The stage that the run is at has the run's own state."""
@@ -67,6 +69,19 @@ class Descriptor:
 
 
 @cache
+def leave_going(folder: Path, address: str) -> None:
+    """Have that workflow's `cancelled` called for the run in `folder`, in which it is only a part of another."""
+    (folder / PARTS).mkdir(exist_ok=True)
+    (folder / PARTS / address).touch()
+
+
+async def take_back(folder: Path, flow: str | None) -> None:
+    """Call `cancelled` of the run's workflow, and of each that has left something going from inside it."""
+    for address in {flow, *(file.name for file in (folder / PARTS).glob("*"))}:
+        if (shipped := descriptor_of(address)) and shipped.cancelled:
+            await shipped.cancelled(folder)
+
+
 def descriptor_of(address: str | None) -> Descriptor | None:
     """Found by a run's address, never by its value, which a user's workflow can shape at will. Loads no other."""
     package = re.fullmatch(r"(inspan\.\w+):\w+", address or "")

@@ -26,7 +26,7 @@ from inspan.runs.options import Options
 from inspan.runs.places import ref_of
 from inspan.runs.removal import remove
 from inspan.runs.settings import Settings, opened, save_settings, with_options
-from inspan.runs.shipped import descriptor_of
+from inspan.runs.shipped import take_back
 from inspan.runs.status import Json
 
 _POLL = 0.05
@@ -215,8 +215,7 @@ class StoredRun:
         while True:
             with suppress(RunBusy):
                 await passes.cancel(self.folder, take_over=take_over)
-                if (shipped := descriptor_of(self.settings.flow)) and shipped.cancelled:
-                    await shipped.cancelled(self.folder)
+                await take_back(self.folder, self.settings.flow)
                 return
             with opened(self.folder) as (ledger, _):
                 if not ledger.get("cancel"):

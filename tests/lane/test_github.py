@@ -105,13 +105,17 @@ def test_a_push_just_before_the_merge_is_reviewed_first(project, github):
     assert github.git("rev-parse", "main^2") == report["head"] == project.tip("feature")
 
 
-def test_a_moved_base_is_verified_again(project, github):
-    project.start("Task", "--until", "pr", "--repairs", "0", verify="! test -e poison")
+def test_a_moved_base_is_verified_again_and_a_broken_one_is_not_the_builders_fault(project, github):
+    project.start("Task", "--until", "pr", verify="! test -e poison")
     project.push("main", {"poison": ""})
-    assert project.allow("--until", "merge", code=3)["blocker"]["kind"] == "verify"
+    blocker = project.allow("--until", "merge", code=3)["blocker"]
+    assert blocker["kind"] == "verify" and "fails without this change too" in blocker["message"]
+    assert (github.count("PullRequestMerge"), len(project.worker.launches)) == (0, 2)
+
+    project.git("rm", "poison")
     project.push("main", {"feature.txt": "other"})
-    assert project.resume(code=3)["blocker"]["kind"] == "conflict"
-    assert github.count("PullRequestMerge") == 0
+    report = project.resume()["value"]
+    assert (report["revisions"][1]["repair"]["kind"], github.git("show", "main:feature.txt")) == ("conflict", "good")
 
 
 def test_a_pull_request_carries_nothing_unreviewed_and_overwrites_nothing(project, github):

@@ -44,7 +44,8 @@ def test_a_resume_takes_up_comments_checks_and_a_conflict_once_each(project, git
     heads.append(project.resume()["value"]["head"])
     builder = last_prompts(project)[0]
     assert "chatter\nFAILED test_cart with [REDACTED]\n##[error]" in builder and len(builder) < 10_000
-    assert not any(text in builder for text in ("deploy", "A typo.", "Post job"))
+    assert not any(text in builder for text in ("deploy", "Post job"))
+    assert "A typo." in builder.partition("</task>")[0] and builder.count("A typo.") == 1
     assert "red on main too: deploy (error)" in project.cli("resume", "one").err
 
     base = project.push("main", {"feature.txt": "other\n"})

@@ -15,6 +15,7 @@ build-1:*) echo good > feature.txt; echo ours > README; echo ours > doomed.txt;;
 esac"""
 
 
+@pytest.mark.full
 def test_a_conflict_goes_back_to_the_builder_and_no_marker_ships(project):
     project.commit({"doomed.txt": "old"})
     project.start("Task", "--rounds", "1", "--builder", project.script("builder", CARELESS))
@@ -38,6 +39,7 @@ def test_a_conflict_goes_back_to_the_builder_and_no_marker_ships(project):
     assert (project.git("for-each-ref", "--format=%(refname)"), project.worktrees()) == ("refs/heads/main", [])
 
 
+@pytest.mark.full
 def test_repairs_have_a_bound_of_their_own_and_outlast_a_kill(project):
     verify = "grep -q good feature.txt && { ! test -e api || grep -q v2 feature.txt || { echo It needs v2; false; }; }"
     adapt = Act(edits={"feature.txt": "good v2\n"}, hold=True)
@@ -59,6 +61,7 @@ def test_repairs_have_a_bound_of_their_own_and_outlast_a_kill(project):
     assert "for      verify: main has moved" in project.cli("lane", "show", "one").out
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("way", ["by hand", "by one more repair"])
 def test_a_builder_that_cannot_mend_a_conflict_leaves_it_to_a_person(project, way):
     project.play({"build-2": [*[Act(edits={"notes.txt": "x"})] * 3, BUILD]})

@@ -48,6 +48,7 @@ def changed(report):
     return [line.removeprefix("+++ b/") for line in diff.splitlines() if line.startswith("+++")]
 
 
+@pytest.mark.full
 def test_a_lane_stands_on_several_and_ships_no_further_than_they(project, stack):
     play(project, a=[{"a": "a"}], b=[{"b": "b"}], c=[{"a": "c"}], d=[{"d": "d"}], e=[{"a": "a and c"}])
     lanes = {"a": {}, "b": {}, "c": {}, "d": {"after": "ab", "context": "Use tabs."}, "e": {"after": "ac"}}

@@ -11,6 +11,7 @@ def tell(project, text, code=0):
     return project.cli("tell", "one", text, "--now", code=code)
 
 
+@pytest.mark.full
 def test_a_message_joins_the_task_at_each_stage_and_voids_what_was_judged(project):
     builds = {f"build-{n}": Act(edits={"feature.txt": f"good {n}\n"}) for n in range(1, 6)}
     builds["build-1"] = [Act(edits={"begun.txt": "x"}, hold=True), builds["build-1"]]
@@ -33,7 +34,7 @@ def test_a_message_joins_the_task_at_each_stage_and_voids_what_was_judged(projec
 
     report = project.cli("answer", "one", "approve-5", "yes", "--json").json["value"]
     texts = [message["text"] for revision in report["revisions"] for message in revision["messages"]]
-    assert len(texts) == 5
+    assert (len(texts), report["revisions"][3]["refused"]) == (5, "Not on a Friday.")
     for launch in project.worker.launches[-2:]:
         assert [launch.prompt.count(text) for text in texts] == [1] * 5
     assert project.git("log", "--format=%s").split() == ["Task", "Begin"]

@@ -14,6 +14,7 @@ from inspan.lane.plan import Plan
 from inspan.lane.report import Origin, Revision
 from inspan.lane.screening import screen
 from inspan.lane.screening.rounds import leaving_traces
+from inspan.lane.spec import REACH, Until
 from inspan.lane.stack import Stack
 from inspan.workspace.checkouts.working import Working
 
@@ -89,12 +90,14 @@ class Branches:
         return None
 
     async def published(self) -> set[str]:
-        """The commits that others may have, from a remote or from an adopted branch."""
+        """The commits that others may have, from a remote, from an adopted branch or from the base."""
         report = self._history.report
         may_have_pushed = report.until == "pr" or (report.until == "merge" and self._plan.remote_base)
         # A push may have arrived with no pull request on record.
         watched = {*self.tips, *["remote"] * may_have_pushed}
-        return {*self.tips.values(), *filter(None, [await self._tip(where) for where in watched])}
+        tips = [await self._tip(where) for where in watched]
+        merged = report.head and await self.repository.contains(await self.base_tip(), report.head)
+        return {*self.tips.values(), *filter(None, [*tips, report.head if merged else None])}
 
     async def require_all_reviewed(self, onto: str, *, remote: bool) -> None:
         """Reviewers saw the diff from a commit of the base. If `onto` lacks it, the head brings more than that."""
@@ -109,6 +112,17 @@ class Branches:
             f"{self.own} is built on commits that {base} lacks, and would ship them unreviewed.\n"
             f"{'Push them' if remote else 'Put them back'} first, or drop them by `{rebase}`",
         )
+
+    async def require_those_below_at(self, stage: Until) -> None:
+        """Or shipping this lane would take their work further than it may go."""
+        behind = [
+            it.branch
+            for it in await self.stack.under(self._history.head.commit)
+            if REACH.index(it.shipped or "commit") < REACH.index(stage)
+            and not await self.repository.contains(await self.base_tip(), it.revisions[-1].commit)
+        ]
+        if behind:
+            await self._run.block("base", f"{self.own} is stacked on {', '.join(behind)}; allow that until {stage} first")
 
     async def restore_own(self) -> None:
         """If it was deleted."""

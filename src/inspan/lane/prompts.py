@@ -92,6 +92,7 @@ _STILL_OPEN = """ Mend these earlier findings too, unless the message overrules 
 {findings}
 </findings>"""
 _ADDED = "The person who set the task later added this. Where the two differ, this holds:\n\n{text}"
+_COMMENTED = "In a review of the change, which adds to the task, {text}"
 
 _REVIEW = """\
 Review a change that was made for the task below.
@@ -125,7 +126,7 @@ where they should fail. The change:
 """
 _REPAIRED = """\
 The change was last sent back to its builder for the following. Check that each is dealt with, or answered in the \
-handoff. What a reviewer of its pull request asked for counts as part of the task.
+handoff, and that no test or check was weakened for it.
 
 <findings>
 {findings}
@@ -219,7 +220,10 @@ def _background(context: str) -> str:
 
 
 def _task(report: Report) -> str:
-    added = (_ADDED.format(text=message.text) for it in report.revisions for message in it.messages)
+    added = []
+    for it in report.revisions:
+        added += [_COMMENTED.format(text=text) for text in (it.repair.comments if it.repair else ())]
+        added += [_ADDED.format(text=message.text) for message in it.messages]
     return "\n\n".join(filter(None, (report.task, report.comments, *added)))
 
 

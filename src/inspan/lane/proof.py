@@ -42,6 +42,16 @@ class Prover:
             report.trial = await self.run.step("trial", tried, base, *self._commands)
             self.history.publish()
 
+    async def breaks(self, base: str) -> str | None:
+        """How verify fails on that commit of the base alone, if it passed on the base that the lane began with."""
+        tried = self.history.report.trial
+        if not (tried and tried.passed and trial.is_current(tried, self.spec)):
+            return None
+        try:
+            return (await self._verify(base)).failure
+        except (SetupFailed, SubmoduleError) as error:
+            return str(error)
+
     async def verify_head(self) -> list[str]:
         """Unless its build has proved it with these commands. Returns a failure, or screening's, as a finding."""
         head = self.history.head

@@ -49,10 +49,11 @@ async def take_up(lane: Shipment, signals: Signals) -> Stop | None:
     remarks = [it for it in signals.remarks if it.name not in answered][:_MAX_REMARKS]
     own, inherited = await _blame(lane, pull, red_checks(signals))
     if remarks or own:
-        findings = [*await _evidence(lane, own, pull.head), *(it.text for it in remarks)]
+        comments = [it.text for it in remarks]
+        findings = [*await _evidence(lane, own, pull.head), *comments]
         answers = [*(_name(pull, it) for it in own), *(it.name for it in remarks)]
         merge = await lane.branches.moved_base() if own else []  # GitHub checks it as merged with its base.
-        repair = Repair("checks" if own else "comments", findings, merge, answers=answers)
+        repair = Repair("checks" if own else "comments", findings, merge, comments=comments, answers=answers)
         red = f"has a check that is red: {told_of(own)}; run it again, or push a fix"
         asked = f"has comments that no build has answered; resolve or hide those that need none. See {pull.url}"
         raise Setback(repair, f"pull request #{pull.number} {red if own else asked}")

@@ -68,6 +68,8 @@ class Repair:
     """The commits that code merges into the builder's files first."""
     instead_of: str | None = None
     """The commit of a lane below that they replace."""
+    comments: list[str] = field(default_factory=list)
+    """Those of the findings that people wrote on the pull request. They join the task."""
     answers: list[str] = field(default_factory=list)
     """Names the comments and the checks, so that each goes to a builder once."""
     uses: int = 1

@@ -12,6 +12,7 @@ from inspan import JobFailed, Message, Run, runs
 from inspan._secrets import start_of
 from inspan.lane.branches import Branches, Moved
 from inspan.lane.history import History
+from inspan.lane.proof import Prover
 from inspan.lane.report import Repair, Revision, Setback
 from inspan.lane.spec import Lane, may_build
 from inspan.lane.steps import Steps
@@ -28,6 +29,7 @@ class SendingBack:
     history: History
     steps: Steps
     branches: Branches
+    prover: Prover
 
     async def for_findings(self, findings: list[str]) -> Sequel:
         """A repair that does not pass is followed by another repair, and uses no round."""
@@ -90,6 +92,9 @@ class SendingBack:
             await self.branches.require_all_reviewed(repair.merge[0], remote=bool(history.report.pr))
         if not may_build(spec) or history.repairs >= spec.repairs:
             await self._leave_to_a_person(setback, history.repairs)
+        if repair.kind == "verify" and (failure := await self.prover.breaks(repair.merge[0])):
+            base = history.report.base
+            await self.run.block("verify", f"{base} has moved, and fails without this change too; mend it. {failure}")
         self.run.say(f"repair {history.repairs + 1} of {spec.repairs}: {setback.why.splitlines()[0]}")
 
     async def _leave_to_a_person(self, setback: Setback, used: int) -> NoReturn:

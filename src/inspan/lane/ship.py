@@ -10,10 +10,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 from inspan import Told
-from inspan.lane import migration, pull_feedback, pull_merge, pull_queue, pulls
+from inspan.lane import pull_feedback, pull_merge, pull_queue, pulls
+from inspan.lane.approval import Approval
 from inspan.lane.branches import Moved
 from inspan.lane.report import PullRequest
 from inspan.lane.shipment import Shipment
@@ -32,14 +32,26 @@ class Shipped:
 
 
 async def ship(lane: Shipment, steps: Steps) -> Moved | None:
-    """None once the head is shipped."""
+    """None once the head is shipped. Raises `Setback`, and `Told` unless the message comes too late."""
+    approval, report = Approval(lane), lane.history.report
+    try:
+        return await _ship(lane, steps, approval)
+    except Told:
+        approval.recall_refusal()
+        report.merged = await steps.explaining(_call_off_the_merge(lane))
+        if not report.merged:
+            raise
+        lane.history.head.approved |= approval.given
+        return None
+
+
+async def _ship(lane: Shipment, steps: Steps, approval: Approval) -> Moved | None:
     spec, report = lane.spec, lane.history.report
     stages: dict[Until, Callable[[Shipment], Awaitable[Shipped]]] = {"commit": _leave_on_branch}
     if uses_github(spec) and spec.until != "commit":
         stages["pr"] = _open_pull_request
     if spec.until == "merge":
         stages["merge"] = _merge_pull_request if uses_github(spec) else _merge_locally
-    approval = _Approval(lane)
     await steps.explaining(lane.branches.stack.require_current(lane.history.head.commit))
     for stage, act in stages.items():
         lane.history.enter(stage)
@@ -57,39 +69,13 @@ async def ship(lane: Shipment, steps: Steps) -> Moved | None:
     return shipped.moved
 
 
-class _Approval:
-    """Asks at most once in a pass, and only when a stage is about to act."""
-
-    def __init__(self, lane: Shipment) -> None:
-        self._lane = lane
-        self.given = False
-
-    async def ask(self) -> None:
-        lane, head = self._lane, self._lane.history.head
-        name = "approve" if lane.history.number == 1 else f"approve-{lane.history.number}"
-        action = {"commit": "Accept {}", "pr": "Open a pull request with {}", "merge": "Merge {}"}[lane.spec.until]
-        question = f"{action.format(head.commit[:12])} for {lane.plan.base}? {lane.plan.title} ({head.stat})"
-        lane.history.enter("approve")
-        texts = {} if migration.was_asked_before(lane.run, lane.history.number) else await pulls.texts_to_publish(lane)
-        show: dict[str, str | Path] = {"commit": head.commit, "change.diff": head.diff_file, **texts}
-        if not await lane.run.decide(name, question, show=show):
-            again = lane.run.command("resume", "--redo", lane.run.prefix + name)
-            head.refused = lane.run.reason(name)
-            refusal = f"commit {head.commit:.12} was not approved{head.refused and f' ({head.refused})'}"
-            hint = "To have it changed, say how by `inspan tell`"
-            lane.history.fail(f"{refusal}; it stays on {lane.branches.own}. {hint}", again)
-        self.given = True
-
-
 async def _ship_stage(
-    lane: Shipment, steps: Steps, stage: Until, act: Callable[[Shipment], Awaitable[Shipped]], approval: _Approval
+    lane: Shipment, steps: Steps, stage: Until, act: Callable[[Shipment], Awaitable[Shipped]], approval: Approval
 ) -> Shipped:
     asks = lane.spec.approve and (stage != "commit" or lane.spec.until == "commit")
 
     async def shipped() -> Shipped:
-        if below := await lane.branches.stack.holding_back(lane.history.head.commit, stage):
-            names = ", ".join(it.branch for it in below)
-            await lane.run.block("base", f"it is stacked on {names}, which must first be allowed until {stage} too")
+        await lane.branches.require_those_below_at(stage)
         if asks and not approval.given:
             if moved := await lane.branches.moved():
                 return Shipped(moved)
@@ -99,20 +85,17 @@ async def _ship_stage(
             return Shipped(moved)
         return replace(await act(lane), approved=approval.given)
 
-    try:
-        return await steps.do(f"ship-{lane.history.number}/{stage}", shipped)
-    except Told:
-        if stage == "merge" and (merged := await steps.explaining(_call_off_the_merge(lane))):
-            return Shipped(merged=merged, approved=approval.given)
-        raise
+    return await steps.do(f"ship-{lane.history.number}/{stage}", shipped)
 
 
 async def _call_off_the_merge(lane: Shipment) -> str | None:
     """The merge commit, if it is too late."""
-    if uses_github(lane.spec):
+    if lane.history.report.pr:
         return await pull_queue.call_off(lane)
-    tip = await lane.branches.base_tip()
-    return tip if await lane.branches.repository.contains(tip, lane.history.head.commit) else None
+    repository = lane.branches.repository
+    async with lane.run.lock(repository.lock_name("merge")):  # Another lane may be landing it.
+        tip = await lane.branches.base_tip()
+    return tip if await repository.contains(tip, lane.history.head.commit) else None
 
 
 async def _follow_up(lane: Shipment) -> Shipped:

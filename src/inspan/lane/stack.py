@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from inspan.lane.plan import Plan
 from inspan.lane.report import Repair, Report, Setback
-from inspan.lane.spec import REACH, Until
 from inspan.workspace import MergeRefused, Repository
 from inspan.workspace.checkouts import commits
 from inspan.workspace.checkouts.proving import Proving
@@ -58,9 +57,6 @@ class Stack:
     def owner_of(self, branch: str) -> Report | None:
         """The lane whose pull request is from that branch."""
         return next((it for it in self.after if it.pr and it.pr.branch == branch), None)
-
-    async def holding_back(self, commit: str, stage: Until) -> list[Report]:
-        return [it for it in await self.under(commit) if REACH.index(it.shipped or "commit") < REACH.index(stage)]
 
     async def require_current(self, commit: str) -> None:
         """Raises `Setback` if `commit` stands on a round of another lane that has since been replaced."""

@@ -39,7 +39,7 @@ class Stages:
         branches = self.branches = Branches(run, plan, history, working, Stack(site.repository, plan, after))
         steps = self.steps = Steps(run, history, claims, [*plan.claims, f"branch {site.branch}"])
         self.prover = Prover(run, spec, plan, history, steps, branches, proving)
-        self.back = SendingBack(run, spec, history, steps, branches)
+        self.back = SendingBack(run, spec, history, steps, branches, self.prover)
         self.builder = Builder(run, spec, history, steps, branches, working, self.prover, self.back)
         self.reviewers = Reviewers(run, spec, history, steps, proving)
         self.ship = partial(ship, Shipment(run, spec, plan, history, branches, proving), steps)

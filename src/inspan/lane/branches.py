@@ -122,7 +122,9 @@ class Branches:
             and not await self.repository.contains(await self.base_tip(), it.revisions[-1].commit)
         ]
         if behind:
-            await self._run.block("base", f"{self.own} is stacked on {', '.join(behind)}; allow that until {stage} first")
+            await self._run.block(
+                "base", f"{self.own} is stacked on {', '.join(behind)}; allow that until {stage} first"
+            )
 
     async def restore_own(self) -> None:
         """If it was deleted."""

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from lane.github import Comment
 from lane.project import PASS
 from support import wait_until
 
@@ -39,7 +40,7 @@ def stack(project):
 
 
 def play(project, **edits):
-    builds = {f"{name}/build*": [Act(edits=it) for it in files] for name, files in edits.items()}
+    builds = {f"{name}/build-{n}": Act(edits=it) for name, each in edits.items() for n, it in enumerate(each, 1)}
     project.worker.play(builds | {"*review*": PASS})
 
 
@@ -79,20 +80,20 @@ def test_a_lane_follows_the_one_below_it_to_a_new_round(project, stack):
 @pytest.mark.full
 def test_stacked_pull_requests_are_turned_to_the_base_and_merged_in_order(project, github, stack):
     github.methods = {"SQUASH"}
-    play(project, a=[{"a": "a"}], b=[{"b": "b"}], c=[{"c": "c"}])
-    needs = {"a": "", "b": "a", "c": "b"}
+    play(project, a=[{"a": "a"}, {"b": "a"}], b=[{"b": "b"}, {"b": "a and b"}, {"b": "a and b"}])
+    needs = {"a": "", "b": "a"}
     reports = stack(**{name: {"until": "pr", "after": after} for name, after in needs.items()})
-    assert [it.base for it in github.pulls.values()] == ["main", reports["a"]["branch"], reports["b"]["branch"]]
-    assert "Stacked on #2," in github.pulls[3].body
+    assert [it.base for it in github.pulls.values()] == ["main", reports["a"]["branch"]]
+    assert "Stacked on #1," in github.pulls[2].body
+
+    github.access = {"ann": "write"}
+    github.pulls[1].comments.append(Comment("ann", "Add b."))
+    reports = stack(**{name: {"until": "pr", "after": after} for name, after in needs.items()})
+    assert reports["b"]["revisions"][-1]["since"] == reports["a"]["head"] == github.pulls[1].head
 
     stack(**{name: {"until": "merge", "github": True, "after": after} for name, after in needs.items()})
-    assert github.git("log", "--format=%s", "main").split("\n") == [
-        "Task c (#3)",
-        "Task b (#2)",
-        "Task a (#1)",
-        "Begin",
-    ]
-    assert len(project.worker.launches) == 6
+    assert github.git("log", "--format=%s", "main").split("\n") == ["Task b (#2)", "Task a (#1)", "Begin"]
+    assert github.git("show", "main:b") == "a and b"
 
 
 @pytest.mark.full

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from inspan import Reject
@@ -13,7 +13,7 @@ from inspan.workspace.checkouts import commits
 from inspan.workspace.checkouts.proving import Proving
 
 _MARKER = r"^(<{7,}|\|{7,}|={7,}|>{7,})([[:space:]].*)?$"
-_GREP = ("grep", "-z", "-I", "-E", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules")
+_GREP = ("grep", "-z", "--text", "-E", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules")
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,13 @@ class Merge:
     async def require_resolved(self, begun: str, files: str) -> None:
         """Stricter than screening, which a builder can switch off for a file, and which lets `=======` be prose."""
         added = await self._markers(begun)
+        if not (paths := {path for path, line in added if line.startswith("<")}):
+            return
         allowed: Counter[tuple[str, str]] = Counter()
         for side in (await self.start_of(begun), *self.theirs):
-            allowed += await self._markers(side)
+            allowed += await self._markers(side, paths)
         conflicted = {path for path, line in added if line.startswith("<") and added[path, line] > allowed[path, line]}
-        if left := sorted({path for path, _ in await self._markers(files) - allowed} & conflicted):
+        if left := sorted({path for path, _ in await self._markers(files, paths) - allowed} & conflicted):
             raise Reject(f"conflict markers are left in {listed(left)}; resolve each conflict, and delete its markers")
 
     async def undone(self, begun: str, files: str) -> list[str]:
@@ -62,8 +64,9 @@ class Merge:
         still = {it.path for it in await changes(self._repository, start, files)}
         return [it.path for it in await changes(self._repository, start, begun) if it.path not in still]
 
-    async def _markers(self, commit: str) -> Counter[tuple[str, str]]:
-        found = await self._repository.git(*_GREP, "-e", _MARKER, commit, "--", ok=(0, 1))
+    async def _markers(self, commit: str, paths: Iterable[str] = ()) -> Counter[tuple[str, str]]:
+        only = (f":(literal){path}" for path in paths)
+        found = await self._repository.git(*_GREP, "-e", _MARKER, commit, "--", *only, ok=(0, 1))
         lines = (line.removeprefix(f"{commit}:").partition("\0") for line in found.split("\n") if line)
         return Counter((path, text.rstrip()) for path, _, text in lines)
 

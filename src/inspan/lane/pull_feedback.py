@@ -30,9 +30,9 @@ async def follow_up(lane: Shipment) -> str | Moved | None:
     if moved := await lane.branches.moved():
         return moved
     if pull.head == report.head and may_build(lane.spec):
-        await pulls.leave_the_stack(lane, pull)
-        if not await lane.branches.stack.under(pull.head):  # GitHub works out a conflict only once it has been asked.
-            await lane.proving.combine(pull.head, await lane.branches.base_tip())
+        if await pulls.leave_the_stack(lane, pull):
+            signals = await lane.branches.github.signals(pull.number, pull.head)
+        await _require_no_conflict(lane, signals.pull)  # GitHub works that out only once it has been asked.
         if stop := await take_up(lane, signals):
             lane.run.say(f"pull request #{pull.number} {stop.why}")
     return None
@@ -41,8 +41,8 @@ async def follow_up(lane: Shipment) -> str | Moved | None:
 async def take_up(lane: Shipment, signals: Signals) -> Stop | None:
     """Raises `Setback` for what no builder has had yet. Returns a red check that is not the builder's fault."""
     pull = signals.pull
-    if pull.merge_state == "DIRTY":  # This raises, and names the files.
-        await lane.proving.combine(pull.head, await lane.branches.base_tip())
+    if pull.merge_state == "DIRTY":
+        await _require_no_conflict(lane, pull)
     if not may_build(lane.spec):
         return None
     answered = lane.history.answered
@@ -65,13 +65,22 @@ async def take_up(lane: Shipment, signals: Signals) -> Stop | None:
 async def take_up_removal(lane: Shipment, pull: Pull, why: str) -> None:
     """Raises `Setback` if GitHub's queue dropped it for a conflict, or for a check that failed there alone."""
     github = lane.branches.github
-    await lane.proving.combine(pull.head, await lane.branches.base_tip())
+    await _require_no_conflict(lane, pull)
     if may_build(lane.spec) and why != "manual" and (group := await github.merge_group(pull)):
         own, _ = await _blame(lane, pull, [it.check for it in await failures.endings_on(await github.gh(), group)])
         if own:
             findings, answers = await _evidence(lane, own, group), [_name(pull, it) for it in own]
             repair = Repair("checks", findings, await lane.branches.moved_base(), answers=answers)
             raise Setback(repair, f"pull request #{pull.number} failed in the merge queue: {told_of(own)}")
+
+
+async def _require_no_conflict(lane: Shipment, pull: Pull) -> None:
+    """Raises `MergeRefused`. While it is stacked, a conflict with the base may be for a lane below to mend."""
+    stack = lane.branches.stack
+    if (below := stack.owner_of(pull.base)) and below.head:
+        await lane.proving.combine(pull.head, below.head)
+    elif not await stack.under(pull.head):
+        await lane.proving.combine(pull.head, await lane.branches.base_tip())
 
 
 async def _blame(lane: Shipment, pull: Pull, red: Iterable[Check]) -> tuple[list[Check], list[Check]]:

@@ -68,8 +68,8 @@ def create_lane(spec: Lane, *, id: str | None = None, options: runs.Options | No
         if id and (stored := runs.find(id).settings).flow == FLOW:
             unset = {field.name for field in fields(Lane) if (args[field.name] or None) == (field.default or None)}
             args = {name: value for name, value in args.items() if name in stored.args or name not in unset}
-            args.pop("context", None)  # It is no part of what the lane is.
-            args |= {"context": stored.args["context"]} if "context" in stored.args else {}
+            args.pop("context", None)  # Another context makes no other lane.
+            args |= {name: value for name, value in stored.args.items() if name == "context"}
     return runs.create(FLOW, args, id=id, options=options)
 
 

@@ -11,7 +11,9 @@ from typing import Any, TextIO
 
 import click
 
-from inspan import runs
+from inspan import BadCall, runs
+from inspan.backlog import FLOW as BACKLOG
+from inspan.backlog.address import find_lane, row_of
 from inspan.cli.control import drive_and_report, taken_back_if_bad
 from inspan.cli.flags import (
     LIMITS,
@@ -22,19 +24,20 @@ from inspan.cli.flags import (
     json_flag,
     run_argument,
     run_options,
+    store_option,
     text_of,
 )
 from inspan.cli.guards import verify_option
-from inspan.cli.output import ExitCode, one_line, show, show_json
+from inspan.cli.output import ExitCode, complain, one_line, show, show_json
 from inspan.cli.progress import Lines
 from inspan.lane import Lane, Report
 from inspan.lane.report import Revision
-from inspan.lane.spec import MAX_TEXT_CHARS, REACH
+from inspan.lane.spec import MAX_TEXT_CHARS, REACH, adopts
 from inspan.lane.stored import StoredLane, allow, amend, create_lane, report_of, wait_until_tried
 
 _UNTIL = click.Choice(REACH, case_sensitive=False)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
-_VERIFY_HELP = "Must pass in a fresh checkout of the commit."
+VERIFY_HELP = "Must pass in a fresh checkout of the commit."
 _REPAIRS_HELP = "Builds for conflicts, red checks and review comments, apart from --rounds."
 # Read first, since it may install the program that --verify names.
 _SETUP = click.option("--setup", metavar="CMD", is_eager=True, help="Prepares each new checkout, such as 'npm ci'.")
@@ -44,8 +47,10 @@ _COPY = click.option(
 _REVIEWER = click.option(
     "--reviewer", "reviewers", metavar="W", multiple=True, help="Who reviews. Repeat it; all must pass."
 )
+all_comments_flag = click.option(
+    "--all-comments", is_flag=True, help="Also show an issue's comments by people without write access."
+)
 _SHARED = (
-    verify_option(_VERIFY_HELP, required=True),
     _SETUP,
     _COPY,
     click.option("--repo", "--workdir", type=_FOLDER, help="The repository; here by default."),
@@ -72,7 +77,7 @@ _SHARED = (
 )
 
 
-def _shared_options(command: Callable[..., ExitCode]) -> Callable[..., ExitCode]:
+def lane_options(command: Callable[..., ExitCode]) -> Callable[..., ExitCode]:
     for option in reversed(_SHARED):
         command = option(command)
     return command
@@ -91,8 +96,10 @@ def lane() -> None:
 @lane.command()
 @click.argument("task", required=False)
 @click.option("--issue", type=int, metavar="N", help="Take the task from this GitHub issue.")
-@click.option("--all-comments", is_flag=True, help="Also show its comments by people without write access.")
-@_shared_options
+@all_comments_flag
+@store_option
+@verify_option(VERIFY_HELP, required=True)
+@lane_options
 def start(task: str | None, **values: Any) -> ExitCode:
     """Build a task in a checkout of its own, then review and ship it. TASK is text or @file; @@ begins text with @.
 
@@ -108,7 +115,8 @@ def start(task: str | None, **values: Any) -> ExitCode:
 @click.option("--pr", type=int, metavar="N", help="Adopt this pull request.")
 @click.option("--fix", is_flag=True, help="Let a builder mend the findings.")
 @click.option("--handoff", type=click.File(encoding="utf-8-sig"), help="The author's notes, for the reviewers.")
-@_shared_options
+@verify_option(VERIFY_HELP, required=True)
+@lane_options
 def adopt(handoff: TextIO | None, **values: Any) -> ExitCode:
     """Verify, review and ship a branch or a pull request that no lane made.
 
@@ -127,24 +135,27 @@ def adopt(handoff: TextIO | None, **values: Any) -> ExitCode:
 @run_argument()
 @json_flag
 def show_lane(ref: str, as_json: bool) -> None:
-    """Show a lane's stages, proofs and findings.
+    """Show a lane's stages, proofs and findings. A backlog's task is RUN/TASK.
 
     \b
     Example:
       inspan lane show lane-3fa9c2
     """
-    found = _find(ref)
+    found = _one_lane(ref, "show")
     stored, report = found.run, report_of(found)
+    task = row_of(stored, found.scope) if found.scope else None
     if as_json:
-        show_json(stored.status())
+        show_json(stored.status() | ({"value": stored.value(found.scope), "task": task} if found.scope else {}))
         return
     summary = stored.summary()
-    show(f"lane {found.ref} is {summary['state']}")
+    show(f"lane {found.ref} is {(task or summary)['state']}")
     _show_report(found.ref, report)
     for launch in found.launches():
         if launch["outcome"] == "rejected":
             show(f"\n{launch['job']}, attempt {launch['attempt']}, was sent back: {one_line(launch['reason'], 400)}")
-    if blocker := summary["blocker"]:
+    if task:
+        show(f"\n{task['reason']}\nnext: {task['next']}" if task["next"] else f"\n{task['reason'] or ''}".rstrip())
+    elif blocker := summary["blocker"]:
         show(f"\n{blocker['kind']}: {blocker['message']}\nnext: {blocker['next']}")
 
 
@@ -159,18 +170,20 @@ def show_lane(ref: str, as_json: bool) -> None:
 def allow_more(ref: str, options: runs.Options, detach: bool, as_json: bool, **flags: Any) -> ExitCode:
     """Widen a lane's authority, on the record, and go on with it. A worker cannot.
 
+    A backlog's task is RUN/TASK, and RUN alone is for all its tasks.
+
     \b
     Example:
       inspan lane allow lane-3fa9c2 --until merge
     """
-    found = _find(ref)
+    found = find_lane(ref)
     asyncio.run(allow(found, **flags))
     return _drive(found.run, options, detach, as_json)
 
 
 @lane.command("amend")
 @run_argument()
-@click.option("--verify", metavar="CMD", help=_VERIFY_HELP)
+@click.option("--verify", metavar="CMD", help=VERIFY_HELP)
 @_SETUP
 @_COPY
 @_REVIEWER
@@ -180,30 +193,40 @@ def allow_more(ref: str, options: runs.Options, detach: bool, as_json: bool, **f
 def amend_lane(ref: str, options: runs.Options, detach: bool, as_json: bool, **flags: Any) -> ExitCode:
     """Change how a lane is set up, verified or reviewed, and go on with its work. A worker cannot.
 
-    Each flag replaces what the lane had. An empty --setup or --copy leaves it none.
+    Each flag replaces what the lane had. An empty --setup or --copy leaves it none. A backlog's task is RUN/TASK.
 
     \b
     Example:
       inspan lane amend lane-3fa9c2 --setup "uv sync" --verify "uv run pytest -q"
     """
-    found = _find(ref)
-    changes = _fields({name: value for name, value in flags.items() if value not in (None, ())})
+    found = _one_lane(ref, "amend")
+    changes = lane_fields({name: value for name, value in flags.items() if value not in (None, ())})
     again = asyncio.run(amend(found, options=options, watch=Lines(quiet=False, verbose=False), **changes))
     return _drive(found.run, replace(options, redo=again.redo, recheck=again.recheck), detach, as_json)
 
 
-def _find(ref: str) -> StoredLane:
-    return StoredLane.of(runs.find(ref))
+def _one_lane(ref: str, verb: str) -> StoredLane:
+    found = find_lane(ref)
+    if found.run.settings.flow == BACKLOG and not found.scope:
+        raise BadCall(
+            f"run {found.ref} is a backlog; name one of its tasks, as in `inspan lane {verb} {found.ref}/TASK`"
+        )
+    return found
 
 
-def _fields(flags: dict[str, Any]) -> dict[str, Any]:
+def lane_fields(flags: dict[str, Any]) -> dict[str, Any]:
     """An empty value stands for none, so that a flag can take back a setting."""
     emptied = {"setup": flags.get("setup") or None, "copy": [Path(path) for path in flags.get("copy", ()) if path]}
     return {name: emptied.get(name, value) for name, value in flags.items()}
 
 
 def _drive_new(run_id: str | None, options: runs.Options, detach: bool, as_json: bool, **flags: Any) -> ExitCode:
-    stored = create_lane(Lane(**_fields(flags)), id=run_id, options=options)
+    store, spec = flags.pop("store", None), Lane(**lane_fields(flags))
+    if not adopts(spec):
+        from inspan.backlog.learning import with_context
+
+        spec = asyncio.run(with_context(spec, store, warn=lambda text: complain(f"warning: {text}")))
+    stored = create_lane(spec, id=run_id, options=options)
     with taken_back_if_bad(stored):
         return _drive(stored, options, detach, as_json)
 
@@ -217,7 +240,11 @@ def _drive(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json:
     return ExitCode.DONE
 
 
-def renderer(stored: runs.StoredRun) -> Callable[[object], None]:
+def renderer(stored: runs.StoredRun) -> Callable[[Any], None]:
+    if stored.settings.flow == BACKLOG:
+        from inspan.cli import backlog
+
+        return backlog.renderer(stored)
     return lambda _: _show_report(stored.ref, report_of(StoredLane.of(stored)))
 
 

@@ -5,6 +5,8 @@ import shlex
 import sys
 from pathlib import Path
 
+from workspace.folders import git
+
 READER = Path(__file__).with_name("reader.py")
 
 
@@ -17,6 +19,13 @@ def write(folder, files):
 def tree(folder):
     """Every file and folder, hidden ones too."""
     return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def worktree(project, place):
+    """Commit `project`, and add a worktree of it."""
+    git(project, "init"), git(project, "add", "."), git(project, "commit", "--allow-empty", "-m", "Begin")
+    git(project, "worktree", "add", place)
+    return place
 
 
 def paths(hits):

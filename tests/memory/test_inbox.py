@@ -210,7 +210,30 @@ def test_an_edit_loses_nothing_that_arrives_later(store):
     store.inbox.edit("a", "# A\n\nEdited.\n", digest=store.inbox.candidates()[0].digest)
     write(store.path, {"a.md": "# A\n\nOld.\n\nBy hand.\n"})
     propose(store, "a", "Later.", session="s2")
-    assert keep(store, "a") == "# A\n\nOld.\n\nBy hand.\n\nEdited.\n\nLater.\n\nSource: s2#L3-4\n"
+    assert keep(store, "a") == "# A\n\nEdited.\n\nBy hand.\n\nLater.\n\nSource: s2#L3-4\n"
+
+
+@pytest.mark.parametrize("typed_link", ["", "\n[Staging port](db/replica)\n"])
+def test_a_correction_survives_a_link_from_its_note(store, typed_link):
+    write(store.path, {"db.md": "# DB\n\n[Pool](db/pool)\n\nThe port is 5432."})
+    propose(store, "db"), propose(store, "db/replica")
+    edited = "# DB\n\n[Pool](db/pool)\n\nThe port is 5433.\n"
+    store.inbox.edit("db", edited + typed_link, digest=store.inbox.candidates("db")[0].digest)
+    keep(store, "db/replica")
+    assert keep(store, "db") == edited + "\n[Staging port](db/replica)\n"
+
+
+def test_a_line_that_changed_in_both_the_edit_and_the_note_is_for_a_person_to_settle(store):
+    write(store.path, {"a.md": "# A\n\nOld.\n"})
+    propose(store, "a")
+    store.inbox.edit("a", "# A\n\nEdited.\n", digest=store.inbox.candidates()[0].digest)
+    write(store.path, {"a.md": "# A\n\nBy hand.\n"})
+    with pytest.raises(InspanError, match="choose between the marked versions"):
+        keep(store, "a")
+    [shown] = store.inbox.candidates()
+    assert "Edited.\n=======\nBy hand." in shown.note
+    store.inbox.edit("a", "# A\n\nBoth.\n", digest=shown.digest)
+    assert keep(store, "a") == "# A\n\nBoth.\n"
 
 
 def test_merge_and_rename(store):
@@ -292,10 +315,14 @@ def test_a_note_with_cr_alone_is_read_but_not_changed(store):
         keep(store, "a")
 
 
-def test_a_note_in_utf_16_is_a_warning(store):
-    write(store.path, {"a.md": "# Saved by PowerShell".encode("utf-16")})
-    store.search("saved")
-    assert store.warnings == ["a.md: an encoding other than UTF-8; save it as that"]
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "latin-1"])
+def test_a_note_that_is_not_utf_8_is_named(store, encoding):
+    write(
+        store.path, {"saved.md": ("# Note" + " à" * (encoding == "latin-1")).encode(encoding), "b.md": "\ufffd\ufffd"}
+    )
+    pack = store.context("saved")
+    assert store.warnings == ["saved.md: an encoding other than UTF-8; save it as that"]
+    assert "- saved.md: it has an encoding other than UTF-8" in pack.markdown()
 
 
 def test_merged_edits_keep_all_their_sources(store):

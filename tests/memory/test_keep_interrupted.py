@@ -8,7 +8,8 @@ from memory.helpers import paths, propose, tree, write
 
 from inspan.memory import Store
 
-# Forks a child for each number on stdin, which keeps `db/port` and stops just before that effect on the disk.
+# Forks a child for each number on stdin.
+# It keeps `db/port`, or takes that back, and stops just before that effect on the disk.
 KEEPER = """
 import os, signal, sys
 from inspan.memory import Store
@@ -24,14 +25,14 @@ def stop(frame, event, function):
         raise OSError(28, "No space left on device")
 
 inbox = Store(sys.argv[1]).inbox
-[candidate] = inbox.candidates()
+candidates = inbox.candidates()
 refuse_inside_launch("warm up")
 for line in sys.stdin:
     left = int(line)
     if not (child := os.fork()):
         sys.setprofile(stop)
         try:
-            inbox.keep("db/port", digest=candidate.digest)
+            inbox.keep("db/port", digest=candidates[0].digest) if candidates else inbox.undo("db/port")
         finally:
             os._exit(int(left <= 0))
     print(os.waitpid(child, 0)[1], flush=True)
@@ -42,8 +43,10 @@ for line in sys.stdin:
 def interrupted(cli, store, tmp_path):
     """Yields after each interruption of a keep, from the same start, and last after a keep that had none."""
 
-    def each(how):
+    def each(how, undo=False):
         propose(store, "db/port"), propose(store, "db/port", session="s2")
+        if undo:
+            store.inbox.keep("db/port", digest=store.inbox.candidates()[0].digest)
         folders = {
             folder: shutil.copytree(folder, tmp_path / f"saved{n}", symlinks=True)
             for n, folder in enumerate([store.path, cli.home / "memory"])
@@ -57,8 +60,9 @@ def interrupted(cli, store, tmp_path):
                 if not stopped:
                     return
                 for folder, saved in folders.items():
-                    shutil.rmtree(folder)
-                    shutil.copytree(saved, folder, symlinks=True)
+                    for path in folder.iterdir():
+                        shutil.rmtree(path) if path.is_dir() else path.unlink()
+                    shutil.copytree(saved, folder, dirs_exist_ok=True)
 
     return each
 
@@ -76,6 +80,14 @@ def test_an_interruption_at_each_step_leaves_all_or_nothing(store, interrupted, 
     assert not waiting and b"s2#L3-4" in files["db/port.md"] and b"(db/port)" in files.get("db.md", b"(db/port)")
     assert [each for each in seen if each not in (nothing, everything)] == []
     assert seen.count(nothing) > 5 and seen.count(everything) > 3
+
+
+def test_an_undo_that_is_killed_at_each_step_leaves_all_or_nothing(store, interrupted):
+    write(store.path, {"db.md": "# DB\n"})
+    undone = (["db/port"], tree(store.path))
+    seen = [(store.inbox.keys(), tree(store.path)) for _ in interrupted("kill", undo=True)]
+    assert seen[-1] == undone and seen[0][0] == [] and "db/port.md" in seen[0][1]
+    assert [each for each in seen if each not in (seen[0], undone)] == []
 
 
 def test_a_keep_that_cannot_be_finished_yet_is_not_forgotten(store, interrupted):

@@ -24,10 +24,16 @@ def model(cli, home):
         yield server
 
 
-def chat(cli, agent, prompt):
+def chat(cli, agent, prompt, *flags):
     """A person's own session, outside inspan."""
     subprocess.run(
-        CHAT[agent], input=prompt.encode(), cwd=cli.cwd, env=cli.env, check=True, capture_output=True, timeout=PATIENCE
+        [*CHAT[agent], *flags],
+        input=prompt.encode(),
+        cwd=cli.cwd,
+        env=cli.env,
+        check=True,
+        capture_output=True,
+        timeout=PATIENCE,
     )
 
 
@@ -64,6 +70,45 @@ def test_three_transcripts_become_one_note_that_the_next_context_cites(cli, stor
     assert [sessions[agent] in note for agent in CHAT] == [True, True, False]
     citations = cli("memory", "context", "connect to the staging database", "--json").json["citations"]
     assert [each["path"] for each in citations] == ["db/port.md"]
+
+
+def standing(store):
+    """What each transcript of the project says, oldest first."""
+    windows = (store.read(each.path).text for each in sorted(store.sessions(live=True), key=lambda each: each.id))
+    return [line for text in windows for line in text.split("\n") if line and not line.startswith("[line")]
+
+
+def test_turns_that_claude_code_rewound_are_left_out(cli, store, home, model):
+    model.play("Yes.")
+    chat(cli, "claude", "One")
+    [file] = home.glob(".claude/projects/*/*.jsonl")
+    [reply] = (each for each in map(json.loads, file.read_text().splitlines()) if each["type"] == "assistant")
+    chat(cli, "claude", "Wrong", "--continue")
+    chat(cli, "claude", "Two", "--resume", file.stem, "--resume-session-at", reply["uuid"])
+    assert "Wrong" in file.read_text() and standing(store) == ["One", "Yes.", "Two", "Yes."]
+
+
+def test_turns_that_codex_rolled_back_are_left_out(cli, store, model):
+    def call(method, until=None, **params):
+        print(json.dumps({"id": method, "method": method, "params": params}), file=codex.stdin, flush=True)
+        messages = map(json.loads, codex.stdout)
+        return next(each for each in messages if each.get("method", each.get("id")) == (until or method))
+
+    def turn(text):
+        done = call("turn/start", "turn/completed", threadId=thread, input=[{"type": "text", "text": text}])
+        return done["params"]["turn"]["id"]
+
+    model.play("Yes.")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["codex", "app-server"], cwd=cli.cwd, env=cli.env, **pipes) as codex:
+        call("initialize", clientInfo={"name": "test", "version": "1"}, capabilities={"experimentalApi": True})
+        thread = call("thread/start", cwd=str(cli.cwd))["result"]["thread"]["id"]
+        for kept in ("One", "Two"):
+            turn(kept)
+            call("thread/revert", threadId=thread, beforeTurnId=turn("Wrong"))
+        codex.communicate(timeout=PATIENCE)
+    assert standing(store) == ["One", "Yes.", "Two", "Yes."]
+    assert len(store.sessions(thread)) == 2
 
 
 @pytest.mark.parametrize("agent", CHAT)

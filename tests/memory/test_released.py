@@ -4,6 +4,8 @@ To store a new release's: PYTHONPATH=tests python tests/memory/test_released.py 
 """
 
 import hashlib
+import os
+import shutil
 import socket
 import sqlite3
 import subprocess
@@ -13,11 +15,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from memory.helpers import READER, jsonl, reader, said, write
+from memory.helpers import READER, jsonl, reader, said, worktree, write
 from released import freeze, thaw
 from support import Cli
 
 from inspan.memory import Store
+from inspan.memory.project import ProjectStore
 
 STORED = Path(__file__).with_name("released") / "0.1"
 REVIEW = """
@@ -36,8 +39,23 @@ def places(cli):
     return {"project": cli.cwd, "state": cli.home, "python": sys.executable, "reader": READER}
 
 
-def inbox_folder(cli):
-    return cli.home / "memory" / hashlib.sha256(bytes(cli.cwd)).hexdigest()[:16]
+def inbox_folder(cli, store=None):
+    return cli.home / "memory" / hashlib.sha256(bytes(store or cli.cwd)).hexdigest()[:16]
+
+
+def signed(cli, store, change=""):
+    """The stored inbox as that of `store`, with the link and the attribute that a folder of files cannot hold."""
+    thaw(STORED / "inbox", folder := inbox_folder(cli, store), {})
+    (folder / "store").symlink_to(store)
+    os.setxattr(store, "user.inspan.inbox", folder.name.encode())
+    with closing(sqlite3.connect(folder / "inbox.sqlite")) as db:
+        db.executescript(change)
+
+
+def holdings(folder):
+    store = ProjectStore(folder)
+    read = [each.read_lines for each in store.sessions(str(STORED / "project/one.jsonl"))]
+    return {each.key: each.title for each in store.inbox.candidates()}, len(store.brief().rejections), read
 
 
 @pytest.fixture
@@ -57,6 +75,45 @@ def test_a_released_inbox_is_settled_and_its_distill_resumes(cli, database):
     assert [(each["read_lines"], each["passed_lines"]) for each in sessions] == [(2, 0), (0, 1)]
     assert cli("resume", "r", "--worker", reader(), "--max-launches", 2, "--json").json["usage"]["launches"] == 2
     assert Store(cli.cwd).inbox.keys() == ["later"]
+
+
+WHOLE = ({"ci/cache": "The cache", "db/port": "About db/port"}, 1, [2])
+
+
+@pytest.mark.parametrize("first", ["moved", "copy", "project"])
+def test_a_released_inbox_comes_to_its_moved_store_whichever_folder_is_used_first(cli, tmp_path, first):
+    thaw(STORED / "project", cli.cwd, {})
+    signed(cli, cli.cwd)
+    shutil.copytree(cli.cwd.rename(tmp_path / "moved"), tmp_path / "copy")
+    thaw(STORED / "project", cli.cwd, {})
+    holdings(tmp_path / first)
+    assert holdings(tmp_path / "moved") == holdings(tmp_path / "moved") == WHOLE
+    assert ProjectStore(tmp_path / "moved").inbox.left_behind() == []
+
+
+def test_the_released_inboxes_of_a_projects_worktrees_become_one(cli, tmp_path):
+    thaw(STORED / "project", cli.cwd, {})
+    side, deleted = (worktree(cli.cwd, tmp_path / name) for name in ("side", "deleted"))
+    signed(cli, cli.cwd)
+    signed(cli, side, "UPDATE proposals SET session = 'side', edit = replace(edit, 'a person', 'another')")
+    signed(cli, deleted, "UPDATE proposals SET key = 'gone/' || key")
+    shutil.rmtree(deleted)
+    copy = shutil.copytree(cli.cwd, tmp_path / "copy")
+    assert Store(copy).inbox.keys() == ["gone/ci/cache", "gone/db/port"]
+
+    both = {each.key: each for each in Store(side).inbox.candidates()}
+    assert list(both) == ["ci/cache", "db/port", "gone/ci/cache", "gone/db/port"] == Store(cli.cwd).inbox.keys()
+    assert [each.session for each in both["db/port"].evidence] == ["side", "side", "one", "one"]
+    assert "As a person edited" in both["ci/cache"].note and "As another edited" in both["ci/cache"].note
+    assert all("(db/pool)" in (root / "db.md").read_text() for root in (cli.cwd, side))
+    assert holdings(cli.cwd)[1:] == (2, [2])
+
+
+def test_a_released_edit_still_replaces_a_line_of_a_note_that_gained_links(cli):
+    thaw(STORED / "project", cli.cwd, {})
+    base = hashlib.sha256(b"# DB\n").hexdigest()[:16]
+    signed(cli, cli.cwd, f"UPDATE proposals SET key = 'db', edit = '# Data', edit_base = '{base}' WHERE edit NOT NULL")
+    assert Store(cli.cwd).inbox.candidates("db")[0].note == "# Data\n\n[About db/pool](db/pool)\n"
 
 
 def test_a_newer_or_damaged_format_is_refused(cli, database):

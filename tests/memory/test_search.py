@@ -142,7 +142,13 @@ def test_a_bad_note_is_a_warning_about_that_note(cli, store):
     os.mkfifo(store.path / "pipe.md")
     done = cli("memory", "search", "zebra", "--json")
     assert {hit["path"] for hit in done.json["hits"]} == {"bad.md", "flat.md", "latin.md", "bomb.md"}
-    assert [line.split(": ")[2] for line in done.err.splitlines()] == ["bad.md", "big.md", "bomb.md", "open.md"]
+    assert [line.split(": ")[2] for line in done.err.splitlines()] == [
+        "bad.md",
+        "big.md",
+        "bomb.md",
+        "latin.md",
+        "open.md",
+    ]
 
 
 def test_an_iwe_store_opens_as_it_is(cli):

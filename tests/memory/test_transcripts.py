@@ -79,6 +79,28 @@ def test_pi_leaves_out_abandoned_branches(read):
     assert [turn.split("\n")[1] for turn in turns] == ["a", "b", "f", "g", "bash command: ls", "h"]
 
 
+def test_claude_code_leaves_out_what_was_rewound_but_not_a_parallel_call_or_what_was_compacted(read):
+    def record(role, id, parent, content=None):
+        return said(role, content or id, uuid=id, parentUuid=parent)
+
+    results = [record("user", id, parent, [{"type": "tool_result", "content": id}]) for id, parent in ("ec", "fd")]
+    records = [record("user", "x", None), record("assistant", "y", "x"), record("user", "b", None)]
+    records += [record("assistant", "c", "b"), record("assistant", "d", "c"), *results]
+    records += [{"type": "system", "subtype": "compact_boundary", "uuid": "g", "parentUuid": None}]
+    records += [record("user", *pair) for pair in ("hg", "ih", "ji", "kh", "lk", "mk")]
+    assert "".join(turn[-1] for turn in read(records)) == "bcdefhkm"
+
+
+def test_codex_leaves_out_what_was_rolled_back(read):
+    def record(word):
+        if word.isdigit():
+            return {"type": "event_msg", "payload": {"type": "thread_rolled_back", "num_turns": int(word)}}
+        message = {"type": "message", "role": "user" if word.isupper() else "assistant", "content": word}
+        return {"type": "response_item", "payload": message}
+
+    assert "".join(turn[-1] for turn in read(list(map(record, "Xx9AaBbCc1Dd2Ee0Ff1")))) == "AaEe"
+
+
 def test_damaged_lines_cost_only_themselves(read):
     def line(text):
         return json.dumps(said("user", text)).encode()

@@ -1,14 +1,12 @@
-"""Decisions, the memory inbox, and the shipped workflows' own views, in a real browser."""
+"""Decisions, and the shipped workflows' own views, in a real browser."""
 
 import base64
 import json
 import subprocess
 
-import pytest
 from playwright.sync_api import expect
 from web.serving import ask, write_flow
 
-from inspan.memory import Store
 from inspan.testing import Act
 
 PIXEL = base64.b64decode(
@@ -72,50 +70,6 @@ def test_an_answer_to_what_is_no_longer_shown_is_refused(cli, site, page):
     expect(page.locator("form [role=alert]")).to_contain_text("has changed since")
     expect(page.locator("pre")).to_have_text("first draft")
     assert [each["show"] for each in cli.status("r")["decisions"]] == ["second draft"]
-
-
-@pytest.fixture
-def store(cli):
-    (cli.cwd / "ports.md").write_text("# Ports\n\nThe test database listens on port 5433.\n")
-    store = Store(cli.cwd)
-    store.inbox.stage("db", "Ports", "The test database listens on port 5433.", session="s1", quote="it is 5433")
-    store.inbox.stage("deploys", "Deploys", "None on <b>Friday</b>.", session="s2", quote="never on a Friday")
-    return store
-
-
-def test_notes_are_edited_kept_and_skipped(cli, site, page, store):
-    page.goto(site.address)
-    page.get_by_role("link", name="Review").click()
-    duplicate, deploys = (page.get_by_role("article", name=key) for key in ("db", "deploys"))
-    expect(duplicate.locator("aside")).to_contain_text("it is 5433")
-    expect(duplicate.locator("aside summary")).to_have_text("ports.mdlikely duplicate")
-    expect(deploys).to_contain_text("None on <b>Friday</b>.")
-
-    deploys.get_by_text("Edit", exact=True).click()
-    note = deploys.get_by_label("The note")
-    note.fill(note.input_value().replace("<b>Friday</b>", "Friday"))
-    deploys.get_by_role("button", name="Save the edit").click()
-    expect(page.get_by_role("status")).to_contain_text("not kept yet")
-    assert not (cli.cwd / "deploys.md").exists()
-    deploys.get_by_role("button", name="Keep").click()
-    expect(page.get_by_role("status")).to_contain_text("Kept deploys")
-    assert (cli.cwd / "deploys.md").read_bytes().endswith(b"# Deploys\n\nNone on Friday.\n")
-
-    duplicate.get_by_text("Skip", exact=True).click()
-    duplicate.get_by_label("Why?").fill("we have it")
-    duplicate.get_by_role("button", name="Skip for good").click()
-    expect(page.get_by_text("The inbox is empty")).to_be_visible()
-    assert "we have it" in cli("memory", "brief").out
-    assert not (cli.cwd / "db.md").exists()
-
-
-def test_a_note_that_changed_since_it_was_shown_is_not_kept(cli, site, page, store):
-    page.goto(site.url("/memory"))
-    store.inbox.stage("deploys", "Deploys", "Deploy whenever you like.", session="s3")
-    cli("memory", "inbox")
-    page.get_by_role("article", name="deploys").get_by_role("button", name="Keep").click()
-    expect(page.locator("form [role=alert]")).to_contain_text("changed since it was shown")
-    assert not (cli.cwd / "deploys.md").exists()
 
 
 def test_an_audit_shows_its_findings_diff_and_proofs(cli, site, page, scripted_worker):

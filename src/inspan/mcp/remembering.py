@@ -21,7 +21,10 @@ class Remembering:
 
     def memory_search(self, query: str, limit: Annotated[int, Field(ge=1, le=50)] = 10) -> Json:
         """Search the project's notes. Each hit has its file, its lines and their text."""
-        return {"hits": [asdict(hit) for hit in Store(self._store).search(query, limit)]}
+        store = Store(self._store)
+        hits = store.search(query, limit)
+        warnings = [each for each in store.warnings if each.startswith(tuple(f"{hit.path}: " for hit in hits))]
+        return {"hits": list(map(asdict, hits))} | ({"warnings": warnings} if warnings else {})
 
     def memory_context(self, task: str) -> Json:
         """What to know before a task: notes to read, decisions, gaps and open questions, with citations."""

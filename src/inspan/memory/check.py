@@ -43,10 +43,10 @@ def problems(index: Index) -> Iterator[Problem]:
     obsidian = (layout.base / ".obsidian").is_dir()
     for path in sorted(index.files):
         try:
-            text = layout.read(path)
+            note = Note.read(layout.root, path)
         except OSError:
             continue
-        note = Note.parse(path, text)
+        text = "\n".join(note.lines)
         for message in schemas.violations(path.removesuffix(".md"), text) if not note.warning else ():
             yield Problem(path, None, "error", message)
         yield from (Problem(path, None, "warning", message) for message in relations.dangling(path))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from inspan import BadCall, InspanError
+from inspan.memory.checkouts import OURS, checkouts, find_project, git_folder, outermost
 from inspan.runs import home
 
 POLICY = "MEMORY.md"
@@ -45,22 +46,40 @@ class Layout:
         return cls(folder, folder, {})
 
     @cached_property
+    def top(self) -> Path:
+        return outermost(self.root)
+
+    @cached_property
+    def place(self) -> Path:
+        """Where the notes are: in a repository, from the top of any checkout; else in full."""
+        return self.root.relative_to(self.top) if git_folder(self.top) else self.root
+
+    @cached_property
     def state(self) -> Path:
-        """The folder of the inbox, which nothing can rebuild."""
-        return home() / "memory" / self._id
+        """The folder of the inbox, which nothing can rebuild.
+
+        It never has to follow its store. Either it is in the repository, which worktrees share, a move takes along
+        and a copy copies; or it has the name of one folder on the disk, wherever that is.
+        """
+        git = git_folder(self.top)
+        return git / OURS / f"store-{path_id(self.place)}" if git else inboxes() / folder_id(self.root)
 
     @cached_property
     def cache(self) -> Path:
         """The folder of the index, which is safe to delete."""
         if os.environ.get("INSPAN_HOME"):
-            return home() / "cache/memory" / self._id
+            return home() / "cache/memory" / path_id(self.root)
         from platformdirs import user_cache_path
 
-        return user_cache_path("inspan") / "memory" / self._id
+        return user_cache_path("inspan") / "memory" / path_id(self.root)
 
-    @property
-    def _id(self) -> str:
-        return sha256(bytes(self.root)).hexdigest()[:16]
+    def roots(self) -> list[Path]:
+        """This store in each checkout, this one's first. They need not exist."""
+        return [top / self.place for top in checkouts(self.top)]
+
+    def at(self, root: Path) -> Layout:
+        """The same store at `root`, if that is in one of its checkouts; else this."""
+        return Layout.open(root) if root in self.roots()[1:] and root.is_dir() else self
 
     def file(self, key: str) -> Path:
         """The file of the note `key`, with links followed. It need not exist."""
@@ -73,25 +92,42 @@ class Layout:
         clean_key(path.relative_to(self.root).as_posix())
         return path
 
-    def read(self, path: str) -> str:
-        return with_line_feeds(read_note(self.root / path).decode(errors="replace"))
+
+def inboxes() -> Path:
+    """Holds those of stores that are in no repository."""
+    return home() / "memory"
+
+
+def path_id(path: Path) -> str:
+    return sha256(bytes(path)).hexdigest()[:16]
+
+
+def folder_id(folder: Path) -> str:
+    """A name that a rename keeps and no copy has: its inode and time of birth. Where that is not kept, its path."""
+    import ctypes
+    import struct
+
+    born, found = 0x800, ctypes.create_string_buffer(256)  # STATX_BTIME, and a `struct statx`.
+    if statx := getattr(ctypes.CDLL(None), "statx", None):
+        statx(-100, bytes(folder), 0, born | 0x100, found)
+    given, inode, seconds, nanoseconds = struct.unpack_from("I28xQ40xqI", found)
+    return f"folder-{inode}-{seconds}.{nanoseconds:09}" if given & born and seconds else f"folder-{path_id(folder)}"
 
 
 def find_store(start: Path) -> Path | None:
-    """The nearest folder that is marked as a store, up to the top of the git checkout."""
-    for folder in (start, *start.parents):
-        if any((folder / marker).exists() for marker in _MARKERS):
-            return folder
-        if (folder / "memory" / POLICY).exists():
-            return folder / "memory"
-        if _is_checkout(folder):
-            break
+    """The nearest folder that is marked as a store, up to the top of the git checkout.
+
+    A store that is not committed is missing from a worktree, which then uses that of another checkout.
+    """
+    top = find_project(start)
+    folders = [each for each in (start, *start.parents) if each.is_relative_to(top) or not git_folder(top)]
+    for checkout in checkouts(top):
+        for folder in folders if checkout == top else (checkout / each.relative_to(top) for each in folders):
+            if any((folder / marker).exists() for marker in _MARKERS):
+                return folder
+            if (folder / "memory" / POLICY).exists():
+                return folder / "memory"
     return None
-
-
-def find_project(start: Path) -> Path:
-    """The top of the git checkout that holds `start`; else `start`."""
-    return next((folder for folder in (start, *start.parents) if _is_checkout(folder)), start)
 
 
 def clean_key(text: str) -> str:
@@ -134,8 +170,3 @@ def _read_iwe(config: Path) -> tuple[dict[str, Any], Path]:
         return iwe, (config.parent.parent / iwe.get("library", {}).get("path", "")).resolve()
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise InspanError(f"{config} cannot be read as IWE's configuration ({error}); correct it") from None
-
-
-def _is_checkout(folder: Path) -> bool:
-    """An empty `.git` is none: Codex's sandbox leaves those behind, even in /tmp."""
-    return (folder / ".git").is_file() or (folder / ".git/HEAD").is_file()

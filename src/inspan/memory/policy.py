@@ -9,7 +9,7 @@ from pathlib import Path
 from inspan import InspanError
 from inspan.memory.layout import POLICY, Layout
 from inspan.memory.notes.frontmatter import as_text
-from inspan.memory.notes.parsing import Note
+from inspan.memory.notes.parsing import NOT_UTF_8, Note
 
 REQUIRED = ("What to capture", "How to write it", "Dedup and updates")
 STARTER = Path(__file__).with_name("starter.md")
@@ -22,7 +22,7 @@ class Policy:
     @classmethod
     def read(cls, layout: Layout) -> Policy | None:
         try:
-            return cls(Note.parse(POLICY, layout.read(POLICY)))
+            return cls(Note.read(layout.root, POLICY))
         except FileNotFoundError:
             return None
         except OSError as error:
@@ -36,7 +36,7 @@ class Policy:
                 f"{layout.root} has no {POLICY}, the policy that tells readers what to capture; "
                 "write a starter with `inspan memory init`, or name another store with --store"
             )
-        if problems := policy.problems():
+        if (problems := policy.problems()) or policy.note.warning == NOT_UTF_8:
             causes = [f"it has {policy.note.warning}"] if policy.note.warning else []
             raise InspanError(f"the policy {layout.root / POLICY} cannot be used: {'; '.join(causes + problems)}")
         return policy

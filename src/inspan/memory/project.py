@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inspan import BadCall, InspanError
-from inspan.memory.layout import POLICY, Layout, find_project, find_store
+from inspan.memory.checkouts import checkouts, find_project
+from inspan.memory.layout import POLICY, Layout, find_store
 from inspan.memory.store import PathLike, Store
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class ProjectStore(Store):
         """A short index of the store for an agent's session start. Empty if there are no notes."""
         from inspan.memory.context.session_index import session_index
 
+        checkouts(self.project)  # A session starts here, so note this worktree before it can be removed.
         return self._read(session_index)
 
     def install_hook(self) -> Path:

@@ -81,7 +81,7 @@ class Store:
 
     def _read(self, use: Callable[[Index], T]) -> T:
         unfinished = []
-        if (intent := self._layout.state / INTENT).exists():
+        if os.access(intent := self._layout.state / INTENT, os.F_OK):
             try:
                 self.inbox.keys()  # Opening the inbox finishes a keep that was killed.
             except InspanError as error:

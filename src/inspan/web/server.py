@@ -34,9 +34,8 @@ ROUTES = [
     Route("/runs/{run}/launches/{launch}", launches.show),
     Route("/runs/{run}/launches/{launch}/file", launches.file),
     Route("/memory", inbox.show),
-    action("/memory/keep", inbox.keep),
-    action("/memory/edit", inbox.edit),
-    action("/memory/skip", inbox.skip),
+    *(action(f"/memory/{verb}", inbox.settle) for verb in ("keep", "edit", "skip")),
+    action("/memory/undo", inbox.undo),
     Mount("/static", StaticFiles(directory=STATIC)),
 ]
 

@@ -1,4 +1,4 @@
-"""The commands that empty the inbox: inbox, keep and skip."""
+"""The commands that empty the inbox: inbox, keep and skip; and undo."""
 
 from __future__ import annotations
 
@@ -106,6 +106,24 @@ def skip(
     return _report(store, store.inbox.skip_all(*keys, reason=reason), as_json)
 
 
+@click.command()
+@click.argument("key")
+@with_store
+@json_flag
+def undo(store: ProjectStore, key: str, as_json: bool) -> None:
+    """Take back a keep or a skip. A note that has changed since stays as it is.
+
+    \b
+    Example:
+      inspan memory undo db/staging-port
+    """
+    key = store.inbox.undo(key)
+    if as_json:
+        show_json({"waiting": key})
+    else:
+        show(f"{key} waits in the inbox.")
+
+
 def _check_choice(keys: tuple[str, ...], every: bool, for_one: str | None) -> None:
     if bool(keys) == every:
         raise click.UsageError("name the keys, or pass --all for every candidate that was shown")
@@ -126,4 +144,4 @@ def _report(store: ProjectStore, settled: Settled, as_json: bool) -> ExitCode:
     return ExitCode.FAILED if settled.refused else ExitCode.DONE
 
 
-COMMANDS = (inbox, keep, skip)
+COMMANDS = (inbox, keep, skip, undo)

@@ -43,9 +43,7 @@ def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def warn_of_lost_stores(store: ProjectStore) -> None:
-    from inspan.memory.inbox.moving import left_behind
-
-    for warning in left_behind(store.path)[:_WARNINGS]:
+    for warning in store.inbox.left_behind()[:_WARNINGS]:
         complain(f"warning: {warning}")
 
 

@@ -13,7 +13,7 @@ from inspan._secrets import masked, start_of
 from inspan.memory.context.pack import Citation, Excerpt, Gap, Pack, Question
 from inspan.memory.context.relations import Relations
 from inspan.memory.notes.links import links
-from inspan.memory.notes.parsing import Note
+from inspan.memory.notes.parsing import NOT_UTF_8, Note
 from inspan.memory.search.index import Hit, Index
 from inspan.memory.search.ranking import best_of_each_note
 
@@ -69,12 +69,14 @@ def _items(index: Index, hits: list[Hit]) -> Iterator[tuple[str, Any]]:
 
 def _read(index: Index, path: str) -> Note | None:
     try:
-        return Note.parse(path, index.layout.read(path))
+        return Note.read(index.layout.root, path)
     except OSError:
         return None
 
 
 def _gaps(note: Note, relations: Relations) -> Iterator[str]:
+    if note.warning == NOT_UTF_8:
+        yield f"it has {NOT_UTF_8}"
     if relations.status(note.path) == "superseded":
         yield "it is superseded" + "".join(f" by {path}" for path in relations.successors(note.path)[:1])
     yield from relations.dangling(note.path)

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from inspan import BadCall, Fail, JobFailed, Run
 from inspan._secrets import masked
+from inspan.memory.checkouts import find_project
 from inspan.memory.descriptor import DESCRIPTOR
 from inspan.memory.distilling.reading import Distilled, Reading, SessionRead
 from inspan.memory.inbox.state import Span
-from inspan.memory.layout import Layout, find_project
+from inspan.memory.layout import Layout
 from inspan.memory.policy import Policy
 from inspan.memory.transcripts import MAX_WINDOW_CHARS, Cursor, Reader, Transcript
 from inspan.memory.transcripts.coverage import coverage

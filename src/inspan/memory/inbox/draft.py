@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import unified_diff
 from hashlib import sha256
+from typing import Generic, TypeVar
 
 from inspan import BadCall
-from inspan.memory.inbox import splicing
+from inspan.memory.inbox import merging, splicing
 from inspan.memory.inbox.state import Offer, Waiting
 from inspan.memory.layout import MAX_NOTE_BYTES, Layout, read_note, with_line_feeds
 from inspan.memory.notes import frontmatter
@@ -19,19 +20,21 @@ from inspan.memory.notes.links import Resolver, links
 from inspan.memory.notes.parsing import Note
 from inspan.memory.schemas import Schemas
 
+Text_co = TypeVar("Text_co", bound=str | None, covariant=True)
+
 
 @dataclass(frozen=True)
-class Change:
+class Change(Generic[Text_co]):
     key: str
     before: str | None
-    after: str
+    after: Text_co
 
 
 @dataclass(frozen=True)
 class Draft:
     proposals: list[Waiting]
-    note: Change
-    hub: Change | None
+    note: Change[str]
+    hub: Change[str] | None
     problems: list[str]
 
     @classmethod
@@ -58,6 +61,8 @@ class Draft:
             problems.append(note.warning)
         elif before and _has_loose_front_matter(before, text):
             problems.append(f"{key}.md would get a second block of front matter; correct the one that it has first")
+        if merging.CONFLICT in text and merging.CONFLICT not in (before or ""):
+            problems.append("the note changed in lines that you edited; choose between the marked versions")
         if len(text.encode()) > MAX_NOTE_BYTES:
             problems.append(f"the note would be over the limit of {MAX_NOTE_BYTES // 2**20} MiB")
         hub = None if hub_text is None else with_link(layout, hub_text, key, note.title)
@@ -113,7 +118,7 @@ def digest_of(text: str | None) -> str:
     return "" if text is None else sha256(text.encode()).hexdigest()[:16]
 
 
-def with_link(layout: Layout, before: str, key: str, title: str) -> Change | None:
+def with_link(layout: Layout, before: str, key: str, title: str) -> Change[str] | None:
     """For the key `db/x`, the hub `db` with a link to it at the end; None if its text, `before`, has one."""
     hub = key.rpartition("/")[0]
     target = "/".join(key.split("/")[-2:])
@@ -135,15 +140,27 @@ def _has_loose_front_matter(before: str, after: str) -> bool:
 
 
 def _compose(before: str | None, proposals: list[Waiting], *, headed: bool) -> str:
-    """A person's edit replaces the note that it started from. All else is added, so no text is lost unseen."""
-    edits = dict.fromkeys((each.edit, each.edit_base) for each in proposals if each.edit)
-    replacement = next((edit for edit, base in edits if base == digest_of(before)), None)
-    additions = [edit.removeprefix("\ufeff").replace("\r\n", "\n") for edit, _ in edits if edit != replacement]
+    """What a person changed in the note is changed. All else is added, so no text is lost unseen."""
+    text, additions = before, []
+    for edit, base, start in dict.fromkeys((p.edit, p.edit_base, p.edit_from) for p in proposals if p.edit):
+        if base == digest_of(text):
+            text = edit
+        elif base and text is not None:
+            text = merging.merge(start if start is not None else _start(before or "", base), edit, text)
+        else:
+            additions.append(edit.removeprefix("\ufeff").replace("\r\n", "\n"))
     additions += dict.fromkeys(titled(each.offer) for each in proposals if not each.edit)
-    text = replacement or before or additions.pop(0)
+    text = text or additions.pop(0)
     for addition in additions:
         text = splicing.add(text, addition, headed=headed)
     return text
+
+
+def _start(note: str, digest: str) -> str | None:
+    """Release 0.1 kept only the digest of the note that an edit started from, which may since have gained links."""
+    lines = splicing.lines_of(note)
+    starts = ("".join(lines[:end]) for end in range(len(lines), max(0, len(lines) - 200), -1))
+    return next((each for start in starts for each in (start, start.rstrip("\r\n")) if digest_of(each) == digest), None)
 
 
 def titled(offer: Offer) -> str:

@@ -1,4 +1,4 @@
-"""The inbox on the command line, which remembers what a person was shown and can settle many candidates at once."""
+"""The inbox as the command line and the page use it: what a person was shown, and many candidates at once."""
 
 from __future__ import annotations
 
@@ -6,10 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from inspan import BadCall, InspanError, inside_launch
+from inspan.memory.inbox import joining
 from inspan.memory.inbox.candidates import Candidate
 from inspan.memory.inbox.draft import current
 from inspan.memory.inbox.inbox import Changed, Inbox, proposals_of, require_a_person
 from inspan.memory.inbox.opening import opened
+from inspan.memory.inbox.state import Settlement
 from inspan.memory.layout import clean_key
 
 
@@ -59,6 +61,16 @@ class Review(Inbox):
         """Join the candidate to another, or make it an update of a note, and return that key. No body is dropped."""
         return self._move(key, into, digest, taken=True)
 
+    def settlements(self, key: str | None = None, limit: int = 1) -> list[Settlement]:
+        """The latest keeps and skips, of `key` or of any."""
+        with opened(self._layout) as state:
+            return state.settlements(key, limit=limit)
+
+    def left_behind(self) -> list[str]:
+        """How to take over or drop each inbox whose store is gone."""
+        with opened(self._layout):
+            return joining.left_behind(self._layout)
+
     def _each(self, keys: tuple[str, ...], settle: Callable[[str], str]) -> tuple[list[str], dict[str, str]]:
         require_a_person()
         with opened(self._layout) as state:
@@ -78,11 +90,13 @@ class Review(Inbox):
 
     def _move(self, key: str, target: str, digest: str | None, *, taken: bool) -> str:
         target = clean_key(target)
-        with self._reviewing(key, self._seen(key, digest)) as (state, draft):
+        digest = self._seen(key, digest)
+        with self._reviewing(key) as (state, key):
+            self._as_shown(state, key, digest)
             exists = bool(state.waiting(target)) or current(self._layout, target) is not None
             if exists != taken:
                 raise BadCall(f"{target} is taken; merge instead" if exists else f"no candidate or note is {target}")
-            state.move(draft.note.key, target)
+            state.move(key, target)
         return target
 
     def _seen(self, key: str, digest: str | None) -> str:

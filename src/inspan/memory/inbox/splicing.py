@@ -23,6 +23,14 @@ def append(text: str, addition: str) -> str:
     return _insert(text, {len(note.lines): [addition]})
 
 
+def without(text: str, appended: str) -> str:
+    """`text` less the one-line paragraph that `append` added as `appended`, if that line is still as it was."""
+    if appended[0].isspace() and text.endswith(appended):
+        return text.removesuffix(appended)
+    line = re.escape(appended.strip())
+    return re.sub(rf"(?m)^\r?\n{line}\r?\n(?=\r?$)|^{line}\r?(?:\n|\Z)", "", text, count=1)
+
+
 def add(text: str, addition: str, *, headed: bool) -> str:
     """`text` with what `addition` has and it lacks. Nothing is removed.
 

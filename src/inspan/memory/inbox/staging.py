@@ -34,7 +34,7 @@ def stage(layout: Layout, state: State, offer: Offer) -> Staging:
     """Add a cleaned offer, unless the same one is waiting, was skipped, or was kept in a note that still exists."""
     if earlier := state.earlier(offer):
         outcome, key = earlier
-        if outcome != "kept" or (layout.root / f"{key}.md").exists():
+        if outcome != "kept" or any((root / f"{key}.md").exists() for root in layout.roots()):
             return outcome
     state.add(offer)
     return "staged"

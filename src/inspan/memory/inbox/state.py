@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
@@ -15,7 +16,7 @@ from inspan import InspanError
 from inspan.memory.locks import locked
 
 FILE = "inbox.sqlite"
-MIGRATIONS = ("schema.sql",)
+MIGRATIONS = ("schema.sql", "schema-2.sql")
 """Scripts beside this file, only ever appended to. The format's version is the number that have run."""
 
 Staging = Literal["staged", "waiting", "kept", "skipped"]
@@ -38,6 +39,33 @@ class Waiting(NamedTuple):
     staged: str
     edit: str | None
     edit_base: str | None
+    edit_from: str | None
+
+
+@dataclass(frozen=True)
+class Settlement:
+    """A keep or a skip of the candidate that had `key` and `digest`, with all that is needed to take it back."""
+
+    key: str
+    digest: str
+    title: str
+    proposals: list[int]
+    reason: str = ""
+    written: str | None = None
+    """The note's key, which may be another. None for a skip, which has none of the fields below."""
+    root: str = ""
+    before: str | None = None
+    after: str = ""
+    """The digest of the note as it was written."""
+    hub: str | None = None
+    link: str = ""
+    """What was added at the end of the hub."""
+    folders: list[str] = field(default_factory=list)
+    """Those that were made for the note."""
+
+    @property
+    def outcome(self) -> Literal["kept", "skipped"]:
+        return "kept" if self.written else "skipped"
 
 
 @dataclass(frozen=True)
@@ -66,7 +94,7 @@ def transaction(folder: Path, *, create: bool = True) -> Iterator[State]:
     try:
         if not create and not path.exists():
             with closing(sqlite3.connect(":memory:")) as db:
-                yield State(db, path)
+                yield State(db, path, is_stored=False)
             return
         with locked(folder), closing(sqlite3.connect(path, timeout=30)) as db, db:
             yield State(db, path)
@@ -79,8 +107,9 @@ def transaction(folder: Path, *, create: bool = True) -> Iterator[State]:
 
 
 class State:
-    def __init__(self, db: sqlite3.Connection, path: Path) -> None:
+    def __init__(self, db: sqlite3.Connection, path: Path, *, is_stored: bool = True) -> None:
         self._db = db
+        self.is_stored = is_stored
         self.folder = path.parent
         [(version,)] = db.execute("PRAGMA user_version")
         if version > len(MIGRATIONS):
@@ -92,11 +121,14 @@ class State:
         self._db.commit()
 
     def absorb(self, other: State) -> None:
-        """Add the proposals and coverage that `other` has and this lacks. Its candidates must be shown again."""
-        known = {row[1:] for row in self._db.execute("SELECT * FROM proposals")}
-        for row in other._db.execute("SELECT * FROM proposals ORDER BY id"):
-            if row[1:] not in known:
-                self._db.execute(f"INSERT INTO proposals VALUES (NULL{', ?' * len(row[1:])})", row[1:])
+        """Add what `other` holds. A candidate whose digest that changes must be shown again."""
+        for _, *row in other._db.execute("SELECT * FROM proposals ORDER BY id"):
+            digest = sha256(json.dumps(row).encode()).hexdigest()
+            if self._db.execute("INSERT OR IGNORE INTO joined VALUES (?)", (digest,)).rowcount:
+                self._db.execute(f"INSERT INTO proposals VALUES (NULL{', ?' * len(row)})", row)
+        for key, *shown in other._db.execute("SELECT * FROM shown"):
+            if self.waiting(key):
+                self._db.execute("INSERT OR IGNORE INTO shown VALUES (?, ?, ?)", (key, *shown))
         for session, *span in other._db.execute("SELECT * FROM spans"):
             self.cover(session, Span(*span))
 
@@ -121,22 +153,40 @@ class State:
         return {key: title for key, title, _ in self._db.execute(query)}
 
     def waiting(self, key: str) -> list[Waiting]:
-        query = f"""SELECT id, staged, edit, edit_base, {", ".join(Offer._fields)} FROM proposals
+        query = f"""SELECT id, staged, edit, edit_base, edit_from, {", ".join(Offer._fields)} FROM proposals
                     WHERE state = 'waiting' AND key = ? ORDER BY id"""
-        return [Waiting(row[0], Offer(*row[4:]), *row[1:4]) for row in self._db.execute(query, (key,))]
+        return [Waiting(row[0], Offer(*row[5:]), *row[1:5]) for row in self._db.execute(query, (key,))]
 
-    def edit(self, key: str, text: str, base: str) -> None:
-        query = "UPDATE proposals SET edit = ?, edit_base = ? WHERE state = 'waiting' AND key = ?"
-        self._db.execute(query, (text, base, key))
+    def edit(self, key: str, text: str, base: str, start: str | None) -> None:
+        query = "UPDATE proposals SET edit = ?, edit_base = ?, edit_from = ? WHERE state = 'waiting' AND key = ?"
+        self._db.execute(query, (text, base, start, key))
 
     def move(self, key: str, target: str) -> None:
-        self._db.execute("UPDATE proposals SET key = ? WHERE state = 'waiting' AND key = ?", (target, key))
+        """An edit did not start from the note `target`, so there it only adds."""
+        query = "UPDATE proposals SET key = ?, edit_base = '', edit_from = NULL WHERE state = 'waiting' AND key = ?"
+        self._db.execute(query, (target, key))
         self._db.execute("DELETE FROM shown WHERE key = ?", (key,))
 
-    def settle(self, ids: Iterable[int], state: Literal["kept", "skipped"], key: str, reason: str = "") -> None:
+    def settle(self, it: Settlement) -> None:
         query = "UPDATE proposals SET state = ?, key = ?, settled = ?, reason = ? WHERE id = ? AND state = 'waiting'"
-        self._db.executemany(query, [(state, key, _now(), reason, id) for id in ids])
+        rows = [(it.outcome, it.written or it.key, _now(), it.reason, id) for id in it.proposals]
+        if self._db.executemany(query, rows).rowcount and it.digest:
+            record = json.dumps(asdict(it))
+            self._db.execute("INSERT INTO settlements VALUES (NULL, ?, ?, ?)", (it.key, it.digest, record))
         self._db.execute("DELETE FROM shown WHERE key NOT IN (SELECT key FROM proposals WHERE state = 'waiting')")
+
+    def unsettle(self, it: Settlement) -> None:
+        query = "UPDATE proposals SET state = 'waiting', key = ?, settled = NULL, reason = NULL WHERE id = ?"
+        self._db.executemany(query, [(it.key, id) for id in it.proposals])
+        self._db.execute("DELETE FROM settlements WHERE key = ? AND digest = ?", (it.key, it.digest))
+
+    def settlements(self, key: str | None = None, digest: str | None = None, limit: int = 1) -> list[Settlement]:
+        """Newest first."""
+        query = """SELECT record FROM settlements
+                   WHERE (:key IS NULL OR :key IN (key, json_extract(record, '$.written')))
+                     AND digest = ifnull(:digest, digest) ORDER BY id DESC LIMIT :limit"""
+        rows = self._db.execute(query, {"key": key, "digest": digest, "limit": limit})
+        return [Settlement(**json.loads(record)) for (record,) in rows]
 
     def rejections(self, limit: int) -> list[Rejection]:
         """Newest first."""

@@ -7,13 +7,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from inspan.memory.layout import read_note, with_line_feeds
 from inspan.memory.notes import frontmatter
 from inspan.memory.notes.frontmatter import as_list, as_text
 
 CHUNK_CHARS = 1000
+NOT_UTF_8 = "an encoding other than UTF-8; save it as that"
 
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r" {0,3}(=+|-{2,})")
@@ -57,11 +60,17 @@ class Note:
             fields, warning = {}, f"bad front matter: {error}"
         if "---" not in head and frontmatter.OPENING.match(text):
             warning = "bad front matter: it has no closing `---`"
-        if text.startswith("\ufffd\ufffd"):  # What is left of the byte order mark of UTF-16.
-            warning = "an encoding other than UTF-8; save it as that"
         lines = text.removeprefix("\ufeff").replace("\r\n", "\n").split("\n")
         first = head.count("\n") + head.endswith(("-", "."))
         return cls(path, fields, lines, list(_blocks(lines, first)), warning)
+
+    @classmethod
+    def read(cls, root: Path, path: str) -> Note:
+        """A file in another encoding is read as far as it goes, and has a warning."""
+        data = read_note(root / path)
+        text = data.decode(errors="replace")
+        note = cls.parse(path, with_line_feeds(text))
+        return note if text.encode() == data and "\0" not in text else replace(note, warning=NOT_UTF_8)
 
     @property
     def title(self) -> str:

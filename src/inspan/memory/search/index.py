@@ -22,7 +22,7 @@ from inspan.memory.search.words import TOKENIZER, searchable
 
 T = TypeVar("T")
 
-_FILE = "index-1.db"
+_FILE = "index-2.db"
 """The number is the format's version: a new format is a new file."""
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS notes (
@@ -216,7 +216,7 @@ class Index:
 
     def _add(self, path: str, stat: os.stat_result, signature: str) -> None:
         try:
-            note = Note.parse(path, self.layout.read(path))
+            note = Note.read(self.layout.root, path)
         except OSError as error:
             note = Note(path, {}, [], [], f"not read: {error.strerror}")
         title = note.title

@@ -65,7 +65,7 @@ def coverage(layout: Layout, project: Path, names: Iterable[str], *, live: bool 
     """Of the sessions or files named; with no names, of the project's sessions."""
     chosen = named(names, project) or [each for each in saved(project) if live or not each.live]
     with opened(layout) as state:
-        recorded = [state.spans(each.id) for each in chosen]
+        recorded = [[span for id in {each.id, each.thread} for span in state.spans(id)] for each in chosen]
     found = []
     for each, spans in zip(chosen, recorded, strict=True):
         valid = [span for span in spans if anchor(each.path, span.offset) == span.anchor]

@@ -6,6 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from itertools import accumulate
 from pathlib import Path
@@ -57,7 +58,10 @@ class Reader:
     def __init__(self, transcript: Transcript, max_chars: int = MAX_WINDOW_CHARS) -> None:
         self._transcript = transcript
         self._max_chars = min(max_chars, MAX_WINDOW_CHARS)
-        self._abandoned = abandoned(transcript.path) if transcript.harness == "pi" else []
+
+    @cached_property
+    def _abandoned(self) -> list[range]:
+        return abandoned(self._transcript)
 
     def seek(self, number: int, start: Cursor) -> Cursor:
         """The place of line `number`, at or after `start`; or the end of the transcript."""

@@ -1,0 +1,105 @@
+"""Which inbox, and which transcripts, are a store's."""
+
+import shlex
+import shutil
+import subprocess
+
+import pytest
+from memory.helpers import jsonl, propose, said, save_session, worktree, write
+from workspace.folders import git
+
+from inspan.memory.project import ProjectStore
+
+ALL, NOTHING = (["a"], ["lunch"], 1), ([], [], 0)
+
+
+@pytest.fixture
+def holdings(tmp_path):
+    """What the store in a folder has of a candidate, a rejection and coverage. `fill` gives it those."""
+    write(tmp_path, {"t.jsonl": jsonl([said("user", "Hello")])})
+    transcript = str(tmp_path / "t.jsonl")
+
+    def of(folder, fill=False):
+        it = ProjectStore(folder)
+        if fill:
+            it.adopt(transcript)
+            propose(it, "a"), propose(it, "lunch", "Soup.")
+            it.inbox.skip("lunch", digest=it.inbox.candidates("lunch")[0].digest)
+        return it.inbox.keys(), [each.key for each in it.brief().rejections], it.sessions(transcript)[0].passed_lines
+
+    return of
+
+
+@pytest.mark.parametrize("in_git", [False, True])
+def test_a_moved_project_has_its_inbox_whatever_copy_is_used_first(cli, store, holdings, tmp_path, in_git):
+    if in_git:
+        git(cli.cwd, "init")
+    holdings(store.path, fill=True)
+    copy = ProjectStore(shutil.copytree(cli.cwd, tmp_path / "copy") / "memory")
+    moved = cli.cwd.rename(tmp_path / "moved")
+    store.path.mkdir(parents=True)
+    assert holdings(store.path) == NOTHING
+    assert holdings(copy.path) == (ALL if in_git else NOTHING)
+    propose(copy, "only-in-the-copy", "Another fact.")
+    assert holdings(moved / "memory") == ALL
+    assert ProjectStore(moved / "memory").inbox.left_behind() == []
+
+
+def test_an_inbox_goes_into_a_new_repository_and_with_a_store_that_is_renamed_in_it(cli, store, holdings):
+    holdings(store.path, fill=True)
+    git(cli.cwd, "init")
+    assert holdings(store.path) == holdings(store.path.rename(cli.cwd / "notes")) == ALL
+    assert not list(cli.home.glob("memory/*")) and git(cli.cwd, "status", "--porcelain") == b"?? notes/\n"
+
+
+@pytest.mark.parametrize("in_git", [False, True])
+def test_an_inbox_whose_store_is_gone_is_pointed_out_until_it_is_joined(cli, store, holdings, in_git):
+    if in_git:
+        git(cli.cwd, "init")
+    holdings(store.path, fill=True)
+    copy = ProjectStore(shutil.copytree(store.path, cli.cwd / "my notes"))
+    propose(copy, "b", "Staged before anyone looked.")
+    assert copy.inbox.left_behind() == []
+    shutil.rmtree(store.path)
+    warning = cli("memory", "inbox", "--store", copy.path).err
+    assert holdings(copy.path) == (["b"], [], 0)
+    subprocess.run(shlex.split(warning.splitlines()[1].partition(": ")[2]), check=True)
+    assert copy.inbox.left_behind() == []
+    assert holdings(copy.path) == (["a", "b"], ["lunch"], 1)
+
+
+def test_worktrees_share_one_inbox_and_one_list_of_transcripts(cli, store, home, holdings, tmp_path):
+    side = worktree(cli.cwd, tmp_path / "side")
+    there = ProjectStore(side / "memory", project=side)
+    save_session(home, cli.cwd, "main", "Hello"), save_session(home, side / "sub", "side", "Hello")
+    assert holdings(there.path, fill=True) == holdings(store.path) == ALL
+    assert [{each.id for each in it.sessions()} for it in (store, there)] == [{"main", "side"}] * 2
+
+    there.inbox.keep("a", digest=there.inbox.candidates()[0].digest)
+    assert (side / "memory/a.md").exists() and not (store.path / "a.md").exists()
+    assert propose(store, "a") == "kept"
+    store.inbox.undo("a")
+    assert not (side / "memory/a.md").exists()
+
+    copy = shutil.copytree(cli.cwd, tmp_path / "copy")
+    assert ProjectStore(copy / "memory", project=copy).sessions() == []
+    git(cli.cwd, "worktree", "remove", side)
+    assert holdings(store.path) == ALL and {each.id for each in store.sessions()} == {"main", "side"}
+    git(tmp_path, "init", side)
+    assert [each.id for each in store.sessions()] == ["main"]
+
+
+def test_a_worktree_finds_a_store_that_is_not_committed(cli, store, tmp_path):
+    write(cli.cwd, {".gitignore": "memory\n"})
+    assert ProjectStore.find(worktree(cli.cwd, tmp_path / "side")).path == store.path
+
+
+def test_a_store_that_is_a_submodule_has_one_inbox_too(cli, store, tmp_path):
+    notes = store.path.rename(tmp_path / "notes")
+    worktree(notes, tmp_path / "unused"), git(cli.cwd, "init")
+    git(cli.cwd, "-c", "protocol.file.allow=always", "submodule", "add", notes, "memory")
+    side = worktree(cli.cwd, tmp_path / "side")
+    git(side, "-c", "protocol.file.allow=always", "submodule", "update", "--init")
+    propose(ProjectStore(side / "memory"), "a")
+    git(cli.cwd, "worktree", "remove", "--force", side)
+    assert ProjectStore(store.path).inbox.keys() == ["a"]

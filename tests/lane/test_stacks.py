@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
+from lane.github import Comment
 from lane.project import PASS
+from support import wait_until
 
 from inspan.testing import Act
 
@@ -22,22 +24,23 @@ async def stack(run):
 """
 
 
-@pytest.fixture
-def stack(project, tmp_path):
+def command(project, **lanes):
     """Runs the lanes in the order given, or goes on with them under new options."""
+    flow = project.path.parent / "flow.py"
+    flow.write_text(FLOW)
+    flow.with_name("lanes.json").write_text(json.dumps(lanes))
+    return "run", f"{flow}:stack", "--id", "s", "--worker", project.worker.name, "--json"
 
-    def run(code=0, **lanes):
-        (tmp_path / "flow.py").write_text(FLOW)
-        (tmp_path / "lanes.json").write_text(json.dumps(lanes))
-        words = ("run", f"{tmp_path}/flow.py:stack", "--id", "s", "--worker", project.worker.name, "--json")
-        status = project.cli(*words, code=code).json
-        return status["blocker"] if code else status["value"]
 
-    return run
+@pytest.fixture
+def stack(project):
+    return lambda code=0, **lanes: project.cli(*command(project, **lanes), code=code).json[
+        "blocker" if code else "value"
+    ]
 
 
 def play(project, **edits):
-    builds = {f"{name}/build*": [Act(edits=it) for it in files] for name, files in edits.items()}
+    builds = {f"{name}/build-{n}": Act(edits=it) for name, each in edits.items() for n, it in enumerate(each, 1)}
     project.worker.play(builds | {"*review*": PASS})
 
 
@@ -46,6 +49,7 @@ def changed(report):
     return [line.removeprefix("+++ b/") for line in diff.splitlines() if line.startswith("+++")]
 
 
+@pytest.mark.full
 def test_a_lane_stands_on_several_and_ships_no_further_than_they(project, stack):
     play(project, a=[{"a": "a"}], b=[{"b": "b"}], c=[{"a": "c"}], d=[{"d": "d"}], e=[{"a": "a and c"}])
     lanes = {"a": {}, "b": {}, "c": {}, "d": {"after": "ab", "context": "Use tabs."}, "e": {"after": "ac"}}
@@ -76,17 +80,28 @@ def test_a_lane_follows_the_one_below_it_to_a_new_round(project, stack):
 @pytest.mark.full
 def test_stacked_pull_requests_are_turned_to_the_base_and_merged_in_order(project, github, stack):
     github.methods = {"SQUASH"}
-    play(project, a=[{"a": "a"}], b=[{"b": "b"}], c=[{"c": "c"}])
-    needs = {"a": "", "b": "a", "c": "b"}
+    play(project, a=[{"a": "a"}, {"b": "a"}], b=[{"b": "b"}, {"b": "a and b"}, {"b": "a and b"}])
+    needs = {"a": "", "b": "a"}
     reports = stack(**{name: {"until": "pr", "after": after} for name, after in needs.items()})
-    assert [it.base for it in github.pulls.values()] == ["main", reports["a"]["branch"], reports["b"]["branch"]]
-    assert "Stacked on #2," in github.pulls[3].body
+    assert [it.base for it in github.pulls.values()] == ["main", reports["a"]["branch"]]
+    assert "Stacked on #1," in github.pulls[2].body
+
+    github.access = {"ann": "write"}
+    github.pulls[1].comments.append(Comment("ann", "Add b."))
+    reports = stack(**{name: {"until": "pr", "after": after} for name, after in needs.items()})
+    assert reports["b"]["revisions"][-1]["since"] == reports["a"]["head"] == github.pulls[1].head
 
     stack(**{name: {"until": "merge", "github": True, "after": after} for name, after in needs.items()})
-    assert github.git("log", "--format=%s", "main").split("\n") == [
-        "Task c (#3)",
-        "Task b (#2)",
-        "Task a (#1)",
-        "Begin",
-    ]
-    assert len(project.worker.launches) == 6
+    assert github.git("log", "--format=%s", "main").split("\n") == ["Task b (#2)", "Task a (#1)", "Begin"]
+    assert github.git("show", "main:b") == "a and b"
+
+
+@pytest.mark.full
+def test_cancel_withdraws_a_killed_lane_of_a_users_workflow_from_githubs_queue(project, github):
+    github.rules = {"merge_queue": {"merge_method": "SQUASH"}}
+    play(project, a=[{"a": "a"}])
+    controller = project.cli.start(*command(project, a={"until": "merge", "github": True}))
+    wait_until(lambda: github.queue or controller.poll() is not None)
+    project.cli.kill(controller)
+    project.cli("cancel", "s")
+    assert (github.count("Enqueue"), github.queue) == (1, [])

@@ -1,6 +1,5 @@
 """The timeline's geometry, and the answers that forms give."""
 
-import json
 from typing import Literal
 
 import pytest
@@ -16,8 +15,8 @@ from inspan.web.words import count
 
 
 def timeline_of(spans):
-    usual = {"outcome": "accepted", "cost": None, "estimated": False}
-    jobs = [{"launches": [usual | {"started": 1e9 + start, "ended": 1e9 + start + length}]} for start, length in spans]
+    usual = {"label": "accepted", "cost": None, "estimated": False}
+    jobs = [{"launches": [usual | {"started": 1e9 + start, "until": 1e9 + start + length}]} for start, length in spans]
     return lay_out({"state": "done", "jobs": jobs}, jobs, controlled=False)
 
 
@@ -42,13 +41,14 @@ def test_a_night_of_waiting_does_not_crush_the_bars():
     [
         (str, '"5"', '"5"'),
         (str, "", ""),
-        (str | None, "", ""),
-        (int, "5", "5"),
-        (float, "0.5", "0.5"),
+        (str | None, "null", "null"),
+        (str | None, "", None),
+        (int, "5", 5),
+        (float, "0.5", 0.5),
         (Literal["a", "b"], "1", "b"),
-        (Literal[10, 20], "0", "10"),
-        (int | None, "", "null"),
-        (dict[str, int], '{"a": 1}', '{"a": 1}'),
+        (Literal[10, 20], "0", 10),
+        (int | None, "", None),
+        (dict[str, int], '{"a": 1}', {"a": 1}),
     ],
 )
 def test_a_plain_type_gives_its_own_value(kind, typed, answer):
@@ -62,12 +62,12 @@ def test_a_default_that_was_cleared_does_not_come_back():
         days: int | None = 7
         untouched: str | None = None
 
-    assert json.loads(answer_of(Notice.model_json_schema(), {})) == {"text": "", "copy_to": None, "days": None}
+    assert answer_of(Notice.model_json_schema(), {}) == {"text": "", "copy_to": None, "days": None}
 
 
-@pytest.mark.parametrize(("kind", "typed"), [(bool, ""), (bool, "2"), (int, "1.5"), (list[int], "[1,")])
+@pytest.mark.parametrize(("kind", "typed"), [(bool, ""), (bool, "2"), (int, ""), (list[int], "[1,")])
 def test_what_cannot_be_read_is_refused(kind, typed):
-    with pytest.raises(BadCall, match="Your answer"):
+    with pytest.raises(BadCall, match=r"needed|Choose|not JSON"):
         answer_of(TypeAdapter(kind).json_schema(), {"0": typed})
 
 

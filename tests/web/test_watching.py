@@ -1,8 +1,8 @@
 """Runs and launches, in a real browser."""
 
-import pytest
 from playwright.sync_api import expect
 from support import wait_until
+from web.looking import look
 from web.serving import ONE_JOB, ask, shell_worker, write_flow
 
 from inspan.testing import Act
@@ -28,6 +28,7 @@ def test_watch_a_live_run_read_its_rejection_answer_and_see_it_finish(cli, site,
     worker = scripted_worker({"notes": [first, Act("Mended.", files={"notes.md": "Title\nCarts\n"}, cost=0.5)]})
     page.goto(site.address)
     expect(page.get_by_text("No runs yet")).to_be_visible()
+    look(page, "empty")
 
     cli("run", write_flow(cli, REVIEWED), "--id", "r", "--worker", worker.name, "--max-cost", 3, "--detach")
     page.locator("#run-r a").click()
@@ -45,6 +46,7 @@ def test_watch_a_live_run_read_its_rejection_answer_and_see_it_finish(cli, site,
     page.get_by_role("link", name="Changes").click()
     expect(page.locator(".diff .removed")).to_have_text(["-TODO", "-A first draft."])
     expect(page.locator(".diff .added")).to_have_text(["+Carts", "+Mended."])
+    look(page, "changes")
 
     page.locator(".back").click()
     page.get_by_role("link", name="Review and answer").click()
@@ -59,6 +61,10 @@ def test_a_conversation_streams_and_closing_the_server_stops_no_run(cli, site, p
     script = "echo one; until [ -e two ]; do sleep 0.05; done; echo two; until [ -e end ]; do sleep 0.05; done"
     cli("run", write_flow(cli, ONE_JOB), "--id", "r", "--worker", shell_worker(cli, script), "--max-launches=0", code=2)
     page.goto(site.url("/runs/r"))
+    page.get_by_label("Launches in all").fill("0")
+    page.get_by_role("button", name="Raise and resume").click()
+    expect(page.locator("#raise .field [role=alert]")).to_contain_text("above 0, which is already spent")
+    look(page, "exhausted")
     page.get_by_label("Launches in all").fill("1")
     page.get_by_role("button", name="Raise and resume").click()
     page.locator(".bar").click()
@@ -86,6 +92,8 @@ def test_an_orphan_is_resumed_adopted_cancelled_and_redone(cli, site, page, scri
     expect(state(page)).to_have_text("cancelled")
     page.get_by_role("button", name="Resume").click()
     expect(page.locator("#blocker")).to_contain_text("no database")
+    expect(page.locator(".actions .primary")).to_have_text("Redo failed jobs")
+    look(page, "failed")
     page.get_by_role("button", name="Redo failed jobs").click()
     expect(page.locator("#result pre")).to_have_text("first")
     expect(state(page)).to_have_text("done")
@@ -130,6 +138,7 @@ def test_runs_that_need_a_person_come_first_and_can_be_filtered(cli, site, page,
     page.goto(site.address)
     expect(names).to_have_text(["asks", "broken", "finished"])
     expect(page.get_by_label("Needs you").locator(".why")).to_contain_text(["Ship it?", "damaged"])
+    look(page, "list")
     page.get_by_role("link", name="Waiting 1").click()
     expect(names).to_have_text(["asks"])
     page.locator(".menu summary").click()
@@ -169,16 +178,15 @@ def test_a_live_update_keeps_focus_typing_and_what_was_opened(cli, site, page, s
     expect(page.locator(".job")).to_have_text(["job/1", "job/10", "job/11", "job/12"])
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_no_page_is_wider_than_a_phone(cli, site, page, scheme):
+def test_no_page_is_wider_than_a_phone(cli, site, page):
     name = "n" * 300
     flow = f"async def main(run):\n    await run.do(Job({name!r}, 'x'))\n    await run.decide('d', {name!r}, {name!r})"
     status = cli("run", write_flow(cli, flow), "--id", "r" * 80, "--worker", f"cmd:echo {name}", "--json", code=3).json
     run, launch = f"/runs/{status['id']}", status["jobs"][0]["launches"][0]["id"]
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.emulate_media(color_scheme=scheme)
     for path in ("/", "/memory", run, f"{run}/launches/{launch}", f"{run}/decision"):
         assert page.goto(site.url(path, name="d")).ok
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
-    red = page.evaluate("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
-    assert (red < 50) == (scheme == "dark")
+        look(page, f"long-{path.rpartition('/')[2][:8]}")
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        red = page.evaluate("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
+        assert (red < 50) == (scheme == "dark")

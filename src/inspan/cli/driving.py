@@ -23,9 +23,11 @@ from inspan.cli.flags import (
     run_options,
     text_of,
 )
-from inspan.cli.output import ExitCode, complain, exit_code_of, show_json
-from inspan.runs.answers import MAX_ANSWER_CHARS
+from inspan.cli.output import ExitCode, complain, exit_code_of, show, show_json
+from inspan.runs.answer_text import MAX_ANSWER_CHARS
+from inspan.runs.answers import REPLAY_SECONDS
 from inspan.runs.shipped import descriptor_of
+from inspan.runs.stored import offer_text
 
 
 @click.command()
@@ -117,12 +119,22 @@ def answer(
     stored = runs.find(ref)
     if stored.has_controller and any(getattr(options, flag) not in (None, ()) for flag in SANDBOX):
         raise BadCall(f"run {stored.ref} is at work in the sandbox that it has; answer without those flags, or cancel")
-    if stored.answer(name, text_of(value, MAX_ANSWER_CHARS), digest=digest):
+    offer = offer_text(stored, name, text_of(value, MAX_ANSWER_CHARS), digest)
+    if offer.wait():
         complain(f"answered; run {stored.ref} goes on under its own controller")
     elif stored.settings.flow is None:
-        complain("answered; a program opened this run, so run that program again")
+        complain("answered; a program opened this run, so run that program again, which checks the answer")
+    elif detach:
+        stored.detach(options)
+        offer.wait(REPLAY_SECONDS)
+        if not as_json:
+            show(stored.ref)
     else:
-        return _go_on(stored, options, detach, as_json)
+        code = _go_on(stored, options, detach, as_json)
+        # At a terminal, a refused answer is asked for again in place, and may have been mended since.
+        if any(it["name"] == name for it in stored.summary()["decisions"]):
+            offer.wait(0)
+        return code
     if as_json:
         show_json(stored.status())
     return ExitCode.DONE

@@ -61,7 +61,7 @@ class Terminal:
         return next((it for it in self._run.summary()["decisions"] if it["name"] == name), None)
 
     def _ask(self, decision: dict[str, Any]) -> None:
-        for part in shown_parts(decision):
+        for part in (f"decision {decision['name']}", *shown_parts(decision)):
             self._console.print(Text(inert(part)))
         prompt = Text(inert(f"{decision['question']} [{answer_hint(decision['schema'])}] "), "bold")
         while True:

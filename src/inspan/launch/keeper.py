@@ -74,7 +74,8 @@ class Watch:
         pipes = [cleanup.enter_context(pipe) for pipe in (self.worker.stdout, self.worker.stderr) if pipe]
         self.sinks: dict[int, BinaryIO] = {pipe.fileno(): file for pipe, file in zip(pipes, files, strict=True)}
         # The monotonic clock stands still while the machine sleeps, and ignores a clock that is set.
-        self.deadline = time.monotonic() + (request["timeout"] or math.inf)
+        self.timeout = request["timeout"] or math.inf
+        self.deadline = time.monotonic() + self.timeout
         self.stall = Stall(request["stall"], folder, request["env"])
 
     def run(self) -> dict[str, Any]:
@@ -112,9 +113,9 @@ class Watch:
             if leased <= 0:
                 return {"end": "lost", "detail": "its lease ran out"}
             if now >= self.deadline:
-                return {"end": "timeout"}
+                return {"end": "timeout", "detail": f"{self.timeout:g} seconds"}
             if self.stall.is_over:
-                return {"end": "stalled"}
+                return {"end": "stalled", "detail": f"{self.stall.seconds:g} seconds"}
             if now < self.stall.next_look:
                 self._pump(min(self.deadline - now, self.stall.next_look - now, leased))
             else:

@@ -24,7 +24,7 @@ class Stall:
     """A worker has stalled after `seconds` with no output, no computing and no running tool."""
 
     def __init__(self, seconds: float | None, folder: Path, env: Mapping[str, str]) -> None:
-        self._seconds = seconds or math.inf
+        self.seconds = seconds or math.inf
         self._script = folder / BUSY_SCRIPT
         self._env = env
         self.hear()
@@ -34,7 +34,7 @@ class Stall:
         self.is_over = False
         self._active = time.monotonic()
         self._sample: tuple[float, float] | None = None
-        self.next_look = self._active + self._seconds / _LOOKS
+        self.next_look = self._active + self.seconds / _LOOKS
 
     def look(self) -> None:
         """Call it at `next_look`. It sets `is_over` if the worker has stalled."""
@@ -42,9 +42,9 @@ class Stall:
         if self._sample and cpu - self._sample[1] >= _BUSY_SHARE * (now - self._sample[0]):
             self._active = now
         self._sample = (now, cpu)
-        deadline = self._active + self._seconds
+        deadline = self._active + self.seconds
         if now < deadline:
-            self.next_look = min(now + self._seconds / _LOOKS, deadline)
+            self.next_look = min(now + self.seconds / _LOOKS, deadline)
         else:
             self.next_look = math.inf  # Only new output can change the script's answer.
             self.is_over = not self._is_in_tool()

@@ -60,9 +60,10 @@ class LaunchLog:
             data = file.read(min(wanted + length, size) - start)
             if not data.endswith(b"\n"):
                 data += file.readline(MAX_LINE_BYTES)
-        if not ended and len(data) - data.rfind(b"\n") <= MAX_LINE_BYTES:
-            data = data[: data.rfind(b"\n") + 1]
         reader = self._new_reader() if stream == "stdout" else _LineReader()
+        # Half an event cannot be read. Half a line of text can, and a progress bar never writes more.
+        if not (ended or isinstance(reader, _LineReader)) and len(data) - data.rfind(b"\n") <= MAX_LINE_BYTES:
+            data = data[: data.rfind(b"\n") + 1]
         lines = data.removesuffix(b"\n").split(b"\n") if data else []
         end = start + len(data)
         return Page([event for line in lines for event in reader.feed(line, stream)], start, end, max(size, end))

@@ -40,6 +40,21 @@ def full(folder: Path) -> Json:
         return {**head, "value": ledger.get("value"), "reports": ledger.reports(), "jobs": jobs}
 
 
+def at_a_glance(folder: Path) -> Json:
+    """The summary, with how many jobs have failed and how many launches have not ended."""
+    with opened(folder) as (ledger, settings):
+        head = summary(folder, ledger, settings)
+        return head | {"failed_jobs": len(ledger.failed_jobs()), "unfinished": len(ledger.live_launches())}
+
+
+def launches_of(folder: Path, job: str) -> list[Json]:
+    """As in that job's entry of the status, without reading the others."""
+    with opened(folder) as (ledger, _):
+        launches = [launch for launch in ledger.outlines(job) if launch.job == job]
+        revisions = [revision for revision, name, *_ in ledger.all_revisions() if name == job]
+    return [launch_json(folder, it) | {"revision": revisions.index(it.revision) + 1} for it in launches]
+
+
 def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
     """The status without its value, reports and jobs. Freezes the ledger, so that what is read next agrees with it."""
     alive = lock.is_held(folder)

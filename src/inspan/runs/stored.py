@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from inspan.launch.processes import inside_launch
 from inspan.launch.record import LOCK
 from inspan.runs import answers, lock, passes, status
 from inspan.runs.allowances import LISTS
+from inspan.runs.answer_text import read_answer
 from inspan.runs.confinement import Confinement
 from inspan.runs.flows import Flow
 from inspan.runs.options import Options
@@ -142,31 +142,10 @@ class StoredRun:
     def answer(self, name: str, text: str, *, digest: str | None = None) -> bool:
         """Record a person's answer: `yes`, `no`, text or JSON, by the decision's type.
 
-        With `digest`, only if that is still what the decision shows. Returns whether a live controller took it;
-        if not, the run goes on when it is resumed.
+        With `digest`, only if that is still what the decision shows. Returns whether a live controller took it, and
+        raises `BadCall` if it refused. With no controller, the workflow judges the answer when it is resumed.
         """
-        refuse_inside_launch("answer a decision")
-        with opened(self.folder) as (ledger, _):
-            asked = {it.name: it for it in ledger.open_decisions() if it.answer is None}
-            if (decision := asked.get(name)) is None:
-                others = f"open: {', '.join(asked)}" if asked else f"see `inspan status {self.ref}`"
-                raise BadCall(f"run {self.ref} has no open decision named {name!r}; {others}")
-            if digest is not None and digest != decision.digest:
-                raise BadCall(f"decision {name!r} has changed since you saw it; look again: inspan status {self.ref}")
-            answer = json.dumps(answers.read_answer(text, decision.schema))
-            ledger.answer(name, decision.digest, answer)
-            if not ledger.commit():
-                raise BadCall(f"decision {name!r} was answered or withdrawn just now; see `inspan status {self.ref}`")
-            ledger.note("answer", f"{name}: {answer:.1000}")
-            ledger.commit()
-            # A controller that is on its way out will never look, so wait for one thing or the other.
-            while any(it.name == name and it.answer is not None for it in ledger.open_decisions()):
-                if not self.has_controller:
-                    return False
-                if lock.is_held_by_this_thread(self.folder):  # It can look only once this call has returned.
-                    break
-                time.sleep(_POLL)
-        return True
+        return offer_text(self, name, text, digest).wait()
 
     def amend(self, **args: object) -> None:
         """Change arguments of the workflow, such as how far it may go. It is recorded, and refused inside a launch."""
@@ -196,6 +175,11 @@ class StoredRun:
     def remove(self) -> list[str]:
         """Delete the run, and say what of its work stays. In a folder of the caller's, only inspan's own files go."""
         return remove(self.folder)
+
+
+def offer_text(run: StoredRun, name: str, text: str, digest: str | None) -> answers.Offer:
+    refuse_inside_launch("answer a decision")
+    return answers.offer(run.folder, name, digest, lambda decision: read_answer(text, decision.schema))
 
 
 def refuse_inside_launch(action: str) -> None:

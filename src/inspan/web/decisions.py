@@ -10,37 +10,62 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from inspan import BadCall, InspanError, runs
+from inspan.runs import answers
+from inspan.runs.answer_text import problems_of
 from inspan.web import files, forms
 from inspan.web.files import File
+from inspan.web.overview import own_view
 from inspan.web.rendering import page, url
-from inspan.web.routing import Form, named_run
+from inspan.web.routing import Form, Mistakes, named_run
 
 
 def show(request: Request) -> Response:
     run = named_run(request)
-    decision = _open_decision(request, run)
-    fields = forms.fields_of(decision["schema"])
-    return page(request, "decision.html", ref=run.ref, decision=decision, files=shown_files(decision), fields=fields)
+    status = run.status()
+    decision = _open_decision(run, status, request.query_params.get("name", ""))
+    refusal = answers.last_refusal(run.folder, decision["name"], decision["digest"])
+    return page(
+        request,
+        "decision.html",
+        ref=run.ref,
+        run=status,
+        decision=decision,
+        files=shown_files(decision),
+        fields=forms.fields_of(decision["schema"]),
+        refusal=refusal,
+        **own_view(run, status),
+    )
 
 
 def file(request: Request) -> Response:
-    decision, name = _as_seen(request, named_run(request)), request.query_params.get("file", "")
-    if name not in decision["files"]:
+    run, query = named_run(request), request.query_params
+    decision = _open_decision(run, run.summary(), query.get("name", ""), query.get("digest", ""))
+    if (name := query.get("file", "")) not in decision["files"]:
         raise BadCall(f"the decision shows no file {name!r:.200}")
     return files.response(_folder(decision, name), name)
 
 
 def answer(request: Request, form: Form) -> str:
-    run = named_run(request)
-    decision = _as_seen(request, run)
-    taken = run.answer(decision["name"], forms.answer_of(decision["schema"], form), digest=decision["digest"])
-    if not taken and run.settings.flow is not None:
-        try:
-            run.detach(runs.Options(same_env=True))
-        except InspanError as error:
-            if not run.has_controller:
-                raise InspanError(f"the answer is recorded, but the run could not go on: {error}") from None
-    return url(request, "runs", run.ref)
+    runs.refuse_inside_launch("answer a decision")
+    run, name, digest = named_run(request), request.query_params.get("name", ""), request.query_params.get("digest", "")
+    try:
+        schema = _open_decision(run, run.summary(), name, digest)["schema"]
+        value, can_resume = forms.answer_of(schema, form), run.settings.flow is not None
+        # The workflow finds every mistake at once, so the schema is asked only if the workflow cannot be.
+        if not (can_resume or run.has_controller) and (problems := problems_of(value, schema)):
+            raise answers.Refused(name, problems)
+        offer = answers.offer(run.folder, name, digest, lambda _: value)
+        taken = offer.wait(answers.REPLAY_SECONDS)
+        if not taken and can_resume:
+            _resume(run)
+            taken = offer.wait(answers.REPLAY_SECONDS)
+    except answers.Outdated as error:
+        is_open = any(it["name"] == name for it in run.summary()["decisions"])
+        raise Mistakes({"changed" if is_open else "": str(error)}) from None
+    except answers.Refused as error:
+        raise forms.mistakes(schema, error.problems) from None
+    news = f"Answered {name}: {answers.in_words(offer.answer):.100}."
+    return url(request, "runs", run.ref, news=news if taken else f"{news} The workflow checks it when it gets there.")
 
 
 def shown_files(decision: Mapping[str, Any]) -> list[File]:
@@ -48,20 +73,22 @@ def shown_files(decision: Mapping[str, Any]) -> list[File]:
     return list(filter(None, (File.inside(_folder(decision, name), name) for name in names)))
 
 
+def _resume(run: runs.StoredRun) -> None:
+    try:
+        run.detach(runs.Options(same_env=True))
+    except InspanError as error:
+        if not run.has_controller:
+            raise InspanError(f"the answer is recorded, but the run could not go on: {error}") from None
+
+
 def _folder(decision: Mapping[str, Any], name: str) -> Path:
     return Path(decision["files"][name].removesuffix(name))
 
 
-def _open_decision(request: Request, run: runs.StoredRun) -> dict[str, Any]:
-    name = request.query_params.get("name")
-    for decision in run.summary()["decisions"]:
-        if decision["name"] == name:
+def _open_decision(
+    run: runs.StoredRun, status: Mapping[str, Any], name: str, digest: str | None = None
+) -> dict[str, Any]:
+    for decision in status["decisions"]:
+        if decision["name"] == name and digest in (None, decision["digest"]):
             return dict(decision)
-    raise BadCall(f"run {run.ref} has no open decision named {name!r:.200}: it was answered, or is no longer asked")
-
-
-def _as_seen(request: Request, run: runs.StoredRun) -> dict[str, Any]:
-    decision = _open_decision(request, run)
-    if decision["digest"] != request.query_params.get("digest"):
-        raise BadCall("this decision has changed since the page was loaded; reload it, and look again")
-    return decision
+    raise answers.why_closed(run.folder, name, digest)

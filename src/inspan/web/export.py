@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from inspan import runs
 from inspan._secrets import masked, masked_json
+from inspan.core.model.worker import Stream
 from inspan.runs.logs import LaunchLog
 from inspan.web import files
 from inspan.web.decisions import shown_files
@@ -21,7 +22,7 @@ from inspan.web.files import File
 from inspan.web.launches import PAGE_BYTES, joined
 from inspan.web.overview import overview
 from inspan.web.rendering import STATIC, STYLESHEETS, render
-from inspan.web.timeline import label_of, lay_out
+from inspan.web.timeline import lay_out
 
 OPENING = r"(?s)\s*<!doctype html>.*? · inspan report</title>"
 """By this, an earlier report is told from a file of the user's."""
@@ -30,6 +31,7 @@ MAX_LAUNCHES = 500
 MAX_LAUNCH_BYTES = 20 * 2**20
 _MAX_IMAGE_BYTES = 2 * 2**20
 _MAX_FILES = 20
+_TAILS: dict[Stream, int] = {"stdout": PAGE_BYTES, "stderr": 2**15}
 
 
 class _MaskedFile(File):
@@ -40,11 +42,12 @@ class _MaskedFile(File):
 
 def report(run: runs.StoredRun) -> bytes:
     plain = overview(run)
-    launches = [it | {"job": job["name"]} for job in plain["run"]["jobs"][:MAX_JOBS] for it in job["launches"]]
+    jobs = plain["run"]["jobs"]
+    launches = [it | {"job": job["name"], "rank": _rank(job, it)} for job in jobs for it in job["launches"]]
     context = masked_json(plain)
     context["attached"] = dict(zip(context["attached"], _masked(context["attached"].values()), strict=True))
     status = context["run"]
-    details = dict(_details(run, launches, controlled=context["controlled"]))
+    details = dict(_details(run, launches))
     style = "".join((STATIC / name).read_text("utf-8") for name in STYLESHEETS)
     return render(
         "report.html",
@@ -60,23 +63,29 @@ def report(run: runs.StoredRun) -> bytes:
     )
 
 
-def _details(
-    run: runs.StoredRun, launches: Sequence[Mapping[str, Any]], *, controlled: bool
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    """As many launches as fit, those that went wrong first."""
+def _rank(job: Mapping[str, Any], launch: Mapping[str, Any]) -> tuple[bool, bool, bool, bool]:
+    """First the launch that ended each job which is not accepted, the failed before the rest. Last, the accepted."""
+    is_history = launch is not job["launches"][-1]
+    return launch["outcome"] == "accepted", job["state"] == "accepted", is_history, job["state"] != "failed"
+
+
+def _details(run: runs.StoredRun, launches: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """As many launches as fit."""
     room = MAX_LAUNCH_BYTES
-    for launch in sorted(launches, key=lambda launch: launch["outcome"] == "accepted")[:MAX_LAUNCHES]:
+    for launch in sorted(launches, key=lambda launch: launch["rank"])[:MAX_LAUNCHES]:
         folder, log = Path(launch["dir"]), LaunchLog(run.folder, launch["job"], launch["id"])
-        part = log.page("stdout", None, PAGE_BYTES, ended=bool(launch["ended"]))
+        streams = {name: log.page(name, None, length, ended=bool(launch["ended"])) for name, length in _TAILS.items()}
         prompt, outputs = File.inside(folder, "prompt.md"), files.listed(folder, "out")
         shown = [*filter(None, [prompt]), *outputs[:_MAX_FILES]]
-        room -= min(part.end - part.start, 2 * PAGE_BYTES) + sum(map(_weight, shown))
+        room -= sum(min(it.end - it.start, 2 * PAGE_BYTES) for it in streams.values()) + sum(map(_weight, shown))
         if room < 0:
             return
-        label = label_of(launch, controlled=controlled)
-        detail = {"launch": masked_json(launch), "label": label, "files": _masked(shown), "cut": part.start > 0}
-        events = [replace(it, text=masked(it.text)) for it in joined(part.events)]
-        yield launch["id"], detail | {"events": events, "more_files": len(outputs) > _MAX_FILES}
+        said = [
+            (name, part.start > 0, [replace(it, text=masked(it.text)) for it in joined(part.events)])
+            for name, part in streams.items()
+        ]
+        detail = {"launch": masked_json(launch), "files": _masked(shown), "streams": said}
+        yield launch["id"], detail | {"more_files": len(outputs) > _MAX_FILES}
 
 
 def _masked(shown: Iterable[File]) -> list[File]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import filecmp
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from inspan import BadCall, runs
+from inspan.core.model.worker import Stream
 from inspan.harness import Event
+from inspan.runs import status
 from inspan.runs.logs import LaunchLog
 from inspan.web import diffs, files
 from inspan.web.files import File
 from inspan.web.rendering import page
 from inspan.web.routing import named_run, number
-from inspan.web.timeline import label_of
+from inspan.web.timeline import describe
 
 PAGE_BYTES = 2**17
 _TABS = ("conversation", "prompt", "inputs", "outputs", "changes")
@@ -30,8 +33,10 @@ def show(request: Request) -> Response:
     run = named_run(request)
     launch = run.launch(request.path_params["launch"])
     folder, tab = Path(launch["dir"]), request.query_params.get("tab", _TABS[0])
-    attempts = [each for each in run.launches(launch["job"]) if each["job"] == launch["job"]]
-    earlier = attempts[: [each["id"] for each in attempts].index(launch["id"])]
+    attempts, controlled = status.launches_of(run.folder, launch["job"]), run.has_controller
+    describe(attempts, controlled=controlled)
+    place = [each["id"] for each in attempts].index(launch["id"])
+    launch, earlier = launch | attempts[place], attempts[:place]
     shown: dict[str, Any]
     match tab:
         case "conversation":
@@ -45,14 +50,13 @@ def show(request: Request) -> Response:
             shown = {"before": before, "changes": _changes(run.launch(before["id"]), launch) if before else []}
         case _:
             raise BadCall(f"a launch has no tab {tab!r:.80}")
-    controlled = run.has_controller
     return page(
         request,
         "launch.html",
         ref=run.ref,
         launch=launch,
-        label=label_of(launch, controlled=controlled),
-        attempts=[(each, label_of(each, controlled=controlled)) for each in attempts],
+        attempts=attempts,
+        alive=controlled or any(each["until"] is None for each in attempts),
         can_redo=not controlled and run.settings.flow is not None,
         tabs=_TABS,
         tab=tab,
@@ -78,11 +82,15 @@ def joined(events: Iterable[Event]) -> list[Event]:
 
 
 def _conversation(request: Request, run: runs.StoredRun, launch: Mapping[str, Any]) -> dict[str, Any]:
-    errors = request.query_params.get("stream") == "stderr"
     log = LaunchLog(run.folder, launch["job"], launch["id"])
-    part = log.page("stderr" if errors else "stdout", number(request, "at"), PAGE_BYTES, ended=bool(launch["ended"]))
+    read = partial(log.page, start=number(request, "at"), length=PAGE_BYTES, ended=bool(launch["ended"]))
+    asked = request.query_params.get("stream")
+    stream: Stream = "stderr" if asked == "stderr" else "stdout"
+    part = read(stream)
+    if not (asked or part.start or joined(part.events)) and (errors := read("stderr")).events:
+        stream, part = "stderr", errors
     return {
-        "stream": "stderr" if errors else "stdout",
+        "stream": stream,
         "stderr": File.inside(Path(launch["dir"]), "stderr"),
         "part": part,
         "events": joined(part.events),

@@ -9,9 +9,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from inspan import InspanError, runs
+from inspan.runs.status import at_a_glance
 from inspan.web import inbox
 from inspan.web.rendering import page
-from inspan.web.routing import Slice
+from inspan.web.routing import Slice, is_sought
 
 _PAGE = 100
 _GROUPS = {
@@ -25,7 +26,8 @@ _GROUP_OF = {state: group for group, states in _GROUPS.items() for state in stat
 def show(request: Request) -> Response:
     every = sorted(map(_entry, runs.list_runs()), key=_urgency)
     state, project = request.query_params.get("state"), request.query_params.get("project")
-    of_project = [run for run in every if not project or run["workdir"] == project]
+    found = (run for run in every if is_sought(request, _words(run)))
+    of_project = [run for run in found if not project or run["workdir"] == project]
     counts = Counter(run["state"] for run in of_project)
     return page(
         request,
@@ -41,14 +43,21 @@ def show(request: Request) -> Response:
 
 def _entry(run: runs.StoredRun) -> dict[str, Any]:
     try:
-        summary = run.summary()
+        summary = at_a_glance(run.folder)
     except InspanError as error:  # One damaged ledger must not hide the other runs.
-        summary = dict.fromkeys(("usage", "created", "flow")) | {"workdir": "", "decisions": []}
+        summary = dict.fromkeys(("usage", "created", "flow")) | {"workdir": "", "decisions": [], "failed_jobs": 0}
         summary |= {"state": "failed", "blocker": {"message": str(error)}}
     # A run can have a question open while its other jobs go on, or be asleep until a usage limit ends by itself.
     asleep = summary["state"] == "waiting" and summary["blocker"].get("until") and run.has_controller
     group = "Needs you" if summary["decisions"] else "Under way" if asleep else _GROUP_OF[summary["state"]]
     return summary | {"ref": run.ref, "group": group}
+
+
+def _words(run: dict[str, Any]) -> str:
+    questions = (it["question"] for it in run["decisions"])
+    return " ".join(
+        (run["ref"], run["workdir"], run["flow"] or "", (run["blocker"] or {}).get("message", ""), *questions)
+    )
 
 
 def _urgency(run: dict[str, Any]) -> tuple[int, bool, bool, float]:

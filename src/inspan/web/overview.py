@@ -10,21 +10,22 @@ from typing import Any
 from inspan import runs
 from inspan.runs.shipped import Json, descriptor_of
 from inspan.web.files import File
-from inspan.web.timeline import label_of
+from inspan.web.timeline import describe
 
 _LATEST = 200
 
 
 def overview(run: runs.StoredRun) -> dict[str, Any]:
-    status, args = run.status(), run.settings.args
-    controlled = run.has_controller
-    alive = controlled or run.has_live_launch
+    status, controlled = run.status(), run.has_controller
     for job in status["jobs"]:
-        is_open = job["launches"] and job["state"] in ("running", "checking", "pending")
-        if is_open and label_of(job["launches"][-1], controlled=controlled) == "unsettled":
+        describe(job["launches"], controlled=controlled)
+        last = job["launches"][-1] if job["launches"] else {"label": None, "reason": ""}
+        if job["state"] in ("running", "checking", "pending") and last["label"] == "unsettled":
             job["state"] = "unsettled"
-    ends = [launch["ended"] or launch["started"] for job in status["jobs"] for launch in job["launches"]]
-    end = time.time() if alive else status["ended"] or max(ends, default=status["created"])
+        job["reason"] = last["reason"] if job["state"] in ("failed", "pending") else ""
+    ends = [launch["until"] for job in status["jobs"] for launch in job["launches"]]
+    alive = controlled or None in ends
+    end = time.time() if alive else max([status["ended"] or status["created"], *ends])
     return {
         "ref": run.ref,
         "run": status,
@@ -32,14 +33,15 @@ def overview(run: runs.StoredRun) -> dict[str, Any]:
         "alive": alive,
         "elapsed": end - status["created"],
         "job_states": dict(sorted(Counter(job["state"] for job in status["jobs"]).items())),
-        **_own_view(run, status, args),
-        "args": args,
+        "unfinished": sum(launch["ended"] is None for job in status["jobs"] for launch in job["launches"]),
+        **own_view(run, status),
+        "args": run.settings.args,
         "steps": run.steps()[-_LATEST:],
         "journal": run.journal()[-_LATEST:],
     }
 
 
-def _own_view(run: runs.StoredRun, status: Json, args: Json) -> dict[str, Any]:
+def own_view(run: runs.StoredRun, status: Json) -> dict[str, Any]:
     """What a shipped workflow's template needs besides the report. Only files inside the run are attached."""
     report, shipped = status["value"], descriptor_of(status["flow"])
     if not (report and shipped and shipped.stages):
@@ -47,6 +49,6 @@ def _own_view(run: runs.StoredRun, status: Json, args: Json) -> dict[str, Any]:
     named = {path: File.inside(run.folder, os.path.relpath(path, run.folder)) for path in shipped.files(report)}
     return {
         "view": shipped.name,
-        "stages": shipped.stages(report, args, status["state"]),
+        "stages": shipped.stages(report, run.settings.args, status["state"]),
         "attached": {path: file for path, file in named.items() if file},
     }

@@ -1,4 +1,4 @@
-"""Templates. Every value is escaped, and none is ever marked safe but the page's own files."""
+"""Templates. Every value is escaped, and only `diffs` and `markdown` make HTML of one."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from inspan.web import diffs, words
+from inspan.web import diffs, markdown, words
 from inspan.web.files import MAX_LISTED, PREVIEW_BYTES
 
 STATIC = Path(__file__).with_name("static")
@@ -38,7 +38,9 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {**words.FILTERS, "diff_lines": diffs.classified}
+_templates.filters |= words.FILTERS
+_templates.filters["coloured"] = lambda diff: diffs.as_html(str(_visible(diff)))
+_templates.filters["markdown"] = lambda text: markdown.as_html(str(_visible(text)))
 _templates.tests["diff"] = diffs.is_diff
 _templates.globals |= {"stylesheets": STYLESHEETS, "max_listed": MAX_LISTED, "preview_bytes": PREVIEW_BYTES}
 

@@ -50,6 +50,11 @@ def number(request: Request, name: str) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 18 else None
 
 
+def is_sought(request: Request, text: str) -> bool:
+    """Whether it has every word of the search, in any letter case."""
+    return all(word in text.casefold() for word in request.query_params.get("q", "").casefold().split())
+
+
 @dataclass(frozen=True)
 class Slice(Generic[T]):
     """One page of a long list."""

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import time
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from inspan.launch.linux import is_locked
-from inspan.launch.record import LOCK
+from inspan.launch.record import LOCK, read_exit
 
 Json: TypeAlias = Mapping[str, Any]
 Span: TypeAlias = tuple[float, float]
@@ -52,7 +54,7 @@ class Timeline:
     """Position, and seconds since the run's first launch."""
 
 
-def label_of(launch: Json, *, controlled: bool) -> str:
+def _label_of(launch: Json, *, controlled: bool) -> str:
     """In a run with no controller, a launch is said to be running only while it holds its own lock."""
     if launch["outcome"]:
         return str(launch["outcome"])
@@ -61,19 +63,43 @@ def label_of(launch: Json, *, controlled: bool) -> str:
     return "running" if launch["ended"] is None else "checking"
 
 
+def describe(launches: Sequence[dict[str, Any]], *, controlled: bool) -> None:
+    """Give each launch of one job a `label`, a `title` that no other has, and `until`: None while it runs."""
+    retries: Counter[tuple[int, int]] = Counter()
+    for launch in launches:
+        revision, attempt = key = launch["revision"], launch["attempt"]
+        title = [
+            f"attempt {attempt}",
+            retries[key] and f"retry {retries[key]}",
+            revision > 1 and f"revision {revision}",
+        ]
+        retries[key] += 1
+        label = _label_of(launch, controlled=controlled)
+        until = launch["ended"] or (_last_heard(launch) if label == "unsettled" else None)
+        launch |= {"label": label, "title": ", ".join(it for it in title if isinstance(it, str)), "until": until}
+
+
+def _last_heard(launch: Json) -> float:
+    folder = Path(launch["dir"])
+    with suppress(OSError):
+        if ending := read_exit(folder):
+            return float(ending["time"])
+    return max([float(launch["started"]), *(path.lstat().st_mtime for path in folder.glob("std*"))])
+
+
 def lay_out(status: Json, jobs: Sequence[Json], *, controlled: bool) -> Timeline:
     """The timeline of `jobs`, which are some of those in `status`, over the time that they took."""
     now = time.time()
 
     def span(launch: Json) -> Span:
-        return launch["started"], max(launch["started"], launch["ended"] or now)
+        return launch["started"], max(launch["started"], launch["until"] or now)
 
     shown = [span(launch) for job in jobs for launch in job["launches"]]
     if not shown:
         return Timeline([Row(job, [], None, False) for job in jobs], [], [])
     every = sorted(span(launch) for job in status["jobs"] for launch in job["launches"])
     start, end = min(start for start, _ in shown), max(end for _, end in shown)
-    if status["state"] in ("running", "waiting") and end == max(end for _, end in every):
+    if controlled and end == max(end for _, end in every):
         end = max(end, now)
     axis = _Axis(start, end, _long_waits(every, start, end))
 
@@ -81,7 +107,7 @@ def lay_out(status: Json, jobs: Sequence[Json], *, controlled: bool) -> Timeline
         began, ended = span(launch)
         x = min(axis.at(began), 100 - _THINNEST_BAR)
         width = max(axis.at(ended) - x, _THINNEST_BAR)
-        return Bar(x, width, ended - began, label_of(launch, controlled=controlled), launch)
+        return Bar(x, width, ended - began, launch["label"], launch)
 
     return Timeline(
         [_row(job, [bar(launch) for launch in job["launches"]]) for job in jobs],

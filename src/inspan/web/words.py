@@ -9,6 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from inspan._figures import duration, money
+from inspan.core.model.values import in_one_line
+from inspan.runs import answers
 from inspan.runs.allowances import in_words
 
 _TONES = {
@@ -57,6 +59,11 @@ def cut(text: str, limit: int = 100_000) -> str:
     return text if len(text) <= limit else f"{text[:limit]}\n[{len(text) - limit:,} more characters]"
 
 
+def shortened(name: str, limit: int = 48) -> str:
+    """In the middle, since names that begin alike differ at their ends."""
+    return name if len(name) <= limit else f"{name[: limit // 3]}…{name[limit // 3 - limit + 1 :]}"
+
+
 def uncoloured(output: str) -> str:
     """A program's output less its terminal colours, with each redrawing of a progress bar on a line of its own."""
     return re.sub(r"\r\n?", "\n", re.sub(r"\x1b\[[\d;]*m", "", output))
@@ -83,9 +90,11 @@ FILTERS: dict[str, Callable[..., str]] = {
         date,
         size,
         cut,
+        shortened,
         uncoloured,
         as_text,
         last_part,
         in_words,
+        in_one_line,
     )
-}
+} | {"answer_in_words": answers.in_words}

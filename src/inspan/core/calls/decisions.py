@@ -15,12 +15,12 @@ from inspan.core.model.errors import BadCall, Blocker
 from inspan.core.model.job import Content, check_contents
 from inspan.core.model.shapes import shape_of
 from inspan.core.model.text import storable
-from inspan.core.model.values import digest, from_json, schema_of
+from inspan.core.model.values import Misfit, digest, from_json, schema_of
 from inspan.core.reporter import Reporter
 from inspan.core.seams.site import Site
 from inspan.core.store.files import content_digest, lay_out
 from inspan.core.store.ledger import Ledger
-from inspan.core.store.records import Decision
+from inspan.core.store.records import Decision, Refusal
 
 
 class Question(Coroutine[Any, Any, Any]):
@@ -75,6 +75,7 @@ class Decisions:
             # Looks at the files again after each wait: they may have changed while a person made up their mind.
             while True:
                 if absent := [path for path in files.values() if isinstance(path, Path) and not path.exists()]:
+                    self._refuse_if_outdated(name, "")
                     raise BadCall(f"decision {name!r} shows {absent[0]}, which does not exist; check the path")
                 digests = await self.activity.on_disk(_digests, files, self.site.folder) if files else {}
                 shown = json.loads(ledger.origin.stored(json.dumps([question, text, digests])))
@@ -84,11 +85,12 @@ class Decisions:
                 if (answer := ledger.answer_to(name, decision.digest)) is None:
                     await self._wait_for_answer(decision, files)
                     continue
+                self._refuse_if_outdated(name, decision.digest)
                 try:
                     return from_json(answer, kind)
-                except ValueError as error:
+                except Misfit as error:
                     self.reporter.tell("warning", name, f"the answer does not fit, so it is asked again: {error}")
-                    ledger.drop_answer(name, decision.digest)
+                    ledger.refuse_answer(name, decision.digest, Refusal(answer, error.problems, decision.digest))
                     ledger.commit()
         finally:
             if not self.activity.halted:
@@ -98,6 +100,7 @@ class Decisions:
         await self.activity.before("decision", decision.name, "it has no answer for what it now shows")
         if files:
             await self.activity.on_disk(_keep, files, self.site.folder, decision.digest)
+        self._refuse_if_outdated(decision.name, decision.digest)
         self.ledger.ask(decision)
         self.ledger.commit()
         self.reporter.tell("decision", decision.name, decision.question)
@@ -106,6 +109,12 @@ class Decisions:
         with self.activity.blocked(blocker, patient=self.wait_for_answers):
             while self.ledger.answer_to(decision.name, decision.digest) is None:
                 await self._news.wait()
+
+    def _refuse_if_outdated(self, name: str, shown_now: str) -> None:
+        seen, answer = self.ledger.offered(name) or (shown_now, "")
+        if seen != shown_now:
+            self.reporter.tell("warning", name, "what it shows has changed, so the answer is refused")
+            self.ledger.refuse_answer(name, seen, Refusal(answer, [], shown_now))
 
 
 def _digests(files: Mapping[str, Content], run_folder: Path) -> dict[str, str]:

@@ -200,7 +200,7 @@ def _classify(launch: Launch, folder: LaunchFolder, facts: Facts) -> tuple[Outco
     if report.status != "crashed":
         return Outcome(report.status), report.reason
     if exit.end in _LIMITS:
-        return Outcome(exit.end), _LIMITS[exit.end]
+        return Outcome(exit.end), _LIMITS[exit.end] + (f" ({exit.detail})" if exit.detail else "")
     reason = "its keeper was told to stop" if exit.end == "stopped" and not stopped else report.reason
     errors = "" if "stderr" in reader.streams else excerpt(folder.stderr, _QUOTED_CHARS).strip()
     return Outcome.CRASHED, f"{reason}: {errors}" if errors else reason

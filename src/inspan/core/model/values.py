@@ -7,11 +7,11 @@ import inspect
 import json
 import re
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path, PurePath
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from inspan.core.model.errors import BadCall
 from inspan.core.model.result import Result
@@ -21,6 +21,25 @@ if TYPE_CHECKING:
 
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 _PLAIN = (str, int, bool, type(None), Path)
+
+
+class Problem(NamedTuple):
+    place: list[str | int]
+    """The keys that lead to the part of a value that is wrong."""
+    reason: str
+
+
+class Misfit(ValueError):
+    def __init__(self, problems: list[Problem]) -> None:
+        super().__init__(problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return in_one_line(self.problems[:20])
+
+
+def in_one_line(problems: Iterable[Problem]) -> str:
+    return "; ".join(f"{'.'.join(map(str, place))}: {reason}" if place else reason for place, reason in problems)
 
 
 def to_json(value: object, kind: Any = Any) -> str:
@@ -110,8 +129,7 @@ def _explained(validate: Callable[[], Any]) -> Any:
     try:
         return validate()
     except ValidationError as error:
-        problems = [(".".join(map(str, problem["loc"])), problem["msg"]) for problem in error.errors()[:20]]
-        raise ValueError("; ".join(f"{where}: {what}" if where else what for where, what in problems)) from None
+        raise Misfit([Problem([*it["loc"]], it["msg"]) for it in error.errors()[:200]]) from None
 
 
 class _Type:

@@ -36,7 +36,7 @@ class Exit:
     code: int | None = None
     """For `exited`: the exit code, negative for a signal."""
     detail: str = ""
-    """For `blocked` and `lost`: the cause."""
+    """For `blocked` and `lost`: the cause. For `timeout` and `stalled`: the limit."""
     fix: str | None = None
     """For `blocked`: the command that clears it."""
 

@@ -10,9 +10,10 @@ from typing import Any
 
 from inspan.core.model.budget import Usage
 from inspan.core.model.text import storable
+from inspan.core.model.values import Problem
 from inspan.core.store.database import Database
 from inspan.core.store.origin import Origin
-from inspan.core.store.records import Decision, Launch, Owner, Revision
+from inspan.core.store.records import Decision, Launch, Owner, Refusal, Revision
 from inspan.core.store.rows import columns_of, launch_of
 
 _LAUNCHES = """
@@ -275,6 +276,15 @@ class Ledger(Database):
         rows = self.read("SELECT answer FROM decisions WHERE name = ? AND digest = ?", name, digest)
         return rows[0][0] if rows else None
 
+    def last_answer(self, name: str) -> str | None:
+        rows = self.read("SELECT answer FROM decisions WHERE name = ? AND answer NOT NULL ORDER BY open, rowid", name)
+        return rows[-1][0] if rows else None
+
+    def offered(self, name: str) -> tuple[str, str] | None:
+        """The digest and the answer, if there is one that the workflow has yet to take."""
+        rows = self.read("SELECT digest, answer FROM decisions WHERE name = ? AND open AND answer NOT NULL", name)
+        return rows[0] if rows else None
+
     def was_asked(self, name: str, digest: str) -> bool:
         return bool(self.read("SELECT 1 FROM decisions WHERE name = ? AND digest = ?", name, digest))
 
@@ -294,8 +304,15 @@ class Ledger(Database):
         sql = "UPDATE decisions SET answer = ? WHERE name = ? AND digest = ? AND open AND answer IS NULL"
         self.write(sql, answer, name, digest)
 
-    def drop_answer(self, name: str, digest: str) -> None:
+    def refuse_answer(self, name: str, digest: str, refusal: Refusal) -> None:
         self.write("UPDATE decisions SET answer = NULL WHERE name = ? AND digest = ?", name, digest)
+        self.add_fact("refusal", name, "", json.dumps(refusal))
+
+    def refusal(self, name: str) -> Refusal | None:
+        if (stored := self.fact("refusal", name)) is None:
+            return None
+        answer, problems, asked_again = json.loads(stored)
+        return Refusal(answer, [Problem(*it) for it in problems], asked_again)
 
     def close_decision(self, name: str) -> None:
         self.write("UPDATE decisions SET open = 0 WHERE name = ? AND open", name)

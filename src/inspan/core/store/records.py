@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from inspan.core.model.budget import Usage
 from inspan.core.model.outcomes import EFFECTS, Effect, Outcome
+from inspan.core.model.values import Problem
 from inspan.core.model.worker import Native
 
 
@@ -79,3 +80,13 @@ class Decision:
     """The text shown, if `show` was text. Files are in the run's `decisions/DIGEST/`."""
     answer: str | None = None
     """As JSON."""
+
+
+class Refusal(NamedTuple):
+    """Of the latest answer that a decision did not take."""
+
+    answer: str
+    problems: list[Problem]
+    """None at all if the answer was to something that is no longer shown."""
+    asked_again: str
+    """The digest of the decision that is open in its place."""

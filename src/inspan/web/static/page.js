@@ -72,10 +72,16 @@ function showRefusal(form, page) {
     const field = [...form.elements].find((it) => dataset.reason && it.name === dataset.reason && it.type !== "submit");
     const alert = Object.assign(document.createElement("p"), { role: "alert", textContent });
     alert.className = field ? "mistake" : "callout bad prose";
+    alert.dataset.reason = dataset.reason ?? "";
     if (field) field.ariaInvalid = "true";
     (field?.closest("fieldset, .field") ?? form).append(alert);
   }
   form.querySelector("[role=alert]").scrollIntoView({ block: "nearest" });
+}
+
+function clearRefusal(form) {
+  for (const alert of form.querySelectorAll("[role=alert]")) alert.remove();
+  for (const field of form.elements) field.ariaInvalid = null;
 }
 
 // Only the unit changes, and it does not shrink: nothing else moves under the pointer.
@@ -89,6 +95,13 @@ function showInUnit(unit, page) {
   unit.focus({ preventScroll: true });
 }
 
+async function settle(part, change) {
+  part.dataset.settling = "";
+  await change();
+  await sleep(DOUBLE_CLICK_MS);
+  delete part.dataset.settling;
+}
+
 document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (form.getAttribute("method") !== "post") return;
@@ -96,26 +109,28 @@ document.addEventListener("submit", async (event) => {
   const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
   if (form.ariaBusy || (question && !confirm(question))) return;
   const body = new URLSearchParams(new FormData(form, event.submitter));
-  const address = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action");
+  const target = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action");
   const doubleClick = sleep(DOUBLE_CLICK_MS);
   form.ariaBusy = "true";
-  const { response, page } = await load(address, { method: "POST", body });
+  const { response, page } = await load(target, { method: "POST", body });
   if (response?.ok && new URL(response.url).pathname !== location.pathname) {
     return doubleClick.then(() => location.assign(response.url));
   }
   form.ariaBusy = null;
-  for (const alert of form.querySelectorAll("[role=alert]")) alert.remove();
-  for (const field of form.elements) field.ariaInvalid = null;
+  clearRefusal(form);
   if (!response?.ok) return showRefusal(form, page);
 
   const unit = form.closest("[data-unit]");
-  const changed = unit ?? main;
-  changed.dataset.settling = "";
   form.reset();
-  document.getElementById("news").replaceWith(page.getElementById("news"));
-  unit ? showInUnit(unit, page) : await refresh();
-  await sleep(DOUBLE_CLICK_MS);
-  delete changed.dataset.settling;
+  document.getElementById("news").replaceChildren(...page.getElementById("news").children);
+  settle(unit ?? main, () => (unit ? showInUnit(unit, page) : refresh()));
+});
+
+document.addEventListener("click", ({ target }) => {
+  if (!target.matches("[data-look-again]")) return;
+  clearRefusal(target.form);
+  settle(main, refresh);
+  scrollTo(0, 0);
 });
 
 document.addEventListener("keydown", (event) => {
@@ -134,5 +149,10 @@ document.addEventListener("keydown", (event) => {
 
 // Back can bring a page out of the browser's memory, with a form still waiting to leave it.
 addEventListener("pageshow", () => main.querySelector("form[aria-busy]")?.removeAttribute("aria-busy"));
+
+// The news has been told, and a reload must not tell it again.
+const address = new URL(location.href);
+address.searchParams.delete("news");
+history.replaceState(null, "", address);
 
 keepCurrent();

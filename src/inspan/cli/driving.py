@@ -26,6 +26,7 @@ from inspan.cli.flags import (
 from inspan.cli.output import ExitCode, complain, exit_code_of, show, show_json
 from inspan.runs.answer_text import MAX_ANSWER_CHARS
 from inspan.runs.answers import REPLAY_SECONDS
+from inspan.runs.places import stores_folder
 from inspan.runs.shipped import descriptor_of
 from inspan.runs.stored import offer_text
 
@@ -74,7 +75,7 @@ def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as
             raise BadCall("--dry-run lists the work of one run, here; drop --all and --detach")
         return show_dry_run(runs.find(ref), options, as_json=as_json)
     if ref is not None:
-        return _go_on(runs.find(ref), options, detach, as_json)
+        return go_on(runs.find(ref), options, detach, as_json)
     if options.redo:
         raise BadCall("--redo names work of one run; name that run in place of --all")
     codes, statuses, options = [], [], replace(options, same_env=True)
@@ -104,11 +105,12 @@ def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as
 @click.argument("name", shell_complete=names_in_status("decisions"))
 @click.argument("value")
 @click.option("--digest", metavar="D", help="Refuse unless the decision still shows what had this digest.")
+@click.option("--reason", metavar="TEXT", default="", help="Say why. A lane shows the reason for a refusal.")
 @run_options("max_time", "wait", *SANDBOX)
 @detach_flag
 @json_flag
 def answer(
-    ref: str, name: str, value: str, digest: str | None, options: runs.Options, detach: bool, as_json: bool
+    ref: str, name: str, value: str, digest: str | None, reason: str, options: runs.Options, detach: bool, as_json: bool
 ) -> ExitCode:
     """Answer a decision and go on with the run. VALUE is yes or no, text, JSON or @file; @@ begins text with @.
 
@@ -119,7 +121,7 @@ def answer(
     stored = runs.find(ref)
     if stored.has_controller and any(getattr(options, flag) not in (None, ()) for flag in SANDBOX):
         raise BadCall(f"run {stored.ref} is at work in the sandbox that it has; answer without those flags, or cancel")
-    offer = offer_text(stored, name, text_of(value, MAX_ANSWER_CHARS), digest)
+    offer = offer_text(stored, name, text_of(value, MAX_ANSWER_CHARS), digest, reason)
     if offer.wait():
         complain(f"answered; run {stored.ref} goes on under its own controller")
     elif stored.settings.flow is None:
@@ -130,7 +132,7 @@ def answer(
         if not as_json:
             show(stored.ref)
     else:
-        code = _go_on(stored, options, detach, as_json)
+        code = go_on(stored, options, detach, as_json)
         # At a terminal, a refused answer is asked for again in place, and may have been mended since.
         if any(it["name"] == name for it in stored.summary()["decisions"]):
             offer.wait(0)
@@ -174,12 +176,16 @@ def rm(ref: str, as_json: bool) -> None:
         from inspan.workspace.worktrees import remove_checkouts
 
         kept += [line for line in asyncio.run(remove_checkouts(stored.folder)) if line not in kept]
+    if stores_folder().exists():
+        from inspan.workspace.applying import sweep
+
+        sweep()
     complain("\n".join((f"run {stored.ref} is deleted", *kept)))
     if as_json:
         show_json({"removed": stored.ref})
 
 
-def _go_on(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:
+def go_on(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:
     """A shipped workflow's report is printed as its own command prints it."""
     shipped = descriptor_of(stored.settings.flow)
     render = import_module(f"inspan.cli.{shipped.name}").renderer(stored) if shipped else None

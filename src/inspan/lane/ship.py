@@ -12,13 +12,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from inspan.lane import migration, pull_merge, pulls
+from inspan.lane import migration, pull_feedback, pull_merge, pulls
 from inspan.lane.branches import Moved
 from inspan.lane.report import PullRequest
 from inspan.lane.shipment import Shipment
 from inspan.lane.spec import Until, uses_github
 from inspan.lane.steps import Steps
-from inspan.workspace import GitError, merging
+from inspan.workspace import GitError
+from inspan.workspace.queue.member import Change, merge_in_turn
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ async def ship(lane: Shipment, steps: Steps) -> Moved | None:
     if spec.until == "merge":
         stages["merge"] = _merge_pull_request if uses_github(spec) else _merge_locally
     approval = _Approval(lane)
+    await steps.explaining(lane.branches.stack.require_current(lane.history.head.commit))
     for stage, act in stages.items():
         lane.history.enter(stage)
         shipped = await _ship_stage(lane, steps, stage, act, approval)
@@ -47,6 +49,11 @@ async def ship(lane: Shipment, steps: Steps) -> Moved | None:
             report.pr, lane.branches.tips["remote"] = shipped.pr, lane.history.head.commit
         report.shipped, report.merged = stage, shipped.merged
         lane.history.head.approved |= shipped.approved
+    if report.shipped == "pr" and lane.history.head.commit not in lane.pushed:
+        ending = await steps.explaining(pull_feedback.follow_up(lane))
+        if isinstance(ending, Moved):
+            return ending
+        report.merged = ending
     return None
 
 
@@ -77,6 +84,9 @@ async def _ship_stage(
     asks = lane.spec.approve and (stage != "commit" or lane.spec.until == "commit")
 
     async def shipped() -> Shipped:
+        if below := await lane.branches.stack.holding_back(lane.history.head.commit, stage):
+            names = ", ".join(it.branch for it in below)
+            await lane.run.block("base", f"it is stacked on {names}, which must first be allowed until {stage} too")
         if asks and not approval.given:
             if moved := await lane.branches.moved():
                 return Shipped(moved)
@@ -105,12 +115,14 @@ async def _leave_on_branch(lane: Shipment) -> Shipped:
 
 async def _merge_locally(lane: Shipment) -> Shipped:
     await pulls.require_issue_stays_open(lane, None)
-    await lane.branches.require_all_reviewed(await lane.branches.base_tip(), remote=False)
-    spec, commit = lane.spec, lane.history.head.commit
-    combine = partial(lane.proving.try_merge, commit, reverify=spec.verify, timeout=spec.timeout, ships=True)
-    merged = await merging.merge(
-        lane.run, lane.branches.repository, commit, into=lane.plan.base, combine=combine, timeout=spec.timeout
-    )
+
+    def show_place(place: int | None) -> None:
+        lane.history.report.place = place
+        lane.history.publish()
+
+    change = Change(lane.history.head.commit, lane.spec.verify, lane.spec.timeout, through_hooks=True)
+    admit = partial(lane.branches.require_all_reviewed, remote=False)
+    merged = await merge_in_turn(lane.proving, change, admit=admit, show_place=show_place)
     return Shipped(merged=merged)
 
 

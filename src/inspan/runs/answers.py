@@ -19,7 +19,7 @@ from inspan.core.model.text import storable
 from inspan.core.model.values import Problem, in_one_line
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Decision, Refusal
-from inspan.runs import lock
+from inspan.runs import lock, messages
 from inspan.runs.places import ref_of
 from inspan.runs.settings import opened
 
@@ -67,14 +67,15 @@ class Offer:
             raise _outdated(self.folder, ledger, name, self.decision.digest)
 
 
-def offer(folder: Path, name: str, digest: str | None, read: Callable[[Decision], Any]) -> Offer:
+def offer(folder: Path, name: str, digest: str | None, read: Callable[[Decision], Any], reason: str = "") -> Offer:
     """Record what `read` gives for the open decision. With `digest`, only if that is still what the decision shows."""
+    reason = messages.checked(reason, "a reason")
     with opened(folder) as (ledger, _):
         decision = _open_decision(folder, ledger, name, digest)
-        ledger.answer(name, decision.digest, answer := json.dumps(read(decision)))
+        ledger.answer(name, decision.digest, answer := json.dumps(read(decision)), reason)
         if not ledger.commit():
             raise _outdated(folder, ledger, name, decision.digest)
-        ledger.note("answer", f"{name}: {answer:.1000}")
+        ledger.note("answer", f"{name}: {answer:.1000}" + (reason and f" ({reason:.1000})"))
         ledger.commit()
     return Offer(folder, decision, answer)
 

@@ -24,6 +24,7 @@ from inspan.launch import record
 from inspan.launch.linux import is_locked
 from inspan.runs import lock, lock_queue
 from inspan.runs.allowances import LISTS
+from inspan.runs.outlook import outlook
 from inspan.runs.places import ref_of
 from inspan.runs.settings import Settings, opened
 
@@ -32,7 +33,7 @@ Json = dict[str, Any]
 
 def full(folder: Path) -> Json:
     with opened(folder) as (ledger, settings):
-        head = summary(folder, ledger, settings)
+        head = overview(folder, ledger, settings)
         jobs = _jobs(folder, ledger, controlled=lock.is_held(folder))
         for job in jobs:
             if (head["state"], job["state"]) == ("done", "pending"):  # As a rival of `first` that never had its turn.
@@ -55,8 +56,14 @@ def launches_of(folder: Path, job: str) -> list[Json]:
     return [launch_json(folder, it) | {"revision": revisions.index(it.revision) + 1} for it in launches]
 
 
+def overview(folder: Path, ledger: Ledger, settings: Settings) -> Json:
+    """The status without its value, reports and jobs."""
+    head = summary(folder, ledger, settings)
+    return head | outlook(folder, ledger, settings, head, alive=lock.is_held(folder))
+
+
 def summary(folder: Path, ledger: Ledger, settings: Settings) -> Json:
-    """The status without its value, reports and jobs. Freezes the ledger, so that what is read next agrees with it."""
+    """The part that needs no workflow's code. Freezes the ledger, so that what is read next agrees with it."""
     alive = lock.is_held(folder)
     ledger.freeze()
     ending = ledger.get("ending")
@@ -128,6 +135,8 @@ def launch_json(folder: Path, launch: Launch) -> Json:
         "cost": launch.usage.cost,
         "estimated": launch.usage.estimated,
         "denied": launch.denied,
+        "by_hand": launch.by_hand,
+        "messages": list(launch.messages),
     }
 
 

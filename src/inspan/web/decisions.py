@@ -54,7 +54,7 @@ def answer(request: Request, form: Form) -> str:
         # The workflow finds every mistake at once, so the schema is asked only if the workflow cannot be.
         if not (can_resume or run.has_controller) and (problems := problems_of(value, schema)):
             raise answers.Refused(name, problems)
-        offer = answers.offer(run.folder, name, digest, lambda _: value)
+        offer = answers.offer(run.folder, name, digest, lambda _: value, form.get("reason", ""))
         taken = offer.wait(answers.REPLAY_SECONDS)
         if not taken and can_resume:
             _resume(run)

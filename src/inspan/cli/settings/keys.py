@@ -6,9 +6,21 @@ import re
 from collections.abc import Collection
 
 MAKE_RUNS = ("run", "ask", "audit", "lane start", "lane adopt", "memory distill")
-READ_NONE = ("resume", "answer", "cancel", "rm", "lane allow", "lane amend", "init", "settings", "skill")
+READ_NONE = (
+    "resume",
+    "answer",
+    "tell",
+    "attach",
+    "cancel",
+    "rm",
+    "lane allow",
+    "lane amend",
+    "init",
+    "settings",
+    "skill",
+)
 """A run keeps what it was made with, whatever has become of the files."""
-ONLY_LOOK = ("status", "logs", "lane show", "report", "doctor", "memory hook")
+ONLY_LOOK = ("status", "wait", "logs", "lane show", "report", "doctor", "memory hook")
 """A mistake in a file must not keep anyone from seeing their runs, nor an agent's session from starting."""
 
 SANDBOX = ("sandbox", "allow-write", "allow-read", "env", "allow-host")
@@ -20,7 +32,8 @@ SHARED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(SANDBOX, MAKE_RUNS),
     "verify": ("ask", "audit", *_LANES),
     "reviewer": ("audit", *_LANES),
-    **dict.fromkeys(("setup", "copy", "base", "until", "github", "builder", "rounds", "approve"), _LANES),
+    **dict.fromkeys(("setup", "copy", "base", "until", "github", "builder", "approve"), _LANES),
+    **dict.fromkeys(("rounds", "repairs"), _LANES),
     **dict.fromkeys(("timeout", "checks-timeout", "checks-settle", "all-comments"), _LANES),
     **dict.fromkeys(("temporal", "queue"), (*_CLUSTER, "host")),
     **dict.fromkeys(("blobs", "lost-after"), _CLUSTER),
@@ -42,7 +55,17 @@ OF_ONE_CALL = frozenset(
 WORKERS = ("worker", "builder", "reviewer")
 COMMANDS = ("setup", "verify")
 
-LIMITS = ("max-launches", "max-cost", "max-tokens", "max-time", "max-iterations", "concurrency", "rounds", "top")
+LIMITS = (
+    "max-launches",
+    "max-cost",
+    "max-tokens",
+    "max-time",
+    "max-iterations",
+    "concurrency",
+    "rounds",
+    "repairs",
+    "top",
+)
 """A project may set these, but not above the user's own."""
 GUARDS = ("sandbox", "approve", "read-only", "no-workflows")
 """A project may turn these on, and never off."""

@@ -57,6 +57,8 @@ class Decisions:
     activity: Activity
     reporter: Reporter
     wait_for_answers: Callable[[], bool]
+    reasons: dict[str, str] = field(default_factory=dict)
+    """What a person gave with each answer that this pass has taken."""
     _news: asyncio.Event = field(default_factory=asyncio.Event)
 
     def look(self) -> None:
@@ -86,6 +88,7 @@ class Decisions:
                     await self._wait_for_answer(decision, files)
                     continue
                 self._refuse_if_outdated(name, decision.digest)
+                self.reasons[name] = ledger.reason_for(name, decision.digest)
                 try:
                     return from_json(answer, kind)
                 except Misfit as error:

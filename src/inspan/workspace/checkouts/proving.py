@@ -6,6 +6,7 @@ import re
 import shlex
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from inspan import Completed, InspanError, Run
 from inspan._threads import in_thread
@@ -75,17 +76,17 @@ class Proving:
         ran = replace(ran, output=_COLOUR.sub("", ran.output))
         return Proof(ran, [change.path for change in await changes(self.site.repository, commit, tree)], tree)
 
-    async def through_hooks(self, commit: str, parent: str, message: str, *, timeout: float | None) -> str:
+    async def through_hooks(self, commit: str, parents: list[str], message: str, *, timeout: float | None) -> str:
         """`commit` as the user's `git commit` would make it. Hooks may change its files and its message."""
         repository = self.site.repository
         if not (source := await commits.hooks_folder(repository, *_COMMIT_HOOKS)):
             return commit
-        own = await self.check_out(commit, head=parent)
+        own = await self.check_out(commit, head=parents[-1])  # Of a merge, the hooks see what it adds to the base.
         delete(file := own.folder / "MESSAGE")
         file.write_bytes(f"{message}\n".encode(errors="replace"))
         env = await redirection.variables(own.checkout) | await commits.identity(repository)
         # A trial, which changes nothing, is no commit for post-commit to tell of.
-        folder = hooks.install(own, source, _COMMIT_HOOKS[:-1] if commit == parent else _COMMIT_HOOKS)
+        folder = hooks.install(own, source, _COMMIT_HOOKS[:-1] if commit in parents else _COMMIT_HOOKS)
         git = ("git", "-c", f"core.hooksPath={folder}", "-c", "i18n.commitEncoding=UTF-8")
         command = (*git, "commit", "--quiet", "--allow-empty", "--cleanup=whitespace", f"--file={file}")
         ran = await self.run.exec(command, workdir=own.checkout.path, timeout=timeout, env=env)
@@ -94,7 +95,7 @@ class Proving:
             ran = await self.run.exec((*command, "--all"), workdir=own.checkout.path, timeout=timeout, env=env)
         if not ran.ok:
             raise HookRefused(ran)
-        return await self._signed_copy(own, [parent])
+        return await self._signed_copy(own, parents)
 
     async def combine(self, commit: str, onto: str) -> str:
         """The commit that merging `commit` into the commit `onto` gives. Raises `MergeRefused`."""
@@ -110,6 +111,20 @@ class Proving:
             message = f"{site.branch} conflicts with {site.base} in {listed(files)}"
             raise MergeRefused("conflict", message, onto=onto, files=files) from None
         return await site.hold(await self._signed_copy(own, [onto, commit]))
+
+    async def merge_with_markers(self, commit: str, onto: str) -> str:
+        """As `combine`, but a conflict stays in the files. So the commit is never one to ship."""
+        own = await self._files_of(onto)
+        merge = ("merge", "--no-ff", "--no-squash", "--no-commit", commit)
+        try:
+            await own.git(*merge, settings=_PLAIN_MERGE | {"merge.conflictStyle": "diff3"})
+        except GitError:
+            if not (files := await own.git("diff", "-z", "--name-only", "--diff-filter=U")):
+                raise
+            await own.git("update-index", "--add", "--remove", "-z", "--stdin", stdin=files)
+        made = await own.git("commit-tree", await own.git("write-tree"), "-p", onto, "-p", commit, "-m", "Merged")
+        await own.hand_over(made)
+        return made
 
     async def try_merge(
         self, commit: str, onto: str, *, reverify: str | None = None, timeout: float | None = None, ships: bool = False
@@ -129,6 +144,10 @@ class Proving:
     def refusal(self, onto: str, failure: str) -> MergeRefused:
         message = f"{self.site.base} has moved, and with {self.site.branch} merged into it, {failure}"
         return MergeRefused("verify", message, onto=onto, output=failure)
+
+    async def merge_hooks(self) -> Path | None:
+        """The folder of those that a merge commit goes through, if there are any."""
+        return await commits.hooks_folder(self.site.repository, *_MERGE_HOOKS)
 
     async def push(self, remote: str, refspec: str, *, timeout: float | None) -> Completed:
         """With no `+` in the refspec, git only fast-forwards.
@@ -162,7 +181,7 @@ class Proving:
     async def _merged_through_hooks(self, merged: str, commit: str, onto: str, timeout: float | None) -> str:
         """The merge is made again where the hooks have what the set-up makes of its files."""
         repository = self.site.repository
-        if not (source := await commits.hooks_folder(repository, *_MERGE_HOOKS)):
+        if not (source := await self.merge_hooks()):
             return merged
         own = await self.check_out(merged)
         await own.git("reset", "--quiet", "--hard", onto)

@@ -1,7 +1,11 @@
 """Only the workflow can judge an answer, so whoever gives one hears its verdict."""
 
+from datetime import date
+
 import pytest
 from support import wait_until
+
+from inspan import BadCall, RunPaused, open_run, runs
 
 FLOW = """
     import datetime
@@ -48,3 +52,13 @@ def test_what_the_workflow_would_not_take_is_refused(lab, controller):
     assert 'already answered with {"day": "2031-01-05", "seats": 4}' in answer('{"day": "2031-01-06"}', 64)
     lab.open("go")
     wait_until(lambda: lab.cli.status("r")["value"] == 4)
+
+
+async def test_a_programs_run_with_no_controller_is_checked_by_its_schema(tmp_path):
+    with pytest.raises(RunPaused):
+        async with open_run(tmp_path / "r") as run:
+            await run.decide("days", "When?", returns=list[date])
+    stored = runs.find(str(tmp_path / "r"))
+    with pytest.raises(BadCall, match=r"0: 'soon' is not a 'date'; 2: '2031-02-30'"):
+        stored.answer("days", '["soon", "2031-01-05", "2031-02-30"]')
+    assert not stored.answer("days", '["2031-01-05"]')

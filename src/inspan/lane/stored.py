@@ -148,14 +148,20 @@ async def remove_checkouts_of(folder: Path) -> list[str]:
     with suppress(InspanError):  # The repository may have gone first.
         repository = await Repository.open(Path(run.settings.args["repo"]))
     kept = await remove_checkouts(folder, repository)
-    report = run.value()
-    if repository and report and (tip := await repository.tip(branch := report["branch"])):
-        base = await repository.tip(report["base"])
-        if base and await repository.contains(base, tip) and not await repository.checkout_of(branch):
-            await repository.git("update-ref", "-d", f"refs/heads/{branch}", tip)
-        else:
-            kept.append(f"its branch {branch} stays")
+    if repository and (report := run.value()):
+        kept += await remove_empty_branch(repository, report["branch"], report["base"])
     return kept
+
+
+async def remove_empty_branch(repository: Repository, branch: str, base: str) -> list[str]:
+    """Says so if it stays."""
+    if not (tip := await repository.tip(branch)):
+        return []
+    base_tip = await repository.tip(base)
+    if base_tip and await repository.contains(base_tip, tip) and not await repository.checkout_of(branch):
+        await repository.git("update-ref", "-d", f"refs/heads/{branch}", tip)
+        return []
+    return [f"its branch {branch} stays"]
 
 
 def report_of(lane: StoredLane) -> Report | None:

@@ -42,9 +42,9 @@ def full(folder: Path) -> Json:
 
 
 def at_a_glance(folder: Path) -> Json:
-    """The summary, with how many jobs have failed and how many launches have not ended."""
+    """The overview, with how many jobs have failed and how many launches have not ended."""
     with opened(folder) as (ledger, settings):
-        head = summary(folder, ledger, settings)
+        head = overview(folder, ledger, settings)
         return head | {"failed_jobs": len(ledger.failed_jobs()), "unfinished": len(ledger.live_launches())}
 
 

@@ -110,7 +110,7 @@ def _field(key: str | None, part: Schema, root: Schema, *, required: bool) -> Fi
     label = "Your answer" if key is None else part.get("title", key.replace("_", " ").capitalize())
     limits = [words.format(inner[word]) for word, words in _LIMITS.items() if word in inner]
     if form := inner.get("format", ""):
-        limits = [_FORMATS.get(form, form), *(it for it in limits if form != "uri")]
+        limits = [_FORMATS.get(form) or form, *(it for it in limits if form != "uri")]
     hint = part.get("description", "")
     return Field(
         key, label, hint, ", ".join(limits), kind, choices, required, nullable, part.get("default"), bool(form)

@@ -45,7 +45,12 @@ def _entry(run: runs.StoredRun) -> dict[str, Any]:
     try:
         summary = at_a_glance(run.folder)
     except InspanError as error:  # One damaged ledger must not hide the other runs.
-        summary = dict.fromkeys(("usage", "created", "flow")) | {"workdir": "", "decisions": [], "failed_jobs": 0}
+        summary = dict.fromkeys(("usage", "created", "flow")) | {
+            "workdir": "",
+            "title": "",
+            "decisions": [],
+            "failed_jobs": 0,
+        }
         summary |= {"state": "failed", "blocker": {"message": str(error)}}
     # A run can have a question open while its other jobs go on, or be asleep until a usage limit ends by itself.
     asleep = summary["state"] == "waiting" and summary["blocker"].get("until") and run.has_controller
@@ -55,9 +60,7 @@ def _entry(run: runs.StoredRun) -> dict[str, Any]:
 
 def _words(run: dict[str, Any]) -> str:
     questions = (it["question"] for it in run["decisions"])
-    return " ".join(
-        (run["ref"], run["workdir"], run["flow"] or "", (run["blocker"] or {}).get("message", ""), *questions)
-    )
+    return " ".join((run["ref"], run["workdir"], run["title"], (run["blocker"] or {}).get("message", ""), *questions))
 
 
 def _urgency(run: dict[str, Any]) -> tuple[int, bool, bool, float]:

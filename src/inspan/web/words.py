@@ -66,7 +66,7 @@ def shortened(name: str, limit: int = 48) -> str:
 
 def uncoloured(output: str) -> str:
     """A program's output less its terminal colours, with each redrawing of a progress bar on a line of its own."""
-    return re.sub(r"\r\n?", "\n", re.sub(r"\x1b\[[\d;]*m", "", output))
+    return re.sub(r"\r\n?", "\n", re.sub(r"\x1b\[[\d;]*[mK]|(?<![^\r\n])\r(?!\n)", "", output))
 
 
 def as_text(value: object) -> str:

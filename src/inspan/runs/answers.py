@@ -20,6 +20,7 @@ from inspan.core.model.values import Problem, in_one_line
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Decision, Refusal
 from inspan.runs import lock, messages
+from inspan.runs.answer_text import problems_of
 from inspan.runs.places import ref_of
 from inspan.runs.settings import opened
 
@@ -70,9 +71,13 @@ class Offer:
 def offer(folder: Path, name: str, digest: str | None, read: Callable[[Decision], Any], reason: str = "") -> Offer:
     """Record what `read` gives for the open decision. With `digest`, only if that is still what the decision shows."""
     reason = messages.checked(reason, "a reason")
-    with opened(folder) as (ledger, _):
+    with opened(folder) as (ledger, settings):
         decision = _open_decision(folder, ledger, name, digest)
-        ledger.answer(name, decision.digest, answer := json.dumps(read(decision)), reason)
+        value, has_judge = read(decision), settings.flow is not None or lock.is_held(folder)
+        # A program's run cannot be resumed from here, so the schema is all there is to go by.
+        if not has_judge and (problems := problems_of(value, decision.schema, formats=True)):
+            raise Refused(name, problems)
+        ledger.answer(name, decision.digest, answer := json.dumps(value), reason)
         if not ledger.commit():
             raise _outdated(folder, ledger, name, decision.digest)
         ledger.note("answer", f"{name}: {answer:.1000}" + (reason and f" ({reason:.1000})"))

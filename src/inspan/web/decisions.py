@@ -11,7 +11,6 @@ from starlette.responses import Response
 
 from inspan import BadCall, InspanError, runs
 from inspan.runs import answers
-from inspan.runs.answer_text import problems_of
 from inspan.web import files, forms
 from inspan.web.files import File
 from inspan.web.overview import own_view
@@ -50,13 +49,10 @@ def answer(request: Request, form: Form) -> str:
     run, name, digest = named_run(request), request.query_params.get("name", ""), request.query_params.get("digest", "")
     try:
         schema = _open_decision(run, run.summary(), name, digest)["schema"]
-        value, can_resume = forms.answer_of(schema, form), run.settings.flow is not None
-        # The workflow finds every mistake at once, so the schema is asked only if the workflow cannot be.
-        if not (can_resume or run.has_controller) and (problems := problems_of(value, schema)):
-            raise answers.Refused(name, problems)
+        value = forms.answer_of(schema, form)
         offer = answers.offer(run.folder, name, digest, lambda _: value, form.get("reason", ""))
         taken = offer.wait(answers.REPLAY_SECONDS)
-        if not taken and can_resume:
+        if not taken and run.settings.flow is not None:
             _resume(run)
             taken = offer.wait(answers.REPLAY_SECONDS)
     except answers.Outdated as error:

@@ -111,10 +111,8 @@ def _field(key: str | None, part: Schema, root: Schema, *, required: bool) -> Fi
     limits = [words.format(inner[word]) for word, words in _LIMITS.items() if word in inner]
     if form := inner.get("format", ""):
         limits = [_FORMATS.get(form) or form, *(it for it in limits if form != "uri")]
-    hint = part.get("description", "")
-    return Field(
-        key, label, hint, ", ".join(limits), kind, choices, required, nullable, part.get("default"), bool(form)
-    )
+    hint, default, is_one_line = part.get("description", ""), part.get("default"), bool(form) or "pattern" in inner
+    return Field(key, label, hint, ", ".join(limits), kind, choices, required, nullable, default, is_one_line)
 
 
 def _resolved(part: Schema, root: Schema) -> Schema:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +34,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     sync(draft)
     draft.replace(path)
     sync(path.parent)
+
+
+def holds_other_than(file: Path, opening: str) -> bool:
+    """Whether it is a file with something in it that does not begin as the regular expression `opening` says."""
+    if not file.is_file():
+        return False
+    with file.open(encoding="utf-8-sig", errors="replace") as text:
+        head = text.read(2**20)
+    return bool(head) and not re.match(opening, head)
 
 
 def write_private(path: Path, data: bytes) -> None:

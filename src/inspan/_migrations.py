@@ -36,7 +36,8 @@ def _list_the_files_of_audits(ledger: Ledger) -> None:
         AND value GLOB '[[]"Audit the files listed below for defects. Change nothing.*'"""
     for row, prompts in ledger.read(scopes):
         parts = [list(map(file_in, it.rpartition("\nFiles:\n")[2].split("\n"))) for it in json.loads(prompts)]
-        ledger.write("UPDATE facts SET value = ? WHERE rowid = ?", json.dumps(parts), row)
+        plan: dict[str, Any] = {"parts": parts, "skipped": {}, "digests": None}
+        ledger.write("UPDATE facts SET value = ? WHERE rowid = ?", json.dumps(plan), row)
 
 
 def _note_the_proofs_of_repairs(ledger: Ledger) -> None:
@@ -55,7 +56,7 @@ def _note_the_proofs_of_repairs(ledger: Ledger) -> None:
 
 
 def _record_verify(ledger: Ledger, job: str, launch: str, verify: dict[str, Any]) -> None:
-    name, key = f"{job}/verify/{launch}", digest([verify["command"], None, {}, 1800])
+    name, key = f"{job}/verify/{launch}", digest([verify["command"], None])
     ledger.add_fact("step", name, key, json.dumps([0, verify["output"]]))
     ledger.write("INSERT INTO owners VALUES (?, 'check', ?, ?)", name, job, launch)
 

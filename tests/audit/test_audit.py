@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from ask.project import BROKEN, BUG, FIXED, VERIFY, findings, make_project, read, shell_worker, user_writes
+from ask.project import BROKEN, BUG, BUGGY, FIXED, VERIFY, findings, make_project, read, shell_worker
 from released import assert_pinned
 from support import wait_until
 from workspace.folders import state, write
@@ -95,15 +95,16 @@ async def test_evidence_must_be_a_quote_from_that_file(project, scripted_worker,
 
 def test_an_audit_that_edits_fails_at_once_and_can_be_done_again(cli, project, tmp_path):
     write(project, {f"lib/m{number}.py": "" for number in range(240)})
-    worker = shell_worker(tmp_path, f"echo $INSPAN_JOB >> ../jobs; [ -e x ] || touch x; echo '{findings({})}'")
+    script = f"[ -e {tmp_path}/jobs ] || touch x; echo $INSPAN_JOB >> {tmp_path}/jobs; echo '{findings({})}'"
+    worker = shell_worker(tmp_path, script)
     report = report_of(cli, worker, "--id", "a", "-j", "1", code=1)
-    assert report["error"].endswith("nothing was reverted: x") and report["findings"] == []
+    assert report["error"].endswith(": x") and report["findings"] == [] and not (project / "x").exists()
     assert read(tmp_path / "jobs").count("audit/1") == 1 and "audit/7" not in read(tmp_path / "jobs")
     assert len(cli("resume", "a", "--redo", "audit", "--json").json["value"]["findings"]) == 1
 
 
 @pytest.mark.parametrize("judge", ["verify", "reviewer", "no review"])
-def test_a_bad_repair_is_undone_byte_for_byte(cli, project, scripted_worker, judge):
+def test_a_bad_repair_leaves_no_trace(cli, project, scripted_worker, judge):
     before = state(project)
     worker = scripted_worker({"audit": findings({}), "repair/1": BAD})
     reviewer = scripted_worker({"review/*": FAIL if judge == "reviewer" else Act(problem="cannot read")})
@@ -120,29 +121,30 @@ def test_a_bad_repair_is_undone_byte_for_byte(cli, project, scripted_worker, jud
 @pytest.mark.parametrize(("second", "code", "reviews"), [(Act("It is fine."), 1, 1), (Act(edits={"t.py": ""}), 0, 2)])
 def test_a_failed_review_stands_until_the_diff_changes(cli, project, scripted_worker, second, code, reviews):
     worker = scripted_worker({"audit": findings({}), "repair/1": [GOOD, second]})
-    script = f"echo >> ../reviews; [ $(wc -l < ../reviews) = 1 ] && echo '{FAIL}' || echo '{PASS}'"
+    log = project.parent / "reviews"
+    script = f"echo >> {log}; [ $(wc -l < {log}) = 1 ] && echo '{FAIL}' || echo '{PASS}'"
     report_of(cli, worker, "--fix", "--id=a", "--reviewer", shell_worker(project.parent, script), code=code)
-    assert read(project.parent / "reviews") == "\n" * reviews
+    assert read(log) == "\n" * reviews
     if code:  # A person who asks for the repair again gets a fresh review.
         worker.play({"repair/1": GOOD})
         cli("resume", "a", "--redo", "repair/1")
 
 
-def test_a_repair_that_was_undone_is_not_accepted_by_a_recheck(cli, project, scripted_worker, tmp_path):
+def test_a_refused_repair_is_applied_if_a_recheck_accepts_it(cli, project, scripted_worker, tmp_path):
     worker = scripted_worker({"audit": findings({}), "repair/1": GOOD})
     report_of(cli, worker, "--fix", "--verify", "test -e ../go", "--id", "a", code=1)
     (tmp_path / "go").touch()
-    assert cli("resume", "a", "--recheck", "--json", code=1).json["value"]["status"] == "failed"
-    assert "Repaired and verified" in cli("resume", "a", "--redo", "repair/1").out
+    assert "Repaired and verified" in cli("resume", "a", "--recheck").out and len(worker.launches) == 4
     assert read(project / "auth.py") == FIXED
 
 
-def test_a_recheck_runs_verify_again(cli, project, scripted_worker, tmp_path):
-    worker = scripted_worker({"audit": findings({}), "repair/1": Act(edits={"guard.py": ""})})
-    report_of(cli, worker, "--fix", "--verify", "test ! -e ../stop", "--id", "a")
+def test_a_recheck_keeps_the_findings_and_runs_verify_again(cli, project, scripted_worker, tmp_path):
+    worker = scripted_worker({"audit": [findings({}), findings()], "repair/1": GOOD})
+    report = report_of(cli, worker, "--fix", "--verify", "test ! -e ../stop", "--id", "a")
+    assert cli("resume", "a", "--recheck", "--json").json["value"] == report and len(worker.launches) == 2
     (tmp_path / "stop").touch()
     repair = cli("resume", "a", "--recheck", "--json", code=1).json["value"]["findings"][0]["repair"]
-    assert (repair["status"], repair["verify"]["passed"]) == ("failed", False)
+    assert (repair["status"], repair["verify"]["passed"], repair["kept"]) == ("failed", False, ["auth.py"])
 
 
 def test_a_second_audit_neither_counts_nor_undoes_the_repair_of_the_first(cli, project, scripted_worker):
@@ -205,6 +207,8 @@ async def test_a_large_scope_is_read_in_parallel_and_one_failure_stops_all_repai
         ([".env"], "is ignored"),
         ([".."], "outside the workspace"),
         (["--verify", "true"], "add --fix"),
+        (["--commit"], "add --fix"),
+        (["--since", "nowhere"], "no such commit"),
         (["--fix", "--top", "0"], "1 or more"),
         (["--fix", "--reviewer", "nobody"], "unknown worker"),
         (["--fix", "--reviewer", "cmd:false", "--max-cost", "5"], "cannot be the reviewer"),
@@ -237,9 +241,11 @@ def test_the_projects_own_modules_are_never_imported(cli, project, scripted_work
 def test_killed_at_any_stage_it_is_finished_with_no_launch_repeated(cli, project, scripted_worker, tmp_path, stage):
     acts = {"audit": Act(findings({})), "repair/1": GOOD}
     worker = scripted_worker({job: Act(it.text, edits=it.edits, hold=job == stage) for job, it in acts.items()})
-    wait = "while [ ! -e ../go ]; do sleep 0.02; done"
-    reviewer = shell_worker(tmp_path, f"echo >> ../reviews; {wait if stage == 'review/*' else ':'}; echo '{PASS}'")
-    verify = f"date +%N > test.log; echo >> ../verifying; {wait if stage == 'verify' else ':'}; {VERIFY}"
+    wait = f"while [ ! -e {tmp_path}/go ]; do sleep 0.02; done"
+    reviewer = shell_worker(
+        tmp_path, f"echo >> {tmp_path}/reviews; {wait if stage == 'review/*' else ':'}; echo '{PASS}'"
+    )
+    verify = f"date +%N > test.log; echo >> {tmp_path}/verifying; {wait if stage == 'verify' else ':'}; {VERIFY}"
     process = cli.start("audit", "--fix", "--id=a", "--worker", worker.name, "--verify", verify, "--reviewer", reviewer)
     marker = {"verify": "verifying", "review/*": "reviews"}.get(stage)
     wait_until((tmp_path / marker).exists) if marker else worker.wait_for(stage)
@@ -255,30 +261,28 @@ def test_killed_at_any_stage_it_is_finished_with_no_launch_repeated(cli, project
     assert read(tmp_path / "verifying").count("\n") == (2 if stage == "verify" else 1)
 
 
-def test_what_the_user_wrote_between_a_crash_and_the_resume_survives_the_undo(cli, project, scripted_worker):
-    before = state(project)
-    worker = scripted_worker({"audit": findings({}), "repair/1": [Act(edits=BAD.edits, hold=True), Act(problem="no")]})
-    process = cli.start("audit", "--fix", "--id", "a", "--worker", worker.name, "--verify", VERIFY)
+def test_a_repair_stops_at_the_users_change_to_the_same_line_and_keeps_both(cli, project, scripted_worker):
+    worker = scripted_worker({"audit": findings({}), "repair/1": Act(edits={"auth.py": FIXED, "t.py": ""}, hold=True)})
+    process = cli.start("audit", "--fix", "--id", "a", "--worker", worker.name, "--json")
     worker.wait_for("repair/1")
-    cli.kill(process)
+    assert read(project / "auth.py") == BUGGY
+    write(project, {"auth.py": BROKEN})
+    before = state(project)
     worker.release()
-    wait_until(lambda: not runs.find("a").has_live_launch)
-    mine = {"notes.txt": "over the worker's edit", "draft.txt": "edited", "junk/mine.txt": "new"}
-    user_writes(project, mine)
+    repair = cli.finish(process, code=1).json["value"]["findings"][0]["repair"]
+    assert (repair["status"], state(project)) == ("failed", before) and "t.py" in read(Path(repair["patch"]))
 
-    repair = cli("resume", "a", "--json", code=1).json["value"]["findings"][0]["repair"]
-    assert repair["kept"] == sorted(mine)
-    after = state(project)
-    assert {name: after.pop(name)[1].decode() for name in mine} == mine
-    assert after.pop("junk") and after == {name: it for name, it in before.items() if name not in mine}
+    write(project, {"auth.py": f"# mine\r\n{BUGGY}"})
+    cli("resume", "a")
+    assert (read(project / "auth.py"), worker.launched) == (f"# mine\r\n{FIXED}", ["audit", "repair/1"])
 
 
 def test_a_repair_whose_machine_went_down_still_counts(cli, project, tmp_path):
     write(tmp_path, {"fixed.py": FIXED})
     script = f"""
         [ $INSPAN_JOB = audit ] && echo '{findings({})}' && exit
-        [ -e ../pid ] && exit
-        sleep 0.05; cp ../fixed.py auth.py; echo $$ > ../pid.new; mv ../pid.new ../pid; exec sleep 600"""
+        [ -e {tmp_path}/pid ] && exit
+        cp ../fixed.py auth.py; cd {tmp_path}; echo $$ > pid.new; mv pid.new pid; exec sleep 600"""
     process = cli.start("audit", "--fix", "--id", "a", "--worker", shell_worker(tmp_path, script), "--verify", VERIFY)
     wait_until((tmp_path / "pid").exists)
     cli.kill(process)
@@ -287,26 +291,3 @@ def test_a_repair_whose_machine_went_down_still_counts(cli, project, tmp_path):
         os.kill(pid, signal.SIGKILL)
     repair = cli("resume", "a", "--json").json["value"]["findings"][0]["repair"]
     assert (repair["status"], repair["changed_files"]) == ("verified", ["auth.py"])
-
-
-KILL_IN_RESTORE = """
-import os, sys
-def die(event, args):
-    if event == "os.rename" and str(args[1]).endswith("project/notes.txt"):
-        os.kill(os.getpid(), 9)
-sys.addaudithook(die)
-sys.argv.pop(0)
-from inspan.cli import main
-main()
-"""
-
-
-def test_killed_in_the_middle_of_an_undo_it_is_finished(cli, project, scripted_worker):
-    before = state(project)
-    worker = scripted_worker({"audit": findings({}), "repair/1": BAD})
-    flags = ("--fix", "--id", "a", "--worker", worker.name, "--verify", VERIFY)
-    cli("audit", *flags, under=("python", "-P", "-c", KILL_IN_RESTORE), code=-signal.SIGKILL)
-    assert (state(project)["auth.py"], read(project / "notes.txt")) == (before["auth.py"], "")
-    repair = cli("resume", "a", "--json", code=1).json["value"]["findings"][0]["repair"]
-    assert state(project) == before
-    assert "return False" in read(Path(repair["patch"])) and "locked out" in repair["verify"]["output"]

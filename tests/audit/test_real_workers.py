@@ -66,7 +66,7 @@ def test_a_failed_audit_starts_no_repair(cli, agent):
 
 
 @pytest.mark.parametrize("good", [True, False])
-def test_a_repair_is_kept_or_undone_byte_for_byte(cli, agent, good):
+def test_a_repair_is_kept_or_left_out_byte_for_byte(cli, agent, good):
     before = state(cli.cwd)
     edits = {"auth.py": FIXED} if good else {"auth.py": BROKEN, "notes.txt": "", "junk.py": ""}
     agent.server.play([agent.says(findings({})), agent.writes(edits), agent.says("All tests pass.")])

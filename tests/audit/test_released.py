@@ -39,6 +39,7 @@ def test_the_same_call_finishes_it_with_only_the_second_repair(cli):
     assert all("-bad\n+good" in it["diff"] and it["verify"]["passed"] and it["review"] for it in repairs)
     assert status["usage"]["launches"] == 5
     assert not [entry for entry in runs.find("stored").journal() if entry["kind"] == "warning"]
+    assert cli("resume", "stored", "--recheck", "--json").json["usage"] == status["usage"]
 
 
 def make(scratch, target):

@@ -33,10 +33,11 @@ def test_every_form_gives_the_finding_its_diff_and_the_proof_and_text_stays_text
     html = MarkdownIt().render(markdown)
     assert not any(tag in html for tag in ("<script", "<img", "<a ", "<em>")) and html.count("<h1>") == 1
     assert_pinned("audit-sarif", sarif, opaque=["repair"])
-    first, second = sarif["runs"][0]["results"]
+    (second,), (repaired,) = sarif["runs"][0]["results"], sarif["runs"][0]["properties"]["repaired"]
     place = second["locations"][0]["physicalLocation"]
-    assert (first["level"], second["level"]) == ("error", "note")
+    assert (repaired["number"], second["level"]) == (1, "note")
     assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == ("odd%20%231%20%C3%A9.md", 1)
+    assert (place["region"]["endLine"], place["region"]["endColumn"]) == (2, 15)
 
 
 def test_reports_are_masked_and_private_and_follow_no_link_that_a_worker_left(cli, scripted_worker):
@@ -76,7 +77,7 @@ def test_a_markdown_report_with_no_finding_is_known_again(status):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("answer", "count"), [(findings({}, HOSTILE), 2), (findings(), 0), (Act(problem="no"), None)])
+@pytest.mark.parametrize(("answer", "count"), [(findings({}, HOSTILE), 1), (findings(), 0), (Act(problem="no"), None)])
 def test_sarif_is_valid_and_a_failed_audit_does_not_read_as_clean(cli, scripted_worker, answer, count):
     *_, sarif = audited(cli, scripted_worker, answer, code=int(count is None))
     jsonschema.validate(sarif, json.loads(SARIF_SCHEMA.read_text()), format_checker=jsonschema.FormatChecker())

@@ -32,6 +32,7 @@ async def test_no_tool_answers_keeps_or_widens(cli):
     assert set(tools) - reading == {
         "start_workflow",
         "start_audit",
+        "fix_findings",
         "start_lane",
         "start_backlog",
         "resume",

@@ -75,12 +75,17 @@ async def test_an_audit_and_a_lane_are_started(cli, scripted_worker):
     async with connected(cli, "--worker", worker.name, "--verify", "test -f new.txt") as agent:
         audit = await agent.finish("start_audit", paths=["flow.py"])
         assert [each["title"] for each in audit["value"]["findings"]] == ["Vague"]
+        assert "no finding 2" in await agent.refusal("fix_findings", run=audit["id"], findings=[2])
+        assert "leave `verify` out" in await agent.refusal("fix_findings", run=audit["id"], findings=[1], verify="true")
         lane = await agent.finish("start_lane", task="Add new.txt")
         assert (lane["state"], lane["value"]["shipped"], lane["value"]["verify"]) == (
             "done",
             "commit",
             "test -f new.txt",
         )
+        worker.play({"repair/1": Act(edits={"new.txt": "x"})})
+        (fixed,) = (await agent.finish("fix_findings", run=audit["id"], findings=[1]))["value"]["findings"]
+        assert fixed["repair"]["status"] == "verified" and (cli.cwd / "new.txt").exists()
 
 
 async def test_a_backlog_is_started_and_read_within_the_servers_reach(cli, scripted_worker):

@@ -51,9 +51,7 @@ def test_ask(cli, scripted_worker):
 def test_audit(cli, scripted_worker):
     make_project(cli.cwd)
     worker = scripted_worker({"audit": findings({}), "repair/1": Act(edits={"auth.py": BROKEN})})
-    cli("audit", "--id=a", "--fix", "--verify", VERIFY, "--markdown=a.md", "--worker", worker.name, **KILLED)
-    assert would_run(cli) == [("step", "repair/1/undo")]
-    cli("resume", "a", code=1)
+    cli("audit", "--id=a", "--fix", "--verify", VERIFY, "--markdown=a.md", "--worker", worker.name, code=1)
     (cli.cwd / "a.md").unlink()
     assert would_run(cli, "--redo", "repair/1") == [("job", "repair/1")]
     assert "a resume would fail" in cli("resume", "a", "--dry-run", code=1).err

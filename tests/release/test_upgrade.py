@@ -14,6 +14,7 @@ from support import ROOT, wait_until
 from workspace.folders import write
 
 from inspan import runs
+from inspan.audit.report import completed
 from inspan.memory import Store
 
 pytestmark = pytest.mark.full
@@ -172,13 +173,31 @@ esac"""
 @pytest.mark.parametrize("stop", ["done", "paused-after-2", "live-in-1", "live-in-3", "live-in-4"])
 def test_audit(lab, upgrade):
     write(lab.cli.cwd, {"1.py": "bad\n", "2.py": "bad\n"})
-    flags = ("--fix", "--top=2", "--verify=echo >> verified; grep good *.py", "--reviewer", lab.worker.name)
+    flags = (
+        "--fix",
+        "--top=2",
+        f"--verify=echo >> {lab.folder}/verified; grep good *.py",
+        "--reviewer",
+        lab.worker.name,
+    )
     repairs = [finding["repair"] for finding in upgrade.go(AUDIT, "audit", *flags)["value"]["findings"]]
     assert [(it["status"], it["changed_files"]) for it in repairs] == [("verified", ["1.py"]), ("verified", ["2.py"])]
     assert all("-bad\n+good" in it["diff"] and it["review"] and it["verify"]["output"] for it in repairs)
-    assert (lab.cli.cwd / "verified").read_text() == "\n\n"
+    assert (lab.folder / "verified").read_text() == "\n\n"
     assert [job.split("/")[0] for job in lab.launched] == ["audit", "repair", "review", "repair", "review"]
     assert [(lab.cli.cwd / name).read_text() for name in ("1.py", "2.py")] == ["good\n"] * 2
+
+
+def test_an_old_audits_findings_are_repaired_and_its_id_reads_again(lab, release):
+    write(lab.cli.cwd, {"1.py": "bad\n", "2.py": "bad\n"})
+    lab.play(f"hold() {{ :; }}\n{AUDIT}")
+    call = ("audit", "--id=r", "--worker", lab.worker.name)
+    lab.cli(*call, env=release)
+    assert lab.cli("audit", "fix", "r", "2").out.endswith("2 findings, 1 repaired but unverified.\n")
+    assert [(lab.cli.cwd / name).read_text() for name in ("1.py", "2.py")] == ["bad\n", "good\n"]
+    assert lab.launched == ["audit", "repair/2"]
+    write(lab.cli.cwd, {"2.py": "bad again\n"})
+    assert "now r.1" in lab.cli(*call).err and lab.launched[2:] == ["audit"]
 
 
 def test_a_failed_audit_in_a_scope_has_the_same_report_and_the_same_files_to_read(lab, release):
@@ -203,8 +222,8 @@ def test_a_failed_audit_in_a_scope_has_the_same_report_and_the_same_files_to_rea
     assert old["value"]["findings"][0]["repair"]["reason"] == "the reviewer failed it"
     write(lab.cli.cwd, {f"src/later{number}.py": "" for number in range(50)})
     new = lab.cli("resume", "r", "--json").json
-    assert (new["value"], new["usage"]) == (old["value"], old["usage"])
-    assert runs.find("r").steps()[0]["value"] == [['src/"odd\n.py', "src/1.py", "src/é.py"]]
+    assert (new["value"], new["usage"]) == (completed(old["value"]) | {"files_read": 3}, old["usage"])
+    assert runs.find("r").steps()[0]["value"]["parts"] == [['src/"odd\n.py', "src/1.py", "src/é.py"]]
 
 
 def test_a_failed_distill_has_the_same_report(lab, release):

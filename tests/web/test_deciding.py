@@ -155,20 +155,6 @@ def test_like_questions_are_told_apart_and_markdown_is_rendered_but_loads_nothin
     expect(page.locator(".title .pill")).to_have_text("done")
 
 
-def test_an_audit_shows_its_findings_diff_and_proofs(cli, site, page, scripted_worker):
-    (cli.cwd / "auth.py").write_text("OPEN = True\n")
-    finding = {"title": "Open <door>", "severity": "high", "file": "auth.py", "line": 1, "evidence": "OPEN = True"}
-    script = {"audit*": json.dumps({"findings": [finding]}), "review*": verdict("pass")}
-    worker = scripted_worker(script | {"repair*": Act(edits={"auth.py": "OPEN = False\n"})})
-    cli("audit", "--id=a", "--fix", "--verify=grep False auth.py", "--worker", worker.name, "--reviewer", worker.name)
-
-    page.goto(site.url("/runs/a"))
-    expect(page.locator(".stages small")).to_have_text(["done", "verified"])
-    expect(page.locator(".finding h3")).to_have_text("Open <door>")
-    expect(page.locator(".finding .added")).to_have_text("+OPEN = False")
-    expect(page.locator(".finding .pill")).to_have_text(["high", "verified", "passed", "pass"])
-
-
 def test_a_lane_shows_its_stages_and_evidence_and_is_approved(cli, site, page, scripted_worker):
     setup = "git init -qb main && git config user.name t && git config user.email t@example.com"
     subprocess.run(f"{setup} && git commit -q --allow-empty -m start", shell=True, cwd=cli.cwd, env=cli.env, check=True)

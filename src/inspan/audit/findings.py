@@ -6,11 +6,11 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from inspan.audit.report import Finding, Severity
+from inspan.audit.report import SEVERITIES, Finding, Severity
 from inspan.audit.scope import MAX_FILE_BYTES
 
 MAX_FINDINGS = 1000
@@ -40,7 +40,8 @@ class Unfounded(Exception):
 def confirm(claim: Claim, folder: Path) -> Finding:
     """The claim as a finding, on the line where its quote really is."""
     path = _file_in(folder, claim.file)
-    text, quote = _unindented(path.read_text("utf-8-sig", errors="replace")), _unindented(claim.evidence).strip()
+    lines = _lines(path.read_text("utf-8-sig", errors="replace"))
+    text, quote = _unindented(lines), _unindented(_lines(claim.evidence)).strip()
     if not quote or quote not in text:
         raise Unfounded(f"its evidence is not a quote from {claim.file}")
     starts, line, counted = [], 1, 0
@@ -49,25 +50,39 @@ def confirm(claim: Claim, folder: Path) -> Finding:
         counted = match.start()
         starts.append(line)
     span = quote.count("\n")
-    if not any(start <= claim.line <= start + span for start in starts):
-        claim = claim.model_copy(update={"line": min(starts, key=lambda start: abs(start - claim.line))})
-    return as_finding(claim, file=str(path.relative_to(folder)))
+    start = min(starts, key=lambda start: max(start - claim.line, claim.line - start - span, 0))
+    finding = as_finding(claim, file=str(path.relative_to(folder)))
+    finding["line"] = claim.line if start <= claim.line <= start + span else start
+    finding["end"] = [start + span, len(lines[start + span - 1]) + 1]
+    return finding
 
 
 def as_finding(claim: Claim, file: str) -> Finding:
-    title = " ".join(claim.title.split())
     return Finding(
-        title=title, severity=claim.severity, file=file, line=claim.line, evidence=claim.evidence, repair=None
-    )
+        number=0, title=" ".join(claim.title.split()), severity=claim.severity,
+        file=file, line=claim.line, end=None, evidence=claim.evidence, repair=None,
+    )  # fmt: skip
+
+
+def why_stale(finding: Finding, folder: Path) -> str | None:
+    """None if its evidence is still in its file, on whatever line."""
+    try:
+        confirm(Claim.model_construct(**finding), folder)
+    except Unfounded:
+        is_there = os.path.lexists(folder / finding["file"])
+        return f"its evidence is no longer in {finding['file']}" if is_there else f"{finding['file']} is gone"
+    return None
 
 
 def rank(findings: Iterable[Finding]) -> list[Finding]:
-    """The worst first, and each once. The order does not depend on the order given."""
-    severities = get_args(Severity)
-    ordered = sorted(findings, key=lambda it: (severities.index(it["severity"]), it["file"], it["line"], it["title"]))
+    """The worst first, each once, and numbered. The order does not depend on the order given."""
+    ordered = sorted(findings, key=lambda it: (SEVERITIES.index(it["severity"]), it["file"], it["line"], it["title"]))
     distinct: dict[object, Finding] = {}
     for finding in ordered:
         distinct.setdefault((finding["file"], finding["line"], finding["title"].casefold()), finding)
+    for number, finding in enumerate(distinct.values(), 1):
+        finding["number"] = number
+        finding.setdefault("end", None)
     return list(distinct.values())
 
 
@@ -83,6 +98,10 @@ def _file_in(folder: Path, name: str) -> Path:
     raise Unfounded(f"{name!r} is not a file in the workspace")
 
 
-def _unindented(text: str) -> str:
+def _lines(text: str) -> list[str]:
+    return re.split(r"\r\n?|\n", text)
+
+
+def _unindented(lines: Iterable[str]) -> str:
     """Models rarely keep a quote's indentation or line endings, and neither changes what it says."""
-    return "\n".join(line.strip() for line in re.split(r"\r\n?|\n", text))
+    return "\n".join(line.strip() for line in lines)

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Container, Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from functools import cache
 from pathlib import Path
 
-from inspan import BadCall, Fail, InspanError, Job, JobFailed, Reject, Result, Run, parse_worker, runs
-from inspan._disk import write_private
-from inspan._secrets import masked_json
-from inspan.audit import formats, prompts, scope
-from inspan.audit.findings import Claim, Claims, Unfounded, as_finding, confirm, rank
-from inspan.audit.repair import Repairer, unfinished
-from inspan.audit.report import VERSION, Finding, Report
-from inspan.workspace import read_only, snapshots_of, writing
+from inspan import BadCall, Fail, Result, Run, runs
+from inspan.audit import scope
+from inspan.audit.descriptor import DESCRIPTOR
+from inspan.audit.destinations import Destinations
+from inspan.audit.findings import why_stale
+from inspan.audit.reading import read_all
+from inspan.audit.repair import repair
+from inspan.audit.report import SEVERITIES, VERSION, Finding, Report, Severity, is_repaired, unfinished
+from inspan.audit.requests import Request, Terms, mark
+from inspan.workspace import snapshots_of, writing
 
 
 async def audit(
@@ -24,43 +25,48 @@ async def audit(
     *,
     workspace: Path | None = None,
     focus: str | None = None,
+    since: str | None = None,
+    fail_on: Severity | None = None,
     fix: bool = False,
     top: int = 1,
     verify: str | None = None,
     reviewer: str | None = None,
+    commit: bool = False,
     markdown: Path | None = None,
     sarif: Path | None = None,
+    requests: Sequence[Request] = (),
 ) -> Report:
     """Audit `paths` in `workspace` (by default the work directory), and with `fix` repair the `top` worst findings.
 
-    The report also goes to the files `markdown` and `sarif`. If the audit or a repair fails, raises `AuditFailed`.
+    The report also goes to the files `markdown` and `sarif`. Raises `AuditFailed` if the audit or a repair fails, or
+    if a finding as bad as `fail_on` is left. `requests` is where `inspan audit fix` records what it was asked.
     """
-    folder = snapshots_of(run, workspace).folder
-    check_options(fix=fix, top=top, verify=verify, reviewer=reviewer)
+    folder, terms = snapshots_of(run, workspace).folder, Terms(verify, reviewer, commit)
+    check_options(fix, top, terms, since, fail_on)
     _ = run.worker  # With no worker to be had, the call fails before it has recorded anything.
-    if reviewer is not None:
-        _check_reviewer(run, reviewer)
+    terms.check(folder, runs.find(run.folder).settings.budget)
+    destinations = Destinations(markdown, sarif)
     report = Report(
         kind="audit", version=VERSION, workspace=str(folder), paths=scope.inside(folder, paths), focus=focus,
-        status="running", error=None, findings=[],
+        since=since, status="running", error=None, files_read=None, skipped=[], unread=[], findings=[],
     )  # fmt: skip
     run.report(report)
     try:
-        with writing(run, workspace) if fix else nullcontext():
-            readings = await _read_all(run, workspace, report)
-            repairer = Repairer(run, workspace, verify, reviewer)
-            for number, finding in enumerate(report["findings"][:top] if fix else (), 1):
-                audited = next(result for result, findings in readings if finding in findings)
-                finding["repair"] = unfinished()
-                run.report(report)
-                finding["repair"] = await repairer.repair(number, finding, audited)
-        _fail_unless_repaired(run, report)
+        with writing(run, workspace) if fix or requests else nullcontext():
+            readers = await read_all(run, workspace, report, destinations)
+            worst = Request({it["number"]: mark(it) for it in report["findings"][:top] if fix}, terms)
+            last_asked = await _repair_all(run, workspace, report, readers, [worst, *requests])
+        _fail_unless_repaired(run, report, last_asked)
     except Fail as failure:
         report |= {"status": "failed", "error": str(failure)}
-        _publish(run, report, markdown, sarif)
-        raise AuditFailed(report, failure.next) from None
+        _publish(run, report, destinations)
+        raise AuditFailed(report, str(failure), failure.next) from None
     report["status"] = "succeeded"
-    _publish(run, report, markdown, sarif)
+    _publish(run, report, destinations)
+    if not requests:  # Who asks for one repair is told about that one.
+        fail_if_as_bad_as(
+            fail_on, report, run.id if runs.find(run.folder).settings.flow == DESCRIPTOR.address else None
+        )
     return report
 
 
@@ -69,108 +75,74 @@ class AuditFailed(Fail):
 
     report: Report
 
-    def __init__(self, report: Report, next: str | None) -> None:
-        super().__init__(report["error"] or "", next=next)
+    def __init__(self, report: Report, message: str, next: str | None) -> None:
+        super().__init__(message, next=next)
         self.report = report
 
 
-def check_options(*, fix: bool, top: int, verify: str | None, reviewer: str | None) -> None:
-    if not fix and (top != 1 or verify is not None or reviewer is not None):
-        raise BadCall("--top, --verify and --reviewer are about repairs; add --fix")
+def fail_if_as_bad_as(severity: Severity | None, report: Report, ref: str | None) -> None:
+    """`ref` names the run, if it is an audit and nothing more."""
+    bad = SEVERITIES[: SEVERITIES.index(severity) + 1] if severity else ()
+    if left := [str(it["number"]) for it in report["findings"] if it["severity"] in bad and not is_repaired(it)]:
+        count = "1 open finding is" if len(left) == 1 else f"{len(left)} open findings are"
+        message = f"--fail-on {severity}: {count} that bad, or worse"
+        raise AuditFailed(report, message, ref and f"inspan audit fix {ref} {','.join(left)}")
+
+
+def check_options(fix: bool, top: int, terms: Terms, since: str | None, fail_on: str | None) -> None:
+    if not fix and (top != 1 or terms != Terms()):
+        raise BadCall("--top, --verify, --reviewer and --commit are about repairs; add --fix")
     if top < 1:
         raise BadCall("--top must be 1 or more")
-    if verify is not None and not verify.strip():
-        raise BadCall("--verify is empty; give a command such as 'pytest -q'")
-    if reviewer is not None:
-        parse_worker(reviewer)
+    if since is not None and not since.strip():
+        raise BadCall("--since is empty; give a branch, a tag or a commit, such as origin/main")
+    if fail_on not in (None, *SEVERITIES):
+        raise BadCall(f"--fail-on takes one of {', '.join(SEVERITIES)}, not {fail_on!r:.80}")
 
 
-def _check_reviewer(run: Run, reviewer: str) -> None:
-    """Its refusal would otherwise come once the audit and a repair are paid for."""
-    job, budget = Job("review", "", access="read"), runs.find(run.folder).settings.budget
-    if refusal := parse_worker(reviewer).refusal(job, budget):
-        raise BadCall(f"{reviewer} cannot be the reviewer: {refusal}")
+async def _repair_all(
+    run: Run, workspace: Path | None, report: Report, readers: Mapping[int, Result], requests: Sequence[Request]
+) -> list[Finding]:
+    """Each finding under the terms of the last request that names it. Returns the findings of the last request."""
+    findings, folder = {(it["number"], mark(it)): it for it in report["findings"]}, Path(report["workspace"])
+    last_to_name = {named: request for request in requests for named in request.findings.items()}
+    for index, request in enumerate(requests):
+        chosen = [findings[it] for it in request.findings.items() if it in findings and last_to_name[it] is request]
+        stale = await _stale(run, f"evidence/{index}", request, findings, folder) if index else {}
+        for finding in chosen:
+            reason = stale.get(finding["number"])
+            finding["repair"] = unfinished() | {"status": "stale" if reason else "running", "reason": reason}
+        for finding in (it for it in chosen if it["number"] not in stale):
+            run.report(report)
+            finding["repair"] = await repair(run, workspace, finding, request.terms, readers[finding["number"]])
+    return chosen
 
 
-async def _read_all(run: Run, workspace: Path | None, report: Report) -> list[tuple[Result, list[Finding]]]:
-    """Each reader's result and findings, which also go in the report. Raises `Fail` unless all are accepted."""
-    snapshots = snapshots_of(run, workspace)
-    changed: list[Fail] = []
+async def _stale(
+    run: Run, name: str, request: Request, findings: Mapping[tuple[int, str], Finding], folder: Path
+) -> dict[int, str]:
+    """Asked once, and before the request's first repair, which may well touch the evidence of its second."""
 
-    @cache
-    def held() -> frozenset[str]:
-        return frozenset(snapshots.files(snapshots.take()))
+    def reasons(named: list[tuple[int, str]]) -> dict[int, str]:
+        return {it[0]: reason for it in named if (reason := why_stale(findings[it], folder))}
 
-    def plan(paths: list[str], _focus: str | None) -> list[list[str]]:
-        return scope.split(snapshots.folder, held(), paths)
-
-    def check(result: Result) -> None:
-        if faults := [fault for claim in result.value.findings if (fault := _fault(claim, snapshots.folder, held()))]:
-            raise Reject("\n".join([*faults, "Give the whole list again, with exact quotes, or without those."]))
-
-    def prepare() -> None:
-        if changed:  # Nothing more is paid for, or let into the folder, until a person has looked.
-            raise changed[0]
-
-    async def read(name: str, files: list[str]) -> tuple[Result, list[Finding]]:
-        prompt, key = prompts.audit(files, report["focus"]), [files, report["focus"]]
-        job = Job(name, prompt, key=key, returns=Claims, prepare=prepare, check=check, workdir=workspace)
-        try:
-            result = await read_only(run, job)
-        except Fail as change:
-            changed.append(change)
-            raise
-        # A step, because a repair moves the lines.
-        return result, await run.step(f"findings/{name}", lambda _: _located(result, snapshots.folder), result.launch)
-
-    parts = await run.step("scope", plan, report["paths"], report["focus"])
-    names = ["audit"] if len(parts) == 1 else [f"audit/{number}" for number in range(1, len(parts) + 1)]
-    outcomes = await run.gather(*map(read, names, parts), keep_going=True)
-    if changed:
-        raise changed[0]
-    readings = [outcome for outcome in outcomes if isinstance(outcome, tuple)]
-    report["findings"] = rank(finding for _, findings in readings for finding in findings)
-    for outcome in outcomes:
-        if isinstance(outcome, JobFailed):
-            raise Fail(f"the audit was not accepted: {outcome}", next=run.command("resume", "--redo-failed"))
-    return readings
+    return await run.step(name, reasons, [it for it in request.findings.items() if it in findings])
 
 
-def _publish(run: Run, report: Report, markdown: Path | None, sarif: Path | None) -> None:
+def _publish(run: Run, report: Report, destinations: Destinations) -> None:
     run.report(report)
-    if run.dry_run:
-        return
-    try:
-        if markdown:
-            write_private(Path(markdown), formats.markdown(masked_json(report)).encode(errors="backslashreplace"))
-        if sarif:
-            write_private(Path(sarif), json.dumps(formats.sarif(masked_json(report)), indent=2).encode() + b"\n")
-    except OSError as error:
-        raise InspanError(f"cannot write the report: {error}") from None
+    if not run.dry_run:
+        destinations.write(report)
 
 
-def _fault(claim: Claim, folder: Path, held: Container[str]) -> str | None:
-    try:
-        # No snapshot holds an ignored file, so a repair of one could be neither seen nor undone.
-        if confirm(claim, folder)["file"] not in held:
-            raise Unfounded(f"{claim.file} is ignored, and so outside the audit")
-    except Unfounded as fault:
-        return f"The finding {claim.title!r} is rejected: {fault}."
-    return None
-
-
-def _located(result: Result, folder: Path) -> list[Finding]:
-    findings = []
-    for claim in result.value.findings:
-        try:
-            findings.append(confirm(claim, folder))
-        except Unfounded:  # The file was edited after the check had found the quote.
-            findings.append(as_finding(claim, claim.file))
-    return findings
-
-
-def _fail_unless_repaired(run: Run, report: Report) -> None:
-    for number, finding in enumerate(report["findings"], 1):
-        if (repair := finding["repair"]) and repair["status"] == "failed":
+def _fail_unless_repaired(run: Run, report: Report, findings: Sequence[Finding]) -> None:
+    for number, outcome in ((it["number"], it["repair"]) for it in findings if it["repair"]):
+        if outcome["status"] == "stale":
+            again = shlex.join(["inspan", "audit", "--workspace", report["workspace"], "--", *report["paths"]])
+            raise Fail(f"finding {number} is stale: {outcome['reason']}", next=again)
+        if outcome["status"] == "failed":
             redo = run.command("resume", "--redo", f"{run.prefix}repair/{number}")
-            raise Fail(f"the repair of finding {number} failed: {repair['reason']}", next=redo)
+            raise Fail(f"the repair of finding {number} failed: {outcome['reason']}", next=redo)
+        if (commit := outcome["commit"]) and not commit["id"]:
+            redo = run.command("resume", "--redo", f"{run.prefix}commit/{number}")
+            raise Fail(f"finding {number} is repaired in your folder, but not committed: {commit['reason']}", next=redo)

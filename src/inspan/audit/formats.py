@@ -1,115 +1,120 @@
-"""A report as Markdown and as SARIF."""
+"""A report in words, and as Markdown."""
 
 from __future__ import annotations
 
-import hashlib
-import os
 import re
+from collections import Counter
 from collections.abc import Iterator
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
-from urllib.parse import quote
 
-from inspan.audit.report import Finding, Repair, Report
+from inspan.audit.report import Finding, Repair, Report, completed
 
-_SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-_LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
+MARKDOWN_OPENING = r"# Audit of .*\n\n(Not finished|The audit failed|No findings|\d+ findings?)(, .*)?\.\n"
+"""By this, an earlier report is told from a file of the user's."""
+
 _STANDINGS = {
-    "running": "Repair not finished: its edits so far are still in the folder",
+    "running": "Repair not finished",
     "verified": "Repaired and verified",
     "unverified": "Repaired, but unverified: no --verify command was given",
-    "failed": "Repair failed and was undone",
+    "failed": "Repair failed",
+    "stale": "Not repaired, because the code has changed since the audit",
+}
+_TALLIED = {
+    "proven": "repaired and proven",
+    "verified": "repaired",
+    "unverified": "repaired but unverified",
+    "failed": "not repaired",
+    "stale": "stale",
 }
 
-MARKDOWN_OPENING = r"# Audit of .*\n\n(Not finished|The audit failed|No findings|\d+ findings?(, .*)?)\.\n"
-SARIF_OPENING = r'(?s)\{\s*"\$schema":.*?"name":\s*"inspan audit"'
-"""By these, an earlier report is told from a file of the user's."""
+
+def standing(finding: Finding) -> str:
+    """`open`, `proven`, or else its repair's status."""
+    if (repair := finding["repair"]) is None:
+        return "open"
+    is_proven = repair["status"] == "verified" and repair["regression"] and repair["regression"]["proven"]
+    return "proven" if is_proven else repair["status"]
 
 
 def headline(report: Report) -> str:
-    count = len(report["findings"])
-    if not count:
-        return {"running": "Not finished", "failed": "The audit failed", "succeeded": "No findings"}[report["status"]]
-    repairs = [finding["repair"]["status"] for finding in report["findings"] if finding["repair"]]
-    words = {"verified": "repaired", "unverified": "repaired but unverified", "failed": "not repaired"}
-    tallies = [f"{repairs.count(status)} {word}" for status, word in words.items() if status in repairs]
-    return ", ".join([f"{count} finding{'s' * (count > 1)}", *tallies])
+    if count := len(report["findings"]):
+        tally = Counter(map(standing, report["findings"]))
+        parts = [_counted(count, "finding"), *(f"{tally[it]} {word}" for it, word in _TALLIED.items() if tally[it])]
+    else:
+        parts = [
+            {"running": "Not finished", "failed": "The audit failed", "succeeded": "No findings"}[report["status"]]
+        ]
+    if report["since"] and report["files_read"] == 0 and not (report["skipped"] or report["unread"]):
+        parts.append(f"as no file has changed since {report['since']}")
+    if unread := sum(len(reader["files"]) for reader in report["unread"]):
+        parts.append(f"{_counted(unread, 'file')} not read")
+    if report["skipped"]:
+        parts.append(f"{_counted(len(report['skipped']), 'file')} skipped")
+    return ", ".join(parts)
 
 
 def account(repair: Repair) -> Iterator[tuple[str, str, str]]:
     """What became of a repair, as sentences. Each comes with the text that backs it, and that text's language."""
     yield _STANDINGS[repair["status"]], "", ""
-    verify, review = repair["verify"], repair["review"]
+    verify, regression, review, commit = repair["verify"], repair["regression"], repair["review"], repair["commit"]
     if repair["reason"]:
         yield f"Reason: {repair['reason']}", "", ""
     if repair["changed_files"]:
         yield f"Diff of {', '.join(repair['changed_files'])}", repair["diff"], "diff"
     if verify:
         yield f"Verification {'passed' if verify['passed'] else 'failed'}: {verify['command']}", verify["output"], ""
+    if regression and regression["proven"]:
+        tests = ", ".join(regression["tests"])
+        yield (
+            f"Proven by a regression test: {tests} fails without the repair, and passes with it",
+            regression["output"],
+            "",
+        )
+    elif regression:
+        yield f"No regression proof: {regression['reason']}", regression["output"], ""
     if review:
         yield f"Review: {review['verdict']}", "\n".join(review["findings"]), ""
+    if commit:
+        yield (
+            (f"Committed as {commit['id']:.12}", "", "")
+            if commit["id"]
+            else ("Not committed", commit["reason"] or "", "")
+        )
     if repair["patch"]:
-        yield f"The discarded changes are in {repair['patch']}", "", ""
+        yield f"Its changes are in {repair['patch']}", "", ""
     if repair["kept"]:
-        yield "Left alone, because they changed since or cannot be restored", "\n".join(repair["kept"]), ""
+        yield "Its edits are still in your folder, in", "\n".join(repair["kept"]), ""
+
+
+def gaps(report: Report) -> list[str]:
+    """A line for each file in the scope that the audit says nothing about."""
+    unread = [f"{file}: its reader, {it['job']}, failed" for it in report["unread"] for file in it["files"]]
+    return [*(f"{it['file']}: {it['reason']}" for it in report["skipped"]), *unread]
 
 
 def markdown(report: Report) -> str:
-    blocks = [f"# Audit of {_escaped(', '.join(report['paths']))}", f"{headline(report)}."]
+    report = completed(report)
+    blocks = [f"# Audit of {_escaped(', '.join(report['paths']))}", f"{_escaped(headline(report))}."]
     if report["focus"]:
         blocks.append(f"Focus: {_escaped(report['focus'])}")
+    if report["since"]:
+        blocks.append(f"Only files that have changed since {_escaped(report['since'])}")
     if report["error"]:
         blocks.append(_fenced(report["error"]))
-    for number, finding in enumerate(report["findings"], 1):
+    for finding in report["findings"]:
         blocks += [
-            f"## {number}. {_escaped(finding['title'])}",
+            f"## {finding['number']}. {_escaped(finding['title'])}",
             f"**{finding['severity']}**, {_escaped(finding['file'])}:{finding['line']}",
             _fenced(finding["evidence"]),
         ]
         for sentence, text, language in account(finding["repair"]) if finding["repair"] else ():
             blocks += [_escaped(sentence), _fenced(text, language)] if text.strip() else [_escaped(sentence)]
+    if lines := gaps(report):
+        blocks += ["## Not audited", _fenced("\n".join(lines))]
     return "\n\n".join(blocks) + "\n"
 
 
-def sarif(report: Report) -> dict[str, Any]:
-    """SARIF 2.1.0, with one rule for each severity. A result's repair is in its `properties`."""
-    rules = [
-        {"id": severity, "shortDescription": {"text": f"A defect of {severity} severity"}}
-        | {"defaultConfiguration": {"level": level}}
-        for severity, level in _LEVELS.items()
-    ]
-    errors = [{"level": "error", "message": _message(report["error"])}] if report["error"] else []
-    run = {
-        "tool": {"driver": {"name": "inspan audit", "version": version("inspan"), "rules": rules}},
-        "invocations": [{"executionSuccessful": report["status"] == "succeeded", "toolExecutionNotifications": errors}],
-        "originalUriBaseIds": {"WORKSPACE": {"uri": Path(report["workspace"]).as_uri().removesuffix("/") + "/"}},
-    }
-    # In SARIF an empty list says that the code is clean, which an audit that did not finish cannot say.
-    if report["findings"] or report["status"] == "succeeded":
-        run["results"] = [_result(finding) for finding in report["findings"]]
-    return {"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]}
-
-
-def _result(finding: Finding) -> dict[str, Any]:
-    location = {
-        "artifactLocation": {"uri": quote(os.fsencode(finding["file"])), "uriBaseId": "WORKSPACE"},
-        "region": {"startLine": finding["line"], "snippet": {"text": finding["evidence"]}},
-    }
-    fingerprint = hashlib.sha256(ascii([finding["file"], finding["evidence"].split()]).encode()).hexdigest()
-    return {
-        "ruleId": finding["severity"],
-        "level": _LEVELS[finding["severity"]],
-        "message": _message(finding["title"]),
-        "locations": [{"physicalLocation": location}],
-        "partialFingerprints": {"evidence/v1": fingerprint},
-        "properties": {"severity": finding["severity"], "repair": finding["repair"]},
-    }
-
-
-def _message(text: str) -> dict[str, str]:
-    """SARIF reads `[text](target)` in a message as a link."""
-    return {"text": re.sub(r"\[([^\[\]]*)\]\(", r"\\[\1\\](", text)}
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _escaped(text: str) -> str:

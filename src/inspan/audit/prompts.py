@@ -42,10 +42,28 @@ The audit is over, and you may now edit files. Repair this one finding, and no o
 
 Read the file again first: it may have changed since the audit. Make the smallest change that removes the cause, and \
 follow AGENTS.md if there is one. The folder may hold the user's uncommitted work, so do not commit, stash, reset or \
-clean. Do not weaken or remove a test. A rejected attempt's changes stay in place for the next, and are undone if \
-none passes.
+clean. Do not weaken or remove a test. A rejected attempt's changes stay in place for the next.
+
+Add a regression test, in a test file where the project keeps its tests, unless no test can reach the defect. It must \
+run on the code as it was and fail there because of the defect, so it may import and call only what exists without \
+your repair.
 {verify}
 End with a sentence or two on what you changed."""
+
+_VERIFY = """
+Your change is kept only if this command then passes: {command}
+A program also runs it with your test files and none of your other changes, to see it fail. So put the test where \
+this command runs it.
+"""
+
+_HOOKS_REFUSED = """\
+the project's commit hooks refused a commit of your changes:
+{refusal}
+
+If it is nothing that you can mend, change nothing more and answer as usual. If it is the message that they object \
+to, write a whole one as {file} in the folder $INSPAN_OUT. This one was:
+
+{message}"""
 
 _REVIEW = """\
 Review a repair that someone else made. Change nothing. It is already applied in the current directory, and is meant \
@@ -70,8 +88,11 @@ def audit(files: Sequence[str], focus: str | None) -> str:
 
 
 def repair(finding: str, verify: str | None) -> str:
-    kept_if = f"\nYour change is kept only if this command then passes: {verify}\n"
-    return _REPAIR.format(finding=finding, verify=kept_if if verify else "")
+    return _REPAIR.format(finding=finding, verify=_VERIFY.format(command=verify) if verify else "")
+
+
+def hooks_refused(refusal: str, message: str, file: str) -> str:
+    return _HOOKS_REFUSED.format(refusal=refusal, message=message, file=file)
 
 
 def review(finding: str, files: Sequence[str], diff: str) -> str:

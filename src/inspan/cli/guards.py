@@ -10,11 +10,11 @@ from pathlib import Path
 import click
 
 from inspan import BadCall
+from inspan._disk import holds_other_than
 from inspan.cli.flags import FROM_SETTINGS, F
 
 _PLAIN_FIRST_WORD = re.compile(r"\s*([\w.+-]+)(?:[;&|]|\s+(?![\s(])|$)")
 """No path, assignment, quote, redirection or function definition: those only a real run can judge."""
-_HEAD_CHARS = 2**20
 
 
 class _Verify(click.types.StringParamType):
@@ -28,11 +28,8 @@ def verify_option(help: str, *, required: bool = False) -> Callable[[F], F]:
 
 def refuse_to_overwrite(file: Path, kind: str, opening: str) -> None:
     """Unless the file is empty, or begins as a report of that kind does: `opening` is a regular expression."""
-    if file.is_file():
-        with file.open(encoding="utf-8-sig", errors="replace") as earlier:
-            head = earlier.read(_HEAD_CHARS)
-        if head and not re.match(opening, head):
-            raise BadCall(f"{file} exists and is not {kind}; name another file for the report, or delete that one")
+    if holds_other_than(file, opening):
+        raise BadCall(f"{file} exists and is not {kind}; name another file for the report, or delete that one")
 
 
 def _known_to_sh(ctx: click.Context, param: click.Parameter, command: str | None) -> str | None:

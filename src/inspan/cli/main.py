@@ -26,6 +26,7 @@ _COMMANDS = {
     "doctor": ("doctor", "Check the agent CLIs and the state folder."),
     "ask": ("ask", "Give an agent one headless turn in a folder."),
     "audit": ("audit", "Audit code, and repair the worst findings."),
+    "audit fix": ("audit", "Repair findings of an earlier audit."),
     "lane": ("lane", "Build, review and ship a change."),
     "backlog": ("backlog", "Work through many tasks, on one budget."),
     "memory": ("memory", "Search and distil a project's notes."),
@@ -44,7 +45,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"inspan.cli.{_COMMANDS[cmd_name][0]}"), cmd_name)
+        module = import_module(f"inspan.cli.{_COMMANDS[cmd_name][0]}")
+        command: click.Command = getattr(module, cmd_name.replace(" ", "_"))
         return command
 
     def resolve_command(
@@ -52,6 +54,8 @@ class _LazyGroup(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         from inspan.cli.settings.applying import with_settings
 
+        if args[:2] == ["audit", "fix"]:  # `audit` takes paths, so it cannot be a group.
+            args = ["audit fix", *args[2:]]
         return super().resolve_command(ctx, args if ctx.resilient_parsing else with_settings(ctx, args))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -58,7 +58,8 @@ def serve(policy: Policy) -> None:
     reading: list[Callable[..., Any]] = [following.status, following.wait, following.logs]
     reading += [memory.memory_search, memory.memory_context]
     changing: list[Callable[..., Any]] = [starting.start_workflow] if policy.workflows else []
-    changing += [starting.start_audit, starting.start_lane, starting.start_backlog, starting.resume]
+    changing += [starting.start_audit, starting.fix_findings]
+    changing += [starting.start_lane, starting.start_backlog, starting.resume]
     changing += [following.cancel, memory.memory_propose]
     server = _Server("inspan", instructions=_INSTRUCTIONS, version=version("inspan"), log_level="WARNING")
     for tool in (*changing, *reading):

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from inspan import BadCall, runs
+from inspan.audit import requests
 from inspan.audit.descriptor import DESCRIPTOR as AUDIT
 from inspan.backlog import stored as backlogs
 from inspan.backlog.intake import Sources
@@ -57,9 +58,10 @@ class Starting:
         self,
         paths: Annotated[list[str] | None, Field(description="Files or folders; by default, the project.")] = None,
         focus: str | None = None,
+        since: Annotated[str | None, Field(description="A git ref: read only the files changed since.")] = None,
         fix: Annotated[bool, Field(description="Repair the worst findings, in the project's own files.")] = False,
         top: Annotated[int, Field(ge=1, description="How many findings to repair.")] = 1,
-        verify: Annotated[str | None, Field(description="A repair is undone unless this command passes.")] = None,
+        verify: Annotated[str | None, Field(description="A repair is kept only if this command passes.")] = None,
         max_launches: MaxLaunches = None,
         max_cost: MaxCost = None,
         max_tokens: MaxTokens = None,
@@ -67,10 +69,30 @@ class Starting:
         """Start an audit of the project in the background, and return its id. Its findings are the run's `value`."""
         preset = self._policy.presets["audit"]
         args = {"paths": paths or [], "focus": focus or preset.arguments.get("focus"), "fix": fix, "top": top}
-        args |= {"verify": preset.verify_with(verify) if fix else verify}
+        args |= {"since": since, "verify": preset.verify_with(verify) if fix else verify}
         args |= {"reviewer": preset.arguments.get("reviewer") if fix else None}
         share = (preset.given(verify), max_launches, max_cost, max_tokens)
         return self._start(lambda options: runs.create(AUDIT.address, args, options=options), *share)
+
+    def fix_findings(
+        self,
+        run: RunId,
+        findings: Annotated[list[int], Field(description="Their `number`s in the audit's report.")],
+        verify: Annotated[str | None, Field(description="A repair is kept only if this command passes.")] = None,
+    ) -> Json:
+        """Repair findings of an audit that has ended, in the project's own files. It goes on in the background, within
+        its own budget: follow it with `wait`."""
+        stored, preset = self._policy.find(run), self._policy.presets["audit"]
+        last = requests.last_terms(stored)
+        reviewer = preset.arguments.get("reviewer") or last.reviewer
+        terms = requests.Terms(preset.verify_with(verify) or last.verify, reviewer)
+        asked = runs.Options(same_env=True, confine_commands=preset.given(verify).options.confine_commands)
+        with (
+            self._allowance.granting(),
+            requests.requesting(stored, findings, terms, self._allowance.budget(asked, stored)) as options,
+        ):
+            self._allowance.drive(stored, options)
+        return replies.summary(stored.summary()) | {"allowance_left": self._allowance.left()}
 
     def start_lane(
         self,

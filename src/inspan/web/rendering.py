@@ -13,7 +13,7 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from inspan.web import board, diffs, markdown, words
+from inspan.web import audits, board, diffs, markdown, words
 from inspan.web.files import MAX_LISTED, PREVIEW_BYTES
 
 STATIC = Path(__file__).with_name("static")
@@ -42,6 +42,7 @@ _templates.filters |= {**words.FILTERS, "cards": board.cards, "columns": board.c
 _templates.filters["coloured"] = lambda diff: diffs.as_html(str(_visible(diff)))
 _templates.filters["markdown"] = lambda text: markdown.as_html(str(_visible(text)))
 _templates.tests["diff"] = diffs.is_diff
+_templates.globals["audit_view"] = audits.view
 _templates.globals |= {"stylesheets": STYLESHEETS, "max_listed": MAX_LISTED, "preview_bytes": PREVIEW_BYTES}
 
 

@@ -16,7 +16,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from inspan import BadCall, InspanError
-from inspan.web import decisions, inbox, launches, listing, run_page
+from inspan.web import decisions, inbox, launches, listing, repairs, run_page
 from inspan.web.guard import Guard
 from inspan.web.rendering import STATIC, page
 from inspan.web.routing import Mistakes, action
@@ -28,6 +28,7 @@ ROUTES = [
     Route("/runs/{run}/report", run_page.download),
     action("/runs/{run}/resume", run_page.resume),
     action("/runs/{run}/cancel", run_page.cancel),
+    action("/runs/{run}/repair", repairs.repair),
     Route("/runs/{run}/decision", decisions.show),
     Route("/runs/{run}/decision/file", decisions.file),
     action("/runs/{run}/answer", decisions.answer),

@@ -14,9 +14,20 @@ from inspan.runs import answers
 from inspan.runs.allowances import in_words
 
 _TONES = {
-    "good": ("accepted", "done", "pass", "passed", "verified", "succeeded"),
+    "good": ("accepted", "done", "pass", "passed", "verified", "proven", "succeeded"),
     "live": ("running", "checking"),
-    "warn": ("rejected", "missing", "waiting", "exhausted", "orphaned", "unverified", "medium", "likely duplicate"),
+    "warn": (
+        "rejected",
+        "missing",
+        "waiting",
+        "exhausted",
+        "orphaned",
+        "unverified",
+        "stale",
+        "unfinished",
+        "medium",
+        "likely duplicate",
+    ),
     "bad": ("failed", "fail", "problem", "crashed", "timeout", "stalled", "lost", "capped", "critical", "high"),
     "held": ("outage", "blocked"),
 }

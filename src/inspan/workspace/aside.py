@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -92,7 +92,10 @@ class Aside:
             raise BadCall(f"this Aside is for the job {self._name!r}, not {job.name!r}; make one for each job")
         return await self._run.do(replace(job, prepare=prepare, check=job.check and check, _stand_in=self))
 
-    async def exec(self, command: str, *, name: str | None = None, only: Collection[str] | None = None) -> Completed:
+    async def exec(
+        self, command: str, *, name: str | None = None, only: Collection[str] | None = None,
+        _prepare: Callable[[Copy], None] | None = None,
+    ) -> Completed:  # fmt: skip
         """`run.exec` on the edits, or on those of the files in `only`.
 
         If it passes on all of them, what it made of the edited files joins the edits, as from a formatter.
@@ -101,6 +104,7 @@ class Aside:
         async def ran(*_: object) -> tuple[int | None, str]:
             await self._collect()
             before, copy = await self._lay_out(only)
+            await _call(_prepare, copy)
             script = keeping_the_hook(copy.inward(command))
             done = await self._run.exec(script, workdir=copy.path, env=self._env, timeout=_TIMEOUT)
             if done.ok and only is None:

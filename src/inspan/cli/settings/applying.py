@@ -69,7 +69,7 @@ def _read(call: Call) -> dict[str, Value]:
     chosen = choose(call)
     used = in_use(call, chosen)
     call.context.meta[PROJECTS_COMMANDS] = runs_projects_commands(call, chosen)
-    if call.name in keys.MAKE_RUNS and "quiet" not in {*call.given, *(setting.key for setting in used)}:
+    if keys.is_among(call.name, keys.MAKE_RUNS) and "quiet" not in {*call.given, *(setting.key for setting in used)}:
         for file in dict.fromkeys(setting.table.file for setting in used):
             complain(f"from {file}: {', '.join(setting.key for setting in used if setting.table.file == file)}")
     return {key: setting.value for key, setting in chosen.items()}

@@ -35,6 +35,10 @@ class Call:
     @cached_property
     def folder(self) -> Path:
         """Where its project is looked for."""
+        if self.name == "audit fix" and "ref" in self.given:
+            from inspan import runs
+
+            return Path(runs.find(self.typed["ref"]).settings.workdir or "").resolve()
         return Path(self.typed.get("repo") or self.typed.get("workspace") or "").resolve()
 
 

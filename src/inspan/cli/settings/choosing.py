@@ -47,7 +47,7 @@ def choose(call: Call) -> dict[str, Setting]:
                 del chosen[key]
             else:
                 raise BadCall(_refusal(setting, risk, project))
-    runs_elsewhere = call.name in ("ask", "audit") and call.folder != project.folder
+    runs_elsewhere = call.name in ("ask", "audit", "audit fix") and call.folder != project.folder
     if runs_elsewhere and (verify := chosen.pop("verify", None)) and "verify" not in unused:
         complain(f"warning: {verify} is not used: it is for {project.folder}, and the work is in {call.folder}")
     return {key: replace(it, value=_anchored(it, call, project)) for key, it in chosen.items() if it.is_set}

@@ -38,7 +38,7 @@ SHARED: dict[str, tuple[str, ...]] = {
     "store": ("memory", "ui", "mcp", "lane start", "backlog"),
     "semantic": ("memory", "ui", "mcp"),
     "daily-cost": ("backlog",),
-    **dict.fromkeys(("focus", "top", "markdown", "sarif"), ("audit",)),
+    **dict.fromkeys(("focus", "top", "markdown", "sarif", "since", "fail-on"), ("audit",)),
     **dict.fromkeys(("max-iterations", "lm", "sub-lm", "include", "read-only", "quiet", "verbose"), ("ask",)),
     **dict.fromkeys(("port", "no-open"), ("ui",)),
     "no-workflows": ("mcp",),
@@ -73,7 +73,7 @@ PATHS = ("store", "workdir", "markdown", "sarif", "copy")
 """A project may name only what is inside it."""
 HARMLESS = frozenset(
     {*COMMANDS, "base", "github", "part-of", "timeout", "checks-timeout", "no-wait"}
-    | {"focus", "semantic", "limit", "max-chars", "quiet", "verbose"}
+    | {"focus", "fail-on", "semantic", "limit", "max-chars", "quiet", "verbose"}
 )
 """A project may set these freely. A flag that is named nowhere here is the user's alone."""
 
@@ -92,7 +92,9 @@ def idle(command: str, typed: Collection[str], settings: Collection[str]) -> set
     """The keys that have no meaning beside the call's other flags. Typed, they would be a mistake."""
     present, keys = {*typed, *settings}, set()
     if command == "audit" and "fix" not in present:
-        keys |= {"verify", "reviewer", "top"}
+        keys |= {"verify", "reviewer", "top", "commit"}
+    if command == "audit fix":  # The run has the rest.
+        keys |= {*settings} - {"verify", "reviewer", "commit"}
     if command in _CLUSTER and "temporal" not in present:
         keys |= {"blobs", "queue", "lost-after"}
     if "daily-cost" in present:

@@ -10,9 +10,10 @@ from itertools import islice
 from pathlib import Path
 
 from inspan._secrets import find_secrets
-from inspan.lane.screening.subject import Fault, Subject, is_fixture, is_test, matcher
+from inspan.lane.screening.subject import Fault, Subject, is_fixture
 from inspan.workspace import Repository
 from inspan.workspace.blobs import as_text
+from inspan.workspace.kinds import is_test, matcher
 
 MAX_READ_BYTES = 50_000_000
 _MAX_LEAKS_IN_A_FILE = 1000

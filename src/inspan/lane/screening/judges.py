@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable
 from posixpath import normpath
 
-from inspan.lane.screening.subject import Subject, is_test, matcher
+from inspan.lane.screening.subject import Subject
 from inspan.workspace.changes import ABSENT, Change
+from inspan.workspace.kinds import is_test, matcher
 
 _is_ci = matcher("""
     /.github/workflows/ /.github/actions/ /.gitlab-ci.yml /.gitlab/ci/ /.circleci/ /.buildkite/ /.travis.yml /.drone.yml

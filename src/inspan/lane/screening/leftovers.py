@@ -8,9 +8,10 @@ from pathlib import Path
 
 from inspan._threads import in_thread
 from inspan.lane.screening.names import is_left_by_a_tool, is_litter
-from inspan.lane.screening.subject import Fault, Subject, is_test, matcher
+from inspan.lane.screening.subject import Fault, Subject
 from inspan.workspace.checkouts import preparation, submodules
 from inspan.workspace.checkouts.files import Checkout, is_under
+from inspan.workspace.kinds import is_test, matcher
 
 _HIDDEN = (
     "ignored on this machine alone, not by the project's .gitignore, so it would be left out; "

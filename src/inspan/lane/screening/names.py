@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Collection, Iterator
 from posixpath import basename, dirname, splitext
 
-from inspan.lane.screening.subject import Fault, Subject, folders_of, is_fixture, matcher
+from inspan.lane.screening.subject import Fault, Subject, folders_of, is_fixture
+from inspan.workspace.kinds import matcher
 
 MAX_FILE_BYTES = 5_000_000
 

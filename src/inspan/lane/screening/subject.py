@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from pathspec import GitIgnoreSpec
-
 from inspan.workspace import Repository, blobs
 from inspan.workspace.changes import ABSENT, LINK, Change, changes
+from inspan.workspace.kinds import matcher
 
 
 @dataclass(frozen=True)
@@ -63,16 +61,7 @@ class Subject:
         return source.old_id if source.was_file else None
 
 
-def matcher(patterns: str) -> Callable[[str], bool]:
-    """For patterns as in .gitignore, with white space between them."""
-    return GitIgnoreSpec.from_lines(patterns.split()).match_file
-
-
 is_fixture = matcher("fixture/ fixtures/ __fixtures__/ testdata/ test-data/ test_data/ **/test*/**/data/")
-is_test = matcher("""
-    test/ tests/ spec/ specs/ __tests__/ __mocks__/ __snapshots__/ e2e/ testdata/ fixtures/ *.Tests/ *.snap *.bats
-    test_*.* test.* tests.* *_test.* *_tests.* *.test.* *.spec.* *_spec.* *Test.* *Tests.* *.feature
-""")
 
 
 def folders_of(path: str) -> list[str]:

@@ -13,11 +13,17 @@ from pathlib import Path
 
 from inspan.workspace.checkouts.files import delete
 from inspan.workspace.checkouts.own_git import OwnGit
+from inspan.workspace.repository import Repository
 
 
 def install(own: OwnGit, source: Path, names: Iterable[str]) -> Path:
     """Returns a folder for `core.hooksPath` that has only the hooks of those names."""
-    placed, folder = _place(own, source), own.folder / "chosen-hooks"
+    return install_in(own.checkout.repository, own.checkout.path, source, names)
+
+
+def install_in(repository: Repository, top: Path, source: Path, names: Iterable[str]) -> Path:
+    """The same, for any copy of the repository's checkout."""
+    placed, folder = _place(repository, top, source), top / ".git/chosen-hooks"
     delete(folder)
     folder.mkdir()
     for name in names:
@@ -27,9 +33,8 @@ def install(own: OwnGit, source: Path, names: Iterable[str]) -> Path:
     return folder
 
 
-def _place(own: OwnGit, source: Path) -> Path:
-    repository, top = own.checkout.repository, own.checkout.path
-    homes = {repository.git_dir: own.folder, repository.root: top}
+def _place(repository: Repository, top: Path, source: Path) -> Path:
+    homes = {repository.git_dir: top / ".git", repository.root: top}
     place = next((there / source.relative_to(it) for it, there in homes.items() if source.is_relative_to(it)), None)
     if place is None or not place.resolve().is_relative_to(top.resolve()):  # A worker's link may lead anywhere.
         return source

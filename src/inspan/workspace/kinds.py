@@ -1,0 +1,18 @@
+"""What a file is for, by its path."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from pathspec import GitIgnoreSpec
+
+
+def matcher(patterns: str) -> Callable[[str], bool]:
+    """For patterns as in .gitignore, with white space between them."""
+    return GitIgnoreSpec.from_lines(patterns.split()).match_file
+
+
+is_test = matcher("""
+    test/ tests/ spec/ specs/ __tests__/ __mocks__/ __snapshots__/ e2e/ testdata/ fixtures/ *.Tests/ *.snap *.bats
+    test_*.* test.* tests.* *_test.* *_tests.* *.test.* *.spec.* *_spec.* *Test.* *Tests.* *.feature
+""")

@@ -13,16 +13,8 @@ from workspace.folders import git, state, write
 
 from inspan import BadCall, InspanError
 from inspan.workspace import Snapshots
-from inspan.workspace.journal import Journal
 
 ODD_NAMES = ["sp ace", "new\nline", 'quo"te', "-rf", ":(glob)*", "back\\slash", "naïve 名前", ".GIT", "git~1", "\udcff"]
-
-
-def moment():
-    """A time that is after every earlier write and before every later one, on a coarse file clock too."""
-    now = time.time()
-    time.sleep(0.03)
-    return now
 
 
 @pytest.fixture(autouse=True)
@@ -223,29 +215,27 @@ def test_a_file_too_large_to_hold_is_reported_and_never_touched(folder, snapshot
 KILLED_RESTORE = """
 import itertools, os, sys
 from inspan.workspace import Snapshots
-from inspan.workspace.journal import Journal
-folder, store, last = sys.argv[1:]
+folder, store, last, before, after = sys.argv[1:]
 count = itertools.count()
 def die(event, args):
     if event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.chmod") and str(args[0]).startswith(folder):
         if next(count) == int(last):
             os.kill(os.getpid(), 9)
 sys.addaudithook(die)
-Journal(Snapshots(folder, store), "work").undo()
+Snapshots(folder, store).restore(before, after)
 """
 
 
 def test_a_restore_killed_at_any_point_is_finished_by_the_next(folder, snapshots):
     write(folder, {"to-dir": "file"})
-    original, journal = state(folder), Journal(snapshots, "work")
+    original, before = state(folder), snapshots.take()
     for last in range(100):
-        journal.begin(0)
         shutil.rmtree(folder / "src")
         (folder / "to-dir").unlink()
         write(folder, {"a.txt": "worker", "src": "now a file", "to-dir/x": "x"})
-        journal.end(1, time.time())
-        code = subprocess.run([sys.executable, "-c", KILLED_RESTORE, folder, snapshots.store, str(last)]).returncode
-        restored = journal.undo()
+        after = snapshots.take()
+        killed = [sys.executable, "-c", KILLED_RESTORE, folder, snapshots.store, str(last), before, after]
+        code, restored = subprocess.run(killed).returncode, snapshots.restore(before, after)
         assert state(folder) == original
         assert (len(restored.paths), restored.kept) == (5, [])
         assert "+worker" in Path(restored.patch).read_text()
@@ -254,52 +244,15 @@ def test_a_restore_killed_at_any_point_is_finished_by_the_next(folder, snapshots
     assert code == 0 and last > 8
 
 
-def test_a_journal_leaves_out_what_others_wrote_between_and_after_its_spans(folder, snapshots):
-    journal = Journal(snapshots, "work")
-    journal.begin(0)
-    write(folder, {"a.txt": "first try", "src/b.py": "first try", "shared": "worker"})
-    journal.end(1, time.time())
-    write(folder, {"between": "user", "a.txt": "user"})
-    journal.begin(0)
-    write(folder, {"a.txt": "second try", "src/b.py": "second try"})
-    ended = moment()
-    write(folder, {"late": "user", "shared": "user"})
-    journal.end(1, ended)
-
-    assert journal.diff().paths == ["a.txt", "shared", "src/b.py"]
-    assert journal.conflicts() == ["a.txt", "shared"]
-    restored = journal.undo()
-    assert (restored.paths, restored.kept) == (["src/b.py"], ["a.txt", "late", "shared"])
-    assert {(folder / name).read_text() for name in ("a.txt", "between", "late", "shared")} == {"user"}
-    assert (folder / "src/b.py").read_text() == "two\n"
-
-
-def test_a_late_file_of_work_whose_end_is_unknown_is_shown_but_not_undone(folder, snapshots):
-    journal, last_heard = Journal(snapshots, "work"), moment()
-    journal.begin(0)
-    write(folder, {"a.txt": "the worker's or the user's"})
-    journal.end(1, last_heard, exact=False)
-    assert journal.diff().paths == journal.undo().kept == ["a.txt"]
-    assert (folder / "a.txt").read_text() == "the worker's or the user's"
-
-
-def test_a_span_whose_work_never_ran_holds_nothing(folder, snapshots):
-    journal = Journal(snapshots, "work")
-    journal.begin(0)
-    (folder / "a.txt").unlink()
-    journal.end(0, time.time())
-    assert not journal.diff()
-
-
-def test_an_undo_acts_once(folder, snapshots):
-    journal = Journal(snapshots, "work")
-    journal.begin(0)
-    write(folder, {"a.txt": "worker\n"})
-    journal.end(1, time.time())
-    first = journal.undo()
-    git(folder, "apply", first.patch)
-    assert journal.undo() == first
-    assert (folder / "a.txt").read_text() == "worker\n"
+def test_packs_are_joined_and_every_snapshot_stays(folder, snapshots, monkeypatch):
+    monkeypatch.setattr("inspan.workspace.objects._MAX_PACKS", 2)
+    before, original = snapshots.take(), state(folder)
+    for number in range(6):
+        write(folder, {"a.txt": str(number)})
+        after = snapshots.take()
+    assert len(list(snapshots.store.glob("git/objects/pack/*.pack"))) <= 4
+    snapshots.restore(before, after)
+    assert state(folder) == original
 
 
 def test_bad_calls_and_damage_are_named(folder, snapshots, tmp_path):

@@ -3,7 +3,6 @@
 from inspan.workspace.applying import Conflict
 from inspan.workspace.aside import Aside, read_only
 from inspan.workspace.diff import Diff
-from inspan.workspace.edits import Edits
 from inspan.workspace.git import GitError
 from inspan.workspace.repository import MergeRefused, Repository
 from inspan.workspace.restore import Restored
@@ -15,7 +14,6 @@ __all__ = [
     "Aside",
     "Conflict",
     "Diff",
-    "Edits",
     "FolderBusy",
     "GitError",
     "MergeRefused",

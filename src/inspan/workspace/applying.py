@@ -18,6 +18,7 @@ from inspan.workspace.diff import MAX_PATCHED_BYTES
 from inspan.workspace.entries import Change, Changes, Entry, changes_from
 from inspan.workspace.git import git
 from inspan.workspace.objects import Objects
+from inspan.workspace.repository import environment
 from inspan.workspace.restore import give_to_owner, look, write
 from inspan.workspace.snapshots import Snapshots
 from inspan.workspace.swap import FileSwap, InTheWay, stamp
@@ -56,6 +57,20 @@ def apply(snapshots: Snapshots, changes: Changes, receipt: Path, *, merging: boo
             finally:
                 _recover(snapshots._shared)
         return changes_from(done["changes"])
+
+
+def wiped(folder: Path, changes: Changes) -> Changes:
+    """Those that delete a file of which git has no copy, or put it back as it was, as `git clean` and `reset` do."""
+    blobs = {entry.id for change in changes.values() for entry in change if entry and not entry.is_dir}
+    asked, env = "\n".join(blobs).encode(), environment() | {"GIT_NO_LAZY_FETCH": "1"}
+    listed = git("cat-file", "--batch-check=%(objectname)", cwd=folder, env=env, stdin=asked, ok=(0, 128)).stdout
+    in_git = blobs.intersection(listed.decode().splitlines())
+    safe = in_git | {new.id for _, new in changes.values() if new}
+    return {
+        path: Change(old, new)
+        for path, (old, new) in changes.items()
+        if old and not old.is_dir and old.id not in safe and (new is None or new.is_dir or new.id in in_git)
+    }
 
 
 def recover(snapshots: Snapshots) -> None:

@@ -17,10 +17,8 @@ from inspan.workspace.checkouts.redirection import keeping_the_hook
 from inspan.workspace.copies import Copy, top_of
 from inspan.workspace.diff import Diff, printable, some_of
 from inspan.workspace.entries import Change, Changes, joined, opposite
-from inspan.workspace.git import git
 from inspan.workspace.mirror import PYTHONS_CACHE
 from inspan.workspace.objects import Objects
-from inspan.workspace.repository import environment
 from inspan.workspace.restore import take_back
 from inspan.workspace.swap import InTheWay
 from inspan.workspace.work import Record, Work
@@ -156,11 +154,11 @@ class Aside:
                 paths, kept = printable(obstacles.args), await work.in_thread(work.keep, record.pending)
                 message = (
                     f"nothing was applied, because you changed what the worker changed in: {some_of(paths)}. "
-                    f"Yours are as you left them, and its versions are in {kept}. Copy those over yours, or take back "
-                    "your change to those lines, and resume"
+                    f"Yours are as you left them, and its versions are in {kept}. Merge those by hand, or set "
+                    "your change to those lines aside and resume"
                 )
                 raise Conflict(message, paths, kept, self._run.command("resume")) from None
-            if wiped := await work.in_thread(_wiped, self._snapshots.folder, landed):
+            if wiped := await work.in_thread(applying.wiped, self._snapshots.folder, landed):
                 kept = await work.in_thread(work.keep, opposite(wiped))
                 self._run.say(f"the work removed what no commit has of {some_of(printable(wiped))}; that is in {kept}")
             work.save(landed=joined(record.landed, landed), pending={}, base=None, ended=True)
@@ -174,8 +172,9 @@ class Aside:
             if work.receipt("applied").exists():  # A kill came just after it.
                 await self.apply()
                 return None
-        diff = await self.diff()
-        if work.record.undone:
+        await self._collect()
+        diff = self._snapshots._diff(work.record.pending)
+        if work.record.undone:  # By release 0.1.0.
             return work.record.undone["patch"]  # type: ignore[no-any-return]
         patch = self._snapshots.store / "discarded" / work.receipt("discarded").with_suffix(".patch").name
         if not (self._run.dry_run or work.record.ended):
@@ -305,20 +304,6 @@ async def _read_a_copy(run: Run, job: Job, over: Record | None) -> Result:
             if reason := await complaint():
                 raise Fail(reason, next=run.command("resume", "--redo", run.prefix + job.name)) from None
             raise
-
-
-def _wiped(folder: Path, changes: Changes) -> Changes:
-    """Those that delete a file of which git has no copy, or put it back as it was, as `git clean` and `reset` do."""
-    blobs = {entry.id for change in changes.values() for entry in change if entry and not entry.is_dir}
-    asked, env = "\n".join(blobs).encode(), environment() | {"GIT_NO_LAZY_FETCH": "1"}
-    listed = git("cat-file", "--batch-check=%(objectname)", cwd=folder, env=env, stdin=asked, ok=(0, 128)).stdout
-    in_git = blobs.intersection(listed.decode().splitlines())
-    safe = in_git | {new.id for _, new in changes.values() if new}
-    return {
-        path: Change(old, new)
-        for path, (old, new) in changes.items()
-        if old and not old.is_dir and old.id not in safe and (new is None or new.is_dir or new.id in in_git)
-    }
 
 
 def _is_rewrite(change: Change) -> bool:

@@ -2,13 +2,13 @@ import asyncio
 from pathlib import Path
 
 import pytest
-from workspace.folders import state, write
+from workspace.folders import write
 
 from inspan import BadCall, Command, Fail, Job, JobFailed, Reject, open_run
 from inspan.ask import ask, converse
 from inspan.audit import audit
 from inspan.launch.local import LocalLauncher
-from inspan.workspace import Edits, FolderBusy, read_only, writing
+from inspan.workspace import FolderBusy, read_only, writing
 
 
 @pytest.fixture
@@ -19,31 +19,6 @@ def folder(tmp_path):
 
 def shell(script):
     return Command(["sh", "-c", script])
-
-
-async def test_the_edits_of_crashed_launches_are_taken_back_too(folder):
-    before = state(folder)
-    async with open_run(folder / "run", workdir=folder, worker=shell("echo more >> a.txt; exit 1")) as run:
-        edits = Edits(run, "work")
-        with pytest.raises(JobFailed):
-            await run.do(Job("work", "", prepare=edits.prepare, retries=1))
-        assert "+more\n+more\n" in (await edits.diff()).text()
-        assert (await edits.undo()).paths == ["a.txt"]
-    assert {name: it for name, it in state(folder).items() if not name.startswith("run")} == before
-
-
-async def test_a_job_named_below_another_is_no_launch_of_that_one(folder, tmp_path):
-    async with open_run(tmp_path / "run", workdir=folder, worker=shell("echo more >> a.txt")) as run:
-        edits = Edits(run, "fix")
-
-        async def check(result):
-            await run.do(Job(f"fix/judge/{result.launch}", "", worker=shell("sleep 0.05; echo no >> docs/c.md")))
-            raise Reject("no")
-
-        with pytest.raises(JobFailed):
-            await run.do(Job("fix", "", prepare=edits.prepare, check=check))
-        assert (await edits.undo()).paths == ["a.txt"]
-    assert (folder / "a.txt").read_text() == "one\n"
 
 
 async def test_read_only_work_keeps_its_own_hooks_and_fails_on_a_change_behind_a_bad_answer(folder, tmp_path):

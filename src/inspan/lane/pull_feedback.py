@@ -11,6 +11,8 @@ from inspan.lane.github.signals import Check, Pull, Signals, Stop, red_checks, t
 from inspan.lane.report import Repair, Setback
 from inspan.lane.shipment import Shipment
 from inspan.lane.spec import may_build
+from inspan.workspace import MergeRefused
+from inspan.workspace.changes import listed
 
 _MAX_CHECKS = 10
 _MAX_REMARKS = 100
@@ -75,10 +77,14 @@ async def take_up_removal(lane: Shipment, pull: Pull, why: str) -> None:
 
 
 async def _require_no_conflict(lane: Shipment, pull: Pull) -> None:
-    """Raises `MergeRefused`. While it is stacked, a conflict with the base may be for a lane below to mend."""
+    """While it is stacked, a conflict with the base may be for a lane below to mend."""
     stack = lane.branches.stack
     if (below := stack.owner_of(pull.base)) and below.head:
-        await lane.proving.combine(pull.head, below.head)
+        try:
+            await lane.proving.combine(pull.head, below.head)
+        except MergeRefused as refusal:
+            why = f"the work that this change stands on has changed, and conflicts with it in {listed(refusal.files)}"
+            raise Setback(Repair("stack", [why], merge=[below.head]), why) from None
     elif not await stack.under(pull.head):
         await lane.proving.combine(pull.head, await lane.branches.base_tip())
 

@@ -57,7 +57,7 @@ async def _require_all_shipped(run: Run, entries: Sequence[Entry]) -> None:
     counts = ", ".join(f"{count} {state}" for state, count in Counter(it.state for it in short).items())
     if lost := [it for it in short if it.state != "waiting"]:
         first = next((it for it in lost if it.next), lost[0])
-        raise Fail(f"of {len(entries)} tasks, {counts}. {first.name}: {first.reason}", first.next)
+        raise Fail(f"of {len(entries)} tasks, {counts}; the first is {first.name}", first.next)
     if short:
         again = f"the same `inspan backlog` command, with --id {run.id}"
         await run.block("issue", f"{short[0].name}: {short[0].reason}. When that is closed, give {again}")

@@ -36,6 +36,7 @@ def test_a_failed_or_waiting_task_holds_up_only_what_depends_on_it(night, projec
     assert night.done.json["value"]["kind"] == "backlog"
     assert (tasks["first"]["cost"], tasks["first"]["lane"]["merged"]) == (0.25, project.tip())
     assert [name for name in tasks if tasks[name]["next"]] == ["asks", "bad"]
+    assert [path.parent.name for path in project.worktrees()] == ["tree"] and tasks["bad"]["lane"]["worktree"]
     morning = night.cli("status").out
     assert all(text in morning for text in ("2 of 6 merged, 1 failed", "It cannot be done.", tasks["bad"]["next"]))
     assert "lane night/bad is failed" in night.cli("lane", "show", "night/bad").out

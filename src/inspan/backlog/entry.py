@@ -14,8 +14,8 @@ from inspan.lane import Lane, Report, run_lane
 from inspan.lane.spec import REACH
 from inspan.memory import Store
 
-_OF_THE_WHOLE_RUN = ("budget", "price", "outage", "blocked")
-"""Blockers that the next task would meet too."""
+_OF_THE_BUDGET = ("budget", "price")
+_OF_A_WORKER = ("outage", "blocked")
 
 
 class Entry:
@@ -37,7 +37,9 @@ class Entry:
 
     @property
     def needs_a_person(self) -> bool:
-        return bool(self.blocker and self.blocker.kind not in _OF_THE_WHOLE_RUN)
+        """False for a blocker that the next task would meet too, which is the run's own."""
+        shares_its_workers = self.task.own.keys().isdisjoint(("builder", "reviewers"))
+        return bool(self.blocker and self.blocker.kind not in _OF_THE_BUDGET + _OF_A_WORKER * shares_its_workers)
 
     @property
     def is_queuing(self) -> bool:

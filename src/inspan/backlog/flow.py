@@ -23,7 +23,8 @@ async def backlog(run: Run, lane: dict[str, Any], granted: dict[str, Any], store
     settings, reports = own.settings, own.status()["reports"]
     lanes, memory = stored.lanes_in(reports), Store(store) if store and Path(store).is_dir() else None
     entries = [Entry(run, task, terms.lane_of(task), lanes.get(task.scope)) for task in stored.tasks_of(own)]
-    lessons = memory and learning.Lessons(run, memory, reports.get(learning.Lessons.SCOPE))
+    reviewer = next(iter(lane["reviewers"]), None)
+    lessons = memory and learning.Lessons(run, memory, reviewer, reports.get(learning.Lessons.SCOPE))
     board = Board(tasks=[it.row for it in entries], lessons=lessons.proposed if lessons else [])
     publisher, purse = Publisher(run, board), Purse(run, settings.budget)
     schedule = Schedule(run, entries, settings.concurrency, purse, memory, publisher.soon)

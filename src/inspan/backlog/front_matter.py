@@ -136,7 +136,7 @@ def _inside(word: str) -> str:
 _READERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("after", "title", "verify", "setup", "base", "builder", "reviewers"), str),
     **dict.fromkeys(_LIMITS, _count),
-    **dict.fromkeys(("approve", "part_of"), _switch),
+    **dict.fromkeys(("approve", "part_of", "github"), _switch),
     **dict.fromkeys(("timeout", "checks_timeout"), seconds_in),
     "until": _one_of(*REACH),
     "copy": _inside,

@@ -110,6 +110,8 @@ class Intake:
         ]
 
     def _continued(self, before: Task, now: Task, taken: set[str]) -> Task:
+        if self._report(before) and now.text.split() == before.text.split():  # An editor's tidying is no new task.
+            now = replace(now, text=before.text)
         if self._has_shipped(before):
             if now.file and now.text != before.text:
                 self.warn(f"{now.file} has changed since its work was shipped; for more work, write another task")

@@ -11,6 +11,7 @@ from pathlib import Path
 from inspan import InspanError, Run
 from inspan.lane import Lane, Report
 from inspan.lane.github import GitHub, GitHubError
+from inspan.lane.spec import as_worker
 from inspan.memory import Store
 from inspan.workspace import Repository
 
@@ -72,8 +73,8 @@ class Lessons:
     SCOPE = ".lessons"
     """No task's name begins with a dot."""
 
-    def __init__(self, run: Run, store: Store, earlier: dict[str, list[str]] | None) -> None:
-        self._run, self._store = run.scope(self.SCOPE), store
+    def __init__(self, run: Run, store: Store, reader: str | None, earlier: dict[str, list[str]] | None) -> None:
+        self._run, self._store, self._reader = run.scope(self.SCOPE), store, as_worker(reader)
         self._read = set((earlier or {}).get("read", ()))
         self.proposed: list[str] = (earlier or {}).get("proposed", [])
 
@@ -82,12 +83,21 @@ class Lessons:
 
         while (batch := self._next_batch(texts)) and affordable():
             name = hashlib.sha256("\n".join(batch).encode()).hexdigest()[:8]
-            for it in (await distill_texts(self._run.scope(name), self._store.path, batch)).sessions:
+            scope, path = self._run.scope(name), self._store.path
+            learnt = await distill_texts(scope, path, batch, worker=self._reader, workdir=self._place())
+            for it in learnt.sessions:
                 self.proposed += [key for key in it.staged if key not in self.proposed]
                 if it.error:
                     self._run.say(f"nothing is learnt from {it.session}: {it.error}")
             self._read |= batch.keys()
             self._run.report({"read": sorted(self._read), "proposed": self.proposed})
+
+    def _place(self) -> Path | None:
+        """Only the sandbox can keep a reader from writing in the user's checkout, so any other gets an empty folder."""
+        if self._run.confines(self._reader or self._run.worker):
+            return None
+        (empty := self._run.folder / "lessons").mkdir(exist_ok=True)
+        return empty
 
     def _next_batch(self, texts: dict[str, str]) -> dict[str, str]:
         unread, size = {}, 0

@@ -82,8 +82,9 @@ async def draft(
     before = earlier.settings.args if earlier else {}
     repository = await Repository.open(Path(lane["repo"] or "").expanduser().absolute())
     shared = await _shared(lane, sources, repository, before.get("lane"))
-    if options.worker is None and not earlier:  # As the run's worker, the builder can be changed by `resume --worker`.
-        options = replace(options, worker=shared["builder"])
+    if options.worker is None:  # As the run's worker, the builder can be changed by `resume --worker`.
+        options = replace(options, worker=shared["builder"] or (earlier.settings.worker if earlier else None))
+        shared["builder"] = None
     known = tasks_of(earlier) if earlier and (earlier.folder / _TASKS).exists() else []
     reports = lanes_in(earlier.status()["reports"]) if earlier else {}
     tasks = await Intake(repository, Ceilings(shared, chosen, options.worker), known, reports, warn).tasks(sources)

@@ -64,7 +64,7 @@ class Terms:
             **({"issue": task.issue} if task.issue else {"task": task.text}),
             **{name: _both(shared.get(name), own.get(name)) for name in ("setup", "verify")},
             **{name: _joined(shared.get(name, ()), own.get(name, ())) for name in ("copy", "reviewers")},
-            **{name: shared.get(name, False) or own.get(name, False) for name in ("approve", "part_of")},
+            **{name: shared.get(name, False) or own.get(name, False) for name in ("approve", "part_of", "github")},
             "until": min(shared["until"], own.get("until", "merge"), key=REACH.index),
         }
         try:

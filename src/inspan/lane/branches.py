@@ -122,6 +122,13 @@ class Branches:
         if self._working.job:
             await self._working.put_at(self._history.head.commit)
 
+    async def put_away(self) -> None:
+        """Before a long wait. A run may have hundreds of lanes, so one in a scope keeps no checkout meanwhile."""
+        if self._run.prefix:
+            with self._run.working:
+                await self._working.close()
+            self._history.publish()
+
     async def by_hand(self, *args: str) -> str:
         """A git command for a person to run in the lane's checkout, which is made if it is not there."""
         await self.restore_own()

@@ -72,6 +72,7 @@ class _Approval:
         lane.history.enter("approve")
         texts = {} if migration.was_asked_before(lane.run, lane.history.number) else await pulls.texts_to_publish(lane)
         show: dict[str, str | Path] = {"commit": head.commit, "change.diff": head.diff_file, **texts}
+        await lane.branches.put_away()
         if not await lane.run.decide(name, question, show=show):
             again = lane.run.command("resume", "--redo", lane.run.prefix + name)
             head.refused = lane.run.reason(name)

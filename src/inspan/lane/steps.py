@@ -92,6 +92,7 @@ class Steps:
             await self.run.block("setup", f"{error}\nMend the cause, or change the set-up by `inspan lane amend`.")
         except MergeRefused as refusal:
             if refusal.kind == "dirty":
+                await self.branches.put_away()
                 await self.run.block("dirty", str(refusal))
             assert refusal.onto
             files = f"it conflicts with {self.history.report.base} in {listed(refusal.files, _LISTED_CONFLICTS)}"

@@ -5,9 +5,10 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeVar
 
-from inspan import Job, JobFailed, Reject, Result, Run
+from inspan import Fallback, Worker, Job, JobFailed, Reject, Result, Run
 from inspan._threads import in_thread
 from inspan.memory.distilling import proposals
 from inspan.memory.inbox.opening import opened
@@ -48,10 +49,11 @@ class Distilled:
 
 
 class Reading:
-    def __init__(self, run: Run, layout: Layout, policy: str) -> None:
+    def __init__(self, run: Run, layout: Layout, policy: str, worker: Worker | Fallback | None = None, workdir: Path | None = None) -> None:
         self._run = run
         self._layout = layout
         self._policy = policy
+        self._worker, self._workdir = worker, workdir
         self._disk = asyncio.Semaphore(_THREADS)
 
     async def on_disk(self, work: Callable[..., T], *args: object) -> T:
@@ -73,7 +75,7 @@ class Reading:
         recalled = await self._run.step(f"recall/{name}", background)
         job = Job(
             f"read/{name}", proposals.prompt(self._policy, recalled, window), key=[self._policy, recalled, window.text],
-            access="read", returns=proposals.Proposals, check=check,
+            access="read", returns=proposals.Proposals, check=check, worker=self._worker, workdir=self._workdir,
         )  # fmt: skip
         try:
             given, failure = (await self._run.do(job)).value.proposals, None

@@ -37,7 +37,7 @@ class Stages:
         proving = trial.proving_for(run, spec, site)
         history = self.history = History(run, spec, plan, site)
         branches = self.branches = Branches(run, plan, history, working, Stack(site.repository, plan, after))
-        steps = self.steps = Steps(run, history, claims, [*plan.claims, f"branch {site.branch}"])
+        steps = self.steps = Steps(run, history, branches, claims, [*plan.claims, f"branch {site.branch}"])
         self.prover = Prover(run, spec, plan, history, steps, branches, proving)
         self.back = SendingBack(run, spec, history, steps, branches)
         self.builder = Builder(run, spec, history, steps, branches, working, self.prover, self.back)

@@ -8,6 +8,7 @@ from functools import wraps
 from typing import TypeVar
 
 from inspan import Run, Told
+from inspan.lane.branches import Branches
 from inspan.lane.claims import Claims
 from inspan.lane.github import GitHubError
 from inspan.lane.history import History
@@ -30,6 +31,7 @@ class Steps:
 
     run: Run
     history: History
+    branches: Branches
     claims: Claims
     subjects: list[str]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from inspan import Fallback, Worker, Job, JobFailed, Reject, Result, Run
+from inspan import Fallback, Job, JobFailed, Reject, Result, Run, Worker
 from inspan._threads import in_thread
 from inspan.memory.distilling import proposals
 from inspan.memory.inbox.opening import opened
@@ -49,7 +49,14 @@ class Distilled:
 
 
 class Reading:
-    def __init__(self, run: Run, layout: Layout, policy: str, worker: Worker | Fallback | None = None, workdir: Path | None = None) -> None:
+    def __init__(
+        self,
+        run: Run,
+        layout: Layout,
+        policy: str,
+        worker: Worker | Fallback | None = None,
+        workdir: Path | None = None,
+    ) -> None:
         self._run = run
         self._layout = layout
         self._policy = policy

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from inspan import Fallback, Worker, BadCall, InspanError, Run
+from inspan import BadCall, Fallback, InspanError, Run, Worker
 from inspan._secrets import masked
 from inspan.memory.distilling.reading import Distilled, Reading, SessionRead
 from inspan.memory.inbox.staging import one_line
@@ -16,7 +16,14 @@ from inspan.memory.transcripts.windows import MAX_WINDOW_CHARS, Window, labelled
 _TEXT_CHARS = 20_000
 
 
-async def distill_texts(run: Run, store: Path, texts: Mapping[str, str], *, worker: Worker | Fallback | None = None, workdir: Path | None = None) -> Distilled:
+async def distill_texts(
+    run: Run,
+    store: Path,
+    texts: Mapping[str, str],
+    *,
+    worker: Worker | Fallback | None = None,
+    workdir: Path | None = None,
+) -> Distilled:
     """Read `texts`, each under the name that a note should cite, into the inbox of `store`.
 
     What goes wrong is in the result, and is not raised: learning from work should not fail that work.

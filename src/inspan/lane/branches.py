@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from dataclasses import dataclass
 from typing import NoReturn
@@ -14,10 +13,10 @@ from inspan.lane.history import History
 from inspan.lane.plan import Plan
 from inspan.lane.report import Origin, Revision
 from inspan.lane.screening import screen
+from inspan.lane.screening.rounds import leaving_traces
+from inspan.lane.spec import REACH, Until
 from inspan.lane.stack import Stack
 from inspan.workspace.checkouts.working import Working
-
-_OF_A_SECRET = re.compile(r"passw|secret|credential|\btokens?\b|(api|private|access)[ _-]?key", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -91,16 +90,18 @@ class Branches:
         return None
 
     async def published(self) -> set[str]:
-        """The commits that others may have, from a remote or from an adopted branch."""
+        """The commits that others may have, from a remote, from an adopted branch or from the base."""
         report = self._history.report
         may_have_pushed = report.until == "pr" or (report.until == "merge" and self._plan.remote_base)
         # A push may have arrived with no pull request on record.
         watched = {*self.tips, *["remote"] * may_have_pushed}
-        return {*self.tips.values(), *filter(None, [await self._tip(where) for where in watched])}
+        tips = [await self._tip(where) for where in watched]
+        merged = report.head and await self.repository.contains(await self.base_tip(), report.head)
+        return {*self.tips.values(), *filter(None, [*tips, report.head if merged else None])}
 
     async def require_all_reviewed(self, onto: str, *, remote: bool) -> None:
         """Reviewers saw the diff from a commit of the base. If `onto` lacks it, the head brings more than that."""
-        await self._require_no_rejected_secret()
+        await self._require_no_rejected_round()
         since = self._history.head.since
         if self.stack.is_floor(since) or await self.repository.contains(onto, since):
             return
@@ -111,6 +112,19 @@ class Branches:
             f"{self.own} is built on commits that {base} lacks, and would ship them unreviewed.\n"
             f"{'Push them' if remote else 'Put them back'} first, or drop them by `{rebase}`",
         )
+
+    async def require_those_below_at(self, stage: Until) -> None:
+        """Or shipping this lane would take their work further than it may go."""
+        behind = [
+            it.branch
+            for it in await self.stack.under(self._history.head.commit)
+            if REACH.index(it.shipped or "commit") < REACH.index(stage)
+            and not await self.repository.contains(await self.base_tip(), it.revisions[-1].commit)
+        ]
+        if behind:
+            await self._run.block(
+                "base", f"{self.own} is stacked on {', '.join(behind)}; allow that until {stage} first"
+            )
 
     async def restore_own(self) -> None:
         """If it was deleted."""
@@ -136,22 +150,21 @@ class Branches:
         self._history.publish()
         return shlex.join(("git", "-C", str(self._working.checkout.path), *args))
 
-    async def _require_no_rejected_secret(self) -> None:
-        """A person's commits are never rewritten, so a round that they have built on ships under them."""
+    async def _require_no_rejected_round(self) -> None:
+        """A person's commits are never rewritten, so a round that they have built on would ship under them."""
         head = self._history.head
-        for it in self._history.report.revisions:
-            findings = [finding for review in it.reviews if review.verdict == "fail" for finding in review.findings]
-            is_ours = it.origin == "built" and it.commit not in {head.commit, *self.tips.values()}
-            if is_ours and any(map(_OF_A_SECRET.search, findings)):
-                added = await self.repository.git("rev-list", head.commit, f"^{head.since}", "--")
-                if it.commit in added.split():
-                    reset = await self.by_hand("reset", "--soft", head.since)
-                    squash = f"{reset} && {await self.by_hand('commit', '--reuse-message', it.commit)}"
-                    await self._run.block(
-                        "history",
-                        f"{self.own} has {it.commit:.12} in its history, which a review failed for a secret.\n"
-                        f"Make one commit of the branch by `{squash}`",
-                    )
+        if not (rejected := [it for it in leaving_traces(self._history.report) if it not in self.tips.values()]):
+            return
+        added = (await self.repository.git("rev-list", head.commit, f"^{head.since}", "--")).split()
+        if commit := next((it for it in rejected if it in added), None):
+            reset = await self.by_hand("reset", "--soft", head.since)
+            squash = f"{reset} && {await self.by_hand('commit', '--reuse-message', commit)}"
+            await self._run.block(
+                "history",
+                f"{self.own} has {commit:.12} in its history, which a review failed, with lines that were then taken "
+                f"out.\nSo that they do not ship, make one commit of the branch by `{squash}`",
+                f"{squash} && {self._run.command('resume')}",
+            )
 
     async def _fail_as_emptied(self, where: str, tip: str) -> NoReturn:
         branch, head = self.own if where == "own" else self.remote_branch, self._history.head.commit

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from backlog.night import by_name, states, writes
 from lane.project import PASS, fail
+from released import assert_pinned
 
 from inspan.testing import Act
 
@@ -34,6 +35,7 @@ def test_a_failed_or_waiting_task_holds_up_only_what_depends_on_it(night, projec
         "first": "merged",
     }
     assert night.done.json["value"]["kind"] == "backlog"
+    assert_pinned("backlog", night.done.json["value"], opaque=["lane"])
     assert (tasks["first"]["cost"], tasks["first"]["lane"]["merged"]) == (0.25, project.tip())
     assert [name for name in tasks if tasks[name]["next"]] == ["asks", "bad"]
     assert [path.parent.name for path in project.worktrees()] == ["tree"] and tasks["bad"]["lane"]["worktree"]

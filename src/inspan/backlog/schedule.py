@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import heapq
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from graphlib import TopologicalSorter
 
@@ -16,6 +16,7 @@ from inspan.memory import Store
 
 _OPEN_PER_SEAT = 4
 """Lanes that only queue to merge make room for others, until there are this many for each of `-j`."""
+_ENDS = {"failed": "failed", "skipped": "was skipped"}
 _PROOF = 3
 """So many tasks that fail in the same way show that the fault is not theirs."""
 
@@ -40,11 +41,8 @@ class Schedule:
         self._ready: list[tuple[bool, int, str]] = []
         self._open: set[Entry] = set()
         self._changed = asyncio.get_running_loop().create_future()
-        self._has_begun = any(it.row.lane for it in entries)
-        self._refusals: Counter[str] = Counter()
+        self._refusals: dict[str, list[BadCall]] = defaultdict(list)
         self._failed_on_red = 0
-        self.refusal: BadCall | None = None
-        """The first, while no lane has ever got past its trial."""
         for entry in entries:
             after = ", ".join(entry.task.after)
             entry.row.stand("waiting", f"it comes after {after}" if after else "its turn has not come")
@@ -101,9 +99,17 @@ class Schedule:
             return False
         if entry.row.lane:
             return True
-        if self.base_is_broken or (self.refusal and max(self._refusals.values()) >= _PROOF):
+        if self.base_is_broken or len(self._commonest_refusal()) >= _PROOF:
             return False
         return not in_hand or self._purse.covers(1 + (len(entry.spec.reviewers) or 1), [it.spent for it in in_hand])
+
+    @property
+    def refusal(self) -> BadCall | None:
+        """If lanes were refused and nothing was ever launched, it is the call that is at fault."""
+        return next(iter(self._commonest_refusal()), None)
+
+    def _commonest_refusal(self) -> list[BadCall]:
+        return [] if self._run.usage.launches else max(self._refusals.values(), key=len, default=[])
 
     @property
     def base_is_broken(self) -> bool:
@@ -120,12 +126,8 @@ class Schedule:
     def _learn_from(self, entry: Entry) -> None:
         self._purse.learn_from(entry.spent)
         report, has_own_commands = entry.row.lane, entry.task.own.keys() & {"verify", "setup"}
-        self._has_begun |= any(it.row.lane for it in self._open)
-        if entry.refusal and not self._has_begun:
-            self.refusal = self.refusal or entry.refusal
-            self._refusals[str(entry.refusal).partition("\n")[0]] += 1
-        elif self._has_begun:
-            self.refusal = None
+        if entry.refusal:
+            self._refusals[str(entry.refusal).partition("\n")[0]].append(entry.refusal)
         if report and entry.has_launched:
             if entry.has_shipped:
                 self._failed_on_red = 0
@@ -135,6 +137,3 @@ class Schedule:
     def _wake(self) -> None:
         if not self._changed.done():
             self._changed.set_result(None)
-
-
-_ENDS = {"failed": "failed", "skipped": "was skipped"}

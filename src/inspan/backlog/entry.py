@@ -42,6 +42,10 @@ class Entry:
         return bool(self.blocker and self.blocker.kind not in _OF_THE_BUDGET + _OF_A_WORKER * shares_its_workers)
 
     @property
+    def is_out_of_money(self) -> bool:
+        return bool(self.blocker and self.blocker.kind in _OF_THE_BUDGET)
+
+    @property
     def is_queuing(self) -> bool:
         """Behind other changes, or for GitHub."""
         report = self.row.lane

@@ -37,7 +37,8 @@ async def backlog(run: Run, lane: dict[str, Any], granted: dict[str, Any], store
 
     wanted = {it.task.scope for it in entries if not it.task.dropped}
     for scope, report in lanes.items():
-        if scope not in wanted and report.worktree and not own.has_live_launch:
+        holds_something = report.worktree or (report.issue and not report.merged)
+        if scope not in wanted and holds_something and not own.has_live_launch:
             await abandon(run.scope(scope), report)
     try:
         publisher.now()

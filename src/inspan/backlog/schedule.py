@@ -16,6 +16,7 @@ from inspan.memory import Store
 
 _OPEN_PER_SEAT = 4
 """Lanes that only queue to merge make room for others, until there are this many for each of `-j`."""
+_NOT_YET = "its turn has not come"
 _ENDS = {"failed": "failed", "skipped": "was skipped"}
 _PROOF = 3
 """So many tasks that fail in the same way show that the fault is not theirs."""
@@ -45,7 +46,7 @@ class Schedule:
         self._failed_on_red = 0
         for entry in entries:
             after = ", ".join(entry.task.after)
-            entry.row.stand("waiting", f"it comes after {after}" if after else "its turn has not come")
+            entry.row.stand("waiting", f"it comes after {after}" if after else _NOT_YET)
             if entry.row.lane and entry.row.lane.stage == "done":
                 entry.row.stand(state_of(entry.row.lane))
 
@@ -88,13 +89,15 @@ class Schedule:
         elif unmet:
             row.stand("waiting", f"it comes after {unmet[0].name}")
         else:
-            row.stand(*((row.state,) if entry.has_shipped else ("waiting", "its turn has not come")))
+            row.reason = None if entry.has_shipped else _NOT_YET
             heapq.heappush(self._ready, self._ranks[task.name])
             return
         self._sorter.done(task.name)
 
     def _has_room_for(self, entry: Entry) -> bool:
         in_hand = [it for it in self._open if not it.needs_a_person]
+        if entry.row.lane:  # It may need no further launch.
+            in_hand = [it for it in in_hand if not it.is_out_of_money]
         if sum(not it.is_queuing for it in in_hand) >= self._seats or len(in_hand) >= self._seats * _OPEN_PER_SEAT:
             return False
         if entry.row.lane:

@@ -1,4 +1,4 @@
-"""`inspan`, killed by a real SIGKILL at the nth point where it commits, or starts, adopts or collects a launch.
+"""`inspan`, killed by a real SIGKILL at the nth point where it commits, or starts, adopts, stops or collects a launch.
 
 Usage: crashing.py N ARGS...    With N of 0 it is never killed, and it prints how many points it passed.
 """
@@ -55,6 +55,7 @@ async def ask_then_point(keeper, request):
 around(Database, "commit", when=lambda database: database._pending)
 around(local.LocalLauncher, "start")
 around(local.LocalLauncher, "adopt")
+around(local.LocalLauncher, "stop")
 around(Judge, "conclude")
 local._Keeper.ask = ask_then_point
 atexit.register(lambda: print(f"points: {passed}", file=sys.stderr))

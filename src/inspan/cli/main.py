@@ -18,6 +18,7 @@ _COMMANDS = {
     "logs": ("reporting", "Show what a run's workers did."),
     "answer": ("driving", "Answer a decision, and go on with the run."),
     "tell": ("tell", "Correct a job or a lane, and keep its work."),
+    "attach": ("attach", "Take a job over, in its agent's own interface."),
     "cancel": ("driving", "Stop a run and its workers."),
     "rm": ("driving", "Delete a run."),
     "init": ("init", "Find and try a project's set-up and tests, and save them."),

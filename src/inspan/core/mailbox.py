@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-import fcntl
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from inspan.core.model.message import Message, Told
 from inspan.core.reporter import Reporter
+from inspan.core.seams import terminal
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Sent
-
-TERMINALS = "terminals"
-"""A folder of the run. Whoever asks to attach holds a lock on a file in it, which names their terminal."""
 
 
 class Mailbox:
@@ -27,7 +23,7 @@ class Mailbox:
         self._news = asyncio.Event()
         self.look()
         self._unread.clear()
-        if told := {it.address for it in self._undelivered() if it.kind == "job" or self.terminal_of(it)}:
+        if told := {it.address for it in self._undelivered() if self._is_for_a_job(it)}:
             for name in told.intersection(name for name, _ in ledger.failed_jobs()):
                 ledger.reopen_owners(name)
 
@@ -59,10 +55,10 @@ class Mailbox:
         self._unread.difference_update(ids)
 
     def for_job(self, name: str, scope: str, after: int | None) -> list[Sent]:
-        """With `after`, those of its scope too. A request to attach lasts as long as its terminal."""
+        """With `after`, those of its scope too."""
         if not self._sent:
             return []
-        own = [it for it in self._sent if it.address == name and (it.kind == "job" or self.terminal_of(it))]
+        own = [it for it in self._sent if it.address == name and self._is_for_a_job(it)]
         return own if after is None else sorted([*own, *self._of_scope(scope, after)])
 
     def read(self, scope: str, after: int) -> list[Message]:
@@ -87,11 +83,6 @@ class Mailbox:
         if messages := self.read(scope, after):
             raise Told(messages)
 
-    def terminal_of(self, sent: Sent) -> Path | None:
-        """The file of a request to attach, while the person is still there."""
-        file = self._ledger.path.parent / TERMINALS / sent.text
-        return file if sent.kind == "attach" and is_attended(file) else None
-
     def warn_of_undelivered(self) -> None:
         for sent in self._undelivered():
             if sent.kind == "job":
@@ -99,18 +90,14 @@ class Mailbox:
                     "warning", sent.address, f"no launch of this job got the message {sent.text!r:.200}"
                 )
 
+    def _is_for_a_job(self, sent: Sent) -> bool:
+        if sent.kind == "attach":  # The request lasts as long as the person is there.
+            return terminal.is_attended(self._ledger.path.parent / terminal.FOLDER / sent.text)
+        return sent.kind == "job"
+
     def _undelivered(self) -> list[Sent]:
         delivered = self._ledger.deliveries() if self._sent else {}
         return [it for it in self._sent if it.id not in delivered]
 
     def _of_scope(self, scope: str, after: int) -> list[Sent]:
         return [it for it in self._sent if it.kind == "scope" and it.address == scope and it.id > after]
-
-
-def is_attended(terminal: Path) -> bool:
-    try:
-        with terminal.open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from inspan.core.model.budget import Budget
+from inspan.core.model.budget import Budget, Usage
 from inspan.core.model.errors import BadCall
 from inspan.core.model.job import Job
 from inspan.core.model.session import Session
@@ -17,6 +18,8 @@ from inspan.harness import footprints
 from inspan.harness.appendix import appendix
 from inspan.harness.busy import busy_script
 from inspan.harness.prices import Tokens
+from inspan.harness.reader import Json, JsonReader
+from inspan.harness.sessions import entries_since
 
 _LONG_PROMPT = "inspan-request.md"
 
@@ -38,6 +41,8 @@ class AgentCli(ABC):
     """Whether `argv` really stops writes in a read-only job. If not, such a job is refused."""
     caps_turns: ClassVar[bool] = False
     """Whether `argv` passes on `job.max_turns`. If not, a job that sets it is refused."""
+    interactive: ClassVar[bool] = False
+    """Whether `argv` and `env` open the CLI's own interface for a brief that is `by_hand`."""
     _max_prompt_chars: ClassVar[int | None] = None
     """A longer prompt goes in a file that the agent is told to read."""
     _write_flags: ClassVar[Mapping[tuple[str, ...], Sequence[str]]] = {}
@@ -61,6 +66,15 @@ class AgentCli(ABC):
     def env(self, brief: Brief) -> dict[str, str]:
         """Variables to add to the environment."""
         return {}
+
+    def recall(self, session: Native, since: float, env: Mapping[str, str]) -> Reader:
+        """A reader of what was said and spent in that session since a person took it over."""
+        reader, files = self.reader(session), self._session_files(session["id"], env)
+        for entry in entries_since(files, since):
+            reader.feed(json.dumps(self._as_event(entry)).encode(), "stdout")
+        if files and isinstance(reader, JsonReader) and not reader.usage.tokens:
+            reader.usage = Usage(cost=0.0)
+        return reader
 
     def payer(self, env: Mapping[str, str]) -> str | None:
         """Which credential pays in that environment, as a phrase that holds no secret. None if it is not known."""
@@ -131,6 +145,14 @@ class AgentCli(ABC):
     def _launch_files(self, brief: Brief) -> dict[str, str]:
         """Name and text of files to write in the launch's folder."""
         return {}
+
+    def _session_files(self, session: str, env: Mapping[str, str]) -> list[Path]:
+        """With none, the cost of a person's time in it is unknown."""
+        return []
+
+    def _as_event(self, entry: Json) -> Json:
+        """A line of those files, as its reader takes it."""
+        return entry
 
     def _quote(self, prompt: str) -> str:
         """The prompt in a form that the CLI passes to the model and does not act on itself."""

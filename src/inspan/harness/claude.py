@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import glob
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import ClassVar
 
 from inspan.core.model.budget import Usage
 from inspan.core.model.worker import Brief, Event, Native, Report
 from inspan.harness import payers
 from inspan.harness.agent import AgentCli
-from inspan.harness.environment import restoring
+from inspan.harness.environment import folder_of, restoring
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, measure, remember, text_of
 
+# Only partial messages carry a request's output tokens before the launch ends.
+_HEADLESS = ("-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages")
 # Plan mode is not read-only: it still obeys the user's allow rules.
 _READ_ONLY = ("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk", "--strict-mcp-config")
 _CAPS = {"error_max_turns": Report("capped", cap="turns"), "error_max_budget_usd": Report("capped", cap="cost")}
@@ -35,6 +39,7 @@ class Claude(AgentCli):
     tested_version = "2.1.358"
     enforces_read = True
     caps_turns = True
+    interactive = True
     _max_prompt_chars = 600_000  # Past the context window, 200,000 tokens for many models, it refuses to start.
     _write_flags: ClassVar = {
         # bypassPermissions would be simpler, but it refuses to run as root.
@@ -44,13 +49,14 @@ class Claude(AgentCli):
     }
 
     def argv(self, brief: Brief) -> list[str]:
-        # Only partial messages carry a request's output tokens before the launch ends.
-        argv = [self.program, "-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]
+        argv = [self.program, *(() if brief.by_hand else _HEADLESS)]
         argv += [*self.options(brief), "--add-dir", *map(str, self.folders(brief))]
         if brief.job.access == "read":
             argv += _READ_ONLY
         if brief.fork is not None:
-            argv += ["--resume", brief.fork["id"], "--fork-session"]
+            argv += ["--resume", brief.fork["id"], *["--fork-session"] * (brief.by_hand != "resume")]
+        if brief.by_hand:
+            return argv
         if brief.job.max_turns is not None:
             argv += ["--max-turns", str(brief.job.max_turns)]
         if brief.max_cost is not None:
@@ -58,10 +64,14 @@ class Claude(AgentCli):
         return argv
 
     def env(self, brief: Brief) -> dict[str, str]:
-        return _switches(brief) | {"CLAUDE_ENV_FILE": str(brief.folder.path / _ENV_FILE)}
+        return {} if brief.by_hand else _switches(brief) | {"CLAUDE_ENV_FILE": str(brief.folder.path / _ENV_FILE)}
 
     def _launch_files(self, brief: Brief) -> dict[str, str]:
         return {_ENV_FILE: restoring(_switches(brief), "CLAUDE_ENV_FILE", brief.env)}
+
+    def _session_files(self, session: str, env: Mapping[str, str]) -> list[Path]:
+        projects, name = folder_of(env, "CLAUDE_CONFIG_DIR", ".claude") / "projects", glob.escape(session)
+        return [*projects.glob(f"*/{name}/subagents/*.jsonl"), *projects.glob(f"*/{name}.jsonl")]
 
     def payer(self, env: Mapping[str, str]) -> str | None:
         return None if self._has_flag("--settings", "--setting-sources", "--bare") else payers.claude(env)
@@ -142,6 +152,7 @@ class _Reader(JsonReader):
                 yield self._retry(self.failure(error, status=status or 500))
             case {"type": "system", "subtype": "init"}:  # Each turn begins with one.
                 self.ending, self._between_turns = None, False
+                self.native = {**self._totals, "id": event["session_id"]}
             case {"type": "system", "subtype": "session_state_changed", "state": state}:
                 self._running = state != "idle"
                 self._tasks = self._tasks if self._running else set()

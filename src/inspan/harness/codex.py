@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import glob
 import json
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 from typing import ClassVar
 
 from inspan.core.model.budget import Usage
 from inspan.core.model.worker import Brief, Event, Native, Report
 from inspan.harness import payers
 from inspan.harness.agent import AgentCli
-from inspan.harness.environment import folder_of, restoring, table
+from inspan.harness.environment import folder_of, restoring, setting, table
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, measure, remember
 
@@ -35,6 +37,7 @@ class Codex(AgentCli):
     program = "codex"
     tested_version = "0.177.3"
     enforces_read = True
+    interactive = True
     _max_prompt_chars = 2**20
     _write_flags: ClassVar = {
         ("--sandbox", "-s", "--dangerously-bypass-approvals-and-sandbox", "--yolo"): ("--sandbox", "workspace-write"),
@@ -42,6 +45,8 @@ class Codex(AgentCli):
     }
 
     def argv(self, brief: Brief) -> list[str]:
+        if brief.by_hand:
+            return self._own_interface(brief)
         # With no network, Codex would otherwise reconnect until the job's timeout.
         argv = [self.program, "exec", "--json", "-c", "features.unbounded_connection_retries=false"]
         for name, value in _command_variables(brief).items():
@@ -55,6 +60,20 @@ class Codex(AgentCli):
             argv += ["--cd", ".", "fork", brief.fork["id"]]  # Else it returns to the old directory.
         return [*argv, "-"]
 
+    def _own_interface(self, brief: Brief) -> list[str]:
+        session = [str(brief.by_hand), brief.fork["id"]] if brief.fork else []
+        # A daemon would do the work outside the launch. It asks for trust in any folder that its settings do not name.
+        argv = [self.program, *session, "--no-daemon", "--cd", ".", *self._sandboxed_once(brief)]
+        if setting(_config(brief), "projects", str(brief.workdir), "trust_level") is None:
+            argv += [
+                "-c",
+                f'projects={{{json.dumps(str(brief.workdir), ensure_ascii=False)}={{trust_level="untrusted"}}}}',
+            ]
+        argv += ["--ask-for-approval", "never"]
+        if brief.job.access == "read":
+            return [*argv, "--sandbox", "read-only"]
+        return argv + [word for folder in self.folders(brief) for word in ("--add-dir", str(folder))]
+
     def _sandboxed_once(self, brief: Brief) -> list[str]:
         """Inside inspan's sandbox, Codex's own would only keep commands from the network and the caches."""
         options = self.options(brief)
@@ -63,11 +82,14 @@ class Codex(AgentCli):
         return options
 
     def env(self, brief: Brief) -> dict[str, str]:
-        return {"RUST_LOG": f"error,{_TRACE}=info"}
+        return {} if brief.by_hand else {"RUST_LOG": f"error,{_TRACE}=info"}
 
     def _launch_files(self, brief: Brief) -> dict[str, str]:
         unset_if_empty = '[ -n "${RUST_LOG-}" ] || unset RUST_LOG\n'
         return {_ENV_FILE: unset_if_empty + restoring((), "BASH_ENV", _users_variables(brief))}
+
+    def _session_files(self, session: str, env: Mapping[str, str]) -> list[Path]:
+        return list(folder_of(env, "CODEX_HOME", ".codex").glob(f"sessions/*/*/*/*-{glob.escape(session)}.jsonl"))
 
     def payer(self, env: Mapping[str, str]) -> str | None:
         chosen_by_args = self._has_flag("--profile", "-p", "--oss") or any("model_provider" in it for it in self.args)
@@ -77,9 +99,13 @@ class Codex(AgentCli):
         return _Reader(self.model, fork or {})
 
 
+def _config(brief: Brief) -> Path:
+    return folder_of(brief.env, "CODEX_HOME", ".codex") / "config.toml"
+
+
 def _users_variables(brief: Brief) -> dict[str, str]:
     """What commands would get without inspan."""
-    chosen = table(folder_of(brief.env, "CODEX_HOME", ".codex") / "config.toml", "shell_environment_policy", "set")
+    chosen = table(_config(brief), "shell_environment_policy", "set")
     return {**brief.env, **{name: str(value) for name, value in chosen.items()}}
 
 
@@ -107,6 +133,7 @@ class _Reader(JsonReader):
         self._fork = fork
         self._traced = Usage()
         self._stated = Usage()
+        self._saved: Json = {}
         self._clock = 0.0
         """The latest time that the output shows."""
         self._subagents: dict[str, None] = {}
@@ -134,10 +161,25 @@ class _Reader(JsonReader):
             case {"type": "turn.completed"}:
                 self.ending = Report("ok")
                 totals = {key: event["usage"].get(key, 0) for key in _TURN_TOKENS}
-                new = Tokens(*(total - self._fork.get(key, 0) for key, total in totals.items()))
                 self.native = self.native and {**self.native, **totals}
-                self._stated = measure(new, self._model, None, 0)
-                yield from self._update_usage()
+                if not self._fork or "input_tokens" in self._fork:  # A turn that was cut short has stated no totals.
+                    new = Tokens(*(total - self._fork.get(key, 0) for key, total in totals.items()))
+                    self._stated = measure(new, self._model, None, 0)
+                    yield from self._update_usage()
+            case {"payload": dict(payload)}:
+                yield from self._on_saved(event["type"], payload)
+
+    def _on_saved(self, kind: str, payload: Json) -> Iterator[Event]:
+        """A line of the session's file."""
+        self.native = {"id": self._fork["id"]}
+        if kind == "turn_context":
+            self._model = payload["model"]
+        elif payload["type"] == "task_complete":
+            yield self.say(payload["last_agent_message"])
+        elif payload["type"] == "token_count" and (totals := payload["info"]["total_token_usage"]) != self._saved:
+            self._saved, used = totals, payload["info"]["last_token_usage"]  # It repeats them with new rate limits.
+            self._traced += measure(Tokens(*(used[key] for key in _TURN_TOKENS)), self._model, None, 1)
+            yield from self._update_usage()
 
     def _on_item(self, item: Json, *, finished: bool) -> Iterator[Event]:
         kind = item["type"]

@@ -11,7 +11,11 @@ if (/gemini/i.test(process.argv[1] ?? process.execPath)) {
   else process.env.NODE_OPTIONS = restored
   // It starts itself again with these, to raise its heap limit.
   if (!process.execArgv.includes(__filename)) process.execArgv.push("--require", __filename)
-  if (require("node:worker_threads").isMainThread) listen(process.stdout.write.bind(process.stdout))
+  if (require("node:worker_threads").isMainThread && !process.stdout.isTTY) {
+    listen(process.stdout.write.bind(process.stdout))
+    // Its own handler aborts the model's request, and 0.72.0 then erases the whole turn from the saved session.
+    process.on("SIGTERM", () => process.exit(143))
+  }
   if (!trusted) ignoreProjectSettings()
   saveRegistryInPlace()
 }

@@ -53,6 +53,7 @@ class Gemini(AgentCli):
     program = "gemini"
     tested_version = "0.72.0"
     enforces_read = True
+    interactive = True
     _max_prompt_chars = 2**20  # It drops a prompt that it thinks too long for the model, and still reports success.
     _write_flags: ClassVar = {
         ("--approval-mode", "--yolo", "-y"): ("--approval-mode", "yolo"),
@@ -60,11 +61,14 @@ class Gemini(AgentCli):
     }
 
     def argv(self, brief: Brief) -> list[str]:
-        argv = [self.program, "--skip-trust", "--output-format", "stream-json", *self.options(brief)]
+        headless = () if brief.by_hand else ("--output-format", "stream-json")
+        argv = [self.program, "--skip-trust", *headless, *self.options(brief)]
         argv += [word for folder in self.folders(brief) for word in ("--include-directories", str(folder))]
         if brief.job.access == "read":
             argv += ["--policy", str(brief.folder.path / _POLICY_FILE)]
-        if brief.fork is not None:
+        if brief.fork is not None and brief.by_hand == "resume":
+            argv += ["--resume", brief.fork["id"]]
+        elif brief.fork is not None:
             argv += ["--session-file", str(_transcript(brief.fork["id"]))]
         return argv
 

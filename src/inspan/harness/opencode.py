@@ -26,16 +26,17 @@ class OpenCode(AgentCli):
     program = "opencode"
     tested_version = "1.19.5"
     enforces_read = True
+    interactive = True
     _write_flags: ClassVar = {("--auto", "--no-auto"): ("--auto",), ("--agent",): ()}
 
     def argv(self, brief: Brief) -> list[str]:
         # Without --dir it believes $PWD. Without --title it spends a request on making one up.
-        argv = [self.program, "run", "--format", "json", "--dir", ".", f"--title={brief.folder.id}"]
-        argv += self.options(brief)
+        headless = ["run", "--format", "json", "--dir", ".", f"--title={brief.folder.id}"]
+        argv = [self.program, *(() if brief.by_hand else headless), *self.options(brief)]
         if brief.job.access == "read":
             argv += ["--agent", _READER]
         if brief.fork is not None:
-            argv += ["--session", brief.fork["id"], "--fork"]
+            argv += ["--session", brief.fork["id"], *["--fork"] * (brief.by_hand != "resume")]
         return argv
 
     def _launch_files(self, brief: Brief) -> dict[str, str]:
@@ -53,7 +54,7 @@ class OpenCode(AgentCli):
         return payers.opencode(env, self.model)
 
     def _settings(self, brief: Brief) -> str:
-        settings: Json = {"plugin": [(brief.folder.path / _PLUGIN_FILE).as_uri()]}
+        settings: Json = {} if brief.by_hand else {"plugin": [(brief.folder.path / _PLUGIN_FILE).as_uri()]}
         if brief.job.access == "read":
             # The plan agent writes through its shell, and permissions outside an agent lose to the user's own.
             permission: Json = {"*": "deny", "read": "allow", "grep": "allow", "glob": "allow"}

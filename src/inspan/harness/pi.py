@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import glob
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import ClassVar
 
 from inspan.core.model.budget import Usage
 from inspan.core.model.worker import Brief, Event, Native, Report, Stream
 from inspan.harness import payers
 from inspan.harness.agent import AgentCli
+from inspan.harness.environment import folder_of
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, measure, remember, text_of
 
@@ -25,17 +28,25 @@ class Pi(AgentCli):
     program = "pi"
     tested_version = "1.10.0"
     enforces_read = True
+    interactive = True
     _write_flags: ClassVar = {("--tools", "-t"): ()}
 
     def argv(self, brief: Brief) -> list[str]:
-        argv = [self.program, "-p", "--mode", "json", *self.options(brief)]
+        argv = [self.program, *(() if brief.by_hand else ("-p", "--mode", "json")), *self.options(brief)]
         if brief.job.access == "read":
             argv += _READ_ONLY
         elif brief.fork and brief.fork.get("tools") == sorted(_READ_TOOLS) and _CHOOSE_TOOLS.isdisjoint(self.args):
             argv += ["--tools", "+bash,+edit,+write"]  # A fork keeps the tools of its session, here a read-only job's.
         if brief.fork is not None:
-            argv += ["--fork", brief.fork["id"]]
+            argv += ["--session" if brief.by_hand == "resume" else "--fork", brief.fork["id"]]
         return argv
+
+    def _session_files(self, session: str, env: Mapping[str, str]) -> list[Path]:
+        usual = folder_of(env, "PI_CODING_AGENT_DIR", ".pi/agent") / "sessions"
+        return list(Path(env.get("PI_CODING_AGENT_SESSION_DIR") or usual).rglob(f"*_{glob.escape(session)}.jsonl"))
+
+    def _as_event(self, entry: Json) -> Json:
+        return entry | {"type": "message_end"}
 
     def payer(self, env: Mapping[str, str]) -> str | None:
         if self._has_flag("--api-key"):

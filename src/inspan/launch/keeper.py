@@ -24,6 +24,7 @@ from inspan.launch import record
 from inspan.launch.linux import become_subreaper, try_lock
 from inspan.launch.processes import signal_descendants
 from inspan.launch.stall import Stall
+from inspan.launch.terminal import Gone, Terminal
 
 if TYPE_CHECKING:
     from inspan.launch.sandbox.enclosure import Enclosure
@@ -36,6 +37,7 @@ _SANDBOX_TRIES = 5
 """A sandbox fails to start if something that it covers, such as a socket, goes away at that moment."""
 _FULL_BYTES = 2**16
 _LONGEST_WAIT = 3600.0
+_TERMINAL_POLL = 0.25
 _SCRIPT_FAULTS: dict[int | None, str | None] = {
     errno.EACCES: "it is not executable; chmod +x it",
     errno.ENOENT: "its #! line names no program; check it, and save the file with Unix line endings",
@@ -65,14 +67,15 @@ class Watch:
         self.signals = signals
         self.write_error: OSError | None = None
         files = [cleanup.enter_context((folder / name).open("wb")) for name in ("stdout", "stderr")]
+        self.terminal = Terminal(Path(request["terminal"]), cleanup) if "terminal" in request else None
         self.enclosure = _enclosure(request, cleanup)
         self.is_wrapped = bool(self.enclosure and self.enclosure.is_wrapped)
         argv, env, workdir = request["argv"], request["env"], request["workdir"]
         with (folder / "prompt.md").open("rb") as prompt:
-            spawn = partial(_spawn, stdin=prompt, cwd=workdir)
+            spawn = partial(self.terminal.spawn if self.terminal else _spawn, stdin=prompt, cwd=workdir)
             self.worker = self.enclosure.start(spawn, argv, env, workdir) if self.enclosure else spawn(argv, env=env)
         pipes = [cleanup.enter_context(pipe) for pipe in (self.worker.stdout, self.worker.stderr) if pipe]
-        self.sinks: dict[int, BinaryIO] = {pipe.fileno(): file for pipe, file in zip(pipes, files, strict=True)}
+        self.sinks: dict[int, BinaryIO] = {pipe.fileno(): file for pipe, file in zip(pipes, files, strict=False)}
         # The monotonic clock stands still while the machine sleeps, and ignores a clock that is set.
         self.deadline = time.monotonic() + (request["timeout"] or math.inf)
         self.stall = Stall(request["stall"], folder, request["env"])
@@ -108,9 +111,9 @@ class Watch:
             now = time.monotonic()
             if self.worker.returncode is not None:
                 return {"end": "exited", "code": self.worker.returncode}
-            if self.signals.stop or self.write_error:
+            if self.signals.stop or self.write_error or (self.terminal and self.terminal.is_gone):
                 return {"end": "stopped"}
-            leased = _lease_left(lease) if lease else _LONGEST_WAIT
+            leased = _lease_left(lease) if lease else _TERMINAL_POLL if self.terminal else _LONGEST_WAIT
             if leased <= 0:
                 return {"end": "lost", "detail": "its lease ran out"}
             if now >= self.deadline:
@@ -181,6 +184,8 @@ def _start_and_watch(request: dict[str, Any], signals: Signals, tries: int = _SA
             watch = Watch(request, signals, cleanup)
         except OSError as error:
             return _unstartable(request, error)
+        except Gone:
+            return {"end": "stopped", "time": time.time()}
         ending = {**watch.run(), "time": time.time()}
         failure = (
             watch.enclosure.start_error(request["argv"][0]) if watch.enclosure and ending.get("code") == 1 else None

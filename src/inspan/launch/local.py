@@ -54,6 +54,8 @@ class LocalLauncher:
             "lease": lease and {"file": str(lease.file), "seconds": lease.seconds},
             "controller": os.getpid(),
         }
+        if process.terminal:
+            request["terminal"] = str(process.terminal)
         if process.policy:
             from inspan.launch.sandbox import plan, planning
 

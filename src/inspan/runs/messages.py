@@ -99,7 +99,7 @@ def only_job(run: Json, usage: str) -> str:
     if len(unfinished) == 1:
         return str(unfinished[0]["name"])
     if unfinished:
-        _refuse_several("jobs", [f"{it['name']} ({it['state']})" for it in unfinished], usage)
+        refuse_several("jobs", [f"{it['name']} ({it['state']})" for it in unfinished], usage)
     if done:
         raise BadCall(f"run {run['id']} is done, and each of its jobs has its result; see `inspan resume --redo`")
     raise BadCall(f"run {run['id']} has no job at work; name one that is still to come: {usage}")
@@ -108,7 +108,7 @@ def only_job(run: Json, usage: str) -> str:
 def _only_listener(listeners: Mapping[str, str | None], ref: str) -> str:
     willing = [scope for scope, refusal in listeners.items() if refusal is None]
     if len(willing) > 1 and "" not in willing:
-        _refuse_several("parts", willing, f"inspan tell {ref} TEXT --job NAME")
+        refuse_several("parts", willing, f"inspan tell {ref} TEXT --job NAME")
     return min(willing or listeners)
 
 
@@ -128,7 +128,7 @@ def _refuse_unknown(run: Json, job: str) -> None:
         raise BadCall(f"run {run['id']} has no job named {job!r}; it has:\n{_listed(meant or names)}")
 
 
-def _refuse_several(what: str, names: Sequence[str], usage: str) -> NoReturn:
+def refuse_several(what: str, names: Sequence[str], usage: str) -> NoReturn:
     raise BadCall(f"{len(names):,} {what} could be meant:\n{_listed(names)}\nName one: {usage}")
 
 

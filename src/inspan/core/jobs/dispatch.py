@@ -15,7 +15,7 @@ from inspan.core.jobs import briefing
 from inspan.core.jobs.admission import Admission, Slot, stated_price
 from inspan.core.jobs.history import History
 from inspan.core.jobs.supervisor import Supervisor
-from inspan.core.mailbox import TERMINALS, Mailbox
+from inspan.core.mailbox import Mailbox
 from inspan.core.model.budget import Usage
 from inspan.core.model.errors import BadCall, Blocker, storage_errors
 from inspan.core.model.folder import LaunchFolder
@@ -26,6 +26,7 @@ from inspan.core.model.session import extend
 from inspan.core.model.values import schema_of
 from inspan.core.model.worker import Brief, Invocation, Native, Worker, choices
 from inspan.core.reporter import Reporter
+from inspan.core.seams import terminal
 from inspan.core.seams.site import Site
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Launch, Owner, Sent
@@ -132,7 +133,7 @@ class Dispatcher:
         policy = allowed and briefing.job_policy(allowed, brief, worker)
         process = briefing.process_for(brief, invocation, launch, history.workdir if named else None, policy)
         if request:
-            process = replace(process, timeout=None, stall=None, terminal=self.site.folder / TERMINALS / request.text)
+            process = replace(process, timeout=None, stall=None, terminal=site.folder / terminal.FOLDER / request.text)
         self.supervisor.supervise(launch, folder, worker, slot, process)
 
     def _say_who_pays(self, worker: Worker) -> None:

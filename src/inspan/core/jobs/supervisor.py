@@ -162,6 +162,8 @@ class Supervisor:
                     self.ledger.commit()  # First: a row with no folder would be taken for a lost launch.
                     shutil.rmtree(live.folder.path, ignore_errors=True)
                 else:
+                    if launch.by_hand and launch.fork and (recall := getattr(live.worker, "recall", None)):
+                        reader = await self.activity.on_disk(recall, launch.fork, launch.started, self.site.env)
                     # A stop that no one here asked for was an earlier controller's, and for the same reason.
                     told = launch.adopted and live.unheard
                     facts = Facts.of(launch, exit, reader, live.stopped or ("told" if told else None))

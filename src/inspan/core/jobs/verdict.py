@@ -47,7 +47,8 @@ class Facts(NamedTuple):
     @classmethod
     def of(cls, launch: Launch, exit: Exit, reader: Reader | None, stopped: StopCause | None) -> Facts:
         if launch.by_hand:  # However it ended, a person says what is to become of it.
-            return cls(exit, reader, Report("ok", text=launch.message, native=launch.fork), stopped)
+            left = reader.report(None) if reader else Report("ok")
+            return cls(exit, reader, Report("ok", text=left.text, native=left.native or launch.fork), stopped)
         return cls(exit, reader, reader.report(exit.code) if reader else Report("crashed"), stopped)
 
 

@@ -1,0 +1,150 @@
+"""`inspan attach` on a real terminal, with each real CLI in its own interface and in the sandbox."""
+
+import json
+import os
+import pty
+import re
+import select
+import termios
+from pathlib import Path
+
+import pytest
+from support import PATIENCE, wait_until
+
+from inspan import runs
+from inspan.testing import Turn
+
+pytestmark = pytest.mark.full
+
+FLOW = """
+from inspan import Job, Reject, Command
+
+def is_blue(result):
+    with open("checks", "a") as checks:
+        print(result.text, file=checks)
+    if open("colour").read() != "blue\\n":
+        raise Reject("not blue")
+
+async def main(run):
+    other = Job("other", "", worker=Command(["sh", "-c", "until [ -e colour ]; do sleep 0.05; done"]))
+    return (await run.all([Job("work", "Paint the fence.", check=is_blue, attempts=1, retries=0), other]))[0].text
+"""
+LEAVE = {"claude": "/exit", "codex": "/quit", "pi": "/quit", "opencode": "/exit", "gemini": "/quit"}
+CLIS = list(LEAVE) if "CRASHES" in os.environ else ["claude", "codex", "pi"]
+_CONTROLS = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*|\s")
+
+
+class Screen:
+    def __init__(self, cli, *args):
+        self.terminal, theirs = pty.openpty()
+        termios.tcsetwinsize(theirs, (60, 160))
+        self.seen = b""
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        options = {"under": ["setsid", "-c"], "start_new_session": False, "env": {"TERM": "xterm-256color"}}
+        self.process = cli.start(*args, **streams, **options)
+        os.close(theirs)
+
+    def expect(self, words):
+        """Spaces do not count: an interface may move the cursor in their place."""
+        while words.replace(" ", "").encode() not in (shown := _CONTROLS.sub(b"", self.seen)):
+            assert select.select([self.terminal], [], [], PATIENCE)[0], shown[-3000:]
+            try:
+                self.seen += (data := os.read(self.terminal, 65536))
+            except OSError:
+                pytest.fail(f"it ended before {words!r}: {shown[-3000:]}")
+            if b"\x1b[6n" in data:
+                os.write(self.terminal, b"\x1b[1;1R")
+        self.seen = b""
+
+    def enter(self, line, until):
+        """An interface takes a return that comes with the text for a part of a paste, so it is sent until it acts."""
+        os.write(self.terminal, line.encode())
+        self.expect(line[-4:])
+
+        def acted():
+            os.write(self.terminal, b"\r")
+            for _ in range(20):
+                if select.select([self.terminal], [], [], 0.05)[0]:
+                    self.seen += os.read(self.terminal, 65536)
+                if until():
+                    return True
+            return False
+
+        wait_until(acted, line)
+
+    def type(self, text):
+        os.write(self.terminal, text.encode())
+
+
+def painter(request):
+    if "by hand" in request.prompt:
+        return "Carried on." if "Blue now." in request.text else "I forget."
+    if "Use blue" in request.prompt:
+        return [Turn(shell="echo blue > colour; touch ~/escaped"), "Blue now."]
+    return [Turn("Primer is on.", shell="touch begun"), Turn(hang=True)]
+
+
+@pytest.fixture
+def begin(cli, model):
+    def started(worker):
+        model.play(painter)
+        (cli.cwd / "flow.py").write_text(FLOW)
+        known = {"hasCompletedOnboarding": True, "projects": {str(cli.cwd): {"hasTrustDialogAccepted": True}}}
+        Path(cli.env["HOME"], ".claude.json").write_text(json.dumps(known))
+        controller = cli.start("run", "flow.py", "--id", "r", "--worker", worker, "--json")
+        wait_until(lambda: len(model.requests) == 2, "the second request")
+        return controller, runs.find(cli.home / "runs/r")
+
+    return started
+
+
+def work_by_hand(cli, model):
+    screen = Screen(cli, "attach", "r", "work")
+    screen.expect("Primer is on.")
+    screen.enter("Use blue", until=lambda: any("Use blue" in it.prompt for it in model.requests))
+    screen.expect("Blue now.")
+    assert all("Paint the fence." in it.text for it in model.requests if it.results)
+    assert not Path(cli.env["HOME"], "escaped").exists()
+    return screen
+
+
+@pytest.mark.parametrize("worker", CLIS)
+def test_a_person_takes_over_and_has_the_files_judged(cli, model, begin, worker):
+    controller, run = begin(worker)
+    printed = cli("attach", "r", "work", "--print").out
+    assert printed.startswith(f"cd {cli.cwd}\n") and f"{worker} " in printed
+    screen = work_by_hand(cli, model)
+    wait_until(lambda: run.launches("other")[0]["outcome"] == "accepted", "the other job")
+    screen.enter(LEAVE[worker], until=lambda: b"judge/continue" in screen.seen)
+    screen.type("judge\r")
+    status = cli.finish(controller).json
+    stopped, by_hand = run.launches("work")
+    assert (stopped["outcome"], by_hand["outcome"], by_hand["by_hand"]) == ("interrupted", "accepted", True)
+    assert by_hand["ended"] > by_hand["started"] and (cli.cwd / "checks").exists()
+    if worker in ("claude", "codex", "pi"):
+        assert (status["value"], by_hand["tokens"]) == ("Blue now.", 240)
+    assert screen.process.wait(PATIENCE) == 0
+
+
+def test_a_dead_terminal_leaves_the_choice_and_a_finished_job_opens_as_a_fork(cli, model, begin):
+    controller, run = begin("pi")
+    cli.kill(controller)
+    os.close(work_by_hand(cli, model).terminal)
+    wait_until(lambda: not run.has_controller, "the pause")
+    assert "inspan answer r work/by-hand" in cli("resume", "r", code=3).err
+    resumed = Screen(cli, "resume", "r")
+    resumed.expect("[judge/continue]")
+    resumed.type("continue\r")
+    resumed.expect("is done")
+    assert run.value() == "Carried on."
+    assert [it["outcome"] for it in run.launches("work")] == ["interrupted", "interrupted", "accepted"]
+
+    before = run.status()["jobs"]
+    fork = Screen(cli, "attach", "r", "work")
+    fork.expect("Carried on.")
+    fork.type("\x04")
+    assert fork.process.wait(PATIENCE) == 0
+    assert run.status()["jobs"] == before and run.journal()[-1]["kind"] == "attach"
+    assert "no interface of its own" in cli("attach", "r", "other", code=64).err
+    assert "needs a terminal" in cli("attach", "r", "work", code=64).err
+    wait_until(lambda: not cli.leftovers(), "every process to end")

@@ -1,0 +1,69 @@
+"""A message in mid-turn, on each real CLI. `CRASHES=1` also kills the controller at every step of its delivery."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import wait_until
+
+from inspan import runs
+from inspan.testing import Turn
+
+pytestmark = pytest.mark.full
+
+CLIS = ("claude", "codex", "pi", "opencode", "gemini")
+STEPS = range(1, 16) if "CRASHES" in os.environ else ()
+CRASHING = Path(__file__).parents[1] / "base/crashing.py"
+FLOW = """
+from inspan import Job
+
+async def main(run):
+    return (await run.do(Job("work", "Paint the fence.", attempts=1, retries=0))).text
+"""
+SLOW = "echo $((6 * 7))nd > coat; touch begun; until [ -e dry ]; do sleep 0.05; done; echo dried-$((2 * 4))"
+
+
+def painter(request):
+    if "Make it green" in request.prompt:
+        return "Green it is."
+    return [Turn(shell="echo primer-$((3 + 4))"), Turn(shell=SLOW), Turn(hang=True)]
+
+
+def begin(cli, model, worker):
+    model.play(painter)
+    (cli.cwd / "flow.py").write_text(FLOW)
+    controller = cli.start("run", "flow.py", "--id", "r", "--worker", worker, "--json")
+    wait_until((cli.cwd / "begun").exists, "the slow tool call")
+    return controller, runs.find(cli.home / "runs/r")
+
+
+def verify(cli, model, status, *earlier):
+    assert status["value"] == "Green it is."
+    assert [it["outcome"] for it in status["jobs"][0]["launches"]] == ["interrupted", "accepted"]
+    [told] = [it for it in model.requests if "Make it green" in it.text]
+    assert told.text.count("Make it green") == 1 and "Paint the fence." not in told.prompt
+    assert all(it in told.text for it in ("Paint the fence.", "primer-7", *earlier))
+    assert (cli.cwd / "coat").read_text() == "42nd\n"
+    assert status["usage"]["tokens"] == 3 * 120
+
+
+@pytest.mark.parametrize("worker", CLIS)
+def test_a_message_waits_for_the_tool_and_joins_the_conversation(cli, model, worker):
+    controller, run = begin(cli, model, worker)
+    cli("tell", "r", "Make it green.")
+    assert [it["ended"] for it in run.launches()] == [None]
+    (cli.cwd / "dry").touch()
+    verify(cli, model, cli.finish(controller).json, "dried-8")
+
+
+@pytest.mark.parametrize(("worker", "step"), [("pi", 6), *((worker, step) for worker in CLIS for step in STEPS)])
+def test_a_message_is_delivered_once_whenever_the_controller_is_killed(cli, model, worker, step):
+    controller, run = begin(cli, model, worker)
+    cli.kill(controller)
+    run.tell("Make it green.", now=True)
+    command = [sys.executable, CRASHING, str(step), "resume", "r"]
+    killed = subprocess.run(command, env=cli.env, cwd=cli.cwd, capture_output=True, text=True, check=False)
+    assert killed.returncode == -9 or step == STEPS[-1], killed.stderr
+    verify(cli, model, cli("resume", "r", "--json").json)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
+from inspan._flag_values import seconds_in
 from inspan.core.model.errors import BadCall, InspanError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -40,18 +41,14 @@ class _Seconds(click.ParamType):  # type: ignore[type-arg]
     name = "seconds"
 
     def convert(self, value: str | float, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        value = str(value)
-        unit = {"s": 1, "m": 60, "h": 3600}.get(value[-1:].lower())
         try:
-            seconds = float(value[:-1]) * unit if unit else float(value)
-        except ValueError:
-            seconds = 0
-        return (
-            seconds if 0 < seconds < math.inf else self.fail(f"{value!r} is not a time, as 90, 30m or 8h", param, ctx)
-        )
+            return seconds_in(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
 
 
 SECONDS = _Seconds()
+COST = _Limit("usd", float)
 
 
 def names_in_status(field: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
@@ -73,18 +70,20 @@ def names_in_status(field: str) -> Callable[[click.Context, click.Parameter, str
 _FLAGS: dict[str, Callable[[Any], Any]] = {
     "workdir": click.option("--workdir", type=click.Path(file_okay=False, path_type=Path), help="Where workers work."),
     "worker": click.option(
-        "--worker", metavar="W", help="claude, codex:MODEL, 'cmd:PROGRAM ARGS', or a list: claude,codex."
+        "--worker",
+        metavar="W",
+        help="claude, codex:MODEL, 'acp:AGENT ARGS', 'cmd:PROGRAM ARGS', or a list: claude,codex.",
     ),
     "concurrency": click.option("-j", "--concurrency", type=int, metavar="N", help="Launches at once; 4 at first."),
     "max_launches": click.option("--max-launches", type=_Limit("n", int), help="Limit the whole run's launches."),
-    "max_cost": click.option("--max-cost", type=_Limit("usd", float), help="Limit the whole run's cost."),
+    "max_cost": click.option("--max-cost", type=COST, help="Limit the whole run's cost."),
     "max_tokens": click.option("--max-tokens", type=_Limit("n", int), help="Limit the whole run's tokens."),
     "max_time": click.option("--max-time", type=SECONDS, help="Stop after this long, resumable: 90, 30m, 8h."),
     "wait": click.option(
         "--no-wait", "wait", flag_value=False, default=True, help="Exit 3 on a usage limit or an outage."
     ),
     "notify": click.option(
-        "--notify", metavar="CMD", help="Gets the status JSON on stdin when the run ends or needs you."
+        "--notify", metavar="CMD", help="Run when the run ends or needs you, with $INSPAN_SUMMARY and JSON on stdin."
     ),
     "temporal": click.option(
         "--temporal", metavar="ADDRESS", help="Send launches to the hosts of this Temporal cluster."

@@ -11,7 +11,9 @@ from typing import Any, TextIO
 
 import click
 
-from inspan import runs
+from inspan import BadCall, runs
+from inspan.backlog import FLOW as BACKLOG
+from inspan.backlog.address import find_lane, row_of
 from inspan.cli.control import drive_and_report, taken_back_if_bad
 from inspan.cli.flags import (
     LIMITS,
@@ -22,19 +24,21 @@ from inspan.cli.flags import (
     json_flag,
     run_argument,
     run_options,
+    store_option,
     text_of,
 )
 from inspan.cli.guards import verify_option
-from inspan.cli.output import ExitCode, one_line, show, show_json
+from inspan.cli.output import ExitCode, complain, one_line, show, show_json
 from inspan.cli.progress import Lines
 from inspan.lane import Lane, Report
 from inspan.lane.report import Revision
-from inspan.lane.spec import MAX_TEXT_CHARS, REACH, Until
-from inspan.lane.stored import allow, amend, create_lane, report_of, wait_until_tried
+from inspan.lane.spec import MAX_TEXT_CHARS, REACH, adopts
+from inspan.lane.stored import StoredLane, allow, amend, create_lane, report_of, wait_until_tried
 
 _UNTIL = click.Choice(REACH, case_sensitive=False)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
-_VERIFY_HELP = "Must pass in a fresh checkout of the commit."
+VERIFY_HELP = "Must pass in a fresh checkout of the commit."
+_REPAIRS_HELP = "Builds for conflicts, red checks and review comments, apart from --rounds."
 # Read first, since it may install the program that --verify names.
 _SETUP = click.option("--setup", metavar="CMD", is_eager=True, help="Prepares each new checkout, such as 'npm ci'.")
 _COPY = click.option(
@@ -43,8 +47,10 @@ _COPY = click.option(
 _REVIEWER = click.option(
     "--reviewer", "reviewers", metavar="W", multiple=True, help="Who reviews. Repeat it; all must pass."
 )
+all_comments_flag = click.option(
+    "--all-comments", is_flag=True, help="Also show an issue's comments by people without write access."
+)
 _SHARED = (
-    verify_option(_VERIFY_HELP, required=True),
     _SETUP,
     _COPY,
     click.option("--repo", "--workdir", type=_FOLDER, help="The repository; here by default."),
@@ -54,6 +60,7 @@ _SHARED = (
     click.option("--builder", metavar="W", help="Who builds; --worker by default."),
     _REVIEWER,
     click.option("--rounds", default=Lane.rounds, show_default=True, metavar="N", help="Reviewed builds in all."),
+    click.option("--repairs", default=Lane.repairs, show_default=True, metavar="N", help=_REPAIRS_HELP),
     click.option("--part-of", is_flag=True, help="The issue must stay open."),
     click.option("--approve", is_flag=True, help="Ask a person before shipping."),
     click.option("--timeout", type=SECONDS, default=Lane.timeout, help="For each launch and command; 1h by default."),
@@ -70,7 +77,7 @@ _SHARED = (
 )
 
 
-def _shared_options(command: Callable[..., ExitCode]) -> Callable[..., ExitCode]:
+def lane_options(command: Callable[..., ExitCode]) -> Callable[..., ExitCode]:
     for option in reversed(_SHARED):
         command = option(command)
     return command
@@ -89,8 +96,10 @@ def lane() -> None:
 @lane.command()
 @click.argument("task", required=False)
 @click.option("--issue", type=int, metavar="N", help="Take the task from this GitHub issue.")
-@click.option("--all-comments", is_flag=True, help="Also show its comments by people without write access.")
-@_shared_options
+@all_comments_flag
+@store_option
+@verify_option(VERIFY_HELP, required=True)
+@lane_options
 def start(task: str | None, **values: Any) -> ExitCode:
     """Build a task in a checkout of its own, then review and ship it. TASK is text or @file; @@ begins text with @.
 
@@ -106,7 +115,8 @@ def start(task: str | None, **values: Any) -> ExitCode:
 @click.option("--pr", type=int, metavar="N", help="Adopt this pull request.")
 @click.option("--fix", is_flag=True, help="Let a builder mend the findings.")
 @click.option("--handoff", type=click.File(encoding="utf-8-sig"), help="The author's notes, for the reviewers.")
-@_shared_options
+@verify_option(VERIFY_HELP, required=True)
+@lane_options
 def adopt(handoff: TextIO | None, **values: Any) -> ExitCode:
     """Verify, review and ship a branch or a pull request that no lane made.
 
@@ -125,24 +135,27 @@ def adopt(handoff: TextIO | None, **values: Any) -> ExitCode:
 @run_argument()
 @json_flag
 def show_lane(ref: str, as_json: bool) -> None:
-    """Show a lane's stages, proofs and findings.
+    """Show a lane's stages, proofs and findings. A backlog's task is RUN/TASK.
 
     \b
     Example:
       inspan lane show lane-3fa9c2
     """
-    stored = runs.find(ref)
-    report = report_of(stored)
+    found = _one_lane(ref, "show")
+    stored, report = found.run, report_of(found)
+    task = row_of(stored, found.scope) if found.scope else None
     if as_json:
-        show_json(stored.status())
+        show_json(stored.status() | ({"value": stored.value(found.scope), "task": task} if found.scope else {}))
         return
     summary = stored.summary()
-    show(f"lane {stored.ref} is {summary['state']}")
-    _show_report(stored.ref, report)
-    for launch in stored.launches():
+    show(f"lane {found.ref} is {(task or summary)['state']}")
+    _show_report(found.ref, report)
+    for launch in found.launches():
         if launch["outcome"] == "rejected":
             show(f"\n{launch['job']}, attempt {launch['attempt']}, was sent back: {one_line(launch['reason'], 400)}")
-    if blocker := summary["blocker"]:
+    if task:
+        show(f"\n{task['reason']}\nnext: {task['next']}" if task["next"] else f"\n{task['reason'] or ''}".rstrip())
+    elif blocker := summary["blocker"]:
         show(f"\n{blocker['kind']}: {blocker['message']}\nnext: {blocker['next']}")
 
 
@@ -150,26 +163,27 @@ def show_lane(ref: str, as_json: bool) -> None:
 @run_argument()
 @click.option("--until", type=_UNTIL, help="How far it may now ship.")
 @click.option("--rounds", type=int, metavar="N", help="Reviewed builds in all.")
+@click.option("--repairs", type=int, metavar="N", help=_REPAIRS_HELP)
 @run_options("max_time", "wait", *SANDBOX)
 @detach_flag
 @json_flag
-def allow_more(
-    ref: str, until: Until | None, rounds: int | None, options: runs.Options, detach: bool, as_json: bool
-) -> ExitCode:
+def allow_more(ref: str, options: runs.Options, detach: bool, as_json: bool, **flags: Any) -> ExitCode:
     """Widen a lane's authority, on the record, and go on with it. A worker cannot.
+
+    A backlog's task is RUN/TASK, and RUN alone is for all its tasks.
 
     \b
     Example:
       inspan lane allow lane-3fa9c2 --until merge
     """
-    stored = runs.find(ref)
-    asyncio.run(allow(stored, until=until, rounds=rounds))
-    return _drive(stored, options, detach, as_json)
+    found = find_lane(ref)
+    asyncio.run(allow(found, **flags))
+    return _drive(found.run, options, detach, as_json)
 
 
 @lane.command("amend")
 @run_argument()
-@click.option("--verify", metavar="CMD", help=_VERIFY_HELP)
+@click.option("--verify", metavar="CMD", help=VERIFY_HELP)
 @_SETUP
 @_COPY
 @_REVIEWER
@@ -179,26 +193,40 @@ def allow_more(
 def amend_lane(ref: str, options: runs.Options, detach: bool, as_json: bool, **flags: Any) -> ExitCode:
     """Change how a lane is set up, verified or reviewed, and go on with its work. A worker cannot.
 
-    Each flag replaces what the lane had. An empty --setup or --copy leaves it none.
+    Each flag replaces what the lane had. An empty --setup or --copy leaves it none. A backlog's task is RUN/TASK.
 
     \b
     Example:
       inspan lane amend lane-3fa9c2 --setup "uv sync" --verify "uv run pytest -q"
     """
-    stored = runs.find(ref)
-    changes = _fields({name: value for name, value in flags.items() if value not in (None, ())})
-    again = asyncio.run(amend(stored, options=options, watch=Lines(quiet=False, verbose=False), **changes))
-    return _drive(stored, replace(options, redo=again.redo, recheck=again.recheck), detach, as_json)
+    found = _one_lane(ref, "amend")
+    changes = lane_fields({name: value for name, value in flags.items() if value not in (None, ())})
+    again = asyncio.run(amend(found, options=options, watch=Lines(quiet=False, verbose=False), **changes))
+    return _drive(found.run, replace(options, redo=again.redo, recheck=again.recheck), detach, as_json)
 
 
-def _fields(flags: dict[str, Any]) -> dict[str, Any]:
+def _one_lane(ref: str, verb: str) -> StoredLane:
+    found = find_lane(ref)
+    if found.run.settings.flow == BACKLOG and not found.scope:
+        raise BadCall(
+            f"run {found.ref} is a backlog; name one of its tasks, as in `inspan lane {verb} {found.ref}/TASK`"
+        )
+    return found
+
+
+def lane_fields(flags: dict[str, Any]) -> dict[str, Any]:
     """An empty value stands for none, so that a flag can take back a setting."""
     emptied = {"setup": flags.get("setup") or None, "copy": [Path(path) for path in flags.get("copy", ()) if path]}
     return {name: emptied.get(name, value) for name, value in flags.items()}
 
 
 def _drive_new(run_id: str | None, options: runs.Options, detach: bool, as_json: bool, **flags: Any) -> ExitCode:
-    stored = create_lane(Lane(**_fields(flags)), id=run_id, options=options)
+    store, spec = flags.pop("store", None), Lane(**lane_fields(flags))
+    if not adopts(spec):
+        from inspan.backlog.learning import with_context
+
+        spec = asyncio.run(with_context(spec, store, warn=lambda text: complain(f"warning: {text}")))
+    stored = create_lane(spec, id=run_id, options=options)
     with taken_back_if_bad(stored):
         return _drive(stored, options, detach, as_json)
 
@@ -212,8 +240,12 @@ def _drive(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json:
     return ExitCode.DONE
 
 
-def renderer(stored: runs.StoredRun) -> Callable[[object], None]:
-    return lambda _: _show_report(stored.ref, report_of(stored))
+def renderer(stored: runs.StoredRun) -> Callable[[Any], None]:
+    if stored.settings.flow == BACKLOG:
+        from inspan.cli import backlog
+
+        return backlog.renderer(stored)
+    return lambda _: _show_report(stored.ref, report_of(StoredLane.of(stored)))
 
 
 def _show_report(ref: str, report: Report | None) -> None:
@@ -240,6 +272,9 @@ def _show_report(ref: str, report: Report | None) -> None:
 
 def _show_revision(revision: Revision, *, superseded: bool) -> None:
     rows = [("diff", f"{revision.stat}: {revision.diff_file}"), ("handoff", revision.summary)]
+    if repair := revision.repair:
+        rows[:0] = [("for", f"{repair.kind}: {finding}") for finding in repair.findings]
+    rows[:0] = [("told", message.text) for message in revision.messages]
     rows += [("file", str(path)) for path in revision.files.values()]
     rows += [("screen", line) for line in (revision.screening.refusal or "").splitlines()]
     rows += [("notice", notice) for notice in revision.screening.notices]
@@ -249,5 +284,7 @@ def _show_revision(revision: Revision, *, superseded: bool) -> None:
         rows.append(("review", f"{review.verdict}, by {review.reviewer} ({review.job})"))
         rows += [("", f"- {finding}") for finding in review.findings]
     rows.append(("approved", "yes" if revision.approved else ""))
+    if revision.refused is not None:
+        rows.append(("refused", revision.refused or "with no reason given"))
     show(f"\n{revision.commit:.12} {revision.origin}{' (superseded)' if superseded else ''}")
     show("\n".join(f"  {label:<8} {one_line(value, 400)}" for label, value in rows if value))

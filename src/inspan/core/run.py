@@ -13,7 +13,7 @@ from pathlib import Path
 from threading import get_ident
 from typing import Any, Literal, NoReturn, TypeAlias, TypeVar, overload
 
-from inspan.core.activity import Activity
+from inspan.core.activity import Activity, Follower
 from inspan.core.callbacks import Callbacks
 from inspan.core.calls import groups, shell
 from inspan.core.calls.decisions import Decisions, Question
@@ -114,9 +114,16 @@ class Run:
         """`with run.working:` holds off a pause, for as long as it takes."""
         return self._parts.activity.working()
 
-    def confines(self, worker: AnyWorker) -> bool:
-        """Whether its launches are in the sandbox, where `access="read"` stops the writes of any worker."""
-        return all(self._parts.site.policy_for(choice, None) for choice in choices(worker))
+    def if_blocked(self, release: Callable[[], None]) -> AbstractContextManager[object]:
+        """Calls `release` if `run.block`, or a command that cannot run, suspends this branch inside the block."""
+        return self._parts.activity.if_suspended(release)
+
+    def confines(self, worker: AnyWorker | None = None) -> bool:
+        """Whether its launches are in the sandbox, where `access="read"` stops the writes of any worker.
+
+        With no worker, whether the run's commands are.
+        """
+        return all(self._parts.site.policy_for(choice, None) for choice in (choices(worker) if worker else [None]))
 
     def scope(self, prefix: str) -> Run:
         """The same run, with `prefix/` before each name."""
@@ -241,6 +248,14 @@ class Run:
         except ValueError as error:
             raise BadCall(f"a workflow's value must have a JSON form: {error}") from None
         self._on_loop(lambda: self._parts.ledger.put_report(self._scope, encoded))
+        if follower := self._parts.activity.follower.get():
+            self._on_loop(lambda: follower.on_report(value))
+
+    def following(
+        self, *, on_report: Callable[[Any], None], on_wait: Callable[[list[Blocker]], None]
+    ) -> AbstractContextManager[None]:
+        """In this block, hear of each `report`, and of each change in the blockers that its calls wait for."""
+        return self._parts.activity.followed_by(Follower(on_report, on_wait))
 
     def launches(self, name: str) -> list[PastLaunch]:
         """The ended launches of the job or scope of that name, oldest first, those of earlier revisions too."""

@@ -7,7 +7,7 @@ import math
 
 from inspan import Run
 from inspan._threads import to_the_end
-from inspan.lane import pulls
+from inspan.lane import pull_feedback, pulls
 from inspan.lane.github import GitHubError, Pull
 from inspan.lane.github.gh import Unavailable
 from inspan.lane.github.queue import Ticket
@@ -29,6 +29,15 @@ async def see_through(lane: Shipment, watch: Watch, *, joining: Pull | None = No
         await pulls.block(lane, watch.number, stop)
 
 
+async def call_off(lane: Shipment) -> str | None:
+    """Withdraw what a killed controller left in the queue. Gives the merge commit, if it is too late."""
+    github, report = lane.branches.github, lane.history.report
+    assert report.pr
+    await _withdraw(lane.run, Ticket(await github.gh(), report.pr.number, lane.run.folder))
+    pull = await github.pull(report.pr.number)
+    return pull.merged if (pull.state, pull.head) == ("MERGED", report.head) else None
+
+
 async def _follow(lane: Shipment, watch: Watch, ticket: Ticket) -> Stop | None:
     was_out = False
     while True:
@@ -41,12 +50,14 @@ async def _follow(lane: Shipment, watch: Watch, ticket: Ticket) -> Stop | None:
         pull, place = signals.pull, signals.queue.place
         if (pull.state, pull.head, pull.base) != ("OPEN", watch.commit, lane.plan.base):
             return None
-        if stop := objection(signals):
+        if stop := await pull_feedback.take_up(lane, signals) or objection(signals):
             return stop
         if harm := await pulls.closing_keyword(lane, pull):
             return Stop("closing", f"is partial work, but {harm}; reword it")
         if place is None and was_out:  # One look may fall between the queue's end and the merge's record.
-            return Stop("queue", f"was taken out of the merge queue: {await ticket.why_removed()}. See {pull.url}")
+            why = await ticket.why_removed()
+            await pull_feedback.take_up_removal(lane, pull, why)
+            return Stop("queue", f"was taken out of the merge queue: {why}. See {pull.url}")
         was_out = place is None
         # The queue has a time limit of its own. The lane's is left for an outage.
         await watch.wait(Wait(f"GitHub's merge queue{f', at place {place}' if place else ''}", math.inf))

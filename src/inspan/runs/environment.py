@@ -12,15 +12,19 @@ Stored = dict[str, Any]
 """`values` by name, and the names of the `secrets`."""
 
 _OF_THE_SESSION = re.compile(
-    r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|STY|WINDOW|WINDOWID|INSPAN_HOME|INSPAN_LAUNCH|JOURNAL_STREAM|INVOCATION_ID"
+    r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|STY|WINDOW|WINDOWID|INSPAN_(HOME|LAUNCH|SUMMARY)|JOURNAL_STREAM|INVOCATION_ID"
     r"|(WAYLAND_)?DISPLAY|XAUTHORITY|GPG_TTY|XDG_RUNTIME_DIR|(COLOR)?TERM|LS_COLORS"
     r"|(SSH|TERM|TMUX|DBUS|XDG_SESSION|VSCODE|KITTY|ALACRITTY|GNOME_TERMINAL|KONSOLE|WT|SYSTEMD)(_.*)?"
 )
 """These name a terminal or a login, which may be gone by the time of a resume."""
 
 
+def without_the_session(present: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in present.items() if not _is_of_the_session(name)}
+
+
 def to_store(present: Mapping[str, str]) -> Stored:
-    ours = {name: value for name, value in present.items() if not _is_of_the_session(name)}
+    ours = without_the_session(present)
     secrets = {name for name, value in ours.items() if is_secret(name, value)}
     return {"values": {name: ours[name] for name in ours.keys() - secrets}, "secrets": sorted(secrets)}
 

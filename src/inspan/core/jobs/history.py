@@ -32,7 +32,7 @@ class History:
     name: str
     """With its scope."""
     job: Job
-    workdir: Path
+    named_workdir: Path
     inbox: Callable[[], list[Sent]]
     """All that has been sent to it, up to now."""
     revision: int = 0
@@ -41,6 +41,10 @@ class History:
     launches: list[Launch] = field(default_factory=list)
     why_new: str = "it has not run"
     result: Result | None = None
+
+    @property
+    def workdir(self) -> Path:
+        return self.job._stand_in.path if self.job._stand_in else self.named_workdir
 
     @property
     def next(self) -> Next:

@@ -1,11 +1,13 @@
 """`inspan attach` on a real terminal, with each real CLI in its own interface and in the sandbox."""
 
+import itertools
 import json
 import os
 import pty
 import re
 import select
 import termios
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -22,7 +24,7 @@ from inspan import Job, Reject, Command
 def is_blue(result):
     with open("checks", "a") as checks:
         print(result.text, file=checks)
-    if open("colour").read() != "blue\\n":
+    if open("colour").read() != result.files["note"].read_text():
         raise Reject("not blue")
 
 async def main(run):
@@ -30,6 +32,7 @@ async def main(run):
     return (await run.all([Job("work", "Paint the fence.", check=is_blue, attempts=1, retries=0), other]))[0].text
 """
 LEAVE = {"claude": "/exit", "codex": "/quit", "pi": "/quit", "opencode": "/exit", "gemini": "/quit"}
+TRUST = {"claude": "Trust this folder?", "codex": "Open restricted"}
 CLIS = list(LEAVE) if "CRASHES" in os.environ else ["claude", "codex", "pi"]
 _CONTROLS = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*|\s")
 
@@ -44,43 +47,46 @@ class Screen:
         self.process = cli.start(*args, **streams, **options)
         os.close(theirs)
 
-    def expect(self, words):
+    def shows(self, words):
         """Spaces do not count: an interface may move the cursor in their place."""
-        while words.replace(" ", "").encode() not in (shown := _CONTROLS.sub(b"", self.seen)):
-            assert select.select([self.terminal], [], [], PATIENCE)[0], shown[-3000:]
-            try:
+        with suppress(OSError):
+            while select.select([self.terminal], [], [], 0)[0]:
                 self.seen += (data := os.read(self.terminal, 65536))
-            except OSError:
-                pytest.fail(f"it ended before {words!r}: {shown[-3000:]}")
-            if b"\x1b[6n" in data:
-                os.write(self.terminal, b"\x1b[1;1R")
+                if b"\x1b[6n" in data:
+                    self.type("\x1b[1;1R")
+        return words.replace(" ", "").encode() in _CONTROLS.sub(b"", self.seen)
+
+    def expect(self, words):
+        try:
+            wait_until(lambda: self.shows(words), words)
+        finally:
+            print(_CONTROLS.sub(b"", self.seen).decode(errors="replace")[-2000:])
         self.seen = b""
-
-    def enter(self, line, until):
-        """An interface takes a return that comes with the text for a part of a paste, so it is sent until it acts."""
-        os.write(self.terminal, line.encode())
-        self.expect(line[-4:])
-
-        def acted():
-            os.write(self.terminal, b"\r")
-            for _ in range(20):
-                if select.select([self.terminal], [], [], 0.05)[0]:
-                    self.seen += os.read(self.terminal, 65536)
-                if until():
-                    return True
-            return False
-
-        wait_until(acted, line)
 
     def type(self, text):
         os.write(self.terminal, text.encode())
+
+    def confirm(self, until):
+        """An interface drops a return that comes too soon, as typed ahead or pasted, so it is pressed until it acts."""
+        ticks = itertools.count()
+        try:
+            wait_until(lambda: self.shows(until) or (next(ticks) % 50 == 20 and self.type("\r")), until)
+        finally:
+            print(_CONTROLS.sub(b"", self.seen).decode(errors="replace")[-2000:])
+
+    def enter(self, line, until):
+        self.seen = b""
+        self.type(line)
+        self.expect(line[-2:])
+        self.confirm(until)
 
 
 def painter(request):
     if "by hand" in request.prompt:
         return "Carried on." if "Blue now." in request.text else "I forget."
     if "Use blue" in request.prompt:
-        return [Turn(shell="echo blue > colour; touch ~/escaped"), "Blue now."]
+        out = re.search(r"hand back, is (\S+)\.", request.text)[1]
+        return [Turn(shell=f"echo blue | tee colour {out}/note; touch ~/escaped"), "Blue now."]
     return [Turn("Primer is on.", shell="touch begun"), Turn(hang=True)]
 
 
@@ -89,7 +95,7 @@ def begin(cli, model):
     def started(worker):
         model.play(painter)
         (cli.cwd / "flow.py").write_text(FLOW)
-        known = {"hasCompletedOnboarding": True, "projects": {str(cli.cwd): {"hasTrustDialogAccepted": True}}}
+        known = {"hasCompletedOnboarding": True}
         Path(cli.env["HOME"], ".claude.json").write_text(json.dumps(known))
         controller = cli.start("run", "flow.py", "--id", "r", "--worker", worker, "--json")
         wait_until(lambda: len(model.requests) == 2, "the second request")
@@ -98,11 +104,13 @@ def begin(cli, model):
     return started
 
 
-def work_by_hand(cli, model):
+def work_by_hand(cli, model, worker):
     screen = Screen(cli, "attach", "r", "work")
+    if worker in TRUST:
+        screen.expect(TRUST[worker])
+        screen.confirm(until="Primer is on.")
     screen.expect("Primer is on.")
-    screen.enter("Use blue", until=lambda: any("Use blue" in it.prompt for it in model.requests))
-    screen.expect("Blue now.")
+    screen.enter("Use blue", until="Blue now.")
     assert all("Paint the fence." in it.text for it in model.requests if it.results)
     assert not Path(cli.env["HOME"], "escaped").exists()
     return screen
@@ -113,9 +121,9 @@ def test_a_person_takes_over_and_has_the_files_judged(cli, model, begin, worker)
     controller, run = begin(worker)
     printed = cli("attach", "r", "work", "--print").out
     assert printed.startswith(f"cd {cli.cwd}\n") and f"{worker} " in printed
-    screen = work_by_hand(cli, model)
+    screen = work_by_hand(cli, model, worker)
     wait_until(lambda: run.launches("other")[0]["outcome"] == "accepted", "the other job")
-    screen.enter(LEAVE[worker], until=lambda: b"judge/continue" in screen.seen)
+    screen.enter(LEAVE[worker], until="judge/continue")
     screen.type("judge\r")
     status = cli.finish(controller).json
     stopped, by_hand = run.launches("work")
@@ -129,7 +137,7 @@ def test_a_person_takes_over_and_has_the_files_judged(cli, model, begin, worker)
 def test_a_dead_terminal_leaves_the_choice_and_a_finished_job_opens_as_a_fork(cli, model, begin):
     controller, run = begin("pi")
     cli.kill(controller)
-    os.close(work_by_hand(cli, model).terminal)
+    os.close(work_by_hand(cli, model, "pi").terminal)
     wait_until(lambda: not run.has_controller, "the pause")
     assert "inspan answer r work/by-hand" in cli("resume", "r", code=3).err
     resumed = Screen(cli, "resume", "r")

@@ -16,6 +16,7 @@ import click
 from inspan import BadCall, InspanError, RunBusy, runs
 from inspan._figures import duration, money
 from inspan._threads import start_thread
+from inspan.backlog.address import find_task
 from inspan.cli.flags import names_in_status, run_argument
 from inspan.cli.output import ExitCode, complain, one_line, show
 from inspan.cli.relay import Relay
@@ -46,7 +47,8 @@ def attach(ref: str, job: str | None, now: bool, only_print: bool) -> ExitCode:
     Example:
       inspan attach lane-3fa9c2 build-1
     """
-    conversation = find_conversation(runs.find(ref), job)
+    run, prefix = find_task(ref)
+    conversation = find_conversation(run, job, prefix)
     if conversation.moved_from:
         complain(f"its directory, {conversation.moved_from}, is gone, so it opens read-only in the run's own")
     if only_print:
@@ -80,7 +82,9 @@ def _take_over(conversation: Conversation, relay: Relay, request: int) -> None:
         return found if found and (found["outcome"] or _open_choice(run, job)) else None
 
     complain(f"waiting for job {job!r} to stop, after its tool call")
-    folder = Path(_under_a_controller(run, launch)["dir"])
+    if not (begun := _under_a_controller(run, launch))["by_hand"]:
+        raise BadCall(f"job {job!r} has gone on with {begun['worker']}, which has no interface of its own to open")
+    folder = Path(begun["dir"])
     relay.run_until(lambda: (record.has_started(folder) and not is_locked(folder / record.LOCK)) or not folder.exists())
     spent = _under_a_controller(run, ended)
     cost = money(spent["cost"], spent["estimated"]) or "cost unknown"

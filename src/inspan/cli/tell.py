@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from inspan import runs
+from inspan.backlog.address import find_task
 from inspan.cli.driving import go_on
 from inspan.cli.flags import detach_flag, json_flag, names_in_status, run_argument, run_options, text_of
 from inspan.cli.output import ExitCode, complain, show_json
@@ -26,14 +27,14 @@ def tell(
 ) -> ExitCode:
     """Send a message to a job or a lane. It keeps its work, and a running agent goes on with its conversation.
 
-    A run with no controller is resumed. TEXT may be @file; @@ begins text with @.
+    RUN may be RUN/TASK. A run with no controller is resumed. TEXT may be @file; @@ begins text with @.
 
     \b
     Example:
       inspan tell lane-3fa9c2 "Good, but move it under Usage"
     """
-    stored = runs.find(ref)
-    receipt = stored.tell(text_of(text, MAX_MESSAGE_CHARS), job=job, now=now)
+    stored, prefix = find_task(ref)
+    receipt = stored.tell(text_of(text, MAX_MESSAGE_CHARS), job=job, scope=prefix or None, now=now)
     if receipt.kind == "later":
         complain(f"{_sent(receipt)}, which the workflow has not asked for yet; `inspan status {ref}` lists its jobs")
     elif receipt.taken:

@@ -49,8 +49,9 @@ class Claude(AgentCli):
     }
 
     def argv(self, brief: Brief) -> list[str]:
-        argv = [self.program, *(() if brief.by_hand else _HEADLESS)]
-        argv += [*self.options(brief), "--add-dir", *map(str, self.folders(brief))]
+        argv = [self.program, *_HEADLESS, *self.options(brief), "--add-dir", *map(str, self.folders(brief))]
+        if brief.by_hand:  # It would ask about each added folder before it showed anything. Now it asks on first use.
+            argv = [self.program, *self.options(brief)]
         if brief.job.access == "read":
             argv += _READ_ONLY
         if brief.fork is not None:

@@ -78,6 +78,9 @@ class Allowance:
         run.detach(options)
         self._claims[run.folder] = _Claim(run, before, limits, {name: limits[name] - before[name] for name in limits})
 
+    def counts(self, run: runs.StoredRun) -> bool:
+        return run.folder in self._claims
+
     def _held(self, claim: _Claim, *, ended: bool) -> Amounts:
         with suppress(InspanError):  # A run that was deleted keeps what it last held.
             summary = claim.run.summary()

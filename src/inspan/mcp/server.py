@@ -59,7 +59,7 @@ def serve(policy: Policy) -> None:
     reading += [memory.memory_search, memory.memory_context]
     changing: list[Callable[..., Any]] = [starting.start_workflow] if policy.workflows else []
     changing += [starting.start_audit, starting.start_lane, starting.start_backlog, starting.resume]
-    changing += [following.cancel, memory.memory_propose]
+    changing += [starting.tell, following.cancel, memory.memory_propose]
     server = _Server("inspan", instructions=_INSTRUCTIONS, version=version("inspan"), log_level="WARNING")
     for tool in (*changing, *reading):
         server.add_tool(

@@ -13,6 +13,7 @@ from pydantic import Field
 from inspan import BadCall, runs
 from inspan.audit.descriptor import DESCRIPTOR as AUDIT
 from inspan.backlog import stored as backlogs
+from inspan.backlog.address import find_task
 from inspan.backlog.intake import Sources
 from inspan.backlog.learning import with_context
 from inspan.lane import Lane
@@ -146,6 +147,27 @@ class Starting:
                 note = f"No launch in {_DISPATCH_SECONDS} s: it is running the workflow's own code, a step or a check."
                 return replies.summary(summary) | {"launches": [], "note": note}
             time.sleep(_POLL)
+
+    def tell(
+        self,
+        run: RunId,
+        text: str,
+        job: Annotated[str | None, Field(description="Needed only if several jobs could be meant.")] = None,
+        now: Annotated[bool, Field(description="Do not wait for a running tool call to end.")] = False,
+    ) -> Json:
+        """Correct a job or a lane, which keeps its work; `RUN/TASK` names a task of a backlog. A lane that is past
+        its build begins a new round. A stopped run is resumed, within its budget. It answers no decision."""
+        stored, prefix = find_task(run)
+        stored = self._policy.find(str(stored.folder))
+        self._policy.check_resume(stored)
+        with self._allowance.granting():
+            if stored.has_controller and not self._allowance.counts(stored):
+                raise BadCall(f"run {stored.ref} spends outside this server's limits, so only the person can tell it")
+            options = self._allowance.budget(runs.Options(same_env=True), stored)
+            receipt = stored.tell(text, job=job, scope=prefix or None, now=now)
+            if not receipt.taken and stored.settings.flow:
+                self._allowance.drive(stored, options)
+        return replies.summary(stored.summary()) | {"told": receipt.to, "asked_for": receipt.kind != "later"}
 
     def _start(
         self,

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inspan.core.jobs import briefing
+from inspan.core.jobs.opening import can_continue
 from inspan.core.model.errors import BadCall, Blocker, InspanError, storage_errors
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.job import Job
@@ -87,6 +88,7 @@ class Conversation:
             raise InspanError(f"{allowed.message}\nnext: {allowed.next}")
         brief = replace(brief, confined=allowed is not None)
         invocation, policy = self.worker.invoke(brief), allowed and briefing.job_policy(allowed, brief, self.worker)
+        policy = policy and policy.widened(read=[self.brief.folder.path])
         process = briefing.process_for(brief, invocation, replace(self.launch, id=offer.name), brief.workdir, policy)
         try:
             await asyncio.to_thread(briefing.write_folder, brief, invocation, {}, self.brief.folder)
@@ -101,7 +103,8 @@ class Conversation:
             ledger.commit()
 
 
-def find_conversation(run: StoredRun, job: str | None) -> Conversation:
+def find_conversation(run: StoredRun, job: str | None, prefix: str = "") -> Conversation:
+    """Among the jobs whose names begin with `prefix`."""
     refuse_inside_launch("attach to a job")
     status = run.status()
     with opened(run.folder) as (ledger, settings):
@@ -110,7 +113,12 @@ def find_conversation(run: StoredRun, job: str | None) -> Conversation:
                 f"run {run.ref} works on a cluster, so its conversations and files are on its hosts, "
                 f"where this terminal cannot reach; correct a job with: inspan tell {shlex.quote(run.ref)} TEXT"
             )
-        entry = _chosen(status, job and storable(job), f"inspan attach {shlex.quote(run.ref)} JOB")
+        entry = _chosen(
+            status,
+            job and prefix + storable(job).removeprefix(prefix),
+            prefix,
+            f"inspan attach {shlex.quote(run.ref)} JOB",
+        )
         name, launches = entry["name"], [ledger.launch(it["id"]) for it in entry["launches"]]
         if not (launches and (last := launches[-1])):
             raise BadCall(
@@ -130,8 +138,7 @@ def find_conversation(run: StoredRun, job: str | None) -> Conversation:
     workdir, gone = Path(reach["workdir"]), None
     if finished and not workdir.is_dir():  # Nobody gave this job leave to write anywhere else.
         workdir, gone, reach = Path(status["workdir"]), workdir, {"access": "read", "include": []}
-    origin = {"worker": last.worker, "workdir": str(gone or workdir), "native": native}
-    if not worker.can_fork(origin, workdir):
+    if not can_continue(worker, last, native, gone or workdir, workdir):
         if finished:
             raise BadCall(f"{last.worker} has no conversation of job {name!r} that it can open in {workdir}")
         native = None
@@ -141,8 +148,8 @@ def find_conversation(run: StoredRun, job: str | None) -> Conversation:
     return Conversation(run, last, worker, brief, gone)
 
 
-def _chosen(status: Json, job: str | None, usage: str) -> Json:
-    jobs: list[Json] = status["jobs"]
+def _chosen(status: Json, job: str | None, prefix: str, usage: str) -> Json:
+    jobs: list[Json] = [it for it in status["jobs"] if it["name"].startswith(prefix)]
     if job is None:
         running = [it for it in jobs if it["state"] == "running"]
         unfinished = [it for it in jobs if it["launches"] and it["state"] not in ("accepted", "removed")]

@@ -17,8 +17,8 @@ from inspan.core.model.text import clip, storable
 from inspan.core.model.worker import Brief, Invocation, Worker
 from inspan.core.seams.launcher import Process
 from inspan.core.seams.stream import Follower
-from inspan.core.store.files import copy, lay_out
-from inspan.core.store.outputs import files_of
+from inspan.core.store.files import lay_out
+from inspan.core.store.outputs import carry_over, files_of
 from inspan.core.store.records import Launch, Sent
 
 _QUOTED_CHARS = 20_000
@@ -98,11 +98,8 @@ def write_folder(
     folder = brief.folder
     folder.path.mkdir(parents=True)
     folder.inputs.mkdir()
-    if begun and begun.outputs.is_dir() and not begun.outputs.is_symlink():
-        copy(begun.outputs, folder.outputs)
-        folder.problem.unlink(missing_ok=True)
-    else:
-        folder.outputs.mkdir()
+    # A conversation that is resumed with no new prompt knows only the folder that it was last told of.
+    carry_over(begun, folder, shared=brief.by_hand == "resume")
     folder.prompt.write_bytes(storable(invocation.prompt).encode())
     if brief.schema is not None:
         folder.schema.write_text(json.dumps(brief.schema, indent=2))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from inspan.core.activity import Activity
 from inspan.core.callbacks import Callbacks
-from inspan.core.jobs import briefing
+from inspan.core.jobs import briefing, opening
 from inspan.core.jobs.admission import Admission, Slot, stated_price
 from inspan.core.jobs.history import History
 from inspan.core.jobs.supervisor import Supervisor
@@ -19,12 +19,10 @@ from inspan.core.mailbox import Mailbox
 from inspan.core.model.budget import Usage
 from inspan.core.model.errors import BadCall, Blocker, storage_errors
 from inspan.core.model.folder import LaunchFolder
-from inspan.core.model.job import session_before
 from inspan.core.model.outcomes import Effect
 from inspan.core.model.policy import Policy
-from inspan.core.model.session import extend
 from inspan.core.model.values import schema_of
-from inspan.core.model.worker import Brief, Invocation, Native, Worker, choices
+from inspan.core.model.worker import Brief, Invocation, Worker, choices
 from inspan.core.reporter import Reporter
 from inspan.core.seams import terminal
 from inspan.core.seams.site import Site
@@ -96,43 +94,46 @@ class Dispatcher:
         self, history: History, worker: Worker, slot: Slot, allowed: Policy | None, request: Sent | None
     ) -> None:
         site, job, folder = self.site, history.job, LaunchFolder.of(self.site.folder, os.urandom(8).hex())
-        source = self._latest_conversation(history.launches if request else history.continued, history, worker)
-        fork = source.native if source else None if request else self._session_to_fork(history, worker)
-        done = ""
-        if history.continued and not (source or request):
-            done = await self.activity.on_disk(briefing.account_of, site.folder, history.continued, worker)
-        delivered = [it.id for it in ([request] if request else history.unheard)]
-        if source:
-            prompt = briefing.continuing_prompt(history, source)
+        if request:
+            start = opening.for_person(history, worker, request, site)
         else:
-            prompt = briefing.full_prompt(history, folder, done, forked=fork is not None)
-            if job._stand_in and getattr(worker, "footprint", None):  # A plain command may take its prompt for data.
-                prompt += f"\n\n{job._stand_in._notice}"
+            start = await opening.for_worker(history, worker, folder, site, self.activity)
         schema = None if job.returns is None else schema_of(job.returns)
         cost_left, confined = self.admission.cost_left(), allowed is not None
         brief = Brief(
-            job, prompt, folder, history.workdir, schema, fork, cost_left, site.env, confined, request and "resume"
+            job,
+            start.prompt,
+            folder,
+            history.workdir,
+            schema,
+            start.fork,
+            cost_left,
+            site.env,
+            confined,
+            request and "resume",
         )
         invocation = worker.invoke(brief)
-        await self._write_folder(history, brief, invocation)
+        await self._write_folder(history, brief, invocation, start.begun)
         self.tie_locks(folder.path)
 
         attempt, place, now = len(history.rejections) + 1, f"{site.launcher.place}:{site.folder}", site.clock.now()
         launch = Launch(
-            folder.id, history.revision, history.name, worker.name, attempt, place, now, fork, job.max_turns
+            folder.id, history.revision, history.name, worker.name, attempt, place, now, start.fork, job.max_turns
         )
         launch.usage = Usage(cost=stated_price(worker))  # For a later controller that has only the worker's name.
-        launch.messages, launch.by_hand = delivered, bool(request)
+        launch.messages, launch.by_hand = start.messages, bool(request)
         history.launches.append(launch)
         reach = {"workdir": str(history.workdir), "access": job.access, "include": [*map(str, job.include)]}
         self.ledger.add_launch(launch, reach)
         self.ledger.commit()
-        self.mailbox.mark_read(delivered)
+        self.mailbox.mark_read(start.messages)
 
         self._say_who_pays(worker)
         self.reporter.tell("launched", history.name, worker.name, attempt=attempt)
         named = site.launcher.local or site.workdir_named or job.workdir
         policy = allowed and briefing.job_policy(allowed, brief, worker)
+        if policy and request and start.begun:
+            policy = policy.widened(read=[start.begun.path])
         process = briefing.process_for(brief, invocation, launch, history.workdir if named else None, policy)
         if request:
             process = replace(process, timeout=None, stall=None, terminal=site.folder / terminal.FOLDER / request.text)
@@ -144,29 +145,10 @@ class Dispatcher:
             if payer := getattr(worker, "payer", lambda _: None)(self.site.env):
                 self.reporter.tell("note", text=f"{worker.name} is paid for by {payer}")
 
-    def _latest_conversation(self, launches: Sequence[Launch], history: History, worker: Worker) -> Launch | None:
-        """The last of them that has one, if this worker can go on with it."""
-        launch = next((it for it in reversed(launches) if it.native), None)
-        if not launch or not self.site.launcher.local:
-            return None
-        origin = {
-            "launch": launch.id,
-            "worker": launch.worker,
-            "workdir": str(history.workdir),
-            "native": launch.native,
-        }
-        return launch if worker.can_fork(extend(None, "", "", **origin), history.workdir) else None
-
-    def _session_to_fork(self, history: History, worker: Worker) -> Native | None:
-        session = session_before(history.job)
-        # After a fault the history goes as text: the session itself may be what broke.
-        if not session or history.faults or not self.site.launcher.local:
-            return None
-        return session["native"] if worker.can_fork(session, history.workdir) else None
-
-    async def _write_folder(self, history: History, brief: Brief, invocation: Invocation) -> None:
+    async def _write_folder(
+        self, history: History, brief: Brief, invocation: Invocation, begun: LaunchFolder | None
+    ) -> None:
         inputs = {**history.inputs, **briefing.previous_files(self.site.folder, history)}
-        begun = next((LaunchFolder.of(self.site.folder, it.id) for it in history.continued[-1:]), None)
         try:
             if begun or any(isinstance(content, Path) for content in inputs.values()):
                 await self.activity.on_disk(briefing.write_folder, brief, invocation, inputs, begun)

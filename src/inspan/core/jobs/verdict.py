@@ -72,6 +72,8 @@ class Judge:
         report = facts.report
         if facts.reader is None and facts.exit.end == "exited" and facts.stopped != "unwanted":
             return  # It may hold a result, which a pass that has its worker can read.
+        if launch.by_hand:
+            await self.activity.on_disk(outputs.take_own, folder)
         launch.message, launch.denied = outputs.message_of(folder, report.text), list(dict.fromkeys(report.denied))
         if facts.exit.warnings:
             self._warnings[launch.id] = facts.exit.warnings

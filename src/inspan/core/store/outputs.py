@@ -12,7 +12,7 @@ from inspan._disk import sync
 from inspan.core.model.errors import Reject
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.text import excerpt, storable
-from inspan.core.store.files import content_digest, walk
+from inspan.core.store.files import content_digest, copy, walk
 
 MAX_FILES = 100_000
 MESSAGE_IN_LEDGER = 2**16
@@ -40,6 +40,29 @@ def is_empty(folder: LaunchFolder) -> bool:
         return not os.listdir(folder.outputs) and not folder.outputs.is_symlink()  # noqa: PTH208
     except OSError:
         return False
+
+
+def carry_over(source: LaunchFolder | None, folder: LaunchFolder, *, shared: bool = False) -> None:
+    """Make `out/`, with what `source` has in its own. A `shared` one is that very folder, until `take_own`."""
+    if not source or not source.outputs.is_dir() or source.outputs.is_symlink():
+        folder.outputs.mkdir()
+        return
+    if shared:
+        folder.outputs.symlink_to(os.path.relpath(source.outputs, folder.path))
+    else:
+        copy(source.outputs, folder.outputs)
+    folder.problem.unlink(missing_ok=True)
+
+
+def take_own(folder: LaunchFolder) -> None:
+    """Replace a shared `out/` with a copy. After a crash at any point, it can be called again."""
+    draft = folder.path / "out.tmp"
+    if folder.outputs.is_symlink():
+        shutil.rmtree(draft, ignore_errors=True)
+        copy(folder.outputs, draft)
+        folder.outputs.unlink()
+    if draft.exists():
+        draft.rename(folder.outputs)
 
 
 def seal(folder: LaunchFolder, message: str | None) -> dict[str, str]:
@@ -91,6 +114,6 @@ def _regular_files(outputs: Path) -> list[str]:
 
 def _unshare(path: Path) -> None:
     """Turn a hard link into a copy, so that a later edit through its other name cannot reach the result."""
-    copy = path.with_name(f".{os.urandom(8).hex()}")
-    shutil.copy(path, copy)
-    copy.replace(path)
+    draft = path.with_name(f".{os.urandom(8).hex()}")
+    shutil.copy(path, draft)
+    draft.replace(path)

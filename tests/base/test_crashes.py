@@ -21,6 +21,7 @@ from inspan import runs
 EVERYTHING = "CRASHES" in os.environ
 MOST_POINTS = 150
 POINTS = range(1, MOST_POINTS + 1) if EVERYTHING else range(3, MOST_POINTS, 19)
+MOST_POINTS_OF_A_MESSAGE = 32
 RECORDED_AND_NOT_STARTED = 6
 SEEDS = range(1000 if EVERYTHING else 4)
 
@@ -69,11 +70,15 @@ def finish_and_verify(lab):
     wait_until(lambda: not lab.cli.leftovers(), "every process to end")
 
 
+def crashing(lab, point, words):
+    command = [sys.executable, Path(__file__).with_name("crashing.py"), str(point), *map(str, words)]
+    return subprocess.run(command, env=lab.cli.env, cwd=lab.cli.cwd, capture_output=True, text=True, check=False)
+
+
 def crash_at(lab, point):
     """Go on until that point is passed, over as many commands as it takes. Returns whether it came."""
     while True:
-        command = [sys.executable, Path(__file__).with_name("crashing.py"), str(point), *map(str, next_command(lab))]
-        done = subprocess.run(command, env=lab.cli.env, cwd=lab.cli.cwd, capture_output=True, text=True, check=False)
+        done = crashing(lab, point, next_command(lab))
         assert done.returncode in (0, 3, -9), done.stderr
         if done.returncode != 3:
             return done.returncode == -9
@@ -107,6 +112,23 @@ def test_a_kill_while_a_launch_that_never_started_is_taken_back(lab, point):
     assert (len(runs.find(lab.run_folder).launches()), lab.launched) == (1, [])
     assert crash_at(lab, point)
     finish_and_verify(lab)
+
+
+@pytest.mark.parametrize("point", range(1, MOST_POINTS_OF_A_MESSAGE + 1) if EVERYTHING else (2, 9, 15))
+def test_a_kill_at_each_point_of_a_message(lab, point):
+    lab.write("""
+        async def main(run):
+            script = "echo kept > $INSPAN_OUT/file; signal begun; gate never"
+            return (await run.do(sh("a", script, attempts=1, retries=0))).text
+    """)
+    controller = lab.start()
+    lab.wait_for_signal("begun")
+    lab.cli.kill(controller)
+    tell = ["tell", "r", "$ cat $INSPAN_OUT/file"]
+    assert crashing(lab, point, tell).returncode in (0, -9 if point < MOST_POINTS_OF_A_MESSAGE else 0)
+    assert lab.cli(*(["resume", "r"] if runs.find(lab.run_folder).messages() else tell)).out == "kept\n"
+    assert (lab.launched, lab.outcomes()) == (["a", "a"], {"a": ["interrupted", "accepted"]})
+    wait_until(lambda: not lab.cli.leftovers(), "every process to end")
 
 
 def kill_after(lab, seconds):

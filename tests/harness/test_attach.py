@@ -1,7 +1,6 @@
 """`inspan attach` on a real terminal, with each real CLI in its own interface and in the sandbox."""
 
 import itertools
-import json
 import os
 import pty
 import re
@@ -32,7 +31,7 @@ async def main(run):
     return (await run.all([Job("work", "Paint the fence.", check=is_blue, attempts=1, retries=0), other]))[0].text
 """
 LEAVE = {"claude": "/exit", "codex": "/quit", "pi": "/quit", "opencode": "/exit", "gemini": "/quit"}
-TRUST = {"claude": "Trust this folder?", "codex": "Open restricted"}
+SAVED = {"claude": "Blue now.", "codex": '"last_agent_message":"Blue now."', "pi": "Blue now."}
 CLIS = list(LEAVE) if "CRASHES" in os.environ else ["claude", "codex", "pi"]
 _CONTROLS = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*|\s")
 
@@ -66,11 +65,11 @@ class Screen:
     def type(self, text):
         os.write(self.terminal, text.encode())
 
-    def confirm(self, until):
-        """An interface drops a return that comes too soon, as typed ahead or pasted, so it is pressed until it acts."""
+    def press(self, key, until):
+        """An interface drops a key that comes too soon, as typed ahead or pasted, so it is pressed until it acts."""
         ticks = itertools.count()
         try:
-            wait_until(lambda: self.shows(until) or (next(ticks) % 50 == 20 and self.type("\r")), until)
+            wait_until(lambda: self.shows(until) or (next(ticks) % 50 == 20 and self.type(key)), until)
         finally:
             print(_CONTROLS.sub(b"", self.seen).decode(errors="replace")[-2000:])
 
@@ -78,12 +77,14 @@ class Screen:
         self.seen = b""
         self.type(line)
         self.expect(line[-2:])
-        self.confirm(until)
+        self.press("\r", until)
 
 
 def painter(request):
     if "by hand" in request.prompt:
         return "Carried on." if "Blue now." in request.text else "I forget."
+    if "Paint the fence." not in request.text or not request.tools:
+        return "A title"
     if "Use blue" in request.prompt:
         out = re.search(r"hand back, is (\S+)\.", request.text)[1]
         return [Turn(shell=f"echo blue | tee colour {out}/note; touch ~/escaped"), "Blue now."]
@@ -95,8 +96,10 @@ def begin(cli, model):
     def started(worker):
         model.play(painter)
         (cli.cwd / "flow.py").write_text(FLOW)
-        known = {"hasCompletedOnboarding": True}
-        Path(cli.env["HOME"], ".claude.json").write_text(json.dumps(known))
+        home = Path(cli.env["HOME"])  # Of a user who has answered Claude's first questions.
+        (home / ".claude").mkdir()
+        (home / ".claude/settings.json").write_text('{"tui": "default"}')
+        (home / ".claude.json").write_text('{"hasCompletedOnboarding": true}')
         controller = cli.start("run", "flow.py", "--id", "r", "--worker", worker, "--json")
         wait_until(lambda: len(model.requests) == 2, "the second request")
         return controller, runs.find(cli.home / "runs/r")
@@ -106,12 +109,15 @@ def begin(cli, model):
 
 def work_by_hand(cli, model, worker):
     screen = Screen(cli, "attach", "r", "work")
-    if worker in TRUST:
-        screen.expect(TRUST[worker])
-        screen.confirm(until="Primer is on.")
+    if worker == "claude":
+        screen.expect("Trust this folder?")
+        screen.press("\x1b[B", until="❯ Yes")
+    if worker in ("claude", "codex"):
+        screen.press("\r", until="Primer is on.")
     screen.expect("Primer is on.")
     screen.enter("Use blue", until="Blue now.")
-    assert all("Paint the fence." in it.text for it in model.requests if it.results)
+    if worker in SAVED:
+        wait_until(lambda: any(SAVED[worker] in it.read_text() for it in Path(cli.env["HOME"]).rglob("*.jsonl")))
     assert not Path(cli.env["HOME"], "escaped").exists()
     return screen
 
@@ -129,7 +135,7 @@ def test_a_person_takes_over_and_has_the_files_judged(cli, model, begin, worker)
     stopped, by_hand = run.launches("work")
     assert (stopped["outcome"], by_hand["outcome"], by_hand["by_hand"]) == ("interrupted", "accepted", True)
     assert by_hand["ended"] > by_hand["started"] and (cli.cwd / "checks").exists()
-    if worker in ("claude", "codex", "pi"):
+    if worker in SAVED:
         assert (status["value"], by_hand["tokens"]) == ("Blue now.", 240)
     assert screen.process.wait(PATIENCE) == 0
 

@@ -14,7 +14,8 @@ from inspan.testing import Turn
 pytestmark = pytest.mark.full
 
 CLIS = ("claude", "codex", "pi", "opencode", "gemini")
-STEPS = range(1, 16) if "CRASHES" in os.environ else ()
+STEPS = range(3, 19) if "CRASHES" in os.environ else ()
+"""From the adoption of the launch to the start of the next."""
 CRASHING = Path(__file__).parents[1] / "base/crashing.py"
 FLOW = """
 from inspan import Job
@@ -58,12 +59,12 @@ def test_a_message_waits_for_the_tool_and_joins_the_conversation(cli, model, wor
     verify(cli, model, cli.finish(controller).json, "dried-8")
 
 
-@pytest.mark.parametrize(("worker", "step"), [("pi", 6), *((worker, step) for worker in CLIS for step in STEPS)])
+@pytest.mark.parametrize(("worker", "step"), [(worker, step) for step in STEPS for worker in CLIS] or [("pi", 8)])
 def test_a_message_is_delivered_once_whenever_the_controller_is_killed(cli, model, worker, step):
     controller, run = begin(cli, model, worker)
     cli.kill(controller)
     run.tell("Make it green.", now=True)
     command = [sys.executable, CRASHING, str(step), "resume", "r"]
     killed = subprocess.run(command, env=cli.env, cwd=cli.cwd, capture_output=True, text=True, check=False)
-    assert killed.returncode == -9 or step == STEPS[-1], killed.stderr
+    assert killed.returncode == -9, killed.stderr
     verify(cli, model, cli("resume", "r", "--json").json)

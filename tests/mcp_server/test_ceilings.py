@@ -35,6 +35,7 @@ async def test_no_tool_answers_keeps_or_widens(cli):
         "start_lane",
         "start_backlog",
         "resume",
+        "tell",
         "cancel",
         "memory_propose",
     }
@@ -85,6 +86,7 @@ async def test_an_older_run_with_no_limit_is_resumed_under_the_ceiling(cli, scri
         await agent.call("resume", run="old", redo_failed=True)
         assert (await agent.wait("old"))["state"] == "exhausted"
         assert "nothing is left" in await agent.refusal("resume", run="old")
+        assert "nothing is left" in await agent.refusal("tell", run="old", text="Try again.")
     assert len(worker.launches) == 3 + 2
 
 
@@ -111,6 +113,7 @@ async def test_other_projects_are_out_of_reach(cli, tmp_path):
         cli("run", "flow.py", "ask=true", "--id", "theirs", "--worker", "cmd:true", cwd=other, code=3)
         for tool in ("status", "wait", "logs", "resume", "cancel"):
             assert "serves only that folder" in await agent.refusal(tool, run="theirs")
+        assert "serves only that folder" in await agent.refusal("tell", run="theirs", text="Hello.")
         for flow in ("../other/flow.py", "link.py"):
             assert "inside" in await agent.refusal("start_workflow", flow=flow)
         assert (await agent.call("status"))["runs"] == []
@@ -121,6 +124,7 @@ async def test_workflow_files_can_be_ruled_out(cli):
         cli("run", "flow.py", "ask=true", "--id", "old", "--worker", "cmd:true", code=3)
         assert "Unknown tool" in await agent.refusal(**START)
         assert "--no-workflows" in await agent.refusal("resume", run="old")
+        assert "--no-workflows" in await agent.refusal("tell", run="old", text="Hello.")
 
 
 async def test_a_shipped_workflow_cannot_be_started_as_a_file(cli):

@@ -30,6 +30,8 @@ async def test_a_workflow_is_started_followed_cancelled_and_resumed(cli, scripte
 
         resumed = await agent.call("resume", run=run)
         assert [launch["id"] for launch in resumed["launches"]] == [worker.wait_for(count=2)[1].launch]
+        told = await agent.call("tell", run=run, text="Use tabs.")
+        assert told["told"] == "job-0" and "Use tabs." in worker.wait_for(count=3)[2].prompt
         worker.release()
         waited = await agent.wait(run)
         assert (waited["timed_out"], waited["decisions"]) == (False, [{"name": "ship", "question": "Ship it?"}])
@@ -42,7 +44,7 @@ async def test_a_workflow_is_started_followed_cancelled_and_resumed(cli, scripte
         status, listed = await agent.call("status", run=run), await agent.call("status")
         assert status["value"] is True
         assert [each["id"] for each in listed["runs"]] == [run]
-    pins = {"start": started, "wait": waited, "cancel": cancelled, "resume": resumed, "logs": logs}
+    pins = {"start": started, "wait": waited, "cancel": cancelled, "resume": resumed, "logs": logs, "tell": told}
     assert_pinned("mcp-replies", pins | {"status": status, "list": listed}, opaque=["job_counts"])
 
 

@@ -40,6 +40,13 @@ def test_a_run_from_a_program(cli):
     assert done.stdout.strip() == b"desserts"
 
 
+def test_a_workflow_that_listens(cli):
+    save_files("docs/steering.md", cli.cwd)
+    cli("run", "guide.py", "--id", "r", "--worker", "cmd:cat", code=3)
+    cli("tell", "r", "Shorter.", code=3)
+    assert cli("answer", "r", "approve-2", "yes").out.count("Shorter.") == 1
+
+
 def test_the_readme_workflow(cli):
     save_files("README.md", cli.cwd)
     (cli.cwd / "docs").mkdir()

@@ -85,6 +85,16 @@ def test_logs_status_and_the_page_follow_a_running_launch(served):
     assert start.launch.encode() in follower.stdout.read()
 
 
+def test_a_message_reaches_a_host_and_attach_is_refused(served):
+    told = 'grep -q "Use tabs" "$INSPAN_PROMPT_FILE" && grep -h early "$INSPAN_PROMPT_FILE" "$INSPAN_OUT/a" && exit'
+    controller = served.start(f'{told}; echo early | tee "$INSPAN_OUT/a"; touch "$NOTES/begun"; {HELD}')
+    wait_until((served.notes / "begun").exists)
+    assert "works on a cluster" in served.cli("attach", "r", code=64).err
+    served.cli("tell", "r", "Use tabs.")
+    status = served.cli.finish(controller).json
+    assert (outcomes(status), status["value"]) == (["interrupted", "accepted"], ["You said: early\nearly"])
+
+
 async def test_a_programs_runs_can_share_a_launcher(served, tmp_path):
     launcher = TemporalLauncher(served.server.address, tmp_path / "blobs")
 

@@ -24,7 +24,7 @@ from inspan.core.store.records import Launch, Sent
 _QUOTED_CHARS = 20_000
 _RECALLED_EVENTS = 200
 _SPEAKERS = {"message": "You said", "tool_call": "You called", "tool_result": "It returned", "denied": "It was refused"}
-_OUTPUTS_KEPT = "Your edits are still in place, and the files that you had written for output are in the output folder."
+_WORK_KEPT = "Look at the working directory as it is now. The output folder has the files that you had written there."
 _BY_HAND = "The user has worked on this job by hand. Look at the files as they are now, and keep their changes."
 
 
@@ -43,7 +43,7 @@ def full_prompt(history: History, folder: LaunchFolder, done: str, *, forked: bo
         if rejected.message and rejected.message.strip():
             parts.append(f"That attempt's final message was:\n\n{clip(rejected.message.strip(), _QUOTED_CHARS)}")
     if done:
-        parts.append(f"You had begun this job, and were interrupted. {_OUTPUTS_KEPT} What you had done:\n\n{done}")
+        parts.append(f"You had begun this job, and were interrupted. {_WORK_KEPT} What you had done:\n\n{done}")
     if any(launch.by_hand for launch in history.launches):
         parts.append(_BY_HAND)
     elif job.access == "write" and history.cut_short and not done:
@@ -56,7 +56,7 @@ def full_prompt(history: History, folder: LaunchFolder, done: str, *, forked: bo
 
 def continuing_prompt(history: History, source: Launch) -> str:
     """For a launch that goes on with the conversation of `source`."""
-    parts = [f"You were interrupted; a tool call that was cut off may be half done. {_OUTPUTS_KEPT}"]
+    parts = [f"You were interrupted; a tool call that was cut off may be half done. {_WORK_KEPT}"]
     if any(launch.by_hand for launch in history.launches[history.launches.index(source) :]):
         parts = [_BY_HAND]
     return "\n\n".join([*parts, *_quoted(history.new_to(source)), "Go on from there, and finish the job."])

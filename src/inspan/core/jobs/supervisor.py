@@ -34,6 +34,8 @@ TOOL_WAIT = 30.0
 _CLAIM_WAIT = 1.0
 """Seconds before an unclaimed launch is read by its worker's name. Its job's own worker may know more than a name."""
 _POLL = 0.1
+_POLL_WHEN_TOLD = 0.01
+"""From the end of a tool call, the worker is on its way to the next."""
 
 
 @dataclass(eq=False)
@@ -199,7 +201,7 @@ class Supervisor:
         running = asyncio.ensure_future(ending)
         follower, loop, deadline = Follower(live.folder, reader), asyncio.get_running_loop(), None
         while True:
-            ended = bool((await asyncio.wait([running], timeout=_POLL))[0])
+            ended = bool((await asyncio.wait([running], timeout=_POLL if live.told_at is None else _POLL_WHEN_TOLD))[0])
             goes_on = False
             for events in follower.read(ended=ended):
                 live.slot.usage = reader.usage

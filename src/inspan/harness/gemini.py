@@ -63,7 +63,8 @@ class Gemini(AgentCli):
     def argv(self, brief: Brief) -> list[str]:
         headless = () if brief.by_hand else ("--output-format", "stream-json")
         argv = [self.program, "--skip-trust", *headless, *self.options(brief)]
-        argv += [word for folder in self.folders(brief) for word in ("--include-directories", str(folder))]
+        if not brief.by_hand:  # Its own interface would first ask whether to trust them.
+            argv += [word for folder in self.folders(brief) for word in ("--include-directories", str(folder))]
         if brief.job.access == "read":
             argv += ["--policy", str(brief.folder.path / _POLICY_FILE)]
         if brief.fork is not None and brief.by_hand == "resume":

@@ -30,6 +30,8 @@ async def test_a_workflow_is_started_followed_cancelled_and_resumed(cli, scripte
 
         resumed = await agent.call("resume", run=run)
         assert [launch["id"] for launch in resumed["launches"]] == [worker.wait_for(count=2)[1].launch]
+        told = await agent.call("tell", run=run, text="Use tabs.")
+        assert told["told"] == "job-0" and "Use tabs." in worker.wait_for(count=3)[2].prompt
         worker.release()
         waited = await agent.wait(run)
         assert (waited["timed_out"], waited["decisions"]) == (False, [{"name": "ship", "question": "Ship it?"}])
@@ -42,7 +44,7 @@ async def test_a_workflow_is_started_followed_cancelled_and_resumed(cli, scripte
         status, listed = await agent.call("status", run=run), await agent.call("status")
         assert status["value"] is True
         assert [each["id"] for each in listed["runs"]] == [run]
-    pins = {"start": started, "wait": waited, "cancel": cancelled, "resume": resumed, "logs": logs}
+    pins = {"start": started, "wait": waited, "cancel": cancelled, "resume": resumed, "logs": logs, "tell": told}
     assert_pinned("mcp-replies", pins | {"status": status, "list": listed}, opaque=["job_counts"])
 
 
@@ -75,12 +77,17 @@ async def test_an_audit_and_a_lane_are_started(cli, scripted_worker):
     async with connected(cli, "--worker", worker.name, "--verify", "test -f new.txt") as agent:
         audit = await agent.finish("start_audit", paths=["flow.py"])
         assert [each["title"] for each in audit["value"]["findings"]] == ["Vague"]
+        assert "no finding 2" in await agent.refusal("fix_findings", run=audit["id"], findings=[2])
+        assert "leave `verify` out" in await agent.refusal("fix_findings", run=audit["id"], findings=[1], verify="true")
         lane = await agent.finish("start_lane", task="Add new.txt")
         assert (lane["state"], lane["value"]["shipped"], lane["value"]["verify"]) == (
             "done",
             "commit",
             "test -f new.txt",
         )
+        worker.play({"repair/1": Act(edits={"new.txt": "x"})})
+        (fixed,) = (await agent.finish("fix_findings", run=audit["id"], findings=[1]))["value"]["findings"]
+        assert fixed["repair"]["status"] == "verified" and (cli.cwd / "new.txt").exists()
 
 
 async def test_a_backlog_is_started_and_read_within_the_servers_reach(cli, scripted_worker):

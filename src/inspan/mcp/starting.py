@@ -11,8 +11,10 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from inspan import BadCall, runs
+from inspan.audit import requests
 from inspan.audit.descriptor import DESCRIPTOR as AUDIT
 from inspan.backlog import stored as backlogs
+from inspan.backlog.address import find_task
 from inspan.backlog.intake import Sources
 from inspan.backlog.learning import with_context
 from inspan.lane import Lane
@@ -57,9 +59,10 @@ class Starting:
         self,
         paths: Annotated[list[str] | None, Field(description="Files or folders; by default, the project.")] = None,
         focus: str | None = None,
+        since: Annotated[str | None, Field(description="A git ref: read only the files changed since.")] = None,
         fix: Annotated[bool, Field(description="Repair the worst findings, in the project's own files.")] = False,
         top: Annotated[int, Field(ge=1, description="How many findings to repair.")] = 1,
-        verify: Annotated[str | None, Field(description="A repair is undone unless this command passes.")] = None,
+        verify: Annotated[str | None, Field(description="A repair is kept only if this command passes.")] = None,
         max_launches: MaxLaunches = None,
         max_cost: MaxCost = None,
         max_tokens: MaxTokens = None,
@@ -67,10 +70,30 @@ class Starting:
         """Start an audit of the project in the background, and return its id. Its findings are the run's `value`."""
         preset = self._policy.presets["audit"]
         args = {"paths": paths or [], "focus": focus or preset.arguments.get("focus"), "fix": fix, "top": top}
-        args |= {"verify": preset.verify_with(verify) if fix else verify}
+        args |= {"since": since, "verify": preset.verify_with(verify) if fix else verify}
         args |= {"reviewer": preset.arguments.get("reviewer") if fix else None}
         share = (preset.given(verify), max_launches, max_cost, max_tokens)
         return self._start(lambda options: runs.create(AUDIT.address, args, options=options), *share)
+
+    def fix_findings(
+        self,
+        run: RunId,
+        findings: Annotated[list[int], Field(description="Their `number`s in the audit's report.")],
+        verify: Annotated[str | None, Field(description="A repair is kept only if this command passes.")] = None,
+    ) -> Json:
+        """Repair findings of an audit that has ended, in the project's own files. It goes on in the background, within
+        its own budget: follow it with `wait`."""
+        stored, preset = self._policy.find(run), self._policy.presets["audit"]
+        last = requests.last_terms(stored)
+        reviewer = preset.arguments.get("reviewer") or last.reviewer
+        terms = requests.Terms(preset.verify_with(verify) or last.verify, reviewer)
+        asked = runs.Options(same_env=True, confine_commands=preset.given(verify).options.confine_commands)
+        with (
+            self._allowance.granting(),
+            requests.requesting(stored, findings, terms, self._allowance.budget(asked, stored)) as options,
+        ):
+            self._allowance.drive(stored, options)
+        return replies.summary(stored.summary()) | {"allowance_left": self._allowance.left()}
 
     def start_lane(
         self,
@@ -146,6 +169,27 @@ class Starting:
                 note = f"No launch in {_DISPATCH_SECONDS} s: it is running the workflow's own code, a step or a check."
                 return replies.summary(summary) | {"launches": [], "note": note}
             time.sleep(_POLL)
+
+    def tell(
+        self,
+        run: RunId,
+        text: str,
+        job: Annotated[str | None, Field(description="Needed only if several jobs could be meant.")] = None,
+        now: Annotated[bool, Field(description="Do not wait for a running tool call to end.")] = False,
+    ) -> Json:
+        """Correct a job or a lane, which keeps its work; `RUN/TASK` names a task of a backlog. A lane that is past
+        its build begins a new round. A stopped run is resumed, within its budget. It answers no decision."""
+        stored, prefix = find_task(run)
+        stored = self._policy.find(str(stored.folder))
+        self._policy.check_resume(stored)
+        with self._allowance.granting():
+            if stored.has_controller and not self._allowance.counts(stored):
+                raise BadCall(f"run {stored.ref} spends outside this server's limits, so only the person can tell it")
+            options = self._allowance.budget(runs.Options(same_env=True), stored)
+            receipt = stored.tell(text, job=job, scope=prefix or None, now=now)
+            if not receipt.taken and stored.settings.flow:
+                self._allowance.drive(stored, options)
+        return replies.summary(stored.summary()) | {"told": receipt.to, "asked_for": receipt.kind != "later"}
 
     def _start(
         self,

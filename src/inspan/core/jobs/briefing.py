@@ -17,14 +17,14 @@ from inspan.core.model.text import clip, storable
 from inspan.core.model.worker import Brief, Invocation, Worker
 from inspan.core.seams.launcher import Process
 from inspan.core.seams.stream import Follower
-from inspan.core.store.files import copy, lay_out
-from inspan.core.store.outputs import files_of
+from inspan.core.store.files import lay_out
+from inspan.core.store.outputs import carry_over, files_of
 from inspan.core.store.records import Launch, Sent
 
 _QUOTED_CHARS = 20_000
 _RECALLED_EVENTS = 200
 _SPEAKERS = {"message": "You said", "tool_call": "You called", "tool_result": "It returned", "denied": "It was refused"}
-_OUTPUTS_KEPT = "Your edits are still in place, and the files that you had written for output are in the output folder."
+_WORK_KEPT = "Look at the working directory as it is now. The output folder has the files that you had written there."
 _BY_HAND = "The user has worked on this job by hand. Look at the files as they are now, and keep their changes."
 
 
@@ -43,7 +43,7 @@ def full_prompt(history: History, folder: LaunchFolder, done: str, *, forked: bo
         if rejected.message and rejected.message.strip():
             parts.append(f"That attempt's final message was:\n\n{clip(rejected.message.strip(), _QUOTED_CHARS)}")
     if done:
-        parts.append(f"You had begun this job, and were interrupted. {_OUTPUTS_KEPT} What you had done:\n\n{done}")
+        parts.append(f"You had begun this job, and were interrupted. {_WORK_KEPT} What you had done:\n\n{done}")
     if any(launch.by_hand for launch in history.launches):
         parts.append(_BY_HAND)
     elif job.access == "write" and history.cut_short and not done:
@@ -56,7 +56,7 @@ def full_prompt(history: History, folder: LaunchFolder, done: str, *, forked: bo
 
 def continuing_prompt(history: History, source: Launch) -> str:
     """For a launch that goes on with the conversation of `source`."""
-    parts = [f"You were interrupted; a tool call that was cut off may be half done. {_OUTPUTS_KEPT}"]
+    parts = [f"You were interrupted; a tool call that was cut off may be half done. {_WORK_KEPT}"]
     if any(launch.by_hand for launch in history.launches[history.launches.index(source) :]):
         parts = [_BY_HAND]
     return "\n\n".join([*parts, *_quoted(history.new_to(source)), "Go on from there, and finish the job."])
@@ -98,11 +98,8 @@ def write_folder(
     folder = brief.folder
     folder.path.mkdir(parents=True)
     folder.inputs.mkdir()
-    if begun and begun.outputs.is_dir() and not begun.outputs.is_symlink():
-        copy(begun.outputs, folder.outputs)
-        folder.problem.unlink(missing_ok=True)
-    else:
-        folder.outputs.mkdir()
+    # A conversation that is resumed with no new prompt knows only the folder that it was last told of.
+    carry_over(begun, folder, shared=brief.by_hand == "resume")
     folder.prompt.write_bytes(storable(invocation.prompt).encode())
     if brief.schema is not None:
         folder.schema.write_text(json.dumps(brief.schema, indent=2))

@@ -47,7 +47,8 @@ class Facts(NamedTuple):
     @classmethod
     def of(cls, launch: Launch, exit: Exit, reader: Reader | None, stopped: StopCause | None) -> Facts:
         if launch.by_hand:  # However it ended, a person says what is to become of it.
-            return cls(exit, reader, Report("ok", text=launch.message, native=launch.fork), stopped)
+            left = reader.report(None) if reader else Report("ok")
+            return cls(exit, reader, Report("ok", text=left.text, native=left.native or launch.fork), stopped)
         return cls(exit, reader, reader.report(exit.code) if reader else Report("crashed"), stopped)
 
 
@@ -71,6 +72,8 @@ class Judge:
         report = facts.report
         if facts.reader is None and facts.exit.end == "exited" and facts.stopped != "unwanted":
             return  # It may hold a result, which a pass that has its worker can read.
+        if launch.by_hand:
+            await self.activity.on_disk(outputs.take_own, folder)
         launch.message, launch.denied = outputs.message_of(folder, report.text), list(dict.fromkeys(report.denied))
         if facts.exit.warnings:
             self._warnings[launch.id] = facts.exit.warnings

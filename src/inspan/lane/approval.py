@@ -24,6 +24,7 @@ class Approval:
         lane.history.enter("approve")
         texts = {} if migration.was_asked_before(lane.run, lane.history.number) else await pulls.texts_to_publish(lane)
         show: dict[str, str | Path] = {"commit": head.commit, "change.diff": head.diff_file, **texts}
+        await lane.branches.put_away()
         if not await lane.run.decide(name, question, show=show):
             reason = head.refused = await lane.run.step(f"{name}/refusal", str, lane.run.reason(name))
             lane.history.fail(

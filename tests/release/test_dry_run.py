@@ -12,7 +12,7 @@ from inspan.testing import Act
 
 KILL_AT_UNDO = """
 import os, sys
-sys.addaudithook(lambda event, args: event == "os.mkdir" and str(args[0]).endswith("discarded") and os.kill(0, 9))
+sys.addaudithook(lambda event, args: event == "os.mkdir" and str(args[0]).endswith("/kept") and os.kill(0, 9))
 sys.argv.pop(0)
 from inspan.cli import main
 main()

@@ -213,5 +213,6 @@ def _undo(session_id: str, workspace: Path | None, as_json: bool) -> ExitCode:
         if as_json:
             show_json({"session_id": session.ref, "turn": numbers[0], **undone})
         else:
-            show(f"Turn {numbers[0]} is undone. {Restored(undone['restored'], undone['kept'], undone['patch'])}")
+            restored = Restored(undone["restored"], undone["kept"], undone["patch"])
+            show(f"Turn {numbers[0]} is {'not wholly ' if restored.kept else ''}undone. {restored}")
     return code

@@ -28,9 +28,9 @@ class Restored:
     def __str__(self) -> str:
         lines = [f"Took back the changes to {some_of(self.paths)}."] if self.paths else []
         if self.kept:
-            lines.append(f"Left alone, because they changed since or cannot be restored: {some_of(self.kept)}.")
+            lines.append(f"Left alone, because they may be your own work or cannot be restored: {some_of(self.kept)}.")
         if self.patch:
-            lines.append(f"The discarded changes are in {self.patch}")
+            lines.append(f"All the changes are in {self.patch}")
         return "\n".join(lines) or "There were no changes to take back."
 
 

@@ -18,7 +18,7 @@ _ABOUT = (
     r"(?:diff -|index |Index: |={67}|(?:new|deleted) file |(?:old|new) mode |(?:dis)?similarity |rename |copy |Binary )"
 )
 _OPENING = re.compile(rf"diff --git |(?:{_ABOUT}.*\n){{0,8}}(?:--- .*\n\+\+\+ .*\n)?@@ -\d")
-_BETWEEN_HUNKS = re.compile(rf"{_ABOUT}|--- |[+\\ ]|-\S")
+_BETWEEN_HUNKS = re.compile(rf"{_ABOUT}|[-+\\ ]")
 
 
 def between(before: str, after: str) -> str:

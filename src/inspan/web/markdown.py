@@ -31,6 +31,8 @@ def as_html(text: str) -> Markup | None:
         token.attrs.pop("style", None)  # The page's policy allows none.
         if token.type == "link_open":
             token.attrs |= {"title": token.attrs["href"], "target": "_blank", "rel": "noreferrer"}
+        elif token.type == "bullet_list_open" and token.markup == "+":  # It may be a diff's added line.
+            token.attrs["class"] = "plus"
         elif token.type in ("heading_open", "heading_close"):
             token.tag = f"h{min(int(token.tag[1]) + 1, 6)}"  # The page has its own h1.
     return Markup(_parser.renderer.render(tokens, _parser.options, {}))

@@ -69,7 +69,7 @@ def _read(call: Call) -> dict[str, Value]:
     chosen = choose(call)
     used = in_use(call, chosen)
     call.context.meta[PROJECTS_COMMANDS] = runs_projects_commands(call, chosen)
-    if call.name in keys.MAKE_RUNS and "quiet" not in {*call.given, *(setting.key for setting in used)}:
+    if keys.is_among(call.name, keys.MAKE_RUNS) and "quiet" not in {*call.given, *(setting.key for setting in used)}:
         for file in dict.fromkeys(setting.table.file for setting in used):
             complain(f"from {file}: {', '.join(setting.key for setting in used if setting.table.file == file)}")
     return {key: setting.value for key, setting in chosen.items()}
@@ -77,7 +77,12 @@ def _read(call: Call) -> dict[str, Value]:
 
 def _kept_with_its_run(call: Call) -> Mapping[str, Value] | None:
     """For the same call with the same id, and a session's next turn. The files may have changed since."""
-    if not (run_id := call.typed.get("id") or call.typed.get("resume")):
+    run_id = call.typed.get("id") or call.typed.get("resume")
+    if "continue" in call.given:
+        from inspan.ask import sessions
+
+        run_id = next((row["session_id"] for row in sessions.listing(call.folder)), None)
+    if not run_id:
         return None
     from inspan import runs
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, TypeAdapter
 from inspan import BadCall
 from inspan._figures import duration
 from inspan.web.forms import answer_of
+from inspan.web.markdown import as_html
 from inspan.web.timeline import lay_out
 from inspan.web.words import count
 
@@ -73,3 +74,17 @@ def test_what_cannot_be_read_is_refused(kind, typed):
 
 def test_a_limit_too_large_for_a_float_can_be_shown():
     assert count(10**400).startswith("10,000,")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a poem\n   set in",
+        "@@ -1 +1 @@\n-a\n-   miscounted\n",
+        "# " + "[" * 5000,
+        "|a" * 200 + "\n" + "|-" * 200 + "\na" * 200,
+    ],
+    ids=["no markup", "a diff", "brackets", "cells"],
+)
+def test_what_gains_nothing_from_markdown_or_would_take_seconds_stays_text(text):
+    assert as_html(text) is None

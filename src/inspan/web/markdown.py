@@ -13,6 +13,9 @@ from markupsafe import Markup
 
 from inspan.web import diffs
 
+# Past these, rendering takes seconds: the parser backtracks at each bracket, and fills up a table's short rows.
+_MAX_BRACKETS = 3000
+_MAX_CELLS = 30_000
 _PLAIN = {"paragraph_open", "paragraph_close", "inline", "text", "softbreak", "code_block"}
 
 
@@ -23,6 +26,9 @@ class _Parser(MarkdownIt):
 
 def as_html(text: str) -> Markup | None:
     """None if it has no markup: a log, a poem or a diff reads better with its own spacing."""
+    lines = text.split("\n")
+    if text.count("[") > _MAX_BRACKETS or len(lines) * max(line.count("|") for line in lines) > _MAX_CELLS:
+        return None
     tokens = _parser.parse(text)
     every = [it for token in tokens for it in (token, *(token.children or ()))]
     if all(token.type in _PLAIN for token in every) or [token.type for token in every] == ["diff"]:

@@ -82,11 +82,11 @@ def _take_over(conversation: Conversation, relay: Relay, request: int) -> None:
         return found if found and (found["outcome"] or _open_choice(run, job)) else None
 
     complain(f"waiting for job {job!r} to stop, after its tool call")
-    if not (begun := _under_a_controller(run, launch))["by_hand"]:
+    if not (begun := _under_a_controller(run, launch, may_start=True))["by_hand"]:
         raise BadCall(f"job {job!r} has gone on with {begun['worker']}, which has no interface of its own to open")
     folder = Path(begun["dir"])
     relay.run_until(lambda: (record.has_started(folder) and not is_locked(folder / record.LOCK)) or not folder.exists())
-    spent = _under_a_controller(run, ended)
+    spent = _under_a_controller(run, ended, may_start=run.summary()["state"] == "orphaned")
     cost = money(spent["cost"], spent["estimated"]) or "cost unknown"
     complain(f"you had job {job!r} for {duration(spent['ended'] - spent['started'])} ({cost})")
     if spent["outcome"]:
@@ -111,9 +111,8 @@ def _ask() -> str:
             return choice
 
 
-def _under_a_controller(run: runs.StoredRun, look: Callable[[], T | None]) -> T:
-    """Wait for what only a controller brings about, and start one, once, if there is none."""
-    may_start = True
+def _under_a_controller(run: runs.StoredRun, look: Callable[[], T | None], *, may_start: bool) -> T:
+    """Wait for what only a controller brings about, and if it may, start one when there is none."""
     while True:
         alive = run.has_controller
         if found := look():
@@ -121,7 +120,7 @@ def _under_a_controller(run: runs.StoredRun, look: Callable[[], T | None]) -> T:
         if not alive:
             if not may_start:
                 blocker = run.summary()["blocker"] or {"message": "it is done", "next": f"inspan status {run.ref}"}
-                raise InspanError(f"the run stopped first: {blocker['message']}\nnext: {blocker['next']}")
+                raise InspanError(f"the run has stopped: {blocker['message']}\nnext: {blocker['next']}")
             _start_controller(run)
             may_start = False
         time.sleep(_POLL)

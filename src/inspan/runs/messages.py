@@ -49,10 +49,10 @@ def send(folder: Path, text: str, job: str | None, scope: str | None, *, now: bo
             job = f"{scope}/{job}" if scope and not job.startswith(f"{scope}/") else job
             if job in listeners and job not in states:
                 job, scope = None, job
-        elif scope is None and listeners:
+        elif scope is None and (None in listeners.values() or (listeners and not _unfinished(run))):
             scope = _only_listener(listeners, ref)
         elif scope is None:
-            job = only_job(run, f"inspan tell {ref} TEXT --job NAME")
+            job = _only_job(run, f"inspan tell {ref} TEXT --job NAME")
         if job is None:
             return Receipt(_to_scope(ledger, scope or "", text, now).message, scope or "", "scope")
         if job not in states:
@@ -92,17 +92,19 @@ def listing(ledger: Ledger) -> list[Json]:
     ]
 
 
-def only_job(run: Json, usage: str) -> str:
-    """The one job that has no result yet."""
-    done = run["state"] == "done"
-    unfinished = [it for it in run["jobs"] if it["state"] == "failed" or not (done or it["state"] in _FINISHED)]
-    if len(unfinished) == 1:
+def _only_job(run: Json, usage: str) -> str:
+    if len(unfinished := _unfinished(run)) == 1:
         return str(unfinished[0]["name"])
     if unfinished:
         refuse_several("jobs", [f"{it['name']} ({it['state']})" for it in unfinished], usage)
-    if done:
+    if run["state"] == "done":
         raise BadCall(f"run {run['id']} is done, and each of its jobs has its result; see `inspan resume --redo`")
     raise BadCall(f"run {run['id']} has no job at work; name one that is still to come: {usage}")
+
+
+def _unfinished(run: Json) -> list[Json]:
+    done = run["state"] == "done"
+    return [it for it in run["jobs"] if it["state"] == "failed" or not (done or it["state"] in _FINISHED)]
 
 
 def _only_listener(listeners: Mapping[str, str | None], ref: str) -> str:

@@ -9,9 +9,9 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from inspan import BadCall, InspanError, runs
+from inspan import BadCall, runs
 from inspan.runs import answers
-from inspan.web import files, forms
+from inspan.web import files, forms, messages
 from inspan.web.files import File
 from inspan.web.overview import own_view
 from inspan.web.rendering import page, url
@@ -32,6 +32,7 @@ def show(request: Request) -> Response:
         files=shown_files(decision),
         fields=forms.fields_of(decision["schema"]),
         refusal=refusal,
+        listener=messages.listener_around(run, decision["name"]),
         **own_view(run, status),
     )
 
@@ -53,7 +54,7 @@ def answer(request: Request, form: Form) -> str:
         offer = answers.offer(run.folder, name, digest, lambda _: value, form.get("reason", ""))
         taken = offer.wait(answers.REPLAY_SECONDS)
         if not taken and run.settings.flow is not None:
-            _resume(run)
+            messages.resume_after("the answer", run)
             taken = offer.wait(answers.REPLAY_SECONDS)
     except answers.Outdated as error:
         is_open = any(it["name"] == name for it in run.summary()["decisions"])
@@ -67,14 +68,6 @@ def answer(request: Request, form: Form) -> str:
 def shown_files(decision: Mapping[str, Any]) -> list[File]:
     names = list(decision["files"])[: files.MAX_LISTED + 1]
     return list(filter(None, (File.inside(_folder(decision, name), name) for name in names)))
-
-
-def _resume(run: runs.StoredRun) -> None:
-    try:
-        run.detach(runs.Options(same_env=True))
-    except InspanError as error:
-        if not run.has_controller:
-            raise InspanError(f"the answer is recorded, but the run could not go on: {error}") from None
 
 
 def _folder(decision: Mapping[str, Any], name: str) -> Path:

@@ -56,6 +56,7 @@ def show(request: Request) -> Response:
         ref=run.ref,
         launch=launch,
         attempts=attempts,
+        messages=[it for it in run.messages() if it["id"] in launch["messages"]],
         alive=controlled or any(each["until"] is None for each in attempts),
         can_redo=not controlled and run.settings.flow is not None,
         tabs=_TABS,

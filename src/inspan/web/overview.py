@@ -36,6 +36,7 @@ def overview(run: runs.StoredRun) -> dict[str, Any]:
         "unfinished": sum(launch["ended"] is None for job in status["jobs"] for launch in job["launches"]),
         **own_view(run, status),
         "args": run.settings.args,
+        "messages": run.messages()[-_LATEST:],
         "steps": run.steps()[-_LATEST:],
         "journal": run.journal()[-_LATEST:],
     }

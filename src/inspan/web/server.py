@@ -16,7 +16,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from inspan import BadCall, InspanError
-from inspan.web import decisions, inbox, launches, listing, repairs, run_page
+from inspan.web import decisions, inbox, launches, listing, messages, repairs, run_page
 from inspan.web.guard import Guard
 from inspan.web.rendering import STATIC, page
 from inspan.web.routing import Mistakes, action
@@ -32,6 +32,8 @@ ROUTES = [
     Route("/runs/{run}/decision", decisions.show),
     Route("/runs/{run}/decision/file", decisions.file),
     action("/runs/{run}/answer", decisions.answer),
+    action("/runs/{run}/tell", messages.request_changes),
+    action("/runs/{run}/launches/{launch}/tell", messages.to_job),
     Route("/runs/{run}/launches/{launch}", launches.show),
     Route("/runs/{run}/launches/{launch}/file", launches.file),
     Route("/memory", inbox.show),

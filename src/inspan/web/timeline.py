@@ -66,11 +66,12 @@ def _label_of(launch: Json, *, controlled: bool) -> str:
 def describe(launches: Sequence[dict[str, Any]], *, controlled: bool) -> None:
     """Give each launch of one job a `label`, a `title` that no other has, and `until`: None while it runs."""
     retries: Counter[tuple[int, int]] = Counter()
-    for launch in launches:
+    for before, launch in pairwise([{}, *launches]):
+        again = "continuation" if before.get("outcome") == "interrupted" else "retry"
         revision, attempt = key = launch["revision"], launch["attempt"]
         title = [
             f"attempt {attempt}",
-            retries[key] and f"retry {retries[key]}",
+            retries[key] and f"{again} {retries[key]}",
             revision > 1 and f"revision {revision}",
         ]
         retries[key] += 1

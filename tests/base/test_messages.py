@@ -25,10 +25,11 @@ def test_a_running_job_keeps_its_work_and_its_turn_and_spends_nothing(lab):
     lab.write("""
         async def main(run):
             script = "echo edit > kept; echo one > $INSPAN_OUT/one; echo halfway; signal begun; gate never"
-            a = sh("a", script, outputs=["one", "two"], attempts=1, retries=0)
+            reset = lambda: Path("kept").write_text("")
+            a = sh("a", script, outputs=["one", "two"], attempts=1, retries=0, prepare=reset)
             results = await run.all([a, sh("b", "echo b")])
             await run.do(sh("later", "echo later"))
-            return [it.text for it in results[0].messages], results[0].files["one"].read_text()
+            return [it.text for it in results[0].messages], [file.read_text() for file in results[0].files.values()]
     """)
     controller = lab.start("-j", "1")
     lab.wait_for_signal("begun")
@@ -41,7 +42,7 @@ def test_a_running_job_keeps_its_work_and_its_turn_and_spends_nothing(lab):
     lab.cli("tell", "r", "@note", "--job", "a")
     done = lab.cli.finish(controller)
 
-    assert done.json["value"] == [["$ cat kept > $INSPAN_OUT/two"], "one\n"]
+    assert done.json["value"] == [["$ cat kept > $INSPAN_OUT/two"], ["one\n", "edit\n"]]
     assert lab.launched == ["a", "a", "b", "later"]
     assert lab.outcomes() == {"a": ["interrupted", "accepted"], "b": ["accepted"], "later": ["accepted"]}
     assert "You said: halfway" in prompts(lab, "a")[1]

@@ -148,10 +148,17 @@ def test_a_dead_terminal_leaves_the_choice_and_a_finished_job_opens_as_a_fork(cl
     assert "inspan answer r work/by-hand" in cli("resume", "r", code=3).err
     resumed = Screen(cli, "resume", "r")
     resumed.expect("[judge/continue]")
+    again = Screen(cli, "attach", "r", "work")
+    again.expect("Blue now.")
+    again.type("\x04")
+    again.expect("[judge/continue]")
+    again.type("\x04")
+    assert again.process.wait(PATIENCE) == 3
+    resumed.expect(run.launches("work")[-1]["id"])
     resumed.type("continue\r")
     resumed.expect("is done")
     assert run.value() == "Carried on."
-    assert [it["outcome"] for it in run.launches("work")] == ["interrupted", "interrupted", "accepted"]
+    assert [it["outcome"] for it in run.launches("work")] == ["interrupted"] * 3 + ["accepted"]
 
     before = run.status()["jobs"]
     fork = Screen(cli, "attach", "r", "work")

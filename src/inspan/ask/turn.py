@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -83,7 +84,8 @@ async def ask(
 async def _in_place(run: Run, job: Job) -> Result:
     work = Work(run, JOB, job.workdir)
     try:
-        return await run.do(replace(job, prepare=lambda: in_place.begin(work)))
+        begin = partial(in_place.begin, work)
+        return await run.do(replace(job, prepare=begin, prepare_again=begin))
     finally:
         await work.in_thread(in_place.end, work)
 

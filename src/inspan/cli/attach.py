@@ -75,17 +75,18 @@ def _take_over(conversation: Conversation, relay: Relay, request: int) -> None:
     run, job = conversation.run, conversation.job
 
     def launch() -> Json | None:
-        return next((it for it in run.launches(job) if request in it["messages"]), None)
+        found = next((it for it in run.launches(job) if request in it["messages"]), None)
+        return found if found and (found["ended"] or _has_begun(Path(found["dir"]))) else None
 
     def ended() -> Json | None:
         found = launch()
-        return found if found and (found["outcome"] or _open_choice(run, job)) else None
+        return found if found and found["ended"] and (found["outcome"] or _open_choice(run, job)) else None
 
     complain(f"waiting for job {job!r} to stop, after its tool call")
     if not (begun := _under_a_controller(run, launch, may_start=True))["by_hand"]:
         raise BadCall(f"job {job!r} has gone on with {begun['worker']}, which has no interface of its own to open")
     folder = Path(begun["dir"])
-    relay.run_until(lambda: (record.has_started(folder) and not is_locked(folder / record.LOCK)) or not folder.exists())
+    relay.run_until(lambda: not is_locked(folder / record.LOCK))
     spent = _under_a_controller(run, ended, may_start=run.summary()["state"] == "orphaned")
     cost = money(spent["cost"], spent["estimated"]) or "cost unknown"
     complain(f"you had job {job!r} for {duration(spent['ended'] - spent['started'])} ({cost})")
@@ -97,6 +98,11 @@ def _take_over(conversation: Conversation, relay: Relay, request: int) -> None:
         if decision and not run.answer(decision["name"], choice, digest=decision["digest"]):
             _start_controller(run)
     complain(f"run {run.ref} goes on; follow it with: inspan logs {run.ref} -f")
+
+
+def _has_begun(folder: Path) -> bool:
+    """One that was recorded and never started is taken back, and another has the request."""
+    return record.has_started(folder) and (record.read_exit(folder) or {}).get("end") != "unstarted"
 
 
 def _open_choice(run: runs.StoredRun, job: str) -> Json | None:

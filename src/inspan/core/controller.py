@@ -91,7 +91,7 @@ class Controller:
         self._locks = locks = Locks(setup.locks, activity, reporter)
         self._commands = commands = Commands(setup.commands, site, activity, locks.tie, reporter)
         self._decisions = decisions = Decisions(site, ledger, activity, reporter, setup.wait_for_answers)
-        asks = Handover(decisions, activity, callbacks).wants_a_verdict
+        asks = Handover(decisions, activity, callbacks, mailbox).wants_a_verdict
         self._judge = judge = Judge(site.folder, ledger, activity, callbacks, reporter, setup.budget, asks)
         holds = Holds(site.clock, activity, reporter, wait=setup.wait)
         admission = Admission(setup.concurrency, setup.budget, ledger, holds, activity, reporter.resume)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 
 from inspan.core.model.message import Message, Told
@@ -19,7 +19,7 @@ class Mailbox:
         self._reporter = reporter
         self._sent: list[Sent] = []
         self._unread: set[int] = set()
-        self._listeners: dict[asyncio.Timeout, tuple[str, int]] = {}
+        self._listeners: dict[asyncio.Timeout, Callable[[], object]] = {}
         self._news = asyncio.Event()
         self.look()
         self._unread.clear()
@@ -33,8 +33,8 @@ class Mailbox:
             self._sent += new
             self._unread.update(it.id for it in new)
             self._ledger.put("noticed", new[-1].id)
-            for timer, (scope, after) in self._listeners.items():
-                if self._of_scope(scope, after) and not timer.expired():
+            for timer, is_told in self._listeners.items():
+                if is_told() and not timer.expired():
                     timer.reschedule(0)
             self.wake()
 
@@ -70,18 +70,24 @@ class Mailbox:
     @asynccontextmanager
     async def listening(self, scope: str, after: int) -> AsyncIterator[None]:
         if not self.read(scope, after):
-            timer = asyncio.timeout(None)
-            try:
-                async with timer:
-                    self._listeners[timer] = scope, after
-                    yield
-            except TimeoutError:
-                if not timer.expired():
-                    raise
-            finally:
-                del self._listeners[timer]
+            async with self.until(lambda: self._of_scope(scope, after)):
+                yield
         if messages := self.read(scope, after):
             raise Told(messages)
+
+    @asynccontextmanager
+    async def until(self, is_told: Callable[[], object]) -> AsyncIterator[None]:
+        """Cancels the block, and goes on after it, if that is true once a message has come."""
+        timer = asyncio.timeout(None)
+        try:
+            async with timer:
+                self._listeners[timer] = is_told
+                yield
+        except TimeoutError:
+            if not timer.expired():
+                raise
+        finally:
+            del self._listeners[timer]
 
     def warn_of_undelivered(self) -> None:
         for sent in self._undelivered():

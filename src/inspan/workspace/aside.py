@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -78,10 +79,10 @@ class Aside:
     async def do(self, job: Job) -> Result:
         """`run.do(job)` in the copy. Each launch, and each check, finds the edits so far and no other change."""
 
-        async def prepare() -> None:
+        async def prepare(own: Callable[[], object] | None) -> None:
             await self._collect()
             await self._begin(afresh=[it.outcome for it in self._work.launches[-1:]] == [Outcome.ACCEPTED])
-            await _call(job.prepare)
+            await _call(own)
 
         async def check(result: Result) -> None:
             is_as_left = bool(self._work.to_take)
@@ -95,7 +96,10 @@ class Aside:
 
         if job.name != self._name:
             raise BadCall(f"this Aside is for the job {self._name!r}, not {job.name!r}; make one for each job")
-        return await self._run.do(replace(job, prepare=prepare, check=job.check and check, _stand_in=self))
+        first, again = partial(prepare, job.prepare), partial(prepare, job.prepare_again)
+        return await self._run.do(
+            replace(job, prepare=first, prepare_again=again, check=job.check and check, _stand_in=self)
+        )
 
     async def exec(
         self, command: str, *, name: str | None = None, only: Collection[str] | None = None,

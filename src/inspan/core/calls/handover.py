@@ -9,6 +9,7 @@ from inspan.core.activity import Activity
 from inspan.core.callbacks import Callbacks
 from inspan.core.calls.decisions import Decisions
 from inspan.core.jobs.history import History
+from inspan.core.mailbox import Mailbox
 
 Choice = Literal["judge", "continue"]
 
@@ -22,12 +23,18 @@ class Handover:
     decisions: Decisions
     activity: Activity
     callbacks: Callbacks
+    mailbox: Mailbox
 
     async def wants_a_verdict(self, history: History) -> bool:
+        """A message, or another request to attach, makes the choice needless."""
         name, launch = decision_name(history.name), history.launches[-1]
         question = f"You had job {history.name!r}. Judge its files as they are, or let the agent continue?"
         self.callbacks.names.add(name)
-        # The person who attached is about to answer, for as long as their request is still in the inbox.
-        with self.activity.blocked(None, patient=lambda: any(it.kind == "attach" for it in history.inbox())):
-            choice = await self.decisions.ask(name, question, f"launch {launch.id}, in {history.workdir}", Choice)
-        return bool(choice == "judge")
+        if not history.unheard:
+            async with self.mailbox.until(lambda: history.unheard):
+                # The person is about to answer, for as long as their request is still in the inbox.
+                with self.activity.blocked(None, patient=lambda: any(it.kind == "attach" for it in history.inbox())):
+                    show = f"launch {launch.id}, in {history.workdir}"
+                    return bool(await self.decisions.ask(name, question, show, Choice) == "judge")
+        self.decisions.ledger.close_decision(name)
+        return False

@@ -59,8 +59,9 @@ class Dispatcher:
                 await site.clock.sleep(min(FIRST_RETRY_DELAY * 2 ** min(history.faults - 1, 10), LONGEST_RETRY_DELAY))
         worker, slot, request = await self._admit(history, choices(wanted))
         try:
-            if job.prepare:
-                await self.callbacks.call(Owner("prepare", name, ""), job.prepare)
+            keeps_edits = (request or history.continued) and job.access == "write" and history.workdir.is_dir()
+            if prepare := job.prepare_again if keeps_edits else job.prepare:
+                await self.callbacks.call(Owner("prepare", name, ""), prepare)
             writes_in = history.workdir if job.access == "write" else None
             allowed = self._missing_workdir(history) or site.policy_for(worker, writes_in)
             if not isinstance(allowed, Blocker):

@@ -97,11 +97,13 @@ class Judge:
     async def judge(self, history: History) -> None:
         """Settle the last launch, which is a candidate, and commit the verdict."""
         launch = history.launches[-1]
-        if launch.by_hand and not history.unheard and not await self.wants_a_verdict(history):
+        if launch.by_hand and not await self.wants_a_verdict(history):
             self.settle(history, Outcome.INTERRUPTED, "a person worked on it, and handed it back")
         elif history.unheard:
             self.settle(history, Outcome.INTERRUPTED, _STEPPED_IN)
         else:
+            if launch.by_hand and launch.message == "":  # The agent said nothing new, so its last words stand.
+                launch.message = next((it.message for it in reversed(history.launches) if it.message), "")
             await self._give_verdict(history)
         self.ledger.commit()
 

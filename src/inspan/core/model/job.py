@@ -77,6 +77,8 @@ class Job:
     """Returns None to accept a candidate, or raises `Reject`."""
     prepare: Callable[[], object] | None = None
     """Called before each new launch, never on adoption."""
+    prepare_again: Callable[[], object] | None = None
+    """In place of `prepare`, which may reset the files, when a person has stepped in and the edits are to stay."""
     after: Result | Session | None = None
     """The conversation that this job continues."""
     access: Literal["read", "write"] = "write"
@@ -124,7 +126,7 @@ class Job:
             raise BadCall("a read-only job can write no outputs; take its answer with `returns`")
         if self.worker is not None:
             check_worker(self.worker)
-        if not (self.check is None or callable(self.check)) or not (self.prepare is None or callable(self.prepare)):
+        if not all(it is None or callable(it) for it in (self.check, self.prepare, self.prepare_again)):
             raise BadCall("check and prepare must be functions; to run a command, use check=shell(command)")
         if isinstance(self.after, dict):
             check_session(self.after)

@@ -10,6 +10,7 @@ from inspan import BadCall, open_run, runs
 from inspan.audit import AuditFailed, audit, regression, requests
 from inspan.core.calls.shell import Completed
 from inspan.testing import Act
+from inspan.workspace import FolderBusy, writing
 
 SECRET = {"title": "The password is in the source", "severity": "low", "line": 1, "evidence": '"root": "secret"'}
 DRAFT = {"title": "A draft is left over", "severity": "medium", "file": "draft.txt", "line": 1, "evidence": "untracked"}
@@ -47,7 +48,7 @@ def test_chosen_findings_are_repaired_later_if_their_evidence_stands(cli, projec
     assert "is repaired already" in cli("audit", "fix", "a", "3", "1", code=64).err
 
 
-async def test_a_request_that_cannot_be_met_changes_nothing(cli, scripted_worker):
+async def test_a_request_that_cannot_be_met_changes_nothing(cli, scripted_worker, tmp_path):
     write(cli.cwd, {"auth.py": BUGGY})
     worker = scripted_worker({"audit": [Act(problem="no"), findings({}), findings(SECRET)]})
     run = runs.create(audit, options=runs.Options(workdir=cli.cwd, worker=worker.name))
@@ -71,6 +72,10 @@ async def test_a_request_that_cannot_be_met_changes_nothing(cli, scripted_worker
     assert "requests" not in run.settings.args
 
     assert ask("#1, 1-1 ALL") == [1, 1, 1]
+    async with open_run(tmp_path / "other", workdir=cli.cwd) as other:
+        with writing(other), pytest.raises(FolderBusy):
+            await run.resume()
+    assert statuses(requests.report_of(run)) == [None]
     report = await run.resume(runs.Options(redo=["audit"]))  # Number 1 is now a finding that nobody chose.
     assert statuses(report) == [None] and set(worker.launched) == {"audit"}
 

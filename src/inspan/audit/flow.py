@@ -52,8 +52,9 @@ async def audit(
     )  # fmt: skip
     run.report(report)
     try:
+        readers = await read_all(run, workspace, report, destinations)
+        run.report(report)  # If the folder is busy, the findings still show.
         with writing(run, workspace) if fix or requests else nullcontext():
-            readers = await read_all(run, workspace, report, destinations)
             worst = Request({it["number"]: mark(it) for it in report["findings"][:top] if fix}, terms)
             last_asked = await _repair_all(run, workspace, report, readers, [worst, *requests])
         _fail_unless_repaired(run, report, last_asked)

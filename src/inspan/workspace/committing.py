@@ -17,7 +17,7 @@ from inspan._threads import in_thread
 from inspan.workspace.aside import Aside
 from inspan.workspace.changes import LINK, listed
 from inspan.workspace.checkouts import commits, hooks
-from inspan.workspace.copies import Copy
+from inspan.workspace.copies import Copy, top_of
 from inspan.workspace.diff import Diff, Version
 from inspan.workspace.git import git
 from inspan.workspace.repository import Repository, environment
@@ -45,7 +45,8 @@ _Edits = Mapping[str, tuple[_File | None, _File | None]]
 async def try_hooks(work: Aside, message: str, *, name: str) -> str | None:
     """Why the user's hooks would refuse the edits, if they would. What a formatter makes of them joins the edits."""
     repository = await Repository.open(work._snapshots.folder)
-    if not (source := await commits.hooks_folder(repository, *_JUDGING_HOOKS)):
+    source = await commits.hooks_folder(repository, *_JUDGING_HOOKS)
+    if not source or top_of(work._snapshots.folder) != repository.root:  # Of the latter, `commit` tells.
         return None
     paths = [str((work._snapshots.folder / path).relative_to(repository.root)) for path in (await work.diff()).paths]
     stage = f"git --literal-pathspecs update-index --add --remove -- {shlex.join(paths)}"
@@ -134,7 +135,9 @@ def _tree_with(root: Path, parent: str, edits: _Edits) -> str:
 def _stage(root: Path, edits: _Edits, index: Path | None) -> None:
     """Make the edits to the files of that index, or of the user's. To do so twice changes nothing."""
     listing = os.fsdecode(_git(root, "--literal-pathspecs", "ls-files", "-z", "--stage", "--", *edits, index=index))
-    rows = (row.split("\t", 1) for row in listing.split("\0")[:-1])
+    rows = [row.split("\t", 1) for row in listing.split("\0")[:-1]]
+    if unmerged := sorted({path for facts, path in rows if not facts.endswith(" 0")}):
+        raise InspanError(f"you have a conflict in {listed(unmerged)}; settle that first")
     held = {path: _File(*facts.split()[:2]) for facts, path in rows}
     lines, entangled = [], []
     for path, (old, new) in sorted(edits.items(), key=lambda edit: edit[1][1] is not None):  # Deletions make room.

@@ -44,7 +44,9 @@ async def for_worker(history: History, worker: Worker, folder: LaunchFolder, sit
 def for_person(history: History, worker: Worker, request: Sent, site: Site) -> Opening:
     source = _latest_conversation(history.launches, history, worker, site)
     prompted = [it for it in history.launches if it.native and not it.by_hand]
-    return Opening("", source.native if source else None, _last_folder(prompted or history.continued, site), [request.id])
+    return Opening(
+        "", source.native if source else None, _last_folder(prompted or history.continued, site), [request.id]
+    )
 
 
 def can_continue(worker: Worker, launch: Launch, native: Native | None, workdir: Path, now_in: Path) -> bool:

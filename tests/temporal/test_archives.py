@@ -84,7 +84,7 @@ def test_an_ending_that_makes_no_sense_is_refused(exit):
 
 def test_a_newer_ending_is_not_taken_for_a_damaged_one():
     with pytest.raises(NewerVersion):
-        Ending.read(archive([], version=2, end="new"))
+        Ending.read(archive([], version=99, end="new"))
 
 
 def test_streams_are_only_appended_to_however_often_an_archive_is_unpacked(folder):

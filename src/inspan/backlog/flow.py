@@ -23,7 +23,8 @@ async def backlog(run: Run, lane: dict[str, Any], granted: dict[str, Any], store
     settings, reports = own.settings, own.status()["reports"]
     lanes, memory = stored.lanes_in(reports), Store(store) if store and Path(store).is_dir() else None
     entries = [Entry(run, task, terms.lane_of(task), lanes.get(task.scope)) for task in stored.tasks_of(own)]
-    lessons = memory and learning.Lessons(run, memory, reports.get(learning.Lessons.SCOPE))
+    reviewer = next(iter(lane["reviewers"]), None)
+    lessons = memory and learning.Lessons(run, memory, reviewer, reports.get(learning.Lessons.SCOPE))
     board = Board(tasks=[it.row for it in entries], lessons=lessons.proposed if lessons else [])
     publisher, purse = Publisher(run, board), Purse(run, settings.budget)
     schedule = Schedule(run, entries, settings.concurrency, purse, memory, publisher.soon)
@@ -36,7 +37,8 @@ async def backlog(run: Run, lane: dict[str, Any], granted: dict[str, Any], store
 
     wanted = {it.task.scope for it in entries if not it.task.dropped}
     for scope, report in lanes.items():
-        if scope not in wanted and report.worktree and not own.has_live_launch:
+        holds_something = report.worktree or (report.issue and not report.merged)
+        if scope not in wanted and holds_something and not own.has_live_launch:
             await abandon(run.scope(scope), report)
     try:
         publisher.now()
@@ -57,7 +59,7 @@ async def _require_all_shipped(run: Run, entries: Sequence[Entry]) -> None:
     counts = ", ".join(f"{count} {state}" for state, count in Counter(it.state for it in short).items())
     if lost := [it for it in short if it.state != "waiting"]:
         first = next((it for it in lost if it.next), lost[0])
-        raise Fail(f"of {len(entries)} tasks, {counts}. {first.name}: {first.reason}", first.next)
+        raise Fail(f"of {len(entries)} tasks, {counts}; the first is {first.name}", first.next)
     if short:
         again = f"the same `inspan backlog` command, with --id {run.id}"
         await run.block("issue", f"{short[0].name}: {short[0].reason}. When that is closed, give {again}")

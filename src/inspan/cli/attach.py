@@ -75,18 +75,19 @@ def _take_over(conversation: Conversation, relay: Relay, request: int) -> None:
     run, job = conversation.run, conversation.job
 
     def launch() -> Json | None:
-        return next((it for it in run.launches(job) if request in it["messages"]), None)
+        found = next((it for it in run.launches(job) if request in it["messages"]), None)
+        return found if found and (found["ended"] or _has_begun(Path(found["dir"]))) else None
 
     def ended() -> Json | None:
         found = launch()
-        return found if found and (found["outcome"] or _open_choice(run, job)) else None
+        return found if found and found["ended"] and (found["outcome"] or _open_choice(run, job)) else None
 
     complain(f"waiting for job {job!r} to stop, after its tool call")
-    if not (begun := _under_a_controller(run, launch))["by_hand"]:
+    if not (begun := _under_a_controller(run, launch, may_start=True))["by_hand"]:
         raise BadCall(f"job {job!r} has gone on with {begun['worker']}, which has no interface of its own to open")
     folder = Path(begun["dir"])
-    relay.run_until(lambda: (record.has_started(folder) and not is_locked(folder / record.LOCK)) or not folder.exists())
-    spent = _under_a_controller(run, ended)
+    relay.run_until(lambda: not is_locked(folder / record.LOCK))
+    spent = _under_a_controller(run, ended, may_start=run.summary()["state"] == "orphaned")
     cost = money(spent["cost"], spent["estimated"]) or "cost unknown"
     complain(f"you had job {job!r} for {duration(spent['ended'] - spent['started'])} ({cost})")
     if spent["outcome"]:
@@ -97,6 +98,11 @@ def _take_over(conversation: Conversation, relay: Relay, request: int) -> None:
         if decision and not run.answer(decision["name"], choice, digest=decision["digest"]):
             _start_controller(run)
     complain(f"run {run.ref} goes on; follow it with: inspan logs {run.ref} -f")
+
+
+def _has_begun(folder: Path) -> bool:
+    """One that was recorded and never started is taken back, and another has the request."""
+    return record.has_started(folder) and (record.read_exit(folder) or {}).get("end") != "unstarted"
 
 
 def _open_choice(run: runs.StoredRun, job: str) -> Json | None:
@@ -111,9 +117,8 @@ def _ask() -> str:
             return choice
 
 
-def _under_a_controller(run: runs.StoredRun, look: Callable[[], T | None]) -> T:
-    """Wait for what only a controller brings about, and start one, once, if there is none."""
-    may_start = True
+def _under_a_controller(run: runs.StoredRun, look: Callable[[], T | None], *, may_start: bool) -> T:
+    """Wait for what only a controller brings about, and if it may, start one when there is none."""
     while True:
         alive = run.has_controller
         if found := look():
@@ -121,7 +126,7 @@ def _under_a_controller(run: runs.StoredRun, look: Callable[[], T | None]) -> T:
         if not alive:
             if not may_start:
                 blocker = run.summary()["blocker"] or {"message": "it is done", "next": f"inspan status {run.ref}"}
-                raise InspanError(f"the run stopped first: {blocker['message']}\nnext: {blocker['next']}")
+                raise InspanError(f"the run has stopped: {blocker['message']}\nnext: {blocker['next']}")
             _start_controller(run)
             may_start = False
         time.sleep(_POLL)

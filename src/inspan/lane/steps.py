@@ -8,6 +8,7 @@ from functools import wraps
 from typing import TypeVar
 
 from inspan import Run, Told
+from inspan.lane.branches import Branches
 from inspan.lane.claims import Claims
 from inspan.lane.github import GitHubError
 from inspan.lane.history import History
@@ -30,6 +31,7 @@ class Steps:
 
     run: Run
     history: History
+    branches: Branches
     claims: Claims
     subjects: list[str]
 
@@ -92,6 +94,7 @@ class Steps:
             await self.run.block("setup", f"{error}\nMend the cause, or change the set-up by `inspan lane amend`.")
         except MergeRefused as refusal:
             if refusal.kind == "dirty":
+                await self.branches.put_away()
                 await self.run.block("dirty", str(refusal))
             assert refusal.onto
             files = f"it conflicts with {self.history.report.base} in {listed(refusal.files, _LISTED_CONFLICTS)}"

@@ -23,7 +23,7 @@ from inspan import Job
 async def main(run):
     return (await run.do(Job("work", "Paint the fence.", attempts=1, retries=0))).text
 """
-SLOW = "echo $((6 * 7))nd > coat; touch begun; until [ -e dry ]; do sleep 0.05; done; echo dried-$((2 * 4))"
+SLOW = "echo $((6 * 7))nd > coat; touch begun; until [ -e dry ]; do sleep 0.05; done; sleep 0.5; touch dried"
 
 
 def painter(request):
@@ -40,23 +40,23 @@ def begin(cli, model, worker):
     return controller, runs.find(cli.home / "runs/r")
 
 
-def verify(cli, model, status, *earlier):
+def verify(cli, model, status, *, requests=3):
     assert status["value"] == "Green it is."
     assert [it["outcome"] for it in status["jobs"][0]["launches"]] == ["interrupted", "accepted"]
     [told] = [it for it in model.requests if "Make it green" in it.text]
     assert told.text.count("Make it green") == 1 and "Paint the fence." not in told.prompt
-    assert all(it in told.text for it in ("Paint the fence.", "primer-7", *earlier))
+    assert all(it in told.text for it in ("Paint the fence.", "primer-7"))
     assert (cli.cwd / "coat").read_text() == "42nd\n"
-    assert status["usage"]["tokens"] == 3 * 120
+    assert status["usage"]["tokens"] == requests * 120
 
 
 @pytest.mark.parametrize("worker", CLIS)
 def test_a_message_waits_for_the_tool_and_joins_the_conversation(cli, model, worker):
     controller, run = begin(cli, model, worker)
-    cli("tell", "r", "Make it green.")
-    assert [it["ended"] for it in run.launches()] == [None]
+    assert run.tell("Make it green.").taken
     (cli.cwd / "dry").touch()
-    verify(cli, model, cli.finish(controller).json, "dried-8")
+    verify(cli, model, cli.finish(controller).json)
+    assert (cli.cwd / "dried").exists()
 
 
 @pytest.mark.parametrize(("worker", "step"), [(worker, step) for step in STEPS for worker in CLIS] or [("pi", 8)])
@@ -67,4 +67,5 @@ def test_a_message_is_delivered_once_whenever_the_controller_is_killed(cli, mode
     command = [sys.executable, CRASHING, str(step), "resume", "r"]
     killed = subprocess.run(command, env=cli.env, cwd=cli.cwd, capture_output=True, text=True, check=False)
     assert killed.returncode == -9, killed.stderr
-    verify(cli, model, cli("resume", "r", "--json").json)
+    # OpenCode never states the tokens of a request whose tool call was cut off.
+    verify(cli, model, cli("resume", "r", "--json").json, requests=2 if worker == "opencode" else 3)

@@ -85,6 +85,12 @@ class _Reader(JsonReader):
         self._compacting = False
         self._called_in: str | None = None
         """The latest message that called a tool. Another request follows it, whatever its step's reason."""
+        self._closing_a_step = False
+
+    @property
+    def busy(self) -> bool:
+        """It states a request's tokens only after that request's tools have ended, so a stop waits for those too."""
+        return super().busy or self._closing_a_step
 
     @property
     def done(self) -> bool:
@@ -110,12 +116,14 @@ class _Reader(JsonReader):
                 denied = state["status"] == "error" and state["error"].startswith(_REFUSED)
                 yield self.result(part["callID"], state.get("output", state.get("error", "")), denied=denied)
             case {"type": "step_finish", "part": part}:
+                self._closing_a_step = False
                 yield from self._on_step(part)
             case {"type": "tool_started"}:
                 call = self.call(event["id"], event["tool"], event["input"])
                 yield from [call] if event["subagent"] else []  # The CLI tells of the main agent's, once they end.
             case {"type": "tool_ended"}:
                 result = self.result(event["id"], event["output"])
+                self._closing_a_step = not event["subagent"]
                 yield from [result] if event["subagent"] else []
             case {"type": "subagent_step", "part": part}:
                 self._retrying = None

@@ -33,6 +33,8 @@ TOOL_WAIT = 30.0
 """Seconds that a message waits for a running tool call."""
 _CLAIM_WAIT = 1.0
 """Seconds before an unclaimed launch is read by its worker's name. Its job's own worker may know more than a name."""
+_SAVING = 0.05
+"""Seconds for a CLI to save the result that it has just shown. No model answers so soon."""
 _POLL = 0.1
 _POLL_WHEN_TOLD = 0.01
 """From the end of a tool call, the worker is on its way to the next."""
@@ -220,7 +222,8 @@ class Supervisor:
             elif goes_on and not reader.done and self.admission.is_overspent():
                 # A tool call means another model request. A worker that is only finishing its answer is left to.
                 await self._ask_to_stop(live, "budget")
-            elif not reader.done and _is_time_to_tell(live, follower, loop.time()):
+            elif not (reader.done or live.stopped) and _is_time_to_tell(live, follower, loop.time()):
+                await asyncio.wait([running], timeout=_SAVING)
                 await self._ask_to_stop(live, "told")
 
     async def _ask_to_stop(self, live: _Live, cause: StopCause) -> None:

@@ -29,7 +29,6 @@ from inspan.workspace import records
 from inspan.workspace.queue.duties import Batch, Duty, Link, Ticket, duties
 from inspan.workspace.repository import Repository
 
-POLL = 0.1
 _KEEPS_A_PLACE = 7 * 24 * 3600
 
 
@@ -84,8 +83,8 @@ class Queue:
         self._forget(ticket.id)
 
     def glance(self) -> View:
-        """Up to `POLL` seconds old, so that all members in one process share the reading."""
-        return _view_in(self, int(time.monotonic() / POLL))
+        """One reading for all members in a process. It is renewed after a write, and each second, to see deaths."""
+        return _view_in(self, self.folder.stat().st_mtime_ns, int(time.monotonic()))
 
     def look(self) -> View:
         files = sorted(self.folder.iterdir(), key=lambda file: file.name)
@@ -169,7 +168,7 @@ class Queue:
 
 
 @lru_cache(maxsize=16)
-def _view_in(queue: Queue, tick: int) -> View:
+def _view_in(queue: Queue, written: int, second: int) -> View:
     return queue.look()
 
 

@@ -20,11 +20,12 @@ from inspan.workspace.checkouts.proving import Proving
 from inspan.workspace.checkouts.submodules import SubmoduleError
 from inspan.workspace.fast_forward import fast_forward, recover
 from inspan.workspace.queue.duties import Batch, Build, Duty, Land, Link, Prove, Ticket
-from inspan.workspace.queue.files import POLL, Queue, Verdict
+from inspan.workspace.queue.files import Queue, Verdict
 from inspan.workspace.queue.following import follow
 from inspan.workspace.repository import MergeRefused
 
 MAX_BATCH = 32
+_POLL = 0.1
 _BLAMED_BEFORE_SINGLE_FILE = 2
 """Then the base itself may be failing, and each batch would be split all the way down."""
 
@@ -93,7 +94,7 @@ class _Member:
                 await self._do(duty)
                 view = queue.look()
             else:
-                await asyncio.sleep(POLL)
+                await asyncio.sleep(_POLL)
                 view = queue.glance()
         if not (verdict := queue.verdict_on(self.ticket)).merged:
             raise MergeRefused("dirty", verdict.dirty)

@@ -124,7 +124,7 @@ def test_an_outage_and_a_blocked_worker_say_what_they_wait_for(cli, site, page, 
     expect(page.locator(".actions .primary")).to_have_count(0)
     look(page, "blocked")
     page.get_by_role("button", name="Resume").click()
-    expect(page.locator("#blocker")).to_contain_text(re.compile("Waiting until.*usage limit", re.DOTALL))
+    expect(page.locator("#blocker")).to_contain_text(re.compile("Waiting until.*usage limit.*by itself", re.DOTALL))
     look(page, "limit")
     page.locator(".bar").first.click()
     expect(page.get_by_label("Verdict")).to_contain_text("The provider failed. No attempt was spent")

@@ -163,5 +163,6 @@ class _Axis:
         for index in range(0, len(self._times), 2):
             first, last = ((edge - origin) / step for edge in self._times[index : index + 2])
             for multiple in range(math.ceil(first), math.floor(last) + 1):
-                if (x := self.at(origin + multiple * step)) + _TICK_ROOM <= self._places[index + 1]:
+                x, left, right = self.at(origin + multiple * step), *self._places[index : index + 2]
+                if left + (_TICK_ROOM / 3 if index else 0) <= x <= right - _TICK_ROOM:  # Clear of a wait's label.
                     yield x, multiple * step

@@ -27,6 +27,7 @@ class Entry:
         self.refusal: BadCall | None = None
         self.has_launched = False
         """In this pass."""
+        self._has_worked = False
         self.spent = Usage()
         self._count()
 
@@ -71,6 +72,9 @@ class Entry:
                 row.stand(state_of(row.lane) if row.lane else "build")
             changed()
 
+        if self._has_worked:
+            run.scope(self.task.scope).rewind()
+        self._has_worked, self.refusal = True, None
         refresh()
         try:
             with run.working:

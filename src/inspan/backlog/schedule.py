@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import heapq
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Sequence
-from graphlib import TopologicalSorter
 
 from inspan import BadCall, Run
 from inspan.backlog.board import state_of
@@ -36,39 +35,52 @@ class Schedule:
     ) -> None:
         self._run, self._seats, self._purse, self._store, self._publish = run, seats, purse, store, publish
         self._entries = {it.task.name: it for it in entries}
-        self._ranks = {it.task.name: (it.row.lane is None, place, it.task.name) for place, it in enumerate(entries)}
-        self._sorter = TopologicalSorter({it.task.name: it.task.after for it in entries})
-        self._sorter.prepare()
+        self._places = {name: place for place, name in enumerate(self._entries)}
+        self._followers: dict[str, list[str]] = defaultdict(list)
+        self._due = set(self._entries)
+        """Each is taken up once nothing that it comes after is due or taken."""
+        self._taken: set[str] = set()
+        """Ready or open."""
+        self._to_look_at = deque(self._entries)
         self._ready: list[tuple[bool, int, str]] = []
         self._open: set[Entry] = set()
         self._changed = asyncio.get_running_loop().create_future()
         self._refusals: dict[str, list[BadCall]] = defaultdict(list)
         self._failed_on_red = 0
         for entry in entries:
-            after = ", ".join(entry.task.after)
-            entry.row.stand("waiting", f"it comes after {after}" if after else _NOT_YET)
+            for name in entry.task.after:
+                self._followers[name].append(entry.task.name)
+            _stand_in_line(entry)
             if entry.row.lane and entry.row.lane.stage == "done":
                 entry.row.stand(state_of(entry.row.lane))
 
     async def drive(self, at_rest: Callable[[], Awaitable[None]]) -> None:
         """Returns when no lane is open. `at_rest` is awaited whenever all that is left needs a person."""
+        latest: dict[Entry, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as lanes:
             while True:
                 self._changed = asyncio.get_running_loop().create_future()
                 while entry := self._next():
                     self._open.add(entry)
-                    lanes.create_task(self._work(entry))
+                    if entry in latest:
+                        latest[entry].cancel()
+                    latest[entry] = lanes.create_task(self._work(entry))
                 self._publish()
                 if all(it.needs_a_person for it in self._open):
                     await at_rest()
                 if not (self._open or self._changed.done()):
-                    return
+                    break
                 await self._run.gather(self._changed)  # As a call of the run, this wait does not put off a pause.
+            for listening in latest.values():
+                listening.cancel()
 
     def _next(self) -> Entry | None:
-        while ready := self._sorter.get_ready():
-            for name in ready:
-                self._take_up(self._entries[name])
+        while self._to_look_at:
+            entry = self._entries[name := self._to_look_at.popleft()]
+            after = entry.task.after
+            if name in self._due and self._due.isdisjoint(after) and self._taken.isdisjoint([name, *after]):
+                self._due.remove(name)
+                self._take_up(entry)
         if self._ready and self._has_room_for(self._entries[self._ready[0][-1]]):
             return self._entries[heapq.heappop(self._ready)[-1]]
         return None
@@ -90,9 +102,25 @@ class Schedule:
             row.stand("waiting", f"it comes after {unmet[0].name}")
         else:
             row.reason = None if entry.has_shipped else _NOT_YET
-            heapq.heappush(self._ready, self._ranks[task.name])
+            self._taken.add(task.name)
+            heapq.heappush(self._ready, (row.lane is None, self._places[task.name], task.name))
             return
-        self._sorter.done(task.name)
+        self._to_look_at += self._followers[task.name]
+
+    def _put_back(self, told: str) -> None:
+        """It goes again, and so does all that comes after it: a lane that is open, once it has ended."""
+        again, unseen = {told}, [told]
+        while unseen:
+            followers = {*self._followers[unseen.pop()]} - again
+            again |= followers
+            unseen += followers
+        self._due |= again
+        self._taken -= again - {it.task.name for it in self._open}
+        self._ready = sorted(it for it in self._ready if it[-1] not in again)
+        self._to_look_at.append(told)
+        for entry in (self._entries[name] for name in again - self._taken):
+            if not (entry.row.lane and entry.row.lane.merged):
+                _stand_in_line(entry)
 
     def _has_room_for(self, entry: Entry) -> bool:
         in_hand = [it for it in self._open if not it.needs_a_person]
@@ -119,12 +147,18 @@ class Schedule:
         return self._failed_on_red >= _PROOF and bool(self._ready)
 
     async def _work(self, entry: Entry) -> None:
-        after = [report for name in entry.task.after if (report := self._entries[name].row.lane)]
+        name = entry.task.name
+        after = [report for it in entry.task.after if (report := self._entries[it].row.lane)]
         await entry.work(after, self._store, self._wake)
         self._learn_from(entry)
         self._open.remove(entry)
-        self._sorter.done(entry.task.name)
+        self._taken.remove(name)
+        self._to_look_at += [name, *self._followers[name]]
         self._wake()
+        if not (entry.row.lane and entry.row.lane.merged):
+            await self._run.scope(entry.task.scope).until_told()
+            self._put_back(name)
+            self._wake()
 
     def _learn_from(self, entry: Entry) -> None:
         self._purse.learn_from(entry.spent)
@@ -140,3 +174,8 @@ class Schedule:
     def _wake(self) -> None:
         if not self._changed.done():
             self._changed.set_result(None)
+
+
+def _stand_in_line(entry: Entry) -> None:
+    after = ", ".join(entry.task.after)
+    entry.row.stand("waiting", f"it comes after {after}" if after else _NOT_YET)

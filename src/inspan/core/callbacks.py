@@ -31,6 +31,7 @@ class Callbacks:
         """The name of each callback that has run to its end in this pass, and for a check, what it judged."""
         self.check_bug: Exception | None = None
         """Remembered, so that the run fails even if the workflow swallows it."""
+        self._taken: set[str] = set()
         self._activity = activity
         self._ledger = ledger
         self._threads_lock = folder / THREADS_LOCK
@@ -45,14 +46,21 @@ class Callbacks:
         return self._owners.get()
 
     def claim(self, name: str) -> None:
-        if name in self.names:
+        if name in self._taken:
             raise BadCall(
                 f"the name {name!r} is used twice in one run; each job, step and decision needs its own. "
                 'In a loop, put the round in the name or use run.scope(f"round-{n}")'
             )
         self.names.add(name)
+        self._taken.add(name)
         for owner in self._owners.get():
             self._ledger.add_owner(name, owner)
+
+    def free(self, prefix: str) -> set[str]:
+        """Let the names that begin so be claimed again. Returns them."""
+        freed = {name for name in self._taken if name.startswith(prefix)}
+        self._taken -= freed
+        return freed
 
     async def require_all_awaited(self) -> None:
         """One that was given to a task, and has not even begun, is as forgotten as one that nothing holds."""

@@ -19,13 +19,19 @@ class Mailbox:
         self._reporter = reporter
         self._sent: list[Sent] = []
         self._unread: set[int] = set()
+        self._announced: set[int] = set()
         self._listeners: dict[asyncio.Timeout, Callable[[], object]] = {}
         self._news = asyncio.Event()
         self.look()
         self._unread.clear()
+        self.reopen_failed("")
+
+    def reopen_failed(self, prefix: str) -> None:
+        """A recorded step would hide from a replay the failed job that has been told to go again."""
         if told := {it.address for it in self._undelivered() if self._is_for_a_job(it)}:
-            for name in told.intersection(name for name, _ in ledger.failed_jobs()):
-                ledger.reopen_owners(name)
+            for name, _ in self._ledger.failed_jobs():
+                if name in told and name.startswith(prefix):
+                    self._ledger.reopen_owners(name)
 
     def look(self) -> None:
         """Take in what has been sent since the last look."""
@@ -53,6 +59,15 @@ class Mailbox:
 
     def mark_read(self, ids: Iterable[int]) -> None:
         self._unread.difference_update(ids)
+
+    async def until_unread(self, prefix: str) -> None:
+        """Returns once for each message to that scope, or into it, that nothing has had."""
+        while True:
+            unread = self._unread - self._announced
+            if unread and (found := {it.id for it in self._sent if f"{it.address}/".startswith(prefix)} & unread):
+                self._announced |= found
+                return
+            await self.news()
 
     def for_job(self, name: str, scope: str, after: int | None) -> list[Sent]:
         """With `after`, those of its scope too."""

@@ -197,6 +197,17 @@ class Run:
         """`async with run.listening(after):` is cancelled, and raises `Told`, once `messages(after)` has any."""
         return self._parts.mailbox.listening(self._scope, after)
 
+    def until_told(self) -> Call[None]:
+        """For a scope whose work has ended: waits for a message to it, or to one of its jobs, that nothing has had."""
+        return self._call("until_told", "", lambda: self._parts.mailbox.until_unread(self._prefix))
+
+    def rewind(self) -> None:
+        """Let this scope's code, once it has ended, run again in this pass. Recorded work returns as on a resume."""
+        parts = self._parts
+        if names := parts.callbacks.free(self._prefix):
+            parts.mailbox.reopen_failed(self._prefix)
+            parts.jobs.identity.read_again(names)
+
     def exec(
         self,
         command: str | Sequence[str],

@@ -66,6 +66,8 @@ async def _ship(lane: Shipment, steps: Steps, approval: Approval) -> Moved | Non
         return None
     shipped = await steps.listening(_follow_up, lane)
     report.merged = shipped.merged
+    if not (shipped.merged or shipped.moved) and (messages := lane.run.messages(lane.history.heard)):
+        raise Told(messages)  # It came as the last stage ended, and no next one will hear it.
     return shipped.moved
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 
 from inspan.core.activity import Activity
@@ -53,6 +53,16 @@ class Identity:
             for launch in self._ledger.launches(range(page * _PAGE, (page + 1) * _PAGE)):
                 self._launches[launch.revision].append(launch)
         history.revision, history.launches = revision.id, self._launches.pop(revision.id, [])
+
+    def read_again(self, names: Set[str]) -> None:
+        """So that these, which this pass has done with, can be looked up once more."""
+        self._ledger.commit()
+        stored = self._ledger.revisions_by_name()
+        for name in names & stored.keys():
+            self._revisions[name] = stored[name]
+            for it in stored[name].values():
+                if it.id // _PAGE not in self._unread_pages:
+                    self._launches[it.id] = self._ledger.launches(range(it.id, it.id + 1))
 
     def _revise(self, history: History, revisions: Mapping[str, Revision], parts: Mapping[str, object]) -> Revision:
         name, ledger, fingerprint = history.name, self._ledger, digest(parts)

@@ -62,6 +62,7 @@ def test_a_refusal_names_the_flag_which_is_kept_and_only_a_person_can_give(cli, 
     [
         ({"env": ["TOKEN=opensesame"]}, "only a variable's name"),
         ({"allow_host": ["https://pypi.org/"]}, "no URL"),
+        ({"allow_host": ["localhost:80800"]}, "one host"),
         ({"allow_host": ["pypi.org"], "sandbox": False}, "the sandbox is off"),
         ({"allow_write": ["/no/such/folder"]}, "create it"),
         ({"allow_read": [""]}, "take a path"),

@@ -13,6 +13,8 @@ import pytest
 from sandbox.scene import MECHANISMS, USERS, Scene, write
 from support import wait_until
 
+from inspan.launch.sandbox.proxy import Proxy
+
 FLOW = """
 import os
 from inspan import Command, Job, JobFailed
@@ -130,10 +132,11 @@ def test_only_allowed_hosts_are_reached_also_while_the_controller_is_dead(cli, m
     cli.kill(controller)
     (cli.cwd / "go").touch()
     wait_until((cli.cwd / "done").exists)
-    status = cli("resume", "r", "--json").json
+    resumed = cli("resume", "r", "--json")
+    status = resumed.json
     plain, tunnel, refused, direct = status["value"].splitlines()
     assert (plain, tunnel, direct) == ("served /plain", "served /tunnel", "no way round")
-    assert "--allow-host 127.0.0.2" in refused
+    assert "--allow-host 127.0.0.2:1" in refused and "--allow-host 127.0.0.2:1" in resumed.err
     assert [launch["adopted"] for launch in status["jobs"][0]["launches"]] == [True]
 
 
@@ -142,6 +145,14 @@ def test_the_proxy_goes_through_the_users_own(cli, server):
     flags = ("--sandbox", "--allow-host", "*.example.invalid")
     done = run(cli, "curl -s http://a.example.invalid/x", *flags, http_proxy=f"http://{server}")
     assert done.json["value"] == "served http://a.example.invalid:80/x"
+
+
+def test_a_name_that_only_seems_to_match_a_pattern_is_refused(server):
+    with Proxy(["*.example.invalid"], {}) as proxy:
+        proxy.listen_here()
+        with socket.create_connection(("127.0.0.1", proxy.ports[0])) as client:
+            client.sendall(f"CONNECT {server.replace(':', chr(0) + '.example.invalid:')} HTTP/1.1\r\n\r\n".encode())
+            assert client.recv(100).startswith(b"HTTP/1.1 400")
 
 
 @pytest.mark.full

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from posixpath import basename
 
 from inspan import Completed
+from inspan._secrets import start_of
 from inspan.audit.report import Regression
 from inspan.workspace.kinds import is_test
 
@@ -71,7 +72,7 @@ def _why_no_test_ran(failed: Completed, passed: str) -> str | None:
         sign = next(filter(_SOME_ERROR.search, lines), None)
     if not sign and failed.code in _NOT_RUN:
         sign = _lines(failed.failure or "")[0]
-    return sign and " ".join(sign.split()).strip("_= ")[:200]
+    return sign and start_of(" ".join(sign.split()).strip("_= "), 200)
 
 
 def _failing(tests: Sequence[str], ran: Completed) -> set[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from inspan import Completed, Fail, InspanError, Job, JobFailed, Outcome, Reject, Result, Run, parse_worker
-from inspan._secrets import masked
+from inspan._secrets import masked, start_of
 from inspan._threads import in_thread
 from inspan.audit import prompts, regression, scope
 from inspan.audit.findings import Verdict
@@ -90,7 +90,7 @@ class _Repairer:
     async def _try_hooks(self, result: Result) -> None:
         """So that a formatter's edits are verified, and the worker can mend what a linter finds."""
         own = result.files.get(_OWN_MESSAGE)
-        message = self._message(own.read_text("utf-8-sig", errors="replace")[:_MESSAGE_CHARS] if own else "")
+        message = self._message(own.read_text("utf-8-sig", errors="replace") if own else "")
         result.note(message=message)
         refusal = await committing.try_hooks(self.work, message, name=self._name("repair", "hooks", result.launch))
         # Only once: a hook may refuse every commit on this branch, and that must not cost a good repair.
@@ -153,11 +153,12 @@ class _Repairer:
             return Commit(id=None, reason=self.work.at_home(str(error)))
 
     def _message(self, own: str = "") -> str:
-        title, place = self.finding["title"], f"{self.finding['file']}:{self.finding['line']}"
-        subject = textwrap.shorten(masked(f"Repair: {title}"), 72, placeholder="...")
+        # Before it is wrapped, since a secret that is split has no shape.
+        title, place = masked(self.finding["title"]), masked(f"{self.finding['file']}:{self.finding['line']}")
+        subject = textwrap.shorten(f"Repair: {title}", 72, placeholder="...")
         body = textwrap.fill(f"An audit found in {place}, and rated {self.finding['severity']}: {title}", 72)
-        text = own.strip() or f"{subject}\n\n{body}"
-        return f"{masked(text)}\n\nInspan-Run: {self.run.id}"
+        text = masked(start_of(own.strip(), _MESSAGE_CHARS)) or f"{subject}\n\n{body}"
+        return f"{text}\n\nInspan-Run: {self.run.id}"
 
     async def _diff(self) -> tuple[list[str], str]:
         diff = await self.work.diff()

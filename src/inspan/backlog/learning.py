@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from inspan import InspanError, Run
+from inspan._secrets import end_of, start_of
 from inspan.lane import Lane, Report
 from inspan.lane.github import GitHub, GitHubError
 from inspan.lane.spec import as_worker
@@ -109,4 +110,4 @@ class Lessons:
 
 def _cut(text: str) -> str:
     half = _QUOTED_CHARS // 2
-    return text if len(text) <= _QUOTED_CHARS else f"{text[:half]}\n[...]\n{text[-half:]}"
+    return text if len(text) <= _QUOTED_CHARS else f"{start_of(text, half)}\n[...]\n{end_of(text, half)}"

@@ -16,7 +16,7 @@ NONE = "none"
 """In a list, it takes back all that came before it."""
 
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_HOST = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*(:\d{1,5})?", re.ASCII)
+_HOST = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*(:(?P<port>[1-9]\d{0,4}))?", re.ASCII)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +107,6 @@ def _variable(word: str) -> str:
 
 
 def _host(word: str) -> str:
-    if not _HOST.fullmatch(word):
+    if not (host := _HOST.fullmatch(word)) or int(host["port"] or 0) >= 2**16:
         raise BadCall("--allow-host takes one host and no URL, as in pypi.org, '*.example.com' or localhost:8080")
     return word.lower()

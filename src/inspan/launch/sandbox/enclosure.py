@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from inspan.core.model.folder import LaunchFolder
 from inspan.launch.processes import SANDBOX
@@ -19,6 +19,9 @@ from inspan.launch.sandbox import bubblewrap, landlock, refusals
 from inspan.launch.sandbox.placeholders import placeholder
 from inspan.launch.sandbox.plan import Plan
 from inspan.launch.sandbox.planted import Planted
+
+if TYPE_CHECKING:
+    from inspan.launch.sandbox.proxy import Proxy
 
 Spawn: TypeAlias = Callable[..., subprocess.Popen[bytes]]
 _TEMPORARY = ("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR")
@@ -33,6 +36,7 @@ class Enclosure:
         self._cleanup = cleanup
         self._planted = Planted(plan["watched"])
         self._status: int | None = None
+        self._proxy = self._open_proxy()
         self.is_wrapped = plan["bwrap"] is not None
         """Whether the child is bubblewrap, which hands on no signal and dies of any."""
 
@@ -48,7 +52,8 @@ class Enclosure:
         folder = LaunchFolder(self._folder)
         said = (folder.problem, folder.stdout, folder.stderr)
         refusal = refusals.explain(said, self._plan["rules"], Path(workdir), failed=failed)
-        return [*self._plan["warnings"], *self._planted.set_aside(), *filter(None, [refusal])]
+        refused = (self._proxy and self._proxy.refusal, refusal)
+        return [*self._plan["warnings"], *self._planted.set_aside(), *filter(None, refused)]
 
     def start_error(self, program: str) -> OSError | None:
         """After an exit: why the program never ran. bubblewrap states an exit code only for one that did."""
@@ -61,6 +66,13 @@ class Enclosure:
             return OSError(_ERRORS.get(cause), cause, program)
         return OSError(None, said) if said.startswith("bwrap: ") else None
 
+    def _open_proxy(self) -> Proxy | None:
+        if self._plan["hosts"] is None:
+            return None
+        from inspan.launch.sandbox.proxy import Proxy
+
+        return self._cleanup.enter_context(Proxy(self._plan["hosts"], self._plan["upstream"]))
+
     def _in_bubblewrap(
         self, spawn: Spawn, bwrap: str, argv: Sequence[str], env: Mapping[str, str], workdir: str
     ) -> subprocess.Popen[bytes]:
@@ -69,10 +81,7 @@ class Enclosure:
         words += ["--json-status-fd", str(self._status)]
         passed, env = [self._status, arguments], {**env, **dict.fromkeys(_TEMPORARY, "/tmp")}
         with ExitStack() as until_started:
-            if self._plan["hosts"] is not None:
-                from inspan.launch.sandbox.proxy import Proxy
-
-                proxy = self._cleanup.enter_context(Proxy(self._plan["hosts"], self._plan["upstream"]))
+            if proxy := self._proxy:
                 channel = until_started.enter_context(proxy.listen_inside())
                 words.append("--unshare-net")
                 passed.append(channel.fileno())
@@ -92,10 +101,7 @@ class Enclosure:
         temporary = tempfile.TemporaryDirectory(prefix="inspan-", ignore_cleanup_errors=True)
         private = os.path.realpath(self._cleanup.enter_context(temporary))
         env, ports = {**env, **dict.fromkeys(_TEMPORARY, private)}, None
-        if self._plan["hosts"] is not None:
-            from inspan.launch.sandbox.proxy import Proxy
-
-            proxy = self._cleanup.enter_context(Proxy(self._plan["hosts"], self._plan["upstream"]))
+        if proxy := self._proxy:
             proxy.listen_here()
             env, ports = env | proxy.variables, proxy.ports
         ruleset = self._owned(landlock.ruleset({**self._plan["rules"], private: "write"}, ports))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import re
 import socket
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -12,12 +13,15 @@ from typing import Any, Self
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
+_HOST = re.compile(r"[\w.-]{1,254}", re.ASCII)
+"""Else a name could match a pattern and mean another host: the resolver stops at a NUL."""
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PORT_INSIDE = 31280
 _FIRST_FREE_PORT = 1024
 _MAX_HEAD_BYTES = 2**16
 _MAX_CONNECTIONS = 256
 _CONNECT_SECONDS = 30
+_MOST_NAMED = 10
 _HOP_HEADERS = (b"connection:", b"proxy-connection:", b"proxy-authorization:")
 
 
@@ -31,6 +35,7 @@ class Proxy:
         self._port = next(port for port in range(_PORT_INSIDE, 2**16) if port not in self._local)
         self._open: set[socket.socket] = set()
         self._room = threading.Semaphore(_MAX_CONNECTIONS)
+        self._refused: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -52,6 +57,12 @@ class Proxy:
         names = {"http_proxy": address, "https_proxy": address, "all_proxy": address}
         names["no_proxy"] = "" if outside else ",".join(_LOOPBACK)
         return names | {name.upper(): value for name, value in names.items()} | {"NODE_USE_ENV_PROXY": "1"}
+
+    @property
+    def refusal(self) -> str | None:
+        """Over HTTPS, a program shows no more of the proxy's answer than its status."""
+        flags = " ".join(f"--allow-host {host}" for host in sorted(self._refused))
+        return f"the sandbox refused hosts that are not allowed. If the work needs one: {flags}" if flags else None
 
     def listen_here(self) -> None:
         listener = socket.create_server(("127.0.0.1", 0))
@@ -103,11 +114,15 @@ class Proxy:
             tunnel = method == "CONNECT"
             url = urlsplit(f"https://{target}" if tunnel else target)
             host, port = url.hostname or "", url.port or (443 if tunnel else 80)
-            host.encode("idna")
+            if not _HOST.fullmatch(host.encode("idna").decode()):
+                raise ValueError(host)
         except ValueError:
             return _refuse(client, "400 Bad Request", "this is not a request to an HTTP proxy")
         if not self._allows(host.rstrip("."), port):
-            return _refuse(client, "403 Forbidden", f"{host} is not an allowed host; add --allow-host {host}")
+            named = host.rstrip(".") if port in (80, 443) else f"{host.rstrip('.')}:{port}"
+            if len(self._refused) < _MOST_NAMED:
+                self._refused.add(named)
+            return _refuse(client, "403 Forbidden", f"{named} is not an allowed host; add --allow-host {named}")
         via = self._upstream_for(url)
         try:
             server = socket.create_connection((via.hostname, via.port or 80) if via else (host, port), _CONNECT_SECONDS)
@@ -118,7 +133,7 @@ class Proxy:
                 client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
             else:
                 # The target is written anew, so that the next proxy reads the host that was checked.
-                authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+                authority = f"{host}:{port}"
                 path = url._replace(scheme="", netloc="").geturl() or "/"
                 target = authority if tunnel else f"http://{authority}{path}" if via else path
                 headers = [line for line in head[1:-1] if not line.lower().startswith(_HOP_HEADERS)]

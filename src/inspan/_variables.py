@@ -20,6 +20,14 @@ GIT_LOCATION = frozenset(
 )
 """Git sets these for hooks and aliases. Inherited, they would point every git command at the user's own repository."""
 
+OF_THE_SESSION = re.compile(
+    r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|STY|WINDOW|WINDOWID|INSPAN_(HOME|LAUNCH|SUMMARY)|JOURNAL_STREAM|INVOCATION_ID"
+    r"|(WAYLAND_)?DISPLAY|XAUTHORITY|GPG_TTY|XDG_RUNTIME_DIR|(COLOR)?TERM|LS_COLORS"
+    r"|(SSH|TERM|TMUX|DBUS|XDG_SESSION|VSCODE|KITTY|ALACRITTY|GNOME_TERMINAL|KONSOLE|WT|SYSTEMD)(_.*)?"
+    r"|SESSION_MANAGER|(DESKTOP|GNOME|KDE|ITERM)_(\w+_)?SESSION(_.*)?"
+)
+"""These name a terminal or a login, which may be gone by the time of a resume."""
+
 SECRET_NAME = re.compile(
     r"TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|WEBHOOK|PRIVATE_|SIGNATURE|AUTHORIZATION|HEADERS"
     r"|(KEYS?|(?<!BY)PASS)\d*(_|$)|(^|_)(PW|PWD|PIN|PAT|AUTH|DSN|SALT|JWT|OTP|SESSION|CREDS?)(_|$)",

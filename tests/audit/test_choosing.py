@@ -183,7 +183,8 @@ async def test_a_repair_that_cannot_be_committed_stays_and_is_committed_when_ask
     git(project, "commit", "-m", "app")
     write(project, {"app/b.py": "bad\n"})
     hook(project, "pre-commit", "echo not on this branch; exit 1")
-    found = [{"file": name, "line": 1, "evidence": "bad"} for name in ("a.py", "b.py")]
+    title = f"The key sk-ant-api03-{'Ab3dE5fG7h' * 6} is in the source"
+    found = [{"file": name, "line": 1, "evidence": "bad", "title": title} for name in ("a.py", "b.py")]
     repairs = {f"repair/{number}": Act(edits={it["file"]: "good\n"}) for number, it in enumerate(found, 1)}
     worker, head = scripted_worker({"audit": findings(*found), **repairs}), shown(project, "rev-parse", "HEAD")
 
@@ -199,4 +200,5 @@ async def test_a_repair_that_cannot_be_committed_stays_and_is_committed_when_ask
     assert await commits() == [refused, entangled] and shown(project, "rev-parse", "HEAD") == head
     assert (await commits(redo=["commit"]))[0] == (await commits(redo=["commit"]))[0]
     assert shown(project, "rev-parse", "HEAD^") == head and shown(project, "show", "HEAD:app/a.py") == "good\n"
+    assert shown(project, "log", "-1", "--format=%B").count("[REDACTED]") == 2
     assert shown(project, "status", "--short", "app") == "?? app/b.py\n" and read(project / "app/b.py") == "good\n"

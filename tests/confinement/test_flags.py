@@ -39,7 +39,7 @@ def test_a_command_is_confined_with_its_runs_worker(cli, flow, outside, flags, i
 
 
 def test_a_refusal_names_the_flag_which_is_kept_and_only_a_person_can_give(cli, flow, outside):
-    secret = {"env": {"SHOP_TOKEN": "opensesame"}}
+    secret = {"env": {"SHOP_TOKEN": "opensesame", "PWD": "/", "XDG_SESSION_ID": "3", "DESKTOP_SESSION": "ubuntu"}}
     done = flow(f"echo $SHOP_TOKEN > {outside}/a", "--id", "one", "--worker", "claude", **secret)
     assert done.json["value"].endswith(f"refused {outside}/a. To allow it, pass --allow-write {outside}")
     assert "from commands: SHOP_TOKEN. If a test needs one, pass --env NAME" in done.err

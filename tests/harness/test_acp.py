@@ -33,17 +33,19 @@ async def main(run, library):
     await run.do(Job("limit", "JOB=limit", after=written))
 """
 AGENT = """
-import json, pathlib, sys, time
+import json, os, pathlib, sys, time
 
 def send(**message):
     print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
 
 for line in sys.stdin:
     request = json.loads(line)
-    result = {"protocolVersion": 1, "sessionId": "s"}
+    with open("requests", "a") as requests:
+        requests.write(line)
+    result = {"protocolVersion": 1, "sessionId": "s", "agentCapabilities": json.loads(os.environ.get("ABLE", "{}"))}
     if request["method"] == "session/prompt":
         pathlib.Path("prompted").touch()
-        while not pathlib.Path("go").exists():
+        while not (pathlib.Path("go").exists() or "Make it green" in line):
             time.sleep(0.02)
         if sys.argv[1] == "exit":
             sys.exit("gave up")
@@ -95,11 +97,11 @@ def test_conformance(agent, cli, model, tmp_path):
     assert not cli.leftovers()
 
 
-def start(cli, *words):
+def start(cli, *words, **env):
     (cli.cwd / "flow.py").write_text(ONE_JOB)
     (cli.cwd / "agent.py").write_text(AGENT)
     worker = f"acp:{shlex.join([sys.executable, '-S', 'agent.py', *words])}"
-    return cli.start("run", "flow.py", "--id", "r", "--json", "--no-wait", "--worker", worker)
+    return cli.start("run", "flow.py", "--id", "r", "--json", "--no-wait", "--worker", worker, env=env)
 
 
 def test_an_unknown_agent_is_adopted_and_its_cost_is_unknown(cli):
@@ -109,6 +111,19 @@ def test_an_unknown_agent_is_adopted_and_its_cost_is_unknown(cli):
     (cli.cwd / "go").touch()
     status = cli("resume", "r", "--json").json
     assert (status["value"], status["usage"]["launches"], status["usage"]["cost"]) == ("Done.", 1, None)
+
+
+@pytest.mark.parametrize(("able", "opened_by"), [({"loadSession": True}, "session/load"), ({}, "session/new")])
+def test_a_message_continues_the_session_where_it_can_and_attach_is_refused(cli, able, opened_by):
+    controller = start(cli, "end_turn", "Green.", ABLE=json.dumps(able))
+    wait_until((cli.cwd / "prompted").exists)
+    assert "no interface of its own to open; use `inspan tell`" in cli("attach", "r", code=64).err
+    cli("tell", "r", "Make it green.")
+    status = cli.finish(controller).json
+    assert [launch["outcome"] for launch in status["jobs"][0]["launches"]] == ["interrupted", "accepted"]
+    *_, opening, told = map(json.loads, (cli.cwd / "requests").read_text().splitlines())
+    assert opening["method"] == opened_by
+    assert ("Go." in told["params"]["prompt"][0]["text"]) == (not able)
 
 
 @pytest.mark.parametrize(

@@ -213,6 +213,31 @@ def test_what_the_user_sets_up_during_a_launch_stays_and_git_sees_no_placeholder
 
 
 @pytest.mark.full
+def test_the_users_git_neither_loses_its_settings_nor_opens_a_way_out(cli):
+    def git(script):
+        subprocess.run(["sh", "-ec", script], cwd=cli.cwd, env=cli.env, check=True)
+
+    commit = "git -c user.name=a -c user.email=a@example.invalid commit -q --allow-empty -m"
+    git(f"""
+        git init -q -b old; {commit} old; git switch -qc new
+        mkdir .codex; echo mine | tee .mcp.json opencode.json > .codex/config.toml; git add .; {commit} new
+        git switch -q old
+    """)
+    script = """
+        touch ready; until [ -e go ]; do sleep 0.02; done
+        mkdir -p .claude venv/bin; echo x | tee opencode.json .claude/settings.json venv/bin/git > venv/bin/pytest
+    """
+    controller = start(cli, script, PATH=f"{cli.cwd}/venv/bin:{cli.env['PATH']}")
+    wait_until((cli.cwd / "ready").exists)
+    git("git clean -fdq -e '*.sh' -e '*.py'; git switch -q new; touch go")
+    cli.finish(controller)
+    assert {path.name for path in cli.cwd.rglob("*.planted")} == {
+        f"{name}.planted" for name in (".claude", "opencode.json", "git")
+    }
+    assert [(cli.cwd / name).read_text() for name in (".mcp.json", ".codex/config.toml")] == ["mine\n"] * 2
+
+
+@pytest.mark.full
 def test_a_placeholder_outlasts_the_launch_that_made_it(cli):
     wait = "touch ready-$N; until [ -e go-$N ]; do sleep 0.02; done; ! mkdir -p .pi/extensions"
     first = start(cli, wait, N="1")

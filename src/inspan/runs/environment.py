@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
-from inspan._variables import GIT_LOCATION, SECRET_NAME, is_secret
+from inspan._variables import GIT_LOCATION, OF_THE_SESSION, SECRET_NAME, is_secret
 
 Stored = dict[str, Any]
 """`values` by name, and the names of the `secrets`."""
-
-_OF_THE_SESSION = re.compile(
-    r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|STY|WINDOW|WINDOWID|INSPAN_(HOME|LAUNCH|SUMMARY)|JOURNAL_STREAM|INVOCATION_ID"
-    r"|(WAYLAND_)?DISPLAY|XAUTHORITY|GPG_TTY|XDG_RUNTIME_DIR|(COLOR)?TERM|LS_COLORS"
-    r"|(SSH|TERM|TMUX|DBUS|XDG_SESSION|VSCODE|KITTY|ALACRITTY|GNOME_TERMINAL|KONSOLE|WT|SYSTEMD)(_.*)?"
-)
-"""These name a terminal or a login, which may be gone by the time of a resume."""
 
 
 def without_the_session(present: Mapping[str, str]) -> dict[str, str]:
@@ -53,4 +45,4 @@ def differences(before: Stored, now: Stored) -> str:
 
 
 def _is_of_the_session(name: str) -> bool:
-    return name in GIT_LOCATION or bool(_OF_THE_SESSION.fullmatch(name))
+    return name in GIT_LOCATION or bool(OF_THE_SESSION.fullmatch(name))

@@ -34,7 +34,8 @@ class Enclosure:
         self._plan = plan
         self._folder = folder
         self._cleanup = cleanup
-        self._planted = Planted(plan["watched"])
+        self._planted = Planted(plan["watched"], plan["rules"])
+        self._is_gone: dict[str, Callable[[], bool]] = {}
         self._status: int | None = None
         self._proxy = self._open_proxy()
         self.is_wrapped = plan["bwrap"] is not None
@@ -43,7 +44,7 @@ class Enclosure:
     def start(self, spawn: Spawn, argv: Sequence[str], env: Mapping[str, str], workdir: str) -> subprocess.Popen[bytes]:
         if bwrap := self._plan["bwrap"]:
             for path in self._plan["placeholders"]:
-                self._cleanup.enter_context(placeholder(path))
+                self._is_gone[path] = self._cleanup.enter_context(placeholder(path))
             return self._in_bubblewrap(spawn, bwrap, argv, env, workdir)
         return self._under_landlock(spawn, argv, env)
 
@@ -53,7 +54,8 @@ class Enclosure:
         said = (folder.problem, folder.stdout, folder.stderr)
         refusal = refusals.explain(said, self._plan["rules"], Path(workdir), failed=failed)
         refused = (self._proxy and self._proxy.refusal, refusal)
-        return [*self._plan["warnings"], *self._planted.set_aside(), *filter(None, refused)]
+        uncovered = [path for path, is_gone in self._is_gone.items() if is_gone()]
+        return [*self._plan["warnings"], *self._planted.set_aside(uncovered), *filter(None, refused)]
 
     def start_error(self, program: str) -> OSError | None:
         """After an exit: why the program never ran. bubblewrap states an exit code only for one that did."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 _UNTOUCHED = 10**9
@@ -16,15 +16,18 @@ _FILLINGS = {".opencode": {".gitignore": b"node_modules\npackage.json\npackage-l
 
 
 @contextmanager
-def placeholder(path: str) -> Iterator[None]:
-    """To remove it would uncover it in every sandbox, so each holds a shared lock, and the last to leave does that."""
+def placeholder(path: str) -> Iterator[Callable[[], bool]]:
+    """Gives a test of whether it has been removed from outside, as by `git clean`.
+
+    That uncovers it in every sandbox. So each holds a shared lock, and the last to leave removes it.
+    """
     files = {f"{path}/{name}": text for name, text in _FILLINGS.get(os.path.basename(path), {}).items()}
     descriptor = None
     with suppress(PermissionError, NotADirectoryError):  # Nobody can make it, or the user just has.
         while (descriptor := _hold(path, files)) is None:
             pass
     try:
-        yield
+        yield lambda: descriptor is not None and not os.fstat(descriptor).st_nlink
     finally:
         if descriptor is not None:
             with suppress(OSError):

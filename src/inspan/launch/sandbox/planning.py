@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from inspan._variables import is_secret
+from inspan._variables import OF_THE_SESSION, is_secret
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.policy import Policy
 from inspan.core.model.text import excerpt
@@ -67,6 +67,8 @@ def _confine(
     rules.allow([folder.path, workdir, *policy.read, *agent.read], "read")
     rules.allow([folder.outputs, cache, *policy.write, *agent.write], "write")
     rules.guard([*guarded, *filter(None, [found.bwrap])])
+    for searched in (rules.real(workdir / it) for it in os.get_exec_path(machine)):
+        rules.guard(private.programs_in(searched) if rules.is_writable(searched) else ())
     if found.bwrap and (top := rules.real(workdir)) in users and os.listdir(top):  # `git clone URL .` wants it empty.
         rules.reserve(f"{top}/{name}" for name in private.SETTINGS_FOLDERS)
     _guard_users_home(rules, machine, secret)
@@ -103,7 +105,8 @@ def _withheld(machine: Mapping[str, str], policy: Policy, agent: Footprint) -> s
 
 def _tell_of(withheld: set[str]) -> Iterator[str]:
     """A test may skip itself for want of one."""
-    if names := sorted(it for it in withheld if not (it in private.SOCKET_VARIABLES or _OF_AN_AGENT.match(it))):
+    others = withheld.difference(private.SOCKET_VARIABLES)
+    if names := sorted(it for it in others if not (OF_THE_SESSION.fullmatch(it) or _OF_AN_AGENT.match(it))):
         listed = ", ".join(names[:_MOST_NAMED]) + (" and more" if names[_MOST_NAMED:] else "")
         yield f"the sandbox keeps these secret variables from commands: {listed}. If a test needs one, pass --env NAME"
 

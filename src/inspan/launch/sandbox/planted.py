@@ -8,12 +8,14 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from inspan.launch.sandbox.plan import parents
+from inspan.launch.sandbox.plan import Access, access_of, parents
 
 _PLAIN_CONFIG = re.compile(
     rb"""(\s*(
@@ -25,19 +27,23 @@ _PLAIN_CONFIG = re.compile(
 )
 """As `git init`, `clone` and `remote add` write it."""
 _LONGEST_PLAIN = 2**16
+_GIT_SECONDS = 30
 
 
 class Planted:
-    def __init__(self, watched: Iterable[str]) -> None:
+    def __init__(self, watched: Iterable[str], rules: Mapping[str, Access]) -> None:
+        self._rules = rules
         self._links = {path: _link(path) for path in watched}
 
-    def set_aside(self) -> Iterator[str]:
+    def set_aside(self, uncovered: Iterable[str]) -> Iterator[str]:
         """Also puts back each link that was replaced. Yields a line for each."""
-        for watched, link in self._links.items():
+        for watched, link in (dict.fromkeys(uncovered) | self._links).items():
             # A link on the way could lead to files that the launch had no right to.
             detours = (it for it in parents(watched) if os.path.islink(it) or os.path.isfile(it))
             path = min(detours, key=len, default=watched)
             if _link(path) == link if link else not os.path.lexists(path) or _is_harmless(Path(path)):
+                continue
+            if not link and _is_committed(Path(path), self._rules):
                 continue
             danger = f"{path} appeared during the launch, and could run outside the sandbox"
             try:
@@ -63,6 +69,25 @@ def _rename(path: str) -> str:
 
 def _link(path: str) -> str | None:
     return os.readlink(path) if os.path.islink(path) else None
+
+
+def _is_committed(path: Path, rules: Mapping[str, Access]) -> bool:
+    """Whether it came with a pull or a change of branch. Only a repository that the launch could not write can say."""
+    repository = next((it / ".git" for it in path.parents if os.path.lexists(it / ".git")), None)
+    git = shutil.which("git", path=os.defpath)  # The launch may have written a folder on PATH.
+    if not (git and repository) or access_of(str(repository), rules) != "read":
+        return False
+
+    def is_as_in_head(file: Path) -> bool:
+        if file.is_symlink() or not file.is_file():
+            return file.is_dir() and not file.is_symlink() and all(map(is_as_in_head, file.iterdir()))
+        argv = [git, f"--git-dir={repository}", "cat-file", "blob", f"HEAD:{file.relative_to(repository.parent)}"]
+        blob = subprocess.run(argv, input=b"", capture_output=True, env={}, timeout=_GIT_SECONDS, check=True).stdout
+        return file.stat().st_size == len(blob) and file.read_bytes() == blob
+
+    with suppress(OSError, RecursionError, subprocess.SubprocessError):
+        return is_as_in_head(path)
+    return False
 
 
 def _is_harmless(path: Path) -> bool:

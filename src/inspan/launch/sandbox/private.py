@@ -38,6 +38,7 @@ _NAME_SERVICES = ("/var/lib/sss/", "/run/nscd/")
 SETTINGS_FOLDERS = (".claude", ".codex", ".gemini", ".pi", ".opencode")
 _SETTINGS = (*SETTINGS_FOLDERS, ".mcp.json", "opencode.json", "opencode.jsonc", "inspan.toml")
 _IN_GIT = ("hooks", "config", "config.worktree", "commondir", "modules")
+_RUN_BY_INSPAN = ("git", "git-lfs", "gh", "ssh", "gpg")
 _RUN_AT_LOGIN = """
     .profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshenv .zprofile .zshrc .zlogin .gitconfig
     .claude.json .config .local/bin
@@ -85,6 +86,11 @@ def sockets() -> Iterator[str]:
 def settings_in(folder: str) -> Iterator[str]:
     """What programs outside the sandbox would run or obey, without anyone having read it."""
     return (f"{folder}/{name}" for name in _SETTINGS)
+
+
+def programs_in(folder: str) -> Iterator[str]:
+    """For one on PATH, such as an active venv's: what inspan and its git would run in place of the real ones."""
+    return (f"{folder}/{name}" for name in _RUN_BY_INSPAN)
 
 
 def obeyed_by_git(folder: str) -> Iterator[str]:

@@ -155,6 +155,20 @@ def test_a_name_that_only_seems_to_match_a_pattern_is_refused(server):
             assert client.recv(100).startswith(b"HTTP/1.1 400")
 
 
+@pytest.mark.parametrize(("status", "passed_on"), [(200, b"more"), (403, b"")])
+def test_only_a_tunnel_that_the_users_proxy_has_opened_carries_more(status, passed_on):
+    with socket.create_server(("127.0.0.1", 0)) as theirs:
+        upstream = {"https": f"127.0.0.1:{theirs.getsockname()[1]}"}
+        with Proxy(["a.invalid"], upstream) as proxy:
+            proxy.listen_here()
+            with socket.create_connection(("127.0.0.1", proxy.ports[0])) as client:
+                client.sendall(b"CONNECT a.invalid:443 HTTP/1.1\r\n\r\nmore")
+                client.shutdown(socket.SHUT_WR)
+                with theirs.accept()[0] as next_hop, next_hop.makefile("rb") as sent:
+                    next_hop.sendall(b"HTTP/1.1 %d -\r\n\r\n" % status)
+                    assert sent.read() == b"CONNECT a.invalid:443 HTTP/1.1\r\n\r\n" + passed_on
+
+
 @pytest.mark.full
 def test_guards_hold_in_a_home_folder_and_against_renames_and_links(cli):
     home = Path(cli.env["HOME"])
@@ -277,6 +291,13 @@ def test_a_tool_whose_folder_has_moved_keeps_its_settings_and_environments(cli):
         write(Path(cli.env["HOME"], name), "kept ")
     script = "cat $GRADLE_USER_HOME/init.d/* $CARGO_HOME/config.toml $XDG_CACHE_HOME/pypoetry/virtualenvs/*/pyvenv.cfg"
     assert run(cli, script).json["value"] == "kept " * 3
+
+
+def test_npm_gets_its_registry_and_only_a_token_that_was_allowed(cli):
+    kept = "registry=https://a.invalid/\n//a.invalid/:_authToken=${NPM_TOKEN}\n"
+    write(Path(cli.env["HOME"], ".npmrc"), kept + "//b.invalid/:_authToken=${B_TOKEN}\n//c.invalid/:_auth=dummy\n")
+    flags = ("--sandbox", "--env", "NPM_TOKEN")
+    assert run(cli, "cat $npm_config_userconfig", *flags, NPM_TOKEN="a", B_TOKEN="b").json["value"] == kept
 
 
 def test_with_no_mechanism_nothing_is_launched_and_the_cure_is_named(cli):

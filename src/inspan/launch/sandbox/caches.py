@@ -29,6 +29,7 @@ _PLACES = {
     "GRADLE_USER_HOME": "gradle",
 }
 _NPM_LOGIN = re.compile(rb"(?im)^.*(_auth|_password|://[^/\s]+@).*\n?")
+_NPM_VARIABLE = re.compile(rb'[^=]*=[ \t"]*\$\{(\w+)\??\}[\s"]*')
 
 
 def folder_for(project: Path, env: Mapping[str, str]) -> Path:
@@ -56,11 +57,19 @@ def variables(cache: Path, env: Mapping[str, str]) -> dict[str, str]:
 
 
 def npm_settings(env: Mapping[str, str], launch: Path) -> dict[str, str]:
-    """npm keeps its registry's address and its tokens in one file. The launch gets a copy with no token."""
+    """npm keeps its registry's address and its tokens in one file. The launch gets a copy with no token.
+
+    A line that only names a variable stays, if the launch has that one.
+    """
+
+    def kept(login: re.Match[bytes]) -> bytes:
+        named = _NPM_VARIABLE.fullmatch(login[0])
+        return login[0] if named and named[1].decode() in env else b""
+
     original = folder_of(env, "HOME", "") / ".npmrc"
     if "npm_config_userconfig" in map(str.lower, env) or not os.path.isfile(original):
         return {}
-    (launch / "npmrc").write_bytes(_NPM_LOGIN.sub(b"", original.read_bytes()))
+    (launch / "npmrc").write_bytes(_NPM_LOGIN.sub(kept, original.read_bytes()))
     return {"npm_config_userconfig": str(launch / "npmrc")}
 
 

@@ -53,7 +53,7 @@ class Enclosure:
         folder = LaunchFolder(self._folder)
         said = (folder.problem, folder.stdout, folder.stderr)
         refusal = refusals.explain(said, self._plan["rules"], Path(workdir), failed=failed)
-        refused = (self._proxy and self._proxy.refusal, refusal)
+        refused = (self._proxy.refusal if self._proxy else None, refusal)
         uncovered = [path for path, is_gone in self._is_gone.items() if is_gone()]
         return [*self._plan["warnings"], *self._planted.set_aside(uncovered), *filter(None, refused)]
 

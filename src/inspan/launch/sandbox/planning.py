@@ -52,7 +52,7 @@ def _confine(
     withheld = _withheld(machine, policy, agent)
     env = {name: machine[name] for name in machine.keys() - withheld} | caches.variables(cache, machine)
     if not any(path.name == ".npmrc" for path in policy.read):
-        env |= caches.npm_settings(machine, folder.path)
+        env |= caches.npm_settings(env, folder.path)
     env |= {**agent.env, "PWD": str(workdir), **process.env}
     argv = process.argv if not agent.unnested or found.nests else agent.unnested(process.argv)
 

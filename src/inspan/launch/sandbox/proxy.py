@@ -105,10 +105,7 @@ class Proxy:
             self._join(client, server)
 
     def _serve(self, client: socket.socket) -> None:
-        with client.makefile("rb", buffering=0) as stream:  # Unbuffered, so that the body stays in the socket.
-            head = [stream.readline(_MAX_HEAD_BYTES)]
-            while head[-1].strip() and sum(map(len, head)) < _MAX_HEAD_BYTES:
-                head.append(stream.readline(_MAX_HEAD_BYTES))
+        head = _head(client)
         try:
             method, target, version = head[0].decode("ascii").split()
             tunnel = method == "CONNECT"
@@ -123,7 +120,8 @@ class Proxy:
             if len(self._refused) < _MOST_NAMED:
                 self._refused.add(named)
             return _refuse(client, "403 Forbidden", f"{named} is not an allowed host; add --allow-host {named}")
-        via = self._upstream_for(url)
+        if (via := self._upstream_for(url)) and via.scheme != "http":
+            return _refuse(client, "502 Bad Gateway", f"your own proxy must be http://, not {via.scheme}://")
         try:
             server = socket.create_connection((via.hostname, via.port or 80) if via else (host, port), _CONNECT_SECONDS)
         except OSError as error:
@@ -139,6 +137,10 @@ class Proxy:
                 headers = [line for line in head[1:-1] if not line.lower().startswith(_HOP_HEADERS)]
                 headers += [b"Connection: close\r\n"] * (not tunnel) + _authorization(via)
                 server.sendall(b"".join([f"{method} {target} {version}\r\n".encode(), *headers, b"\r\n"]))
+            if tunnel and via:
+                client.sendall(b"".join(reply := _head(server)))
+                if not re.match(rb"\S+ 2", reply[0]):  # The next proxy would take another request, unchecked.
+                    return None
             return self._join(client, server)
 
     def _allows(self, host: str, port: int) -> bool:
@@ -158,6 +160,14 @@ class Proxy:
         _copy(server, client)
         sending.join()
         self._open.discard(server)
+
+
+def _head(connection: socket.socket) -> list[bytes]:
+    with connection.makefile("rb", buffering=0) as stream:  # Unbuffered, so that the body stays in the socket.
+        head = [stream.readline(_MAX_HEAD_BYTES)]
+        while head[-1].strip() and sum(map(len, head)) < _MAX_HEAD_BYTES:
+            head.append(stream.readline(_MAX_HEAD_BYTES))
+    return head
 
 
 def _copy(source: socket.socket, sink: socket.socket) -> None:

@@ -44,6 +44,9 @@ for line in sys.stdin:
         requests.write(line)
     result = {"protocolVersion": 1, "sessionId": "s", "agentCapabilities": json.loads(os.environ.get("ABLE", "{}"))}
     if request["method"] == "session/prompt":
+        if "ABLE" in os.environ:
+            call = {"sessionUpdate": "tool_call", "toolCallId": "c", "title": "ls", "status": "completed"}
+            send(method="session/update", params={"sessionId": "s", "update": call})
         pathlib.Path("prompted").touch()
         while not (pathlib.Path("go").exists() or "Make it green" in line):
             time.sleep(0.02)
@@ -116,14 +119,15 @@ def test_an_unknown_agent_is_adopted_and_its_cost_is_unknown(cli):
 @pytest.mark.parametrize(("able", "opened_by"), [({"loadSession": True}, "session/load"), ({}, "session/new")])
 def test_a_message_continues_the_session_where_it_can_and_attach_is_refused(cli, able, opened_by):
     controller = start(cli, "end_turn", "Green.", ABLE=json.dumps(able))
-    wait_until((cli.cwd / "prompted").exists)
+    wait_until(lambda: (cli.cwd / "prompted").exists() and "tool_result" in cli("logs", "r", "--json").out)
     assert "no interface of its own to open; use `inspan tell`" in cli("attach", "r", code=64).err
     cli("tell", "r", "Make it green.")
     status = cli.finish(controller).json
     assert [launch["outcome"] for launch in status["jobs"][0]["launches"]] == ["interrupted", "accepted"]
     *_, opening, told = map(json.loads, (cli.cwd / "requests").read_text().splitlines())
     assert opening["method"] == opened_by
-    assert ("Go." in told["params"]["prompt"][0]["text"]) == (not able)
+    prompt = told["params"]["prompt"][0]["text"]
+    assert [it in prompt for it in ("Go.", "You called")] == [not able] * 2
 
 
 @pytest.mark.parametrize(

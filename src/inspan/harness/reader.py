@@ -41,6 +41,8 @@ class JsonReader(ABC):
     """The CLI's last word. `report` fills in its text, session and denied tools."""
     login: str | None = None
     """The command that logs in."""
+    has_called = False
+    """Whether the agent has called a tool."""
     subagent_tools: ClassVar[Collection[str]] = ()
     """Tools that only wait for a subagent whose own work shows in the output. Waiting in one is not being `busy`."""
     _skipped: ClassVar[tuple[bytes, ...]] = ()
@@ -69,6 +71,7 @@ class JsonReader(ABC):
 
     def call(self, call_id: str, tool: str, arguments: Json) -> Event:
         """The agent called a tool."""
+        self.has_called = True
         remember(self._open_calls, call_id, tool := str(tool)[:_DETAIL_CHARS])
         main = next((arguments[name] for name in _MAIN_ARGUMENTS if name in arguments), arguments)
         return Event("tool_call", _detail(main), tool=tool)

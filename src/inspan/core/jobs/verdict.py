@@ -80,7 +80,8 @@ class Judge:
             self.reporter.warn_once(launch.job, facts.exit.warnings)
         verdict = _classify(launch, folder, facts)
         # Before the model's first answer, some CLIs have saved nothing that they can continue.
-        if not verdict or report.text or launch.usage.launches or getattr(facts.reader, "busy", False):
+        used_tools = getattr(facts.reader, "busy", False) or getattr(facts.reader, "has_called", False)
+        if not verdict or report.text or launch.usage.launches or used_tools:
             launch.native = report.native
         if verdict:
             by_budget = facts.stopped == "budget" or (report.cap == "cost" and self.budget.cost is not None)

@@ -67,7 +67,7 @@ def _confine(
     rules.allow([folder.path, workdir, *policy.read, *agent.read], "read")
     rules.allow([folder.outputs, cache, *policy.write, *agent.write], "write")
     rules.guard([*guarded, *filter(None, [found.bwrap])])
-    for searched in (rules.real(workdir / it) for it in os.get_exec_path(machine)):
+    for searched in (rules.real(it) for it in os.get_exec_path(machine) if it.startswith("/")):
         rules.guard(private.programs_in(searched) if rules.is_writable(searched) else ())
     if found.bwrap and (top := rules.real(workdir)) in users and os.listdir(top):  # `git clone URL .` wants it empty.
         rules.reserve(f"{top}/{name}" for name in private.SETTINGS_FOLDERS)

@@ -13,6 +13,8 @@ import pytest
 from sandbox.scene import MECHANISMS, USERS, Scene, write
 from support import wait_until
 
+from inspan.launch.sandbox.proxy import Proxy
+
 FLOW = """
 import os
 from inspan import Command, Job, JobFailed
@@ -130,10 +132,11 @@ def test_only_allowed_hosts_are_reached_also_while_the_controller_is_dead(cli, m
     cli.kill(controller)
     (cli.cwd / "go").touch()
     wait_until((cli.cwd / "done").exists)
-    status = cli("resume", "r", "--json").json
+    resumed = cli("resume", "r", "--json")
+    status = resumed.json
     plain, tunnel, refused, direct = status["value"].splitlines()
     assert (plain, tunnel, direct) == ("served /plain", "served /tunnel", "no way round")
-    assert "--allow-host 127.0.0.2" in refused
+    assert "--allow-host 127.0.0.2:1" in refused and "--allow-host 127.0.0.2:1" in resumed.err
     assert [launch["adopted"] for launch in status["jobs"][0]["launches"]] == [True]
 
 
@@ -142,6 +145,28 @@ def test_the_proxy_goes_through_the_users_own(cli, server):
     flags = ("--sandbox", "--allow-host", "*.example.invalid")
     done = run(cli, "curl -s http://a.example.invalid/x", *flags, http_proxy=f"http://{server}")
     assert done.json["value"] == "served http://a.example.invalid:80/x"
+
+
+def test_a_name_that_only_seems_to_match_a_pattern_is_refused(server):
+    with Proxy(["*.example.invalid"], {}) as proxy:
+        proxy.listen_here()
+        with socket.create_connection(("127.0.0.1", proxy.ports[0])) as client:
+            client.sendall(f"CONNECT {server.replace(':', chr(0) + '.example.invalid:')} HTTP/1.1\r\n\r\n".encode())
+            assert client.recv(100).startswith(b"HTTP/1.1 400")
+
+
+@pytest.mark.parametrize(("status", "passed_on"), [(200, b"more"), (403, b"")])
+def test_only_a_tunnel_that_the_users_proxy_has_opened_carries_more(status, passed_on):
+    with socket.create_server(("127.0.0.1", 0)) as theirs:
+        upstream = {"https": f"127.0.0.1:{theirs.getsockname()[1]}"}
+        with Proxy(["a.invalid"], upstream) as proxy:
+            proxy.listen_here()
+            with socket.create_connection(("127.0.0.1", proxy.ports[0])) as client:
+                client.sendall(b"CONNECT a.invalid:443 HTTP/1.1\r\n\r\nmore")
+                client.shutdown(socket.SHUT_WR)
+                with theirs.accept()[0] as next_hop, next_hop.makefile("rb") as sent:
+                    next_hop.sendall(b"HTTP/1.1 %d -\r\n\r\n" % status)
+                    assert sent.read() == b"CONNECT a.invalid:443 HTTP/1.1\r\n\r\n" + passed_on
 
 
 @pytest.mark.full
@@ -202,6 +227,31 @@ def test_what_the_user_sets_up_during_a_launch_stays_and_git_sees_no_placeholder
 
 
 @pytest.mark.full
+def test_the_users_git_neither_loses_its_settings_nor_opens_a_way_out(cli):
+    def git(script):
+        subprocess.run(["sh", "-ec", script], cwd=cli.cwd, env=cli.env, check=True)
+
+    commit = "git -c user.name=a -c user.email=a@example.invalid commit -q --allow-empty -m"
+    git(f"""
+        git init -q -b old; {commit} old; git switch -qc new
+        mkdir .codex; echo mine | tee .mcp.json opencode.json > .codex/config.toml; git add .; {commit} new
+        git switch -q old
+    """)
+    script = """
+        touch ready; until [ -e go ]; do sleep 0.02; done
+        mkdir -p .claude venv/bin; echo x | tee opencode.json .claude/settings.json venv/bin/git > venv/bin/pytest
+    """
+    controller = start(cli, script, PATH=f"{cli.cwd}/venv/bin:{cli.env['PATH']}")
+    wait_until((cli.cwd / "ready").exists)
+    git("git clean -fdq -e '*.sh' -e '*.py'; git switch -q new; touch go")
+    cli.finish(controller)
+    assert {path.name for path in cli.cwd.rglob("*.planted")} == {
+        f"{name}.planted" for name in (".claude", "opencode.json", "git")
+    }
+    assert [(cli.cwd / name).read_text() for name in (".mcp.json", ".codex/config.toml")] == ["mine\n"] * 2
+
+
+@pytest.mark.full
 def test_a_placeholder_outlasts_the_launch_that_made_it(cli):
     wait = "touch ready-$N; until [ -e go-$N ]; do sleep 0.02; done; ! mkdir -p .pi/extensions"
     first = start(cli, wait, N="1")
@@ -241,6 +291,13 @@ def test_a_tool_whose_folder_has_moved_keeps_its_settings_and_environments(cli):
         write(Path(cli.env["HOME"], name), "kept ")
     script = "cat $GRADLE_USER_HOME/init.d/* $CARGO_HOME/config.toml $XDG_CACHE_HOME/pypoetry/virtualenvs/*/pyvenv.cfg"
     assert run(cli, script).json["value"] == "kept " * 3
+
+
+def test_npm_gets_its_registry_and_only_a_token_that_was_allowed(cli):
+    kept = "registry=https://a.invalid/\n//a.invalid/:_authToken=${NPM_TOKEN}\n"
+    write(Path(cli.env["HOME"], ".npmrc"), kept + "//b.invalid/:_authToken=${B_TOKEN}\n//c.invalid/:_auth=dummy\n")
+    flags = ("--sandbox", "--env", "NPM_TOKEN")
+    assert run(cli, "cat $npm_config_userconfig", *flags, NPM_TOKEN="a", B_TOKEN="b").json["value"] == kept
 
 
 def test_with_no_mechanism_nothing_is_launched_and_the_cure_is_named(cli):

@@ -33,7 +33,9 @@ async def test_a_command_that_the_agent_supplies_is_confined_even_with_the_sandb
     async with connected(cli, "--worker", worker.name, "--no-sandbox") as agent:
         lane = await agent.finish("start_lane", task="Add it", verify=verify)
         await agent.finish("resume", run=lane["id"], redo=["build-1"])
-    assert lane["state"] == "done" and not stray.exists()
+        (cli.cwd / "exec.py").write_text("async def main(run, command: str):\n    await run.exec(command)\n")
+        flow = await agent.finish("start_workflow", flow="exec.py", args={"command": verify})
+    assert lane["state"] == flow["state"] == "done" and not stray.exists()
     async with connected(cli, "--worker", worker.name, "--no-sandbox", "--verify", verify) as agent:
         await agent.finish("start_lane", task="Add it")
     assert stray.exists()

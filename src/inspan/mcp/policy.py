@@ -33,9 +33,11 @@ class Preset:
             raise BadCall(f"the person has set the verify command to {verify!r}; leave `verify` out")
         return verify or asked
 
-    def for_workflow(self) -> Preset:
-        """Any of its arguments may be a command."""
-        return replace(self, options=replace(self.options, confine_commands=self.options.sandbox is not False))
+    def for_workflow(self, args: Mapping[str, Any]) -> Preset:
+        """Any argument that holds text may be a command of the agent's own."""
+        has_text = any(isinstance(value, str | list | dict) for value in args.values())
+        confined = has_text or self.options.sandbox is not False
+        return replace(self, options=replace(self.options, confine_commands=confined))
 
     def given(self, verify: str | None) -> Preset:
         """For a run with that command. One of the agent's own is confined, even with the sandbox turned off."""

@@ -52,7 +52,7 @@ class Starting:
     ) -> Json:
         """Start a workflow in the background, and return its id. It has done nothing yet: follow it with `wait`."""
         address = self._policy.workflow(flow)
-        share = (self._policy.presets["run"].for_workflow(), max_launches, max_cost, max_tokens)
+        share = (self._policy.presets["run"].for_workflow(args or {}), max_launches, max_cost, max_tokens)
         return self._start(lambda options: create_apart(address, args or {}, options), *share)
 
     def start_audit(

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 _UNTOUCHED = 10**9
-_FILLINGS = {".opencode": {".gitignore": b"node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"}}
+FILLINGS = {".opencode": {".gitignore": b"node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"}}
 """OpenCode makes this file in each folder of settings, and exits 1 if it cannot."""
 
 
@@ -21,7 +21,7 @@ def placeholder(path: str) -> Iterator[Callable[[], bool]]:
 
     That uncovers it in every sandbox. So each holds a shared lock, and the last to leave removes it.
     """
-    files = {f"{path}/{name}": text for name, text in _FILLINGS.get(os.path.basename(path), {}).items()}
+    files = {f"{path}/{name}": text for name, text in FILLINGS.get(os.path.basename(path), {}).items()}
     descriptor = None
     with suppress(PermissionError, NotADirectoryError):  # Nobody can make it, or the user just has.
         while (descriptor := _hold(path, files)) is None:

@@ -15,6 +15,7 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from inspan.launch.sandbox.placeholders import FILLINGS
 from inspan.launch.sandbox.plan import Access, access_of, parents
 
 _PLAIN_CONFIG = re.compile(
@@ -96,7 +97,7 @@ def _is_harmless(path: Path) -> bool:
         if path.is_symlink():
             return False
         if path.is_dir():
-            return all(path.name == "hooks" and name.endswith(".sample") for name in os.listdir(path))
+            return all(map(_means_nothing, path.iterdir()))
         if path.is_file() and path.stat().st_size < _LONGEST_PLAIN:
             if path.name == ".git":
                 target = os.fsdecode(path.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
@@ -104,3 +105,10 @@ def _is_harmless(path: Path) -> bool:
                 return top is not None and (path.parent / target).resolve().is_relative_to(top / ".git")
             return path.match(".git/config") and bool(_PLAIN_CONFIG.fullmatch(path.read_bytes()))
     return False
+
+
+def _means_nothing(entry: Path) -> bool:
+    """One of git's sample hooks, or what another launch has put in a placeholder."""
+    if filling := FILLINGS.get(entry.parent.name, {}).get(entry.name):
+        return entry.is_file() and entry.stat().st_size == len(filling) and entry.read_bytes() == filling
+    return entry.match("hooks/*.sample")

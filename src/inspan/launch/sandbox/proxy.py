@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import re
 import socket
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -12,12 +13,15 @@ from typing import Any, Self
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
+_HOST = re.compile(r"[\w.-]{1,254}", re.ASCII)
+"""Else a name could match a pattern and mean another host: the resolver stops at a NUL."""
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _PORT_INSIDE = 31280
 _FIRST_FREE_PORT = 1024
 _MAX_HEAD_BYTES = 2**16
 _MAX_CONNECTIONS = 256
 _CONNECT_SECONDS = 30
+_MOST_NAMED = 10
 _HOP_HEADERS = (b"connection:", b"proxy-connection:", b"proxy-authorization:")
 
 
@@ -31,6 +35,7 @@ class Proxy:
         self._port = next(port for port in range(_PORT_INSIDE, 2**16) if port not in self._local)
         self._open: set[socket.socket] = set()
         self._room = threading.Semaphore(_MAX_CONNECTIONS)
+        self._refused: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -52,6 +57,12 @@ class Proxy:
         names = {"http_proxy": address, "https_proxy": address, "all_proxy": address}
         names["no_proxy"] = "" if outside else ",".join(_LOOPBACK)
         return names | {name.upper(): value for name, value in names.items()} | {"NODE_USE_ENV_PROXY": "1"}
+
+    @property
+    def refusal(self) -> str | None:
+        """Over HTTPS, a program shows no more of the proxy's answer than its status."""
+        flags = " ".join(f"--allow-host {host}" for host in sorted(self._refused))
+        return f"the sandbox refused hosts that are not allowed. If the work needs one: {flags}" if flags else None
 
     def listen_here(self) -> None:
         listener = socket.create_server(("127.0.0.1", 0))
@@ -94,21 +105,23 @@ class Proxy:
             self._join(client, server)
 
     def _serve(self, client: socket.socket) -> None:
-        with client.makefile("rb", buffering=0) as stream:  # Unbuffered, so that the body stays in the socket.
-            head = [stream.readline(_MAX_HEAD_BYTES)]
-            while head[-1].strip() and sum(map(len, head)) < _MAX_HEAD_BYTES:
-                head.append(stream.readline(_MAX_HEAD_BYTES))
+        head = _head(client)
         try:
             method, target, version = head[0].decode("ascii").split()
             tunnel = method == "CONNECT"
             url = urlsplit(f"https://{target}" if tunnel else target)
             host, port = url.hostname or "", url.port or (443 if tunnel else 80)
-            host.encode("idna")
+            if not _HOST.fullmatch(host.encode("idna").decode()):
+                raise ValueError(host)
         except ValueError:
             return _refuse(client, "400 Bad Request", "this is not a request to an HTTP proxy")
         if not self._allows(host.rstrip("."), port):
-            return _refuse(client, "403 Forbidden", f"{host} is not an allowed host; add --allow-host {host}")
-        via = self._upstream_for(url)
+            named = host.rstrip(".") if port in (80, 443) else f"{host.rstrip('.')}:{port}"
+            if len(self._refused) < _MOST_NAMED:
+                self._refused.add(named)
+            return _refuse(client, "403 Forbidden", f"{named} is not an allowed host; add --allow-host {named}")
+        if (via := self._upstream_for(url)) and via.scheme != "http":
+            return _refuse(client, "502 Bad Gateway", f"your own proxy must be http://, not {via.scheme}://")
         try:
             server = socket.create_connection((via.hostname, via.port or 80) if via else (host, port), _CONNECT_SECONDS)
         except OSError as error:
@@ -118,12 +131,16 @@ class Proxy:
                 client.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
             else:
                 # The target is written anew, so that the next proxy reads the host that was checked.
-                authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+                authority = f"{host}:{port}"
                 path = url._replace(scheme="", netloc="").geturl() or "/"
                 target = authority if tunnel else f"http://{authority}{path}" if via else path
                 headers = [line for line in head[1:-1] if not line.lower().startswith(_HOP_HEADERS)]
                 headers += [b"Connection: close\r\n"] * (not tunnel) + _authorization(via)
                 server.sendall(b"".join([f"{method} {target} {version}\r\n".encode(), *headers, b"\r\n"]))
+            if tunnel and via:
+                client.sendall(b"".join(reply := _head(server)))
+                if not re.match(rb"\S+ 2", reply[0]):  # The next proxy would take another request, unchecked.
+                    return None
             return self._join(client, server)
 
     def _allows(self, host: str, port: int) -> bool:
@@ -143,6 +160,14 @@ class Proxy:
         _copy(server, client)
         sending.join()
         self._open.discard(server)
+
+
+def _head(connection: socket.socket) -> list[bytes]:
+    with connection.makefile("rb", buffering=0) as stream:  # Unbuffered, so that the body stays in the socket.
+        head = [stream.readline(_MAX_HEAD_BYTES)]
+        while head[-1].strip() and sum(map(len, head)) < _MAX_HEAD_BYTES:
+            head.append(stream.readline(_MAX_HEAD_BYTES))
+    return head
 
 
 def _copy(source: socket.socket, sink: socket.socket) -> None:

@@ -362,8 +362,9 @@ async def test_an_answer_is_void_if_the_file_changed_while_a_live_controller_wai
         decided = asyncio.create_task(run.decide("ship", "Ship?", show={"patch": patch}))
         await until(lambda: stored.summary()["decisions"])
         patch.write_text("unreviewed")
-        for answer in ("yes", "no"):
-            await asyncio.to_thread(stored.answer, "ship", answer)
+        with pytest.raises(BadCall, match="has changed since you saw it"):
+            await asyncio.to_thread(stored.answer, "ship", "yes")
+        await asyncio.to_thread(stored.answer, "ship", "no")
         assert await decided is False
         busy.cancel()
 

@@ -170,7 +170,8 @@ def test_paths_and_commands_mean_the_same_from_every_folder(project, cli, own):
     (app / "inspan.toml").write_text("verify = './test'\nstore = 'notes'\n")
     own.write_text("worker = 'cmd:./agent --fast'\nsarif = '~/found.sarif'")
     worker = {"worker": f"cmd:'{app}/agent' --fast"}
-    assert got(cli, "lane", "start", "--repo", app / "deep") == worker | {"verify": "cd ./'the app' || exit; ./test"}
+    of_a_lane = {"verify": "cd ./'the app' || exit; ./test", "store": f"{app}/notes"}
+    assert got(cli, "lane", "start", "--repo", app / "deep") == worker | of_a_lane
     assert got(cli, "ask", cwd=app) == worker | {"verify": "./test"}
     below = cli("settings", "audit", "--fix", cwd=app / "deep")
     assert f"{cli.env['HOME']}/found.sarif" in below.out
@@ -186,7 +187,7 @@ def test_paths_and_commands_mean_the_same_from_every_folder(project, cli, own):
         (b"verfy = 'x'", "unknown key `verfy`; the nearest is `verify`"),
         (b"[lane]\nreviewers = ['pi']", "the nearest is `reviewer`"),
         (b"[lanes]\nrounds = 1", "the nearest is `lane`"),
-        (b"[lane]\nstore = 'x'", "move it above the first table"),
+        (b"[lane]\nsarif = 'x'", "move it above the first table"),
         (b"json = true", "put it in a table"),
         (b"issue = 3", "pass --issue"),
         (b"[resume]\nmax-cost = 3", "reads no settings"),

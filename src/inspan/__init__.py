@@ -16,12 +16,14 @@ if TYPE_CHECKING:
         Reject,
         RunBusy,
         RunPaused,
+        SetupFailed,
     )
     from inspan.core.model.job import Job
     from inspan.core.model.message import Message, Told
     from inspan.core.model.outcomes import Outcome
     from inspan.core.model.result import JobFailed, PastLaunch, Result
     from inspan.core.model.session import Session
+    from inspan.core.model.source import Source
     from inspan.core.model.worker import Fallback, Worker
     from inspan.core.run import Run
     from inspan.harness.acp import ACP
@@ -62,6 +64,8 @@ __all__ = [
     "RunBusy",
     "RunPaused",
     "Session",
+    "SetupFailed",
+    "Source",
     "Told",
     "Usage",
     "Worker",
@@ -85,6 +89,7 @@ if not TYPE_CHECKING:
                 "Reject",
                 "RunBusy",
                 "RunPaused",
+                "SetupFailed",
             ),
             "inspan.core.model.job": ("Job",),
             "inspan.core.model.message": ("Message", "Told"),
@@ -92,6 +97,7 @@ if not TYPE_CHECKING:
             "inspan.core.model.result": ("JobFailed", "PastLaunch", "Result"),
             "inspan.core.run": ("Run",),
             "inspan.core.model.session": ("Session",),
+            "inspan.core.model.source": ("Source",),
             "inspan.core.calls.shell": ("Completed", "shell"),
             "inspan.core.model.worker": ("Fallback", "Worker"),
             "inspan.harness.claude": ("Claude",),

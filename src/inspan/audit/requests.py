@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inspan import BadCall, Budget, Job, parse_worker, runs
+from inspan._git import git
 from inspan.audit import prompts
 from inspan.audit.descriptor import DESCRIPTOR
 from inspan.audit.report import Finding, Report, completed, is_read, is_repaired
 from inspan.runs.settings import with_options
-from inspan.workspace.git import git
 
 _NUMBERS = re.compile(r"#?(\d{1,7})(?:-(\d{1,7}))?", re.ASCII)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspan import BadCall
-from inspan.workspace.git import git
+from inspan._git import git
 
 PART_FILES = 40
 PART_BYTES = 200_000

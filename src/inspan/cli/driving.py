@@ -58,7 +58,7 @@ def run(
 @click.command()
 @run_argument(required=False)
 @click.option("--all", "every", is_flag=True, help="Resume every orphaned or waiting run, one after another.")
-@run_options(*REDO, "dry_run", "workdir", "worker", *LIMITS, *CLUSTER, *SANDBOX)
+@run_options(*REDO, "dry_run", "workdir", "worker", *LIMITS, *CLUSTER, "send", *SANDBOX)
 @detach_flag
 @json_flag
 def resume(ref: str | None, every: bool, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:

@@ -93,6 +93,9 @@ _FLAGS: dict[str, Callable[[Any], Any]] = {
     "lost_after": click.option(
         "--lost-after", type=SECONDS, help="When a silent host's launches are lost; 60 at first."
     ),
+    "send": click.option(
+        "--send", multiple=True, metavar="PATH", help="Let hosts have this file of --copy too; repeatable."
+    ),
     "sandbox": click.option(
         "--sandbox/--no-sandbox", default=None, help="Confine every worker, or none. At first, only agents are."
     ),

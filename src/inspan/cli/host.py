@@ -24,7 +24,17 @@ MAX_SLOTS = 10_000
     help="This host's folder for a run's work directory, or for the path THEIRS. May be repeated.",
 )
 @click.option("--name", metavar="NAME", help="What status calls this host.  [default: HOSTNAME:PID]")
-def host(address: str, queue: str | None, slots: int, workdirs: tuple[str, ...], name: str | None) -> None:
+@click.option(
+    "--cache-gb",
+    type=click.FloatRange(0, 1e6),
+    default=20,
+    show_default=True,
+    metavar="N",
+    help="Room for git objects and prepared checkouts that no launch is using.",
+)
+def host(
+    address: str, queue: str | None, slots: int, cache_gb: float, workdirs: tuple[str, ...], name: str | None
+) -> None:
     """Offer this machine to a Temporal cluster.
 
     Whoever can submit to the queue can run commands here, as you. SIGTERM or Ctrl-C lets running launches finish;
@@ -40,14 +50,27 @@ def host(address: str, queue: str | None, slots: int, workdirs: tuple[str, ...],
     import socket
 
     from inspan.runs import home
+    from inspan.workspace.checkouts.hosted import HostedCheckout
 
     try:
+        from inspan.launch.temporal.host.cache import Cache
+        from inspan.launch.temporal.host.checkouts import Checkouts
         from inspan.launch.temporal.host.service import Host
     except ModuleNotFoundError as error:
         raise BadCall(f"inspan host needs {error.name}; install it with: pip install 'inspan[temporal]'") from None
 
     name = f"{socket.gethostname():.50}:{os.getpid()}" if name is None else name
-    offered = Host(address, name=name, folder=home() / "host", queue=queue, slots=slots, workdirs=workdirs, tell=tell)
+    checkouts = Checkouts(Cache(home() / "host/cache", int(cache_gb * 1e9)), HostedCheckout)
+    offered = Host(
+        address,
+        name=name,
+        folder=home() / "host",
+        queue=queue,
+        slots=slots,
+        workdirs=workdirs,
+        checkouts=checkouts,
+        tell=tell,
+    )
 
     async def serve() -> None:
         for number in (signal.SIGTERM, signal.SIGINT):

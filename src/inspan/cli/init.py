@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from inspan import BadCall, InspanError, open_run
+from inspan._git import git
 from inspan.cli.flags import SANDBOX, SECONDS, json_flag, run_options
 from inspan.cli.output import complain, inert, show, show_json, tell
 from inspan.cli.settings.applying import call_of
@@ -24,7 +25,6 @@ from inspan.lane.recipes import Recipe, recipes
 from inspan.lane.trial import try_commands
 from inspan.runs import Options
 from inspan.runs.allowances import LISTS, combined
-from inspan.workspace.git import git
 
 _SHOWN_LINES = 25
 

@@ -16,6 +16,7 @@ from inspan.backlog import FLOW as BACKLOG
 from inspan.backlog.address import find_lane, row_of
 from inspan.cli.control import drive_and_report, taken_back_if_bad
 from inspan.cli.flags import (
+    CLUSTER,
     LIMITS,
     SANDBOX,
     SECONDS,
@@ -71,7 +72,7 @@ _SHARED = (
         "--checks-settle", type=SECONDS, default=Lane.checks_settle, help="For a check to start late; 30s by default."
     ),
     id_option,
-    run_options("worker", *LIMITS, *SANDBOX),
+    run_options("worker", *LIMITS, *CLUSTER, "send", *SANDBOX),
     detach_flag,
     json_flag,
 )

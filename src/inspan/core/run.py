@@ -30,6 +30,7 @@ from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.job import AnyWorker, Content, Job, check_name
 from inspan.core.model.message import Message
 from inspan.core.model.result import JobFailed, PastLaunch, Result
+from inspan.core.model.source import Source
 from inspan.core.model.text import storable
 from inspan.core.model.values import to_json
 from inspan.core.model.worker import Fallback, Worker, choices
@@ -218,8 +219,9 @@ class Run:
         env: Mapping[str, str] | None = None,
         sandbox: bool = True,
     ) -> Call[shell.Completed]:
-        """Run a command on this machine, under a keeper. With a `name` it is recorded, as a step is.
+        """Run a command under a keeper. With a `name` it is recorded, as a step is.
 
+        It runs on this machine, unless `workdir` is in a checkout that goes to hosts, and `sandbox` is true.
         `sandbox=False` is for one that needs your credentials and runs nothing that a worker wrote, such as a push.
         """
         script, variables, opened = shell.script_of(command), dict(env or {}), () if sandbox else None
@@ -233,6 +235,16 @@ class Run:
             return shell.Completed(code, output, script, timeout)
 
         return self._call("exec", name or script, completed)
+
+    def carry(self, folder: Path, describe: Callable[[], Awaitable[Source]] | None) -> None:
+        """On a cluster, jobs and commands in this checkout run in a copy of it on a host. None keeps it here again.
+
+        `describe` is asked before each of them. `inspan.workspace` does this for the checkouts that it makes.
+        """
+        if describe:
+            self._parts.site.carried[folder] = describe
+        else:
+            self._parts.site.carried.pop(folder, None)
 
     def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> Lock:
         """`async with run.lock(name):` takes a turn among all tasks and runs. Without `wait`, raises `LockBusy`."""

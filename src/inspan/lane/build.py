@@ -20,7 +20,6 @@ from inspan.lane.steps import Steps
 from inspan.workspace import MergeRefused
 from inspan.workspace.changes import listed
 from inspan.workspace.checkouts import commits, redirection
-from inspan.workspace.checkouts.preparation import Setup, SetupFailed
 from inspan.workspace.checkouts.working import NotTaken, Working
 
 _ATTEMPTS = 3
@@ -98,14 +97,10 @@ class Builder:
     async def _prepare(self, name: str, merge: Merge | None) -> None:
         await self.prover.try_base()
         merged = await merge.begin(await self.working.tip()) if merge else None
-        give = partial(self.working.give_to, name, self.run, at=merged)
-        try:
-            await give(self.prover.proving.setup)
-        except SetupFailed:
-            head = self.history.report.revisions and self.history.head
-            if not (merge or (head and head.verify and not head.verify.passed)):
-                raise
-            await give(Setup())  # That is what it is asked to mend.
+        head = self.history.report.revisions and self.history.head
+        may_be_to_mend = bool(merge or (head and head.verify and not head.verify.passed))
+        setup = replace(self.prover.proving.setup, may_fail=may_be_to_mend)
+        await self.working.give_to(name, self.run, setup, at=merged)
         await redirection.write_script(self.working.checkout)
         self.history.publish()
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from inspan._disk import replacing
+from inspan._git import failure, git, start_git
 from inspan._threads import in_thread
 from inspan.workspace import GitError, Repository, blobs
 from inspan.workspace.changes import Change, changes
-from inspan.workspace.git import failure, git, start_git
 
 _DEEPENINGS = ("--deepen=50", "--deepen=1000", "--unshallow")
 _DECODED_BYTES = 5_000_000

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inspan import BadCall, JobFailed, Run, Told
+from inspan import JobFailed, Run, Told
 from inspan.lane.branches import Moved
 from inspan.lane.report import LaneFailed, PullRequest, Report, Revision, Setback
 from inspan.lane.sending_back import Sequel
@@ -30,8 +30,6 @@ async def run_lane(run: Run, spec: Lane, /, *, after: Sequence[Report] = ()) -> 
     `after` has the reports of the lanes that it needs. It is stacked on those that are not merged.
     Raises `LaneFailed` if it is not accepted, and `JobFailed` if a builder or a reviewer gives no usable result.
     """
-    if not run.local:
-        raise BadCall("a lane verifies and commits on this machine, so its workers must run here; drop --temporal")
     run.listen()
     lane = await Stages.open(run, spec, after)
     try:

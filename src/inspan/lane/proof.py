@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from inspan import Reject, Run
+from inspan import Reject, Run, SetupFailed
 from inspan.lane import trial
 from inspan.lane.branches import Branches
 from inspan.lane.history import History
@@ -15,7 +15,6 @@ from inspan.lane.spec import Lane
 from inspan.lane.steps import Steps
 from inspan.workspace.changes import listed
 from inspan.workspace.checkouts import commits
-from inspan.workspace.checkouts.preparation import SetupFailed
 from inspan.workspace.checkouts.proving import HookRefused, Proof, Proving
 from inspan.workspace.checkouts.submodules import SubmoduleError
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from inspan import BadCall
-from inspan.workspace.git import git
+from inspan._git import git
 
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")
 _FOR_TESTS = ("test", "tests", "testing", "dev")

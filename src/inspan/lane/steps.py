@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import TypeVar
 
-from inspan import Run, Told
+from inspan import Run, SetupFailed, Told
 from inspan.lane.branches import Branches
 from inspan.lane.claims import Claims
 from inspan.lane.github import GitHubError
@@ -15,7 +15,6 @@ from inspan.lane.history import History
 from inspan.lane.report import Repair, Setback
 from inspan.workspace import GitError, MergeRefused
 from inspan.workspace.changes import listed
-from inspan.workspace.checkouts.preparation import SetupFailed
 
 T = TypeVar("T")
 _LISTED_CONFLICTS = 200

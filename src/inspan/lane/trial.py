@@ -6,14 +6,14 @@ import os
 import shlex
 from pathlib import Path
 
-from inspan import BadCall, Run
+from inspan import BadCall, Run, SetupFailed
 from inspan.lane import diagnosis, guards, messages
 from inspan.lane.report import Report, Trial, Verification
 from inspan.lane.spec import Lane, may_build
 from inspan.workspace import GitError, Repository
 from inspan.workspace.changes import listed
 from inspan.workspace.checkouts import commits, redirection
-from inspan.workspace.checkouts.preparation import Setup, SetupFailed
+from inspan.workspace.checkouts.preparation import Setup
 from inspan.workspace.checkouts.proving import HookRefused, Proof, Proving
 from inspan.workspace.checkouts.site import Site
 

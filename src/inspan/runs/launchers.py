@@ -26,7 +26,12 @@ def cluster(settings: Settings) -> Launcher | None:
         raise BadCall(f"--temporal needs {error.name}; install it with: pip install 'inspan[temporal]'") from None
     workdir = Path(settings.workdir or settings.cwd)
     return TemporalLauncher(
-        settings.temporal, settings.blobs, queue=settings.queue, lost_after=settings.lost_after, workdir=workdir
+        settings.temporal,
+        settings.blobs,
+        queue=settings.queue,
+        lost_after=settings.lost_after,
+        workdir=workdir,
+        send=settings.send,
     )
 
 

@@ -25,6 +25,8 @@ class Options(Allowances):
     blobs: str | None = None
     queue: str | None = None
     lost_after: float | None = None
+    send: Sequence[str] = ()
+    """Those of a lane's `copy` that hosts may have. They add to the stored ones."""
     from_settings: Mapping[str, Any] = field(default_factory=dict)
     """What files of settings gave the command that makes the run. It is kept, so that they are read only once."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -44,14 +44,17 @@ class Settings(Allowances):
     blobs: str | None = None
     queue: str | None = None
     lost_after: float | None = None
+    send: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if not (isinstance(self.concurrency, int) and 1 <= self.concurrency <= MAX_CONCURRENCY):
             raise BadCall(f"concurrency must be from 1 to {MAX_CONCURRENCY:,}, not {self.concurrency!r}")
         if self.temporal and not self.blobs:
             raise BadCall("--temporal needs --blobs URL: a shared folder or an S3 address that every host can reach")
-        if not self.temporal and (self.blobs or self.queue or self.lost_after):
-            raise BadCall("--blobs, --queue and --lost-after are for launches on a cluster; add --temporal ADDRESS")
+        if not self.temporal and (self.blobs or self.queue or self.lost_after or self.send):
+            raise BadCall(
+                "--blobs, --queue, --lost-after and --send are for launches on a cluster; add --temporal ADDRESS"
+            )
         _ = self.budget
 
     @property
@@ -81,6 +84,7 @@ def with_options(settings: Settings, options: Options) -> Settings:
     options = anchored(options)
     given = {name: value for name, value in vars(options).items() if name in vars(settings) and value is not None}
     changes: dict[str, Any] = {name: None if value == math.inf else value for name, value in given.items()}
+    changes["send"] = list(dict.fromkeys([*settings.send, *options.send]))
     if options.workdir:
         changes["workdir"] = str(options.workdir)
         if not (options.temporal or settings.temporal or options.workdir.is_dir()):
@@ -89,5 +93,5 @@ def with_options(settings: Settings, options: Options) -> Settings:
 
 
 def refuse_to_loosen_from_inside(before: Settings, after: Settings) -> None:
-    if loosens(before, after) and inside_launch():
+    if (loosens(before, after) or {*after.send} - {*before.send}) and inside_launch():
         raise BadCall("a worker cannot loosen a run's sandbox: this process runs inside a launch. A person must")

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from inspan import Fail
 from inspan._disk import sync
+from inspan._git import git
 from inspan.runs.places import stores_folder
 from inspan.workspace import records, stores
 from inspan.workspace.checkouts.discarding import discard
 from inspan.workspace.diff import MAX_PATCHED_BYTES
 from inspan.workspace.entries import Change, Changes, Entry, changes_from
-from inspan.workspace.git import git
 from inspan.workspace.objects import Objects
 from inspan.workspace.repository import environment
 from inspan.workspace.restore import give_to_owner, look, write

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, cast
 
-from inspan.workspace.git import GitError, start_git
+from inspan._git import GitError, start_git
 from inspan.workspace.repository import Repository, environment
 
 

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from inspan import Completed, InspanError
+from inspan._git import git
 from inspan._threads import in_thread
 from inspan.workspace.aside import Aside
 from inspan.workspace.changes import LINK, listed
 from inspan.workspace.checkouts import commits, hooks
 from inspan.workspace.copies import Copy, top_of
 from inspan.workspace.diff import Diff, Version
-from inspan.workspace.git import git
 from inspan.workspace.repository import Repository, environment
 
 _JUDGING_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")

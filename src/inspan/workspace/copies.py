@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from inspan import BadCall, InspanError
+from inspan._git import GitError, git
 from inspan._threads import in_thread
 from inspan.runs.confinement import private_places
 from inspan.workspace import records, stores
@@ -20,7 +21,6 @@ from inspan.workspace.checkouts.disarming import config_of
 from inspan.workspace.checkouts.files import delete
 from inspan.workspace.checkouts.own_git import COPIED_FILES, settings_of
 from inspan.workspace.entries import Change, Changes, Entry
-from inspan.workspace.git import GitError, git
 from inspan.workspace.mirror import MAX_RESPELT_BYTES, Mirror, make_directory, respell
 from inspan.workspace.objects import Objects
 from inspan.workspace.repository import Repository, environment

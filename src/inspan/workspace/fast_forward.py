@@ -19,10 +19,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, cast
 
+from inspan._git import GitError, git, start_git
 from inspan._threads import in_thread
 from inspan.workspace import records
 from inspan.workspace.changes import ABSENT, SUBMODULE, changes, listed
-from inspan.workspace.git import GitError, git, start_git
 from inspan.workspace.repository import MergeRefused, Repository, environment
 from inspan.workspace.swap import Busy, InTheWay, Swap, stamp
 

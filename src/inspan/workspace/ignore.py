@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inspan.workspace.git import git
+from inspan._git import git
 from inspan.workspace.objects import Objects
 
 _NOT_A_REPOSITORY = 128

@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from inspan._git import git
 from inspan.workspace import applying
 from inspan.workspace.diff import printable
 from inspan.workspace.entries import Changes, Entry, joined, opposite
-from inspan.workspace.git import git
 from inspan.workspace.restore import Restored
 from inspan.workspace.work import Record, Work
 

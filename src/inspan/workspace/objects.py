@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Self, cast
 
-from inspan.workspace.git import GitError, failure, git, start_git
+from inspan._git import GitError, failure, git, start_git
 
 CHUNK = 2**20
 _MAX_PACKS = 100

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from inspan import BadCall, InspanError
+from inspan._git import git
 from inspan._threads import in_thread
-from inspan.workspace.git import git
 
 _Refusal: TypeAlias = Literal["conflict", "verify", "dirty"]
 

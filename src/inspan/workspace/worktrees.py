@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from inspan import BadCall, InspanError, Result, Run
-from inspan.workspace.checkouts import commits, migration
+from inspan.workspace.checkouts import carrying, commits, migration
 from inspan.workspace.checkouts.preparation import Setup
 from inspan.workspace.checkouts.proving import Proving
 from inspan.workspace.checkouts.site import Site, slug
@@ -42,8 +42,6 @@ async def worktree(
     `repo` is the run's work directory by default, and `base` its current branch. At the end of the block, uncommitted
     work is saved and the checkout removed; so is the branch, if the base has all of it and `keep_branch` is false.
     """
-    if not run.local:
-        raise BadCall("a worktree is on this machine, where workers on other hosts cannot see it; drop --temporal")
     run = run if name is None else run.scope(name)
     repository = await Repository.open(run.workdir / (repo or ""))
     site, start = await open_site(run, repository, base, start)
@@ -60,6 +58,7 @@ async def worktree(
 
     with run.working:
         await working.open()
+    carrying.carry(run, working.own_git, Setup())
     try:
         yield Worktree(start, working, Proving(run, site, Setup(), "merge"))
     except Exception:
@@ -184,12 +183,13 @@ class Worktree:
 
     def scratch(self, name: str) -> Path:
         """Where `check_out` puts the checkout of that name."""
-        return self._site.checkout(name).checkout.path
+        carrying.carry(self._run, own := self._site.checkout(name), Setup())  # A replay may pass over `check_out`.
+        return own.checkout.path
 
     async def check_out(self, name: str, commit: str) -> Path:
         """A fresh checkout of exactly that commit, in place of the last of that name. Nothing in it is ever saved."""
         await self._working.collect()
-        return (await self._proving.check_out(await self._id(commit), name)).checkout.path
+        return (await self._proving.check_out(await self._id(commit), name, to_judge=False)).checkout.path
 
     async def _commit(self, message: str) -> str:
         working, repository = self._working, self.repository

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from inspan._git import git
 from inspan.cli.settings.call import Call
 from inspan.cli.settings.files import Reader, on_disk, top_of
-from inspan.workspace.git import git
 
 
 def without_the_change(call: Call) -> Reader:

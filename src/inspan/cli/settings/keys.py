@@ -24,7 +24,7 @@ ONLY_LOOK = ("status", "wait", "logs", "lane show", "report", "doctor", "memory 
 
 SANDBOX = ("sandbox", "allow-write", "allow-read", "env", "allow-host")
 LANES = ("lane start", "lane adopt", "backlog")
-_CLUSTER = ("run", "memory distill")
+_CLUSTER = ("run", "memory distill", *LANES)
 SHARED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("worker", "concurrency", "max-launches", "max-cost", "max-tokens"), MAKE_RUNS),
     **dict.fromkeys(("max-time", "no-wait", "notify"), MAKE_RUNS),
@@ -35,6 +35,7 @@ SHARED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("timeout", "checks-timeout", "checks-settle", "all-comments"), LANES),
     **dict.fromkeys(("temporal", "queue"), (*_CLUSTER, "host")),
     **dict.fromkeys(("blobs", "lost-after"), _CLUSTER),
+    "send": LANES,
     "store": ("memory", "ui", "mcp", "lane start", "backlog"),
     "semantic": ("memory", "ui", "mcp"),
     "daily-cost": ("backlog",),
@@ -96,7 +97,7 @@ def idle(command: str, typed: Collection[str], settings: Collection[str]) -> set
     if command == "audit fix":  # The run has the rest.
         keys |= {*settings} - {"verify", "reviewer", "commit"}
     if command in _CLUSTER and "temporal" not in present:
-        keys |= {"blobs", "queue", "lost-after"}
+        keys |= {"blobs", "queue", "lost-after", "send"}
     if "daily-cost" in present:
         keys.add("max-cost")
     if "pr" in typed:

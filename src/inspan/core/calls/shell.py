@@ -8,12 +8,12 @@ import shlex
 import shutil
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from inspan._threads import to_the_end
 from inspan.core.activity import Activity
-from inspan.core.model.errors import BadCall, Blocker, Reject, storage_errors
+from inspan.core.model.errors import BadCall, Blocker, Reject, SetupFailed, storage_errors
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.result import Result
 from inspan.core.model.text import as_footnotes, excerpt
@@ -23,6 +23,7 @@ from inspan.core.seams.site import Site
 
 OUTPUT_CHARS = 20_000
 _FOLDER = "commands"
+_TRIES_ON_HOSTS = 3
 
 current: ContextVar[Commands] = ContextVar("inspan_commands")
 """Set by each call of a run, so that `shell` finds that run."""
@@ -90,37 +91,63 @@ class Commands:
         if isinstance(allowed, Blocker):
             await self.activity.suspend(allowed)
         policy = allowed and allowed.widened(write=[workdir, *(opened or ())], read=[self.site.folder / "launches"])
-        folder = LaunchFolder(self.site.folder / _FOLDER / os.urandom(8).hex())
-        argv = ["/bin/sh", "-c", f"exec 2>&1; {script}"]
-        with self.activity.working(), storage_errors():
-            folder.path.mkdir(parents=True)
-            folder.prompt.touch()
-            self.tie_locks(folder.path)
-            process = Process(argv, {**env, "INSPAN_LAUNCH": folder.id}, workdir, timeout, None, policy)
-            running = asyncio.create_task(self.launcher.start(folder, process))
-            try:
-                exit = await asyncio.shield(running)
-                # The shell reports a syntax error before it has joined the two streams.
-                output = excerpt(folder.stdout, OUTPUT_CHARS) + excerpt(folder.stderr, OUTPUT_CHARS)
-            finally:
-                await to_the_end(asyncio.create_task(self._end(folder, running)))
+        with self.activity.working():
+            # A check's command needs the candidate's files, which are here.
+            source = await self.site.source_of(workdir) if opened == () else None
+        if isinstance(for_setup := self.site.setup_policy(source), Blocker):
+            await self.activity.suspend(for_setup)
+        process = Process(argv_of(script), env, workdir, timeout, None, policy, None, source, for_setup, True)
+        for _ in range(_TRIES_ON_HOSTS if source else 1):
+            exit, output = await self._launch(process)
+            if exit.end != "lost":
+                break
+        self.reporter.warn_once("", exit.warnings)
+        if exit.end == "unprepared":
+            raise SetupFailed(exit.detail + as_footnotes(exit.warnings))
         if exit.end not in ("exited", "timeout"):
             message = f"`{script}` could not finish: {exit.detail or 'its keeper was told to stop'}"
-            await self.activity.suspend(Blocker("blocked", message, self.reporter.resume))
-        self.reporter.warn_once("", exit.warnings)
+            resume = self.reporter.resume
+            await self.activity.suspend(Blocker("blocked", message, f"{exit.fix} && {resume}" if exit.fix else resume))
         return exit.code, output if exit.code == 0 else output + as_footnotes(exit.warnings)
 
     async def end_leftovers(self) -> None:
         """End the commands that a killed controller left running."""
         with storage_errors():
+            endings = []
             for folder in map(LaunchFolder, list((self.site.folder / _FOLDER).glob("*"))):
-                await self._end(folder, asyncio.create_task(self.launcher.adopt(folder)))
+                launcher = self.site.launcher if folder.source.exists() else self.launcher
+                endings.append(_end(launcher, folder, asyncio.create_task(launcher.adopt(folder))))
+            await asyncio.gather(*endings)
 
-    async def _end(self, folder: LaunchFolder, running: asyncio.Task[Exit]) -> None:
-        if not running.done():
-            await self.launcher.stop(folder)
-            await running
-        shutil.rmtree(folder.path, ignore_errors=True)
+    async def _launch(self, process: Process) -> tuple[Exit, str]:
+        launcher = self.site.launcher if process.source else self.launcher
+        folder = LaunchFolder(self.site.folder / _FOLDER / os.urandom(8).hex())
+        with self.activity.working(), storage_errors():
+            folder.path.mkdir(parents=True)
+            folder.prompt.touch()
+            self.tie_locks(folder.path)
+            process = replace(process, env={**process.env, "INSPAN_LAUNCH": folder.id})
+            running = asyncio.create_task(launcher.start(folder, process))
+            try:
+                return await asyncio.shield(running), output_of(folder)
+            finally:
+                await to_the_end(asyncio.create_task(_end(launcher, folder, running)))
+
+
+async def _end(launcher: Launcher, folder: LaunchFolder, running: asyncio.Task[Exit]) -> None:
+    if not running.done():
+        await launcher.stop(folder)
+        await running
+    shutil.rmtree(folder.path, ignore_errors=True)
+
+
+def argv_of(script: str) -> list[str]:
+    return ["/bin/sh", "-c", f"exec 2>&1; {script}"]
+
+
+def output_of(folder: LaunchFolder) -> str:
+    """The shell reports a syntax error before it has joined the two streams."""
+    return excerpt(folder.stdout, OUTPUT_CHARS) + excerpt(folder.stderr, OUTPUT_CHARS)
 
 
 def script_of(command: str | Sequence[str]) -> str:

@@ -21,6 +21,7 @@ from inspan.core.model.errors import BadCall, Blocker, storage_errors
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.outcomes import Effect
 from inspan.core.model.policy import Policy
+from inspan.core.model.source import Source
 from inspan.core.model.values import schema_of
 from inspan.core.model.worker import Brief, Invocation, Worker, choices
 from inspan.core.reporter import Reporter
@@ -64,8 +65,12 @@ class Dispatcher:
                 await self.callbacks.call(Owner("prepare", name, ""), prepare)
             writes_in = history.workdir if job.access == "write" else None
             allowed = self._missing_workdir(history) or site.policy_for(worker, writes_in)
-            if not isinstance(allowed, Blocker):
-                await self._start(history, worker, slot, allowed, request)
+            with self.activity.working():
+                source = await site.source_of(history.workdir)
+            if isinstance(for_setup := site.setup_policy(source), Blocker):
+                allowed = for_setup
+            elif not isinstance(allowed, Blocker):
+                await self._start(history, worker, slot, allowed, request, source, for_setup)
                 return
         except BaseException:
             self.admission.release(slot)
@@ -92,7 +97,14 @@ class Dispatcher:
         return Blocker("workdir", f"the work directory {history.workdir} is gone", remedy)
 
     async def _start(
-        self, history: History, worker: Worker, slot: Slot, allowed: Policy | None, request: Sent | None
+        self,
+        history: History,
+        worker: Worker,
+        slot: Slot,
+        allowed: Policy | None,
+        request: Sent | None,
+        source: Source | None,
+        setup_policy: Policy | None,
     ) -> None:
         site, job, folder = self.site, history.job, LaunchFolder.of(self.site.folder, os.urandom(8).hex())
         if request:
@@ -136,6 +148,8 @@ class Dispatcher:
         if policy and request and start.begun:
             policy = policy.widened(read=[start.begun.path])
         process = briefing.process_for(brief, invocation, launch, history.workdir if named else None, policy)
+        if source:
+            process = replace(process, workdir=history.workdir, source=source, setup_policy=setup_policy)
         if request:
             process = replace(process, timeout=None, stall=None, terminal=site.folder / terminal.FOLDER / request.text)
         self.supervisor.supervise(launch, folder, worker, slot, process)

@@ -222,6 +222,8 @@ def _classify(launch: Launch, folder: LaunchFolder, facts: Facts) -> tuple[Outco
         return None
     if exit.end in ("blocked", "lost"):
         return Outcome(exit.end), exit.detail
+    if exit.end == "unprepared":
+        return Outcome.CRASHED, exit.detail
     if folder.problem.is_file():
         return Outcome.PROBLEM, excerpt(folder.problem, _QUOTED_CHARS).strip() or "the worker gave no reason"
     if report.status == "ok":

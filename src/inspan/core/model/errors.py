@@ -12,6 +12,10 @@ class InspanError(Exception):
     """An error whose message says it all: the command line shows it without a traceback."""
 
 
+class SetupFailed(InspanError):
+    """A checkout could not be prepared."""
+
+
 class BadCall(InspanError):
     """The caller asked for something that cannot be done as written."""
 

@@ -49,6 +49,11 @@ class LaunchFolder:
         return self.path / "stderr"
 
     @property
+    def source(self) -> Path:
+        """Where a launcher notes the checkout to which the launch's changes go."""
+        return self.path / "source.json"
+
+    @property
     def host(self) -> Path:
         """Where a launcher that uses other machines writes the name of the one that took the launch."""
         return self.path / "host"

@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.policy import Policy
+from inspan.core.model.source import Source
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,19 +27,26 @@ class Process:
     """None runs it unconfined. A launcher that cannot enforce it ends the launch as `blocked`."""
     terminal: Path | None = None
     """The file that names a person's terminal, which takes the place of its three streams. For a local launcher."""
+    source: Source | None = None
+    """The checkout that `workdir` is in. For a launcher that is not local."""
+    setup_policy: Policy | None = None
+    """For the source's set-up."""
+    is_command: bool = False
+    """A command gets the variables that point tools at its checkout. A worker's are for it to take."""
 
 
 @dataclass(frozen=True, slots=True)
 class Exit:
-    """How a launch ended. By then every process of it is gone, and its streams and `out/` are in its folder."""
+    """How a launch ended. By then every process of it is gone, and its streams, `out/` and changes are here."""
 
-    end: Literal["exited", "timeout", "stalled", "stopped", "lost", "blocked", "unstarted"]
-    """`blocked`: the machine could not run it or keep its output. `unstarted`: it never ran, and now never will."""
+    end: Literal["exited", "timeout", "stalled", "stopped", "lost", "blocked", "unprepared", "unstarted"]
+    """`blocked`: the machine could not run it or keep its output. `unprepared`: its source's set-up failed.
+    `unstarted`: it never ran, and now never will."""
     time: float
     code: int | None = None
     """For `exited`: the exit code, negative for a signal."""
     detail: str = ""
-    """For `blocked` and `lost`: the cause. For `timeout` and `stalled`: the limit."""
+    """For `blocked`, `unprepared` and `lost`: the cause. For `timeout` and `stalled`: the limit."""
     fix: str | None = None
     """For `blocked`: the command that clears it."""
     warnings: Sequence[str] = ()

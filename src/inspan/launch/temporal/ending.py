@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +12,10 @@ from inspan.core.model.folder import LaunchFolder
 from inspan.core.seams.launcher import Exit
 from inspan.launch.temporal import archives
 from inspan.launch.temporal.blob_names import STREAMS
+from inspan.launch.temporal.packs import CHANGES, OBJECT_ID
 from inspan.launch.temporal.store import BadBlob
 
-_ENDS = ("exited", "timeout", "stalled", "stopped", "lost", "blocked", "unstarted")
+_ENDS = ("exited", "timeout", "stalled", "stopped", "lost", "blocked", "unprepared", "unstarted")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Ending:
     exit: Exit
     offsets: dict[str, int]
     """How much of each stream went before it, in pieces."""
+    tree: str | None = None
+    """The files that it left in its checkout. The archive has those that are new."""
 
     @classmethod
     def read(cls, archive: IO[bytes]) -> Ending:
@@ -31,8 +35,8 @@ class Ending:
             end, time, code, detail = (label["exit"][key] for key in ("end", "time", "code", "detail"))
             warnings = tuple(map(str, label["exit"].get("warnings", ())))
             exit = Exit(end, float(time), None if code is None else int(code), str(detail), warnings=warnings)
-            if end in _ENDS:
-                return cls(exit, {stream: int(label["offsets"][stream]) for stream in STREAMS})
+            if end in _ENDS and ((tree := label.get("tree")) is None or re.fullmatch(OBJECT_ID, tree)):
+                return cls(exit, {stream: int(label["offsets"][stream]) for stream in STREAMS}, tree)
         except (KeyError, TypeError, ValueError, OverflowError):
             pass
         raise BadBlob("its archive does not say how it ended")
@@ -48,12 +52,16 @@ class Ending:
         _remove(arrived)
         arrived.mkdir()
         try:
-            archives.unpack(archive, arrived, only=[folder.outputs.name, *STREAMS])
+            archives.unpack(archive, arrived, only=[folder.outputs.name, CHANGES, *STREAMS])
             for stream, offset in self.offsets.items():
                 if (rest := arrived / stream).is_file() and not rest.is_symlink():
                     with rest.open("rb") as source, (folder.path / stream).open("ab") as target:
                         source.seek(target.tell() - offset)
                         shutil.copyfileobj(source, target)
+            if self.tree:
+                if (changes := arrived / CHANGES).is_symlink() or not changes.is_file():
+                    raise BadBlob("its archive lacks the changes to its checkout")
+                changes.rename(folder.path / CHANGES)
             _remove(folder.outputs)
             if (outputs := LaunchFolder(arrived).outputs).is_symlink() or outputs.exists():
                 outputs.rename(folder.outputs)

@@ -16,7 +16,7 @@ from inspan.core.model.errors import BadCall, InspanError
 VERSION = 2
 """Of tickets, receipts, blobs' names and archives, and of `LaunchWorkflow`, which a later controller must replay.
 
-Format 2 adds a request's policy, which a host must refuse if it cannot read it.
+Format 2 adds a request's policy and checkout, which a host must refuse if it cannot read them.
 """
 FIRST_VERSION = 1
 """All else is still written in it, so that older hosts and controllers can take part in unconfined work."""

@@ -4,17 +4,40 @@ from __future__ import annotations
 
 import json
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.policy import Policy
+from inspan.core.model.source import Source
 from inspan.core.seams.launcher import Process
 from inspan.core.store.files import walk
 from inspan.launch.temporal import archives
 from inspan.launch.temporal.blob_names import FROM_HOSTS, TO_HOSTS, request_blob
 from inspan.launch.temporal.protocol import VERSION, Seal
 from inspan.launch.temporal.store import Store, seal_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Carried:
+    """The checkout that a launch names, and where its objects are."""
+
+    source: Source
+    project: str
+    store: str
+    chain: list[str]
+    """The names of the packs that lead to the source's anchor, first to last."""
+    git_files: dict[str, str]
+    withheld: list[str]
+    """The files of `--copy` that stayed at home."""
+    setup_policy: dict[str, Any] | None = None
+    is_command: bool = False
+
+    @classmethod
+    def read(cls, written: dict[str, Any]) -> Carried:
+        paths = {name: Path(written["source"][name]) for name in ("path", "root", "git_dir")}
+        return cls(**written | {"source": Source(**written["source"] | paths)})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,9 +53,12 @@ class Request:
     run_workdir: str
     python: str
     policy: dict[str, Any] | None = None
+    checkout: dict[str, Any] | None = None
 
 
-def send_request(store: Store, folder: LaunchFolder, process: Process, run_workdir: Path) -> Seal:
+def send_request(
+    store: Store, folder: LaunchFolder, process: Process, run_workdir: Path, carried: Carried | None = None
+) -> Seal:
     request = Request(
         argv=list(process.argv),
         env=dict(process.env),
@@ -43,12 +69,20 @@ def send_request(store: Store, folder: LaunchFolder, process: Process, run_workd
         run_workdir=str(run_workdir),
         python=sys.executable,
     )
-    label = {name: value for name, value in asdict(request).items() if name != "policy"}
+    label = {name: value for name, value in asdict(request).items() if name not in ("policy", "checkout")}
     if process.policy:
-        label |= {"version": VERSION, "policy": json.loads(json.dumps(asdict(process.policy), default=str))}
+        label |= {"version": VERSION, "policy": _as_json(process.policy)}
+    if carried:
+        setup_policy = _as_json(process.setup_policy) if process.setup_policy else None
+        carried = replace(carried, setup_policy=setup_policy, is_command=process.is_command)
+        label |= {"version": VERSION, "checkout": _as_json(carried)}
     with archives.spool(folder.path) as archive:
         archives.pack(archive, label, folder.path, [name for name, _ in walk(folder.path)])
         store.make_folder(TO_HOSTS)
         store.make_folder(FROM_HOSTS)
         store.put(request_blob(folder.id), archive)
         return seal_of(archive)
+
+
+def _as_json(value: Policy | Carried) -> dict[str, Any]:
+    return dict(json.loads(json.dumps(asdict(value), default=str)))

@@ -90,7 +90,7 @@ class Store:
 
     def put(self, name: str, source: IO[bytes] | None = None) -> None:
         path = self._path(name)
-        draft = path if self._is_s3 else f"{path}~"
+        draft = path if self._is_s3 else f"{path}.{os.urandom(4).hex()}~"
         with self._using() as files:
             if source is None or source.seek(0, os.SEEK_END) < _SMALL:
                 files.pipe_file(draft, _from_start(source).read() if source else b"")

@@ -17,27 +17,12 @@ from pathlib import Path
 from typing import Any
 
 from inspan import InspanError
+from inspan._git import WHOLE_AND_EXACT, GitError
 from inspan._threads import in_thread
 from inspan.workspace import records
 from inspan.workspace.changes import SUBMODULE
-from inspan.workspace.git import GitError
 from inspan.workspace.repository import Repository, environment
 
-WHOLE_AND_EXACT = {
-    "core.sparseCheckout": "false",
-    "index.sparse": "false",
-    "submodule.recurse": "false",
-    "core.splitIndex": "false",
-    "core.untrackedCache": "false",
-    "core.ignoreStat": "false",
-    "core.checkStat": "default",
-    "core.trustCtime": "true",
-    "core.fileMode": "true",
-    "core.symlinks": "true",
-    "core.ignoreCase": "false",
-    "core.safecrlf": "false",
-}
-"""These settings of the user's describe their own checkout and its disk. Here they would hide files, or changes."""
 FOR_COMMANDS = "inspan"
 """The folder in a checkout's `.git` for what its commands need besides its files. They can reach nothing around it."""
 _PARALLEL = {"checkout.workers": str(max(1, len(os.sched_getaffinity(0)) // 2))}

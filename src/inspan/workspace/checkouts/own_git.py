@@ -14,9 +14,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from inspan._git import WHOLE_AND_EXACT
 from inspan._threads import in_thread
 from inspan.workspace.checkouts.disarming import Setting, config_of, disarm
-from inspan.workspace.checkouts.files import FOR_COMMANDS, WHOLE_AND_EXACT, Checkout, delete
+from inspan.workspace.checkouts.files import FOR_COMMANDS, Checkout, delete
 from inspan.workspace.repository import Repository, environment
 
 _NOT_COPIED = re.compile(
@@ -39,6 +40,8 @@ class OwnGit:
     checkout: Checkout
     branch: str
     base: str
+    refs: Mapping[str, str] | None = None
+    """In place of the repository's own."""
 
     @property
     def folder(self) -> Path:
@@ -67,6 +70,8 @@ class OwnGit:
         repository = self.checkout.repository
         wanted = (*self._base_refs, "refs/tags") if guarded else ("refs/heads", "refs/remotes", "refs/tags")
         refs = await repository.git("for-each-ref", "--format=%(objectname) %(refname)", *wanted)
+        if self.refs is not None:
+            refs = "\n".join(f"{target} {name}" for name, target in self.refs.items())
         settings = await settings_of(repository, long_ids=len(head) > 40, pushes=not guarded)
         texts = {
             "config": config_of(settings),

@@ -5,20 +5,21 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
-from inspan import InspanError, Run
+from inspan import Completed, Run, SetupFailed
+from inspan._git import GitError
 from inspan._threads import in_thread
 from inspan.workspace.changes import changes, listed
 from inspan.workspace.checkouts import inputs, inventory, redirection, submodules
 from inspan.workspace.checkouts.files import Checkout, is_under
 from inspan.workspace.checkouts.own_git import OwnGit
 
-
-class SetupFailed(InspanError):
-    """A checkout could not be prepared."""
+RunSetup: TypeAlias = Callable[[str, Mapping[str, str]], Awaitable[Completed]]
+"""Runs a command in the checkout, with those variables."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Setup:
     copy: Sequence[Path] = ()
     """Untracked files and folders of the user's checkout, from its top."""
     timeout: float | None = 1800
+    may_fail: bool = False
+    """Then the checkout is left without it."""
 
 
 async def move(own: OwnGit, commit: str, *, throwaway: bool, guarded: bool, head: str | None = None) -> None:
@@ -44,6 +47,15 @@ async def move(own: OwnGit, commit: str, *, throwaway: bool, guarded: bool, head
     await own.renew(head or commit, guarded=guarded)
     await submodules.check_out(checkout, force=throwaway)
     checkout.note(commit=commit)
+
+
+async def start_afresh(own: OwnGit, commit: str, *, head: str | None = None) -> None:
+    """`move` a throwaway checkout."""
+    try:
+        await move(own, commit, throwaway=True, guarded=True, head=head)
+    except (GitError, OSError):  # Whatever has become of it, a new one may do.
+        await own.checkout.remove()
+        await move(own, commit, throwaway=True, guarded=True, head=head)
 
 
 def made(checkout: Checkout) -> set[str]:
@@ -82,9 +94,30 @@ async def is_prepared(checkout: Checkout, setup: Setup) -> bool:
 
 
 async def prepare(run: Run, own: OwnGit, setup: Setup) -> None:
+    """`set_up` on this machine, where the commands in that checkout then run."""
+
+    def run_setup(command: str, env: Mapping[str, str]) -> Awaitable[Completed]:
+        run.say(f"setting up with `{command}`")
+        return run.exec(redirection.keeping_the_hook(command), workdir=path, timeout=setup.timeout, env=env)
+
+    run.carry(path := own.checkout.path, None)
+    await set_up(own, setup, run_setup)
+
+
+async def set_up(own: OwnGit, setup: Setup, run_setup: RunSetup) -> None:
     """Set up a checkout that holds no work, unless what was made for an earlier commit still holds."""
-    checkout, commit = own.checkout, own.checkout.commit
+    commit = own.checkout.commit
     assert commit
+    try:
+        await _set_up(own, commit, setup, run_setup)
+    except SetupFailed:
+        if not setup.may_fail:
+            raise
+        await _set_up(own, commit, Setup(), run_setup)
+
+
+async def _set_up(own: OwnGit, commit: str, setup: Setup, run_setup: RunSetup) -> None:
+    checkout = own.checkout
     if await is_prepared(checkout, setup):
         return
     checkout.note(terms=None, made=[], products={}, commit=None)
@@ -92,7 +125,7 @@ async def prepare(run: Run, own: OwnGit, setup: Setup) -> None:
     for name in setup.copy:
         await in_thread(_copy, checkout, name)
     with own.trusting_its_index():
-        read = await _run_command(run, checkout, setup.command, setup.timeout) if setup.command else None
+        read = await _run_command(checkout, setup.command, run_setup) if setup.command else None
     await checkout.write(commit)  # A lockfile that the set-up rewrote is neither the commit's nor a worker's.
     # Python trusts its cache if a source has the same size and was written in the same second.
     await checkout.delete(name for name in await checkout.untracked(ignored=True) if name.endswith("__pycache__/"))
@@ -115,16 +148,13 @@ async def prepare(run: Run, own: OwnGit, setup: Setup) -> None:
     own.exclude_what_was_made()
 
 
-async def _run_command(run: Run, checkout: Checkout, command: str, timeout: float | None) -> list[str] | None:
+async def _run_command(checkout: Checkout, command: str, run_setup: RunSetup) -> list[str] | None:
     """Returns the tracked files that it read, if that can be known."""
     if _needs_an_environment(checkout, command):
         command = f"python3 -m venv .venv && {{ {command}\n}}"
-    run.say(f"setting up with `{command}`")
     env = await redirection.variables(checkout, sets_up=True)
     watch = await in_thread(inputs.Watch, checkout.path, await checkout.names("ls-files"))
-    if failure := (
-        await run.exec(redirection.keeping_the_hook(command), workdir=checkout.path, timeout=timeout, env=env)
-    ).failure:
+    if failure := (await run_setup(command, env)).failure:
         raise SetupFailed(f"the set-up {failure}")
     return await in_thread(watch.read)
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from inspan import Completed, InspanError, Run
+from inspan import Completed, InspanError, Run, SetupFailed
+from inspan._git import GitError
 from inspan._threads import in_thread
 from inspan.workspace.changes import changes, listed
-from inspan.workspace.checkouts import commits, hooks, preparation, redirection
+from inspan.workspace.checkouts import carrying, commits, hooks, preparation, redirection
 from inspan.workspace.checkouts.files import delete
 from inspan.workspace.checkouts.own_git import OwnGit
-from inspan.workspace.checkouts.preparation import Setup, SetupFailed
+from inspan.workspace.checkouts.preparation import Setup
 from inspan.workspace.checkouts.site import Site
-from inspan.workspace.git import GitError
 from inspan.workspace.repository import MergeRefused
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
@@ -60,15 +60,15 @@ class Proving:
     setup: Setup
     name: str
 
-    async def check_out(self, commit: str, name: str | None = None, *, head: str | None = None) -> OwnGit:
+    async def check_out(self, commit: str, name: str | None = None, *, to_judge: bool = True) -> OwnGit:
         """It has the commit's files, what the set-up makes of them, and nothing else. Raises `SetupFailed`."""
-        own = await self._files_of(commit, name, head)
-        await preparation.prepare(self.run, own, self.setup)
+        own = await self._files_of(commit, name)
+        await carrying.make_ready(self.run, own, self.setup, to_judge=to_judge)
         return own
 
     async def prove(self, commit: str, command: str, *, timeout: float | None) -> Proof:
         checkout = (await self.check_out(commit)).checkout
-        env = await redirection.variables(checkout)
+        env = await carrying.variables(self.run, checkout)
         ran = await self.run.exec(
             redirection.keeping_the_hook(command), workdir=checkout.path, timeout=timeout, env=env
         )
@@ -81,7 +81,7 @@ class Proving:
         repository = self.site.repository
         if not (source := await commits.hooks_folder(repository, *_COMMIT_HOOKS)):
             return commit
-        own = await self.check_out(commit, head=parents[-1])  # Of a merge, the hooks see what it adds to the base.
+        own = await self._for_hooks(commit, parents[-1])  # Of a merge, the hooks see what it adds to the base.
         delete(file := own.folder / "MESSAGE")
         file.write_bytes(f"{message}\n".encode(errors="replace"))
         env = await redirection.variables(own.checkout) | await commits.identity(repository)
@@ -163,7 +163,7 @@ class Proving:
                 return known
             tip = re.search(rf"^(\w+)\t{re.escape(ref)}$", known.output, re.MULTILINE)
             update = f"{commit} {commit} {ref} {tip[1] if tip else '0' * len(commit)}"
-            own = await self.check_out(commit)
+            own = await self._for_hooks(commit)
             await own.renew(commit, guarded=False)
             program = hooks.install(own, source, ["pre-push"]) / "pre-push"
             hook = shlex.join((str(program), remote, re.sub(r"(?<=//)[^/]*@", "", url)))
@@ -183,7 +183,7 @@ class Proving:
         repository = self.site.repository
         if not (source := await self.merge_hooks()):
             return merged
-        own = await self.check_out(merged)
+        own = await self._for_hooks(merged)
         await own.git("reset", "--quiet", "--hard", onto)
         env = await redirection.variables(own.checkout) | await commits.identity(repository)
         # Git would run post-merge here too, which is for the checkout that the user works in.
@@ -203,14 +203,16 @@ class Proving:
         message = f"Merge {self.site.branch} into {self.site.base}"
         return "merge", "--no-ff", "--no-squash", "--commit", "--no-log", "--no-edit", "-m", message, commit
 
+    async def _for_hooks(self, commit: str, head: str | None = None) -> OwnGit:
+        """They are the user's own files, and make commits, so they run on this machine."""
+        own = await self._files_of(commit, head=head)
+        await preparation.prepare(self.run, own, self.setup)
+        return own
+
     async def _files_of(self, commit: str, name: str | None = None, head: str | None = None) -> OwnGit:
         own = self.site.checkout(name or self.name)
         await in_thread(self.site.make)
-        try:
-            await preparation.move(own, commit, throwaway=True, guarded=True, head=head)
-        except (GitError, OSError):  # Whatever has become of it, a new one may do.
-            await own.checkout.remove()
-            await preparation.move(own, commit, throwaway=True, guarded=True, head=head)
+        await preparation.start_afresh(own, commit, head=head)
         return own
 
     async def _signed_copy(self, own: OwnGit, parents: list[str]) -> str:

@@ -10,13 +10,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from inspan import InspanError, Run
+from inspan._git import GitError
 from inspan._threads import in_thread
 from inspan.workspace.changes import listed
-from inspan.workspace.checkouts import commits, preparation, submodules
+from inspan.workspace.checkouts import carrying, commits, preparation, submodules
 from inspan.workspace.checkouts.preparation import Setup
 from inspan.workspace.checkouts.site import Site, slug
 from inspan.workspace.fast_forward import checkout_with, fast_forward
-from inspan.workspace.git import GitError
 
 
 class NotTaken(InspanError):
@@ -53,7 +53,8 @@ class Working:
         A job that has had it before finds its files, even if the checkout was lost.
         """
         checkout = self.checkout
-        if self.job == job and checkout.commit and await preparation.is_prepared(checkout, setup):
+        if self.job == job and checkout.commit and await carrying.is_ready(run, checkout, setup):
+            carrying.carry(run, self.own_git, setup)
             if not self.own_git.is_whole:
                 await self.own_git.renew(checkout.commit, guarded=True)
             with suppress(GitError):  # A file that git cannot read is for the job to mend.
@@ -63,7 +64,7 @@ class Working:
         draft = await self.draft_of(job)
         start = draft.start if draft else at or await self.tip()
         await self._move(start, guarded=True)
-        await preparation.prepare(run, self.own_git, setup)
+        await carrying.make_ready(run, self.own_git, setup)
         if draft:
             checkout.forget()
             await self.own_git.git("read-tree", "--reset", "-u", draft.commit)

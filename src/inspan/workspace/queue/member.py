@@ -10,12 +10,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePosixPath
 
-from inspan import InspanError, runs
+from inspan import InspanError, SetupFailed, runs
 from inspan.runs.allowances import LISTS
 from inspan.runs.environment import without_the_session
 from inspan.workspace import records
 from inspan.workspace.changes import changes
-from inspan.workspace.checkouts.preparation import SetupFailed
 from inspan.workspace.checkouts.proving import Proving
 from inspan.workspace.checkouts.submodules import SubmoduleError
 from inspan.workspace.fast_forward import fast_forward, recover

@@ -7,19 +7,23 @@ import hashlib
 import json
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from inspan._git import GitError
 from inspan.core.model.errors import BadCall, StorageError
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.seams.launcher import Exit, Process
 from inspan.launch import record
 from inspan.launch.temporal.connection import Connection
+from inspan.launch.temporal.controller import receiving
 from inspan.launch.temporal.controller.cluster import Cluster
 from inspan.launch.temporal.controller.loop_thread import on_loop_thread
 from inspan.launch.temporal.controller.remote_launch import RemoteLaunch
+from inspan.launch.temporal.controller.sending import Sender
 from inspan.launch.temporal.controller.store_poller import StorePoller
-from inspan.launch.temporal.protocol import NewerVersion, Ticket, queue_name
+from inspan.launch.temporal.protocol import NewerVersion, Seal, Ticket, queue_name
 from inspan.launch.temporal.request import send_request
 from inspan.launch.temporal.store import Store, StoreError, in_thread, store_url
 
@@ -41,6 +45,7 @@ class TemporalLauncher:
         queue: str | None = None,
         lost_after: float | None = None,
         workdir: str | os.PathLike[str] | None = None,
+        send: Sequence[str] = (),
     ) -> None:
         self._connection = Connection(address)
         self._blobs = store_url(os.fspath(blobs))
@@ -49,6 +54,7 @@ class TemporalLauncher:
         if not _LOST_AFTER_RANGE[0] <= self._lost_after <= _LOST_AFTER_RANGE[1]:
             raise BadCall(f"--lost-after must be from 2 seconds to 24 hours, not {self._lost_after:g} seconds")
         self._workdir = Path(workdir or ".").absolute()
+        self._sender = Sender(self._blobs, send)
         self.place = f"{address}/{self._queue} with {self._blobs}"
         self._links: dict[Path, tuple[Cluster, StorePoller]] = {}
         """By run folder."""
@@ -97,7 +103,7 @@ class TemporalLauncher:
         try:
             ticket = await self._send(poller.store, remote, folder, process) if process else None
             exit = await remote.follow(ticket)
-        except StoreError as error:
+        except (StoreError, GitError) as error:
             exit = Exit("blocked", time.time(), detail=str(error))
         finally:
             del self._remotes[folder]
@@ -108,9 +114,14 @@ class TemporalLauncher:
         return exit
 
     async def _send(self, store: Store, remote: RemoteLaunch, folder: LaunchFolder, process: Process) -> Ticket:
-        seal = await store.persist(
-            lambda: in_thread(send_request, store, folder, process, self._workdir), self._lost_after, remote.stopping
-        )
+        def send() -> Seal:
+            if not process.source:
+                return send_request(store, folder, process, self._workdir)
+            receiving.expect(folder, process.source)
+            with self._sender.laid_out(process.source, folder) as carried:
+                return send_request(store, folder, process, self._workdir, carried)
+
+        seal = await store.persist(lambda: in_thread(send), self._lost_after, remote.stopping)
         ticket = Ticket(folder.id, store.url, seal, self._lost_after)
         (folder.path / _TICKET).write_text(json.dumps(asdict(ticket)))
         return ticket

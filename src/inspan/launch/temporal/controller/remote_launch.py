@@ -14,11 +14,13 @@ from typing import NoReturn, TypeVar
 from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.client import WorkflowExecutionDescription, WorkflowExecutionStatus
 
+from inspan._git import GitError
 from inspan.core.model.errors import StorageError
 from inspan.core.seams.launcher import Exit
 from inspan.launch.temporal import archives
 from inspan.launch.temporal.blob_names import HostBlob
 from inspan.launch.temporal.connection import Refused, Unreachable
+from inspan.launch.temporal.controller import receiving
 from inspan.launch.temporal.controller.cluster import RETRY, Cluster
 from inspan.launch.temporal.controller.store_poller import News, StorePoller
 from inspan.launch.temporal.ending import Ending
@@ -216,7 +218,7 @@ class RemoteLaunch:
             exit = await self._persist(lambda: self._fetch(seal))
         except BadBlob as damage:
             return Exit("lost", time.time(), detail=f"its result did not arrive whole: {damage}")
-        except StoreError as error:
+        except (StoreError, GitError) as error:
             _leave_running(error)
         # While the server is down, a stop reaches a worker as the end of its lease.
         return replace(exit, end="stopped") if exit.end == "lost" and self.stopping.is_set() else exit
@@ -231,6 +233,8 @@ class RemoteLaunch:
                 await poller.copy_streams(self._news)
             async with self._news.copying:
                 await in_thread(ending.unpack, archive, folder)
+        if ending.tree and folder.source.exists():
+            await in_thread(receiving.receive, folder, ending.tree)
         return ending.exit
 
     async def _persist(self, work: Callable[[], Awaitable[T]]) -> T:

@@ -5,28 +5,34 @@ from __future__ import annotations
 import asyncio
 import io
 import os
-import shutil
+import shlex
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, TypeVar
 
+from inspan._git import GitError
+from inspan.core.calls.shell import Completed, argv_of, output_of
+from inspan.core.model.errors import SetupFailed
 from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.text import as_footnotes
 from inspan.core.seams.launcher import Exit, Process
 from inspan.core.store.files import walk
 from inspan.core.store.outputs import MAX_FILES
 from inspan.launch.local import LocalLauncher
-from inspan.launch.temporal import archives
+from inspan.launch.temporal import archives, packs
 from inspan.launch.temporal.blob_names import PIECE_BYTES, STREAMS, HostBlob, request_blob
 from inspan.launch.temporal.ending import Ending
+from inspan.launch.temporal.host.checkouts import Berth, Checkouts
 from inspan.launch.temporal.host.lease import LeaseRenewer
-from inspan.launch.temporal.host.paths import NoWorkdir, Workdir, localise
+from inspan.launch.temporal.host.paths import NoWorkdir, Workdir, localise, policy_here
+from inspan.launch.temporal.host.rooms import open_up
 from inspan.launch.temporal.protocol import STORE_PATIENCE, Receipt, Seal, Ticket
-from inspan.launch.temporal.request import Request
+from inspan.launch.temporal.request import Carried, Request
 from inspan.launch.temporal.store import BadBlob, Store, StoreError, in_thread, seal_of
 
 T = TypeVar("T")
@@ -37,11 +43,24 @@ _store_at = lru_cache(Store)
 """Shared by a run's launches, so that each knows whether the store has worked."""
 
 
+class _Unfinished(Exception):
+    """A set-up was stopped, or could not run. The launch ends as that did."""
+
+    def __init__(self, exit: Exit) -> None:
+        self.exit = exit
+
+
 class HostedLaunch:
     """`room` is a folder of its own on this host, for the launch's folder, its lease and its archives."""
 
     def __init__(
-        self, ticket: Ticket, room: Path, host: str, launcher: LocalLauncher, workdirs: Sequence[Workdir]
+        self,
+        ticket: Ticket,
+        room: Path,
+        host: str,
+        launcher: LocalLauncher,
+        workdirs: Sequence[Workdir],
+        checkouts: Checkouts,
     ) -> None:
         self.store = _store_at(ticket.store)
         self.renewer = LeaseRenewer(ticket, room / LEASE_FILE)
@@ -56,25 +75,31 @@ class HostedLaunch:
         self._host = host
         self._launcher = launcher
         self._workdirs = workdirs
+        self._checkouts = checkouts
+        self._tree: str | None = None
         self._sent = dict.fromkeys(STREAMS, 0)
         self._their_folder = ""
 
-    async def run(self, on_start: Callable[[], None]) -> Receipt:
+    async def run(self, tell: Callable[[str], None]) -> Receipt:
         try:
-            process = await self._persist(self._arrive, self.stopping)
-            on_start()
-            exit = await self._work(process)
+            request = await self._persist(self._arrive, self.stopping)
+            if request.checkout:
+                exit = await self._work_in_checkout(request, Carried.read(request.checkout), tell)
+            else:
+                process = await in_thread(localise, self._folder, request, self._workdirs)
+                tell("started")
+                exit = await self._work(self._folder, process)
             self.summary = exit.detail or (exit.end if exit.code is None else f"exit code {exit.code}")
             with archives.spool(self._room) as archive:
                 seal = await in_thread(self._pack, archive, exit)
                 name = HostBlob.ended(self._ticket.launch, seal).name
                 await self._persist(lambda: self.store.put(name, archive), self.evicted)
             return Receipt(self._host, seal)
-        except (StoreError, NoWorkdir, OSError) as error:
+        except (StoreError, NoWorkdir, GitError, OSError) as error:
             self.summary = str(error)
             return Receipt(self._host, trouble=self.summary)
 
-    def _arrive(self) -> Process:
+    def _arrive(self) -> Request:
         launch, taken = self._ticket.launch, HostBlob.taken(self._ticket.launch, self._host).name
         with archives.spool(self._room) as archive:
             try:
@@ -87,13 +112,58 @@ class HostedLaunch:
             self._folder.path.mkdir()
             archives.unpack(archive, self._folder.path)
         self.job, self._their_folder = request.env.get("INSPAN_JOB", launch), request.folder
-        return localise(self._folder, request, self._workdirs)
+        return request
 
-    async def _work(self, process: Process) -> Exit:
+    async def _work_in_checkout(self, request: Request, carried: Carried, tell: Callable[[str], None]) -> Exit:
+        cargo = (self._folder.path / packs.FOLDER).rename(self._room / packs.FOLDER)
+        async with self._checkouts.berth(carried, cargo / packs.COPIES) as berth:
+            fetched = await self._persist(
+                lambda: self._checkouts.cache.stock(carried, cargo / packs.PACK), self.stopping
+            )
+            tell(f"started, with {fetched} bytes of git objects")
+            here = Workdir(carried.source.path, berth.source.path)
+            try:
+                variables = await berth.checkout.prepare(partial(self._set_up, carried, berth))
+            except SetupFailed as failure:
+                exit = Exit("unprepared", time.time(), detail=f"on the host {self._host}, {failure}")
+            except _Unfinished as unfinished:
+                exit = unfinished.exit
+            else:
+                process = await in_thread(localise, self._folder, request, self._workdirs, here)
+                env = {**variables, **process.env} if carried.is_command else process.env
+                exit = await self._work(self._folder, replace(process, env=env, policy=berth.widen(process.policy)))
+                exit = await self._take_files(berth, exit)
+        kept = (
+            f"{it} is not sent to hosts; if they may have it, add --send {shlex.quote(it)}" for it in carried.withheld
+        )
+        return replace(exit, warnings=[*exit.warnings, *kept])
+
+    async def _set_up(self, carried: Carried, berth: Berth, command: str, env: Mapping[str, str]) -> Completed:
+        source, folder = berth.source, LaunchFolder(self._room / os.urandom(8).hex())
+        folder.path.mkdir()
+        folder.prompt.touch()
+        sent, env = carried.setup_policy, {**env, "INSPAN_LAUNCH": folder.id}
+        policy = berth.widen(policy_here(sent, {carried.source.path: source.path}) if sent else None)
+        exit = await self._work(folder, Process(argv_of(command), env, source.path, source.setup_timeout, None, policy))
+        if exit.end not in ("exited", "timeout"):
+            raise _Unfinished(exit)
+        return Completed(exit.code, output_of(folder) + as_footnotes(exit.warnings), command, source.setup_timeout)
+
+    async def _take_files(self, berth: Berth, exit: Exit) -> Exit:
+        """However it ended, since a later launch may go on from them."""
+        try:
+            tree = await berth.checkout.take()
+            await in_thread(berth.pack_changes, tree, self._folder.path / packs.CHANGES)
+        except (GitError, OSError) as error:
+            return Exit("lost", exit.time, detail=f"on the host {self._host}, git cannot read the files: {error}")
+        self._tree = tree
+        return exit
+
+    async def _work(self, folder: LaunchFolder, process: Process) -> Exit:
         if self.stopping.is_set() or self.renewer.has_run_out:
             return Exit("unstarted", time.time())
-        running = asyncio.create_task(self._launcher.start(self._folder, process, self.renewer.lease))
-        stopper = asyncio.create_task(self._obey_stop())
+        running = asyncio.create_task(self._launcher.start(folder, process, self.renewer.lease))
+        stopper = asyncio.create_task(self._obey_stop(folder))
         try:
             while not (await asyncio.wait([running], timeout=_POLL))[0]:
                 with suppress(StoreError, OSError):  # What is not sent now goes with the ending.
@@ -105,9 +175,9 @@ class HostedLaunch:
             exit = Exit("lost", exit.time, detail="it was stopped along with the host")
         return replace(exit, detail=f"on the host {self._host}: {exit.detail}") if exit.detail else exit
 
-    async def _obey_stop(self) -> None:
+    async def _obey_stop(self, folder: LaunchFolder) -> None:
         await self.stopping.wait()
-        await self._launcher.stop(self._folder)
+        await self._launcher.stop(folder)
 
     async def _send_pieces(self, running: asyncio.Task[Exit]) -> None:
         for stream in STREAMS:
@@ -131,34 +201,23 @@ class HostedLaunch:
             inside = Path(target).is_relative_to(folder)
             return str(self._their_folder / Path(target).relative_to(folder)) if inside else target
 
-        label = asdict(Ending(exit, self._sent))
+        label = asdict(Ending(exit, self._sent, self._tree))
         archives.pack(archive, label, folder, self._results(), offsets=self._sent, relink=relink)
         return seal_of(archive)
 
     def _results(self) -> Iterator[str]:
         folder, outputs = self._folder.path, self._folder.outputs
-        yield from (name for name in (*STREAMS, outputs.name) if os.path.lexists(folder / name))
+        yield from (
+            name
+            for name in (*STREAMS, *[packs.CHANGES] * bool(self._tree), outputs.name)
+            if os.path.lexists(folder / name)
+        )
         if outputs.is_dir() and not outputs.is_symlink():
-            _open_up(outputs)
+            open_up(outputs)
             # One more than the controller takes is enough for it to refuse them.
             for name, entry in islice(walk(outputs), MAX_FILES + 1):
-                _open_up(Path(entry))
+                open_up(Path(entry))
                 yield f"{outputs.name}/{name}"
 
     def _persist(self, work: Callable[[], T], give_up: asyncio.Event) -> Awaitable[T]:
         return self.store.persist(lambda: in_thread(work), self._ticket.lost_after * STORE_PATIENCE, give_up)
-
-
-def clear(room: Path) -> None:
-    """Remove a launch's room, even where a worker has left folders that cannot be written."""
-    shutil.rmtree(room, ignore_errors=True)
-    with suppress(OSError):
-        for _, entry in walk(room):
-            _open_up(Path(entry))
-        shutil.rmtree(room)
-
-
-def _open_up(path: Path) -> None:
-    needed = 0o700 if path.is_dir() else 0o400
-    if not path.is_symlink() and (mode := path.stat().st_mode) & needed != needed:
-        path.chmod(mode | needed)

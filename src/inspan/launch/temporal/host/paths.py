@@ -40,11 +40,15 @@ class Workdir:
         return cls(Path(os.path.normpath(theirs)) if paired else None, folder)
 
 
-def localise(folder: LaunchFolder, request: Request, workdirs: Sequence[Workdir]) -> Process:
+def localise(
+    folder: LaunchFolder, request: Request, workdirs: Sequence[Workdir], checkout: Workdir | None = None
+) -> Process:
     """Rewrite the unpacked launch for this host. Inputs are the user's, and stay as they are."""
-    theirs = Path(request.folder)
+    places = {Path(request.folder): folder.path}
+    if checkout and checkout.theirs:
+        places[checkout.theirs], workdirs = checkout.ours, [*workdirs, checkout]
     # Adapters also write the folder's path into JSON settings and file: addresses.
-    spellings = {spell(theirs): spell(folder.path) for spell in (_in_json, Path.as_uri, str)}
+    spellings = {spell(a): spell(b) for a, b in places.items() for spell in (_in_json, Path.as_uri, str)}
     any_spelling = re.compile("|".join(map(re.escape, spellings)))
 
     def moved(text: str) -> str:
@@ -68,7 +72,7 @@ def localise(folder: LaunchFolder, request: Request, workdirs: Sequence[Workdir]
     if argv[0] == request.python and not Path(argv[0]).exists():
         argv[0] = sys.executable
     env = {"PWD": str(workdir)} | {name: moved(value) for name, value in request.env.items()}
-    policy = None if request.policy is None else _policy(request.policy, mapping)
+    policy = None if request.policy is None else policy_here(request.policy, mapping)
     if policy and request.workdir is None:
         # What stood for the run's own directory, which the launch was not given, stands for its empty folder.
         theirs = _mapped(request.run_workdir, mapping) or Path(request.run_workdir)
@@ -77,7 +81,7 @@ def localise(folder: LaunchFolder, request: Request, workdirs: Sequence[Workdir]
     return Process(argv, env, workdir, request.timeout, request.stall, policy)
 
 
-def _policy(sent: Mapping[str, Any], mapping: Mapping[Path, Path]) -> Policy:
+def policy_here(sent: Mapping[str, Any], mapping: Mapping[Path, Path]) -> Policy:
     def ours(path: str) -> Path:
         return _mapped(path, mapping) or Path(path)
 

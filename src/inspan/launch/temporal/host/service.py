@@ -20,8 +20,10 @@ from temporalio.worker import Worker
 from inspan.core.model.errors import BadCall, InspanError
 from inspan.launch.local import LocalLauncher
 from inspan.launch.temporal.connection import Connection, Refused, Unreachable
-from inspan.launch.temporal.host.hosted_launch import LEASE_FILE, HostedLaunch, clear
+from inspan.launch.temporal.host.checkouts import Checkouts
+from inspan.launch.temporal.host.hosted_launch import LEASE_FILE, HostedLaunch
 from inspan.launch.temporal.host.paths import Workdir
+from inspan.launch.temporal.host.rooms import clear
 from inspan.launch.temporal.protocol import (
     LAUNCH,
     LONGEST_LAUNCH,
@@ -52,6 +54,7 @@ class Host:
         queue: str | None,
         slots: int,
         workdirs: Sequence[str],
+        checkouts: Checkouts,
         tell: Callable[[str], None],
     ) -> None:
         if not re.fullmatch(r"[\w.:@-]{1,64}", name, re.ASCII):
@@ -64,6 +67,7 @@ class Host:
         self._workdirs = [Workdir.parse(text) for text in workdirs]
         if len({it.theirs for it in self._workdirs}) < len(self._workdirs):
             raise BadCall("two --workdir flags map the same path; write each as THEIRS=OURS, with its own THEIRS")
+        self._checkouts = checkouts
         self._tell = tell
         self._launcher = LocalLauncher()
         self._hosted: set[HostedLaunch] = set()
@@ -130,7 +134,7 @@ class Host:
                 raise BadCall(f"{ticket.launch!r:.80} is not a launch's id")
             room = Path(tempfile.mkdtemp(prefix="launch-", dir=self._folder))
             (room / LEASE_FILE).touch()
-            hosted = HostedLaunch(ticket, room, self._name, self._launcher, self._workdirs)
+            hosted = HostedLaunch(ticket, room, self._name, self._launcher, self._workdirs, self._checkouts)
         except (OSError, BadCall, NewerVersion) as error:
             self._tell(f"refused a launch: {error}")
             return Receipt(self._name, trouble=str(error))
@@ -141,7 +145,7 @@ class Host:
             asyncio.create_task(hosted.renewer.plead(hosted.store)),
         ]
         try:
-            receipt = await hosted.run(lambda: self._tell(f"{ticket.launch} {hosted.job}: started"))
+            receipt = await hosted.run(lambda news: self._tell(f"{ticket.launch} {hosted.job}: {news}"))
             await self._deliver(handle, receipt, hosted)
             self._tell(f"{ticket.launch} {hosted.job}: {hosted.summary}")
         finally:
@@ -149,6 +153,8 @@ class Host:
             for task in upkeep:
                 task.cancel()
             await in_thread(clear, room)
+            with suppress(OSError):
+                await in_thread(self._checkouts.cache.trim)
         return activity.raise_complete_async()
 
     async def _deliver(self, handle: AsyncActivityHandle, receipt: Receipt, hosted: HostedLaunch) -> None:

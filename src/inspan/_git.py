@@ -8,9 +8,25 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import IO
 
-from inspan import InspanError
+from inspan._lifeline import Tied
 from inspan._variables import GIT_LOCATION
-from inspan.workspace.lifeline import Tied
+from inspan.core.model.errors import InspanError
+
+WHOLE_AND_EXACT = {
+    "core.sparseCheckout": "false",
+    "index.sparse": "false",
+    "submodule.recurse": "false",
+    "core.splitIndex": "false",
+    "core.untrackedCache": "false",
+    "core.ignoreStat": "false",
+    "core.checkStat": "default",
+    "core.trustCtime": "true",
+    "core.fileMode": "true",
+    "core.symlinks": "true",
+    "core.ignoreCase": "false",
+    "core.safecrlf": "false",
+}
+"""These settings of the user's describe their own checkout and its disk. Here they would hide files, or changes."""
 
 
 class GitError(InspanError):
@@ -36,6 +52,7 @@ def start_git(
     *args: str | Path,
     cwd: Path,
     env: Mapping[str, str | None] | None = None,
+    stdin: IO[bytes] | int = subprocess.PIPE,
     stdout: IO[bytes] | int = subprocess.PIPE,
     stderr: int = subprocess.PIPE,
 ) -> subprocess.Popen[bytes]:
@@ -46,7 +63,7 @@ def start_git(
         return Tied(
             ["git", "-C", cwd, *args],
             env={name: value for name, value in wanted.items() if value is not None},
-            stdin=subprocess.PIPE,
+            stdin=stdin,
             stdout=stdout,
             stderr=stderr,
         )

@@ -1,0 +1,68 @@
+"""Writing what a launch changed on its host into the checkout here, as if it had run here.
+
+Only an ending that the controller has accepted gets this far, so the files of a launch that was lost never do.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from inspan._git import WHOLE_AND_EXACT, GitError
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.source import Source
+from inspan.launch.temporal import packs
+from inspan.launch.temporal.packs import Objects
+from inspan.launch.temporal.store import BadBlob
+
+_FORMAT = 1
+_ABSENT = b"000000"
+
+
+def expect(folder: LaunchFolder, source: Source) -> None:
+    """Note where the changes belong, for whichever controller sees the launch end."""
+    noted = {"version": _FORMAT, "path": str(source.path), "git_dir": str(source.git_dir), "files": source.files}
+    folder.source.write_text(json.dumps(noted))
+
+
+def receive(folder: LaunchFolder, tree: str) -> None:
+    """Safe to repeat after a crash at any point. Files that the launch left alone are not touched. Blocks."""
+    noted = json.loads(folder.source.read_bytes())
+    objects, path = Objects(Path(noted["git_dir"])), Path(noted["path"])
+    with (folder.path / packs.CHANGES).open("rb") as pack:
+        try:
+            objects.take(pack, "unpack-objects", "-q", "--strict")
+        except GitError as error:
+            if re.search("No space left|[Pp]ermission|Read-only", str(error)):
+                raise  # The disk's fault, and not the pack's.
+            raise BadBlob(f"git refuses its changes: {error!s:.300}") from None
+    if tree != noted["files"] and path.is_dir() and not path.is_symlink():
+        with TemporaryDirectory(dir=folder.path) as room:
+            _write(objects, path, noted["files"], tree, Path(room))
+    (folder.path / packs.CHANGES).unlink()
+
+
+def _write(objects: Objects, path: Path, before: str, after: str, room: Path) -> None:
+    """Git moves from an index of the changed files as they were to a tree of them as they are. It follows no link."""
+
+    def git(index: Path, *args: str, stdin: bytes = b"") -> bytes:
+        settings = (word for pair in WHOLE_AND_EXACT.items() for word in ("-c", "=".join(pair)))
+        env = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(path)}
+        return objects.git("-C", str(path), *settings, *args, stdin=stdin, env=env)
+
+    fields = objects.git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", before, after).split(
+        b"\0"
+    )
+    changes = [(facts[1:].split(), name) for facts, name in zip(fields[:-1:2], fields[1::2], strict=True)]
+    old, new, whole = room / "old", room / "new", room / "whole"
+    for side, index in enumerate((old, new)):
+        entries = (b"%s %s\t%s\0" % (it[side], it[side + 2], name) for it, name in changes if it[side] != _ABSENT)
+        git(index, "update-index", "-z", "--index-info", stdin=b"".join(entries))
+    git(old, "read-tree", "--reset", "-u", git(new, "write-tree").decode().strip())
+    # The checkout's own index is how a worker asks for a file that git ignores.
+    if (own := path / ".git").is_dir() and not own.is_symlink():
+        git(whole, "read-tree", after)
+        (own / "index").unlink(missing_ok=True)
+        (own / "index").write_bytes(whole.read_bytes())

@@ -1,0 +1,159 @@
+"""Lanes and worktrees on hosts, which get a commit through the store and send back only files."""
+
+import re
+import signal
+import subprocess
+
+import pytest
+from lane.project import PASS, Project
+from support import wait_until
+from temporal.helpers import launches
+
+pytestmark = pytest.mark.full
+
+REVIEWER = f"echo '{PASS}'"
+WORKTREE_FLOW = """
+from inspan import Command, Job
+from inspan.workspace import worktree
+
+async def main(run, script: str):
+    async with worktree(run) as tree:
+        (tree.path / "draft.txt").write_text("uncommitted\\n")
+        result = await run.do(Job("edit", "Go.", worker=Command(["sh", "-c", script]), workdir=tree.path))
+        done = await run.exec("cat new.txt; pwd; echo made > by-exec.txt", name="look", workdir=tree.path)
+        return [result.text, done.output, await tree.commit("Edit", after=result)]
+"""
+
+
+@pytest.fixture
+def project(cli, site):
+    made = Project(cli, None)
+    made.commit({"flow.py": WORKTREE_FLOW, ".gitignore": "*.cache\n.env\n"})
+    return made
+
+
+def lane(project, site, builder, *flags, verify="grep -q good feature.txt || test ! -e feature.txt", id="r"):
+    build, review = project.script("build.sh", site.noted(builder)), project.script("review.sh", site.noted(REVIEWER))
+    workers = ("--builder", build, "--reviewer", review)
+    return ["lane", "start", "Add it", *site.flags, "--id", id, "--verify", verify, *workers, "--json", *flags]
+
+
+def fetched(host):
+    return [int(size) for size in re.findall(r"with (\d+) bytes of git objects", host.log)]
+
+
+def test_a_job_and_a_command_work_in_a_worktree_on_a_host_and_their_changes_come_back(project, site):
+    project.commit({"gone.txt": "old\n", "folder/file": "old\n", "tool": "old\n", ".gitattributes": "*.bat eol=crlf\n"})
+    project.git("tag", "-a", "-m", "First", "v1")
+    [host] = site.hosts("a")
+    script = (
+        "cat draft.txt; git describe; rm -r gone.txt folder; ln -s /etc folder; chmod +x tool; echo new > new.txt; "
+        "printf 'x\\r\\n' > 'ä b.bat'; touch kept.cache dropped.cache; git add -f kept.cache; "
+        "git init -q inner; echo work > inner/work.txt"
+    )
+    said, output, commit = site.run(script)["value"]
+    assert said.split() == ["uncommitted", "v1"]
+    assert output.startswith(f"new\n{host.folder}/state/host/cache/")
+    assert project.git("-c", "core.quotePath=false", "diff", "--summary", "--no-renames", "main", commit).split(
+        "\n "
+    ) == [
+        "create mode 100644 by-exec.txt",
+        "create mode 100644 draft.txt",
+        "create mode 120000 folder",
+        "delete mode 100644 folder/file",
+        "delete mode 100644 gone.txt",
+        "create mode 100644 inner/work.txt",
+        "create mode 100644 kept.cache",
+        "create mode 100644 new.txt",
+        "mode change 100644 => 100755 tool",
+        "create mode 100644 ä b.bat",
+    ]
+    assert project.git("cat-file", "-s", f"{commit}:ä b.bat") == "2"
+
+
+def test_a_lane_runs_confined_on_a_host_which_keeps_its_set_up_and_is_sent_only_what_it_lacks(project, site):
+    project.commit(
+        {"large.txt": subprocess.check_output("head -c 900000 /dev/urandom | base64", shell=True, text=True)}
+    )
+    (project.path / ".env").write_text("a secret of the user's\n")
+    [host] = site.hosts("a", flags=["--slots", 1])
+    setup = f'echo "$PWD" >> {site.notes}/set-ups; touch ready.cache made.txt; ! touch "$HOME/escaped"'
+    flags = ["--setup", setup, "--copy", ".env", "--until", "merge", "--sandbox", "--allow-write", site.notes]
+    builder = (
+        'touch "$HOME/escaped"; . "$(grep -o "/[^ ]*/env.sh" "$INSPAN_PROMPT_FILE")"; git log -1 --format=%s > log.txt; '
+        "if [ -e feature.txt ]; then echo good >> feature.txt; else echo bad > feature.txt; fi"
+    )
+    verify = "test -e ready.cache && { grep -q good feature.txt || test ! -e feature.txt; }"
+
+    first = project.cli(*lane(project, site, f"{builder}; test ! -e .env", *flags, verify=verify))
+    assert "add --send .env" in first.err + str(first.json)
+    assert [it["outcome"] for it in launches(first.json)] == ["rejected", "accepted", "accepted"]
+    assert project.git("diff", "--name-only", "main^", "main").split() == ["feature.txt", "log.txt"]
+    assert project.git("show", "main:feature.txt", "main:log.txt").split("\n") == ["bad", "good", "By hand"]
+    assert not list(host.folder.rglob(".env"))
+    assert not (host.folder / "escaped").exists()
+    set_ups, before = (site.notes / "set-ups").read_text().split(), len(fetched(host))
+    assert len(set_ups) == 2  # One for builders, and one for verify and reviewers.
+    assert all(path.startswith(str(host.folder)) for path in set_ups)
+
+    project.cli(*lane(project, site, builder, *flags, verify=verify, id="second"))
+    assert sum(fetched(host)[before:]) < fetched(host)[0] / 100
+    assert (site.notes / "set-ups").read_text().split() == set_ups
+
+
+def test_a_copy_goes_only_when_it_is_named_and_a_cache_with_no_room_keeps_nothing(project, site):
+    (project.path / ".env").write_text("good\n")
+    [host] = site.hosts("a", flags=["--cache-gb", 0])
+    words = lane(
+        project, site, "cp .env feature.txt; echo more >> feature.txt", "--copy", ".env", "--setup", "cat .env"
+    )
+    refusal = project.cli(*words, code=64)
+    assert "the set-up `cat .env` exited with 1" in refusal.out + refusal.err
+    assert "--send .env" in refusal.out + refusal.err
+    project.cli(*words, "--send", "./.env")
+    assert project.git("show", "inspan/r:feature.txt") == "good\nmore"
+    assert not list(project.cli.home.rglob(".env"))
+    wait_until(lambda: not any(it.is_dir() for it in (host.folder / "state/host/cache").iterdir()), "an empty cache")
+
+
+def test_a_build_outlives_its_controller_and_a_lost_hosts_files_are_never_taken(project, site):
+    relay = site.relay()
+    [cut_off] = site.hosts("a", address=relay.address)
+    builder = (
+        'echo good ${HOME##*/} >> feature.txt; touch from-${HOME##*/}; echo $INSPAN_LAUNCH >> "$NOTES/written"; '
+        'until [ -e "$NOTES/go" ]; do sleep 0.1; done'
+    )
+    written = site.notes / "written"
+    written.touch()
+    controller = project.cli.start(*lane(project, site, builder, "--lost-after", 10), stderr=subprocess.DEVNULL)
+    wait_until(written.read_text, "the first build")
+    cut_off.process.terminate()  # It takes nothing new.
+    cut_off.wait_until(lambda: "draining" in cut_off.log)
+    relay.cut()
+    cut_off.process.send_signal(
+        signal.SIGSTOP
+    )  # Stopped, so that it can say nothing until its launch has been given up.
+    site.hosts("b")
+    wait_until(lambda: len(written.read_text().split()) == 2, "the second build")
+    cut_off.process.send_signal(signal.SIGCONT)
+    relay.mend()
+    wait_until(lambda: not cut_off.is_running, "the first host to report")
+    controller.kill()
+    controller.wait()
+    site.release()
+    status = project.resume(id="r")
+    assert [it["outcome"] for it in launches(status)] == ["lost", "accepted", "accepted"]
+    assert project.git("diff", "--name-only", "main", "inspan/r").split() == ["feature.txt", "from-b"]
+    assert project.git("show", "inspan/r:feature.txt") == "good b"
+
+
+@pytest.mark.parametrize("lacking", ["filter", "submodule"])
+def test_a_repository_that_a_host_could_not_have_whole_is_refused(project, site, lacking):
+    if lacking == "filter":
+        project.commit({".gitattributes": "*.bin filter=lfs\n", "large.bin": "a pointer\n"})
+    else:
+        project.git("clone", "--bare", ".", site.folder / "library.git")
+        project.git("-c", "protocol.file.allow=always", "submodule", "add", site.folder / "library.git", "large.bin")
+        project.git("commit", "-m", "Add a library")
+    refusal = project.cli(*lane(project, site, "true"), code=64)
+    assert "has large.bin; drop --temporal" in refusal.out + refusal.err

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from lane.project import PASS, VERIFY, Project
 from support import TOOLS
 
 from inspan.testing import ModelServer, Turn, agent_env
@@ -34,3 +35,21 @@ def test_an_agent_finds_its_folders_and_gets_history_as_text(site, worker):
     assert status["value"] == ["QUIET", "I remember."]
     assert not (site.folder / "login/escaped").exists()
     assert status["usage"]["tokens"] > 0
+
+
+def test_agents_build_and_review_a_lane_in_the_hosts_own_checkouts(cli, site):
+    def model(request):
+        if "Review a change" in request.prompt:
+            return [Turn(shell="echo sabotage > feature.txt"), Turn(read="feature.txt"), PASS]
+        variables = re.search(r"run `(\. .+?)`", request.prompt)[1]
+        return [Turn(shell=f"{variables} && git log -1 && echo good > feature.txt"), "I added the feature."]
+
+    project, workers = Project(cli, None), ("--builder", "codex", "--reviewer", "claude")
+    with ModelServer(model) as server:
+        site.hosts("solo", env=agent_env(site.folder / "login", server, TOOLS))
+        status = cli(
+            "lane", "start", "Task", "--verify", VERIFY, *workers, "--until", "merge", *site.flags, "--json"
+        ).json
+        assert not any(str(cli.home) in it.prompt for it in server.requests)
+    assert status["usage"]["launches"] == 2
+    assert (project.path / "feature.txt").read_text() == "good\n"

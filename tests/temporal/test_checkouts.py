@@ -80,7 +80,8 @@ def test_a_lane_runs_confined_on_a_host_which_keeps_its_set_up_and_is_sent_only_
     setup = f'echo "$PWD" >> {site.notes}/set-ups; touch ready.cache made.txt; ! touch "$HOME/escaped"'
     flags = ["--setup", setup, "--copy", ".env", "--until", "merge", "--sandbox", "--allow-write", site.notes]
     builder = (
-        'touch "$HOME/escaped"; . "$(grep -o "/[^ ]*/env.sh" "$INSPAN_PROMPT_FILE")"; git log -1 --format=%s > log.txt; '
+        'touch "$HOME/escaped"; . "$(grep -o "/[^ ]*/env.sh" "$INSPAN_PROMPT_FILE")"; '
+        "git log -1 --format=%s > log.txt; "
         "if [ -e feature.txt ]; then echo good >> feature.txt; else echo bad > feature.txt; fi"
     )
     verify = "test -e ready.cache && { grep -q good feature.txt || test ! -e feature.txt; }"

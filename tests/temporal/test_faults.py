@@ -172,13 +172,16 @@ def test_a_host_drains_on_sigterm_and_stops_its_workers_on_the_second(site):
     }
 
 
-def test_terminating_a_launchs_workflow_ends_its_worker(served):
-    """It is how the manual says to stop a launch that a run can no longer reach."""
-    controller = served.start(HELD, "--lost-after", 8)
+def test_taking_over_stops_the_launches_that_it_gives_up(served):
+    controller = served.start(HELD, "--lost-after", "1h")  # No lease runs out.
     [start] = served.starts(1)
     served.cli.kill(controller)
-    served.temporal("workflow", "terminate", "--workflow-id", start.launch)
-    wait_until(lambda: not is_alive(start.pid), "its lease to run out")
+    elsewhere = ("resume", "r", "--blobs", f"{served.blobs}-other", "--json")
+    assert "--take-over" in served.cli(*elsewhere, code=64).err
+    resumed = served.cli.start(*elsewhere, "--take-over")
+    wait_until(lambda: not is_alive(start.pid), "its worker to be stopped")
+    served.release()
+    assert outcomes(served.cli.finish(resumed).json) == ["lost", "accepted"]
 
 
 def test_a_host_clears_what_a_killed_one_left_long_ago(site):

@@ -49,7 +49,7 @@ def test_the_public_names():
     assert temporal.__all__ == ["TemporalLauncher"]
     parameters = inspect.signature(temporal.TemporalLauncher).parameters.values()
     signature = inspect.Signature([it.replace(annotation=it.empty) for it in parameters])
-    assert str(signature) == "(address, blobs, *, queue=None, lost_after=None, workdir=None)"
+    assert str(signature) == "(address, blobs, *, queue=None, lost_after=None, workdir=None, send=())"
 
 
 def test_the_fields_are_pinned_and_a_controller_leaves_a_newer_launch_alone(served):

@@ -118,7 +118,8 @@ async def amend(
         raise BadCall(f"lane {lane.ref} is merged, so there is nothing left to judge; start another")
     if run.has_controller or run.has_live_launch:
         raise BadCall(f"run {run.ref} is at work; stop it, which keeps its files: inspan cancel {run.ref}")
-    if changes.keys() - {"reviewers"}:
+    # Only hosts need have the tools, and the lane tries its commands there before it pays a builder.
+    if changes.keys() - {"reviewers"} and not run.settings.temporal:
         sandbox = run.sandbox_for_commands(options)
         with tempfile.TemporaryDirectory() as folder:
             async with open_run(Path(folder, "trial"), workdir=before.repo, watch=watch, **sandbox) as trial:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
-from inspan.core.model.errors import BadCall
+from inspan.core.model.errors import BadCall, InspanError
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.outcomes import Outcome
 from inspan.core.model.text import storable
@@ -35,7 +37,9 @@ def cluster(settings: Settings) -> Launcher | None:
     )
 
 
-async def take_over(ledger: Ledger, launcher: Launcher, local: LocalLauncher, *, allowed: bool) -> None:
+async def take_over(
+    ledger: Ledger, launcher: Launcher, local: LocalLauncher, *, allowed: bool, warn: Callable[[str], None]
+) -> None:
     """Launches that were made somewhere else cannot be adopted, since their locks are not here."""
     folder = ledger.path.parent
     foreign = [launch for launch in ledger.live_launches() if launch.place != storable(f"{launcher.place}:{folder}")]
@@ -44,8 +48,24 @@ async def take_over(ledger: Ledger, launcher: Launcher, local: LocalLauncher, *,
             f"{len(foreign)} of this run's launches began at {foreign[0].place} and may still be running there. "
             f"Resume it there, or count them as lost: inspan resume {ref_of(folder)} --take-over"
         )
+    on_hosts = [launch for launch in foreign if LaunchFolder.of(folder, launch.id).ticket.exists()]
+    for address, launches in groupby(on_hosts, lambda launch: launch.place.partition("/")[0]):
+        await _stop_on_hosts(address, [launch.id for launch in launches], warn)
     for launch in foreign:
         await local.end_survivors(LaunchFolder.of(folder, launch.id))
         launch.ended, launch.usage = time.time(), replace(launch.usage, launches=1)
         launch.settle(Outcome.LOST, f"it began at {launch.place}, and the run was taken over")
         ledger.save_launch(launch)
+
+
+async def _stop_on_hosts(address: str, launches: list[str], warn: Callable[[str], None]) -> None:
+    """A cluster that is gone is a common reason to take over, and its hosts stop their workers by themselves."""
+    try:
+        from inspan.launch.temporal.controller.giving_up import give_up
+
+        await give_up(address, launches)
+    except (ModuleNotFoundError, InspanError) as error:
+        warn(
+            f"{len(launches)} launches were not stopped: {error}. They go on while their hosts can reach that cluster; "
+            f"stop each with: temporal workflow terminate --address {address} --workflow-id {launches[0]}"
+        )

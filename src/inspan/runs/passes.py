@@ -9,6 +9,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -199,7 +200,9 @@ async def _controller(
     local = LocalLauncher(env)
     launcher = hooks.launcher or launchers.cluster(settings) or local
     if not options.dry_run:
-        await launchers.take_over(ledger, launcher, local, allowed=options.take_over)
+        await launchers.take_over(
+            ledger, launcher, local, allowed=options.take_over, warn=partial(_warn, ledger, hooks.watch)
+        )
     migrate_workflow_records(ledger)
     redo = _mark_for_redo(ledger, options)
     if options.recheck and not redo and (steps := ledger.steps_with_jobs()):

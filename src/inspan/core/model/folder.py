@@ -54,6 +54,11 @@ class LaunchFolder:
         return self.path / "source.json"
 
     @property
+    def ticket(self) -> Path:
+        """It is there once the launch may have been sent to a cluster."""
+        return self.path / "ticket.json"
+
+    @property
     def host(self) -> Path:
         """Where a launcher that uses other machines writes the name of the one that took the launch."""
         return self.path / "host"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+import asyncio
 
 from inspan import BadCall, Run, Source
 from inspan.workspace.changes import listed
@@ -29,7 +29,13 @@ async def variables(run: Run, checkout: Checkout) -> dict[str, str]:
 
 
 def carry(run: Run, own: OwnGit, setup: Setup, *, to_judge: bool = False) -> None:
-    run.carry(own.checkout.path, partial(_source, own, setup, to_judge))
+    turn = asyncio.Lock()  # Jobs may start side by side, and the files are read through one index.
+
+    async def describe() -> Source:
+        async with turn:
+            return await _source(own, setup, to_judge)
+
+    run.carry(own.checkout.path, describe)
 
 
 async def _source(own: OwnGit, setup: Setup, to_judge: bool) -> Source:

@@ -29,7 +29,6 @@ from inspan.launch.temporal.store import Store, StoreError, in_thread, store_url
 
 _DEFAULT_LOST_AFTER = 60.0
 _LOST_AFTER_RANGE = (2, 86_400)
-_TICKET = "ticket.json"
 
 
 class TemporalLauncher:
@@ -123,13 +122,13 @@ class TemporalLauncher:
 
         seal = await store.persist(lambda: in_thread(send), self._lost_after, remote.stopping)
         ticket = Ticket(folder.id, store.url, seal, self._lost_after)
-        (folder.path / _TICKET).write_text(json.dumps(asdict(ticket)))
+        folder.ticket.write_text(json.dumps(asdict(ticket)))
         return ticket
 
     def _agreed_lost_after(self, folder: LaunchFolder) -> float:
         """A resume may give another `--lost-after`, but the host's lease was cut to the one in its ticket."""
         try:
-            return Ticket.read(json.loads((folder.path / _TICKET).read_bytes())).lost_after
+            return Ticket.read(json.loads(folder.ticket.read_bytes())).lost_after
         except (FileNotFoundError, ValueError):
             return self._lost_after
 

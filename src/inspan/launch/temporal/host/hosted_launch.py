@@ -66,7 +66,8 @@ class HostedLaunch:
         self.renewer = LeaseRenewer(ticket, room / LEASE_FILE)
         self.stopping = asyncio.Event()
         self.evicted = asyncio.Event()
-        """The host is going down at once, which is a fault and no stop that the controller asked for."""
+        """It ends at once, which is a fault and no stop that the controller asked for."""
+        self._why_evicted = ""
         self.job = ticket.launch
         self.summary = ""
         self._ticket = ticket
@@ -79,6 +80,11 @@ class HostedLaunch:
         self._tree: str | None = None
         self._sent = dict.fromkeys(STREAMS, 0)
         self._their_folder = ""
+
+    def evict(self, why: str) -> None:
+        self._why_evicted = why
+        self.evicted.set()
+        self.stopping.set()
 
     async def run(self, tell: Callable[[str], None]) -> Receipt:
         try:
@@ -172,7 +178,7 @@ class HostedLaunch:
             stopper.cancel()
         exit = running.result()
         if self.evicted.is_set() and exit.end == "stopped":
-            exit = Exit("lost", exit.time, detail="it was stopped along with the host")
+            exit = Exit("lost", exit.time, detail=self._why_evicted)
         return replace(exit, detail=f"on the host {self._host}: {exit.detail}") if exit.detail else exit
 
     async def _obey_stop(self, folder: LaunchFolder) -> None:
@@ -201,7 +207,7 @@ class HostedLaunch:
             inside = Path(target).is_relative_to(folder)
             return str(self._their_folder / Path(target).relative_to(folder)) if inside else target
 
-        label = asdict(Ending(exit, self._sent, self._tree))
+        label = {name: it for name, it in asdict(Ending(exit, self._sent, self._tree)).items() if it is not None}
         archives.pack(archive, label, folder, self._results(), offsets=self._sent, relink=relink)
         return seal_of(archive)
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import asyncio
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
 
 from temporalio.client import AsyncActivityCancelledError, AsyncActivityHandle
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 
 from inspan.launch.local import Lease
 from inspan.launch.temporal.blob_names import HostBlob
@@ -36,7 +36,13 @@ class LeaseRenewer:
     def has_run_out(self) -> bool:
         return self._age > self.lease.seconds
 
-    async def beat(self, activity: AsyncActivityHandle, pause: Callable[[], float], stop: Callable[[], None]) -> None:
+    async def beat(
+        self,
+        activity: AsyncActivityHandle,
+        pause: Callable[[], float],
+        stop: Callable[[], None],
+        if_unknown: Callable[[], Awaitable[None]],
+    ) -> None:
         """Not the SDK's `activity.heartbeat`, which never says whether the server has heard."""
         while True:
             await asyncio.sleep(min(pause(), self._ticket.lost_after * BEAT))
@@ -45,7 +51,9 @@ class LeaseRenewer:
                 await activity.heartbeat(rpc_timeout=timedelta(seconds=self.lease.seconds / 2))
             except AsyncActivityCancelledError:
                 stop()
-            except RPCError:
+            except RPCError as error:
+                if error.status is RPCStatusCode.NOT_FOUND:
+                    await if_unknown()
                 continue
             self._renew(asked)
 

@@ -9,11 +9,12 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from temporalio import activity
-from temporalio.client import AsyncActivityHandle, Client
+from temporalio.client import AsyncActivityHandle, Client, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Worker
 
@@ -80,8 +81,7 @@ class Host:
             self._tell(f"draining: {len(self._hosted)} still running; another signal stops them")
             return
         for hosted in self._hosted:
-            hosted.evicted.set()
-            hosted.stopping.set()
+            hosted.evict("it was stopped along with the host")
 
     async def serve(self) -> None:
         """Returns once the host has drained."""
@@ -140,8 +140,9 @@ class Host:
             return Receipt(self._name, trouble=str(error))
         handle = self._client.get_async_activity_handle(task_token=activity.info().task_token)
         self._hosted.add(hosted)
+        look = partial(self._evict_if_given_up, ticket, hosted)
         upkeep = [
-            asyncio.create_task(hosted.renewer.beat(handle, self._pause_between_beats, hosted.stopping.set)),
+            asyncio.create_task(hosted.renewer.beat(handle, self._pause_between_beats, hosted.stopping.set, look)),
             asyncio.create_task(hosted.renewer.plead(hosted.store)),
         ]
         try:
@@ -170,6 +171,13 @@ class Host:
             if hosted.evicted.is_set():
                 return
             await asyncio.sleep(_RETRY)
+
+    async def _evict_if_given_up(self, ticket: Ticket, hosted: HostedLaunch) -> None:
+        """A server that has lost its records refuses a heartbeat in the same way, and then the launch goes on."""
+        with suppress(RPCError):
+            found = await self._client.get_workflow_handle(ticket.launch).describe(rpc_timeout=_DELIVERY_TIMEOUT)
+            if found.status is WorkflowExecutionStatus.TERMINATED:
+                hosted.evict("its workflow was terminated")
 
     def _pause_between_beats(self) -> float:
         return max(len(self._hosted) / _BEATS_A_SECOND, _SHORTEST_BEAT)

@@ -1,6 +1,6 @@
 """Launches on a cluster: their cost beside a bare Temporal workflow, how they scale, and how many one controller holds.
 
-python benchmarks/hosts.py [launch] [scale] [flight] [transfer] [--store folder|s3] [--launches 100] [--in-flight 1000]
+python benchmarks/hosts.py [launch] [scale] [backlog] [flight] [transfer] [--store folder|s3] [--launches 100] [--in-flight 1000]
 
 It starts its own Temporal and S3 servers from .tools/bin, and all its hosts, on this machine.
 """
@@ -9,7 +9,10 @@ import argparse
 import asyncio
 import fcntl
 import os
+import re
+import resource
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -27,7 +30,7 @@ from inspan import Command, Job, open_run
 from inspan.launch.temporal import TemporalLauncher
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from cluster import S3, Host, Service, Temporal
+from cluster import PROGRAM, S3, Host, Service, Temporal
 
 ROUNDS = 5
 SERIAL = count()
@@ -124,6 +127,48 @@ async def scale(bench, options):
     print(f"scale: 1 host {times[0]:.1f} s   4 hosts {times[1]:.1f} s   ratio {times[0] / times[1]:.2f}")
 
 
+async def backlog(bench, options):
+    """Tasks whose builder and verify sleep, to `--until commit`, in a repository of 20 MB, on hosts with 2 slots each."""
+    tasks = bench.folder / "tasks"
+    tasks.mkdir()
+    for number in range(options.tasks):
+        (tasks / f"task-{number}.md").write_text(f"Write file {number}\n")
+    build = f"cmd:sh -c 'sleep {options.sleep}; echo made > $INSPAN_LAUNCH.txt'"
+    review = """cmd:echo '{"verdict": "pass", "findings": []}'"""
+    times = []
+    for number in (1, 4):
+        repository = _repository(bench.folder / f"project-{number}")
+        with bench.hosts(number, slots=2) as hosts:
+            flags = ["--temporal", bench.server.address, "--blobs", bench.store, "--queue", bench.queue]
+            flags += ["--builder", build, "--worker", review, "--verify", f"sleep {options.sleep / 4}"]
+            argv = [PROGRAM, "backlog", tasks, *flags, "-j", str(4 * number)]
+            spent, began = cpu_seconds(bench.pids) | {"controller": _children_cpu()}, time.perf_counter()
+            subprocess.run(argv, cwd=repository, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            times.append(time.perf_counter() - began)
+            now = cpu_seconds(bench.pids) | {"controller": _children_cpu()}
+            costs = ", ".join(f"{name} {(now[name] - spent[name]) / options.tasks:.2f}" for name in now)
+            sent = sorted(int(it) for it in re.findall(r"with (\d+) bytes of git objects", hosts[0].log))
+        print(f"backlog, {number} hosts: {times[-1]:.0f} s   seconds of CPU per task: {costs}")
+        print(f"  a host's first launch was sent {sent[-1]} bytes, and all its {len(sent) - 1} others {sum(sent[:-1])}")
+    print(f"backlog: ratio {times[0] / times[1]:.2f}")
+
+
+def _repository(folder):
+    folder.mkdir()
+    for number in range(500):
+        (folder / f"file-{number}.dat").write_bytes(os.urandom(40_000))
+    git = "git -c user.name=Bench -c user.email=bench@example.com"
+    subprocess.run(
+        f"{git} init -q -b main && {git} add . && {git} commit -qm Begin", shell=True, cwd=folder, check=True
+    )
+    return folder
+
+
+def _children_cpu():
+    """Of those that have ended, with the git commands that they ran."""
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 async def flight(bench, options):
     """Every worker waits for a lock, which is released once all have started and a stretch has been measured."""
     started, gate, total = bench.folder / "started", bench.folder / "gate", options.in_flight
@@ -167,11 +212,13 @@ async def transfer(bench, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (launch, scale, flight, transfer)}
+    parts = {part.__name__: part for part in (launch, scale, backlog, flight, transfer)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help="by default, all")
     parser.add_argument("--store", choices=["folder", "s3"], default="s3")
     parser.add_argument("--launches", type=int, default=100)
+    parser.add_argument("--tasks", type=int, default=24)
+    parser.add_argument("--sleep", type=float, default=40, help="seconds for a builder; verify takes a quarter")
     parser.add_argument("--in-flight", type=int, default=1000)
     parser.add_argument("--lost-after", type=float, help="the load of launches in flight is inverse to it")
     parser.add_argument("--bare", help=argparse.SUPPRESS)
@@ -184,8 +231,9 @@ def main():
         s3 = stack.enter_context(closing(S3(folder / "s3"))).ready() if options.store == "s3" else None
         bench = Bench(folder, server, s3, options.lost_after)
         # This process is the controller: it must see these servers, and none of the user's own settings.
+        code = {name: os.environ[name] for name in ("PYTHONPATH",) if name in os.environ}
         os.environ.clear()
-        os.environ.update(bench.env, HOME=scratch, PATH=os.defpath)
+        os.environ.update(bench.env | code, HOME=scratch, PATH=os.defpath)
         for name in options.parts or parts:
             asyncio.run(parts[name](bench, options))
     return None

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from lane.project import PASS, Project
 from support import wait_until
-from temporal.helpers import launches
+from temporal.helpers import HELD, launches
 
 pytestmark = pytest.mark.full
 
@@ -51,13 +51,23 @@ def test_a_job_and_a_command_work_in_a_worktree_on_a_host_and_their_changes_come
         "printf 'x\\r\\n' > 'ä b.bat'; touch kept.cache dropped.cache; git add -f kept.cache; "
         "git init -q inner; echo work > inner/work.txt"
     )
-    said, output, commit = site.run(script)["value"]
+    controller = project.cli.start(*site.words(f"{HELD} > /dev/null; {script}"))
+    site.starts(1)
+    [here] = project.worktrees()
+    for name in ("new.txt", "by-hand.txt"):
+        (here / name).write_text("by hand\n")
+    site.release()
+    done = project.cli.finish(controller)
+    said, output, commit = done.json["value"]
+    [(name, kept)] = re.findall(r"(\S+) was changed here too.* git show (\w+)", done.err)
+    assert (name, project.git("show", kept)) == ("new.txt", "by hand")
     assert said.split() == ["uncommitted", "v1"]
     assert output.startswith(f"new\n{host.folder}/state/host/cache/")
     assert project.git("-c", "core.quotePath=false", "diff", "--summary", "--no-renames", "main", commit).split(
         "\n "
     ) == [
         "create mode 100644 by-exec.txt",
+        "create mode 100644 by-hand.txt",
         "create mode 100644 draft.txt",
         "create mode 120000 folder",
         "delete mode 100644 folder/file",
@@ -146,6 +156,20 @@ def test_a_build_outlives_its_controller_and_a_lost_hosts_files_are_never_taken(
     assert [it["outcome"] for it in launches(status)] == ["lost", "accepted", "accepted"]
     assert project.git("diff", "--name-only", "main", "inspan/r").split() == ["feature.txt", "from-b"]
     assert project.git("show", "inspan/r:feature.txt") == "good b"
+
+
+def test_hooks_run_at_home_and_a_formatter_on_the_host_in_a_shallow_clone(project, site):
+    (project.path / ".git/shallow").write_text(f"{project.tip()}\n")
+    hook = project.path / ".git/hooks/commit-msg"
+    hook.write_text('#!/bin/sh\ncat ready.cache >> "$1"\n')
+    hook.chmod(0o700)
+    site.hosts("a")
+    verify = "git log && touch junk.txt && if [ -e feature.txt ]; then sed -i s/GOOD/good/ feature.txt; fi"
+    setup = 'echo "Set-up-in: $PWD" > ready.cache'
+    project.cli(*lane(project, site, "echo GOOD > feature.txt", "--setup", setup, verify=verify))
+    assert project.git("diff", "--name-only", "main", "inspan/r") == "feature.txt"
+    assert project.git("show", "inspan/r:feature.txt") == "good"
+    assert f"Set-up-in: {project.cli.home}" in project.git("log", "-1", "inspan/r")
 
 
 @pytest.mark.parametrize("lacking", ["filter", "submodule"])

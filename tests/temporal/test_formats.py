@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from cluster import Temporal
+from lane.project import Project
 from released import assert_pinned, freeze, thaw
 from support import Cli, wait_until
 from temporal.helpers import HELD, Site, launches, outcomes
@@ -71,12 +72,21 @@ def test_the_fields_are_pinned_and_a_controller_leaves_a_newer_launch_alone(serv
     assert_pinned("hosts-protocol", exchanged | {"receipt": receipt}, opaque=["env"])
 
 
-def test_a_confined_request_alone_is_in_a_format_that_older_hosts_refuse(site):
+def test_a_confined_request_is_in_a_format_that_older_hosts_refuse(site):
     site.blobs = str(site.folder / "blobs")
     site.start("true", "--sandbox", "--allow-host", "example.com")
     [request] = wait_until(lambda: list(Path(site.blobs).glob("*/to-hosts/*[!~]")))
     assert label_of(request)["version"] == 2
     assert_pinned("hosts-policy", label_of(request)["policy"])
+
+
+def test_a_request_that_names_a_commit_is_too_and_is_pinned(cli, site):
+    site.blobs, project = str(site.folder / "blobs"), Project(cli, None)
+    cli.start("lane", "start", "Task", "--verify", "true", "--worker", "cmd:true", *site.flags)
+    [request] = wait_until(lambda: list(Path(site.blobs).glob("*/to-hosts/*[!~]")))
+    label = label_of(request)
+    assert (label["version"], label["checkout"]["source"]["commit"]) == (2, project.first)
+    assert_pinned("hosts-checkout", label["checkout"], opaque=["refs"])
 
 
 async def test_a_host_refuses_a_newer_ticket_whatever_its_shape(cluster):

@@ -95,7 +95,7 @@ class Lessons:
 
     def _place(self) -> Path | None:
         """Only the sandbox can keep a reader from writing in the user's checkout, so any other gets an empty folder."""
-        if self._run.confines(self._reader or self._run.worker):
+        if not self._run.local or self._run.confines(self._reader or self._run.worker):
             return None
         (empty := self._run.folder / "lessons").mkdir(exist_ok=True)
         return empty

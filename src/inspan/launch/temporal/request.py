@@ -37,7 +37,7 @@ class Carried:
     @classmethod
     def read(cls, written: dict[str, Any]) -> Carried:
         paths = {name: Path(written["source"][name]) for name in ("path", "root", "git_dir")}
-        return cls(**written | {"source": Source(**written["source"] | paths)})
+        return replace(cls(**written), source=Source(**written["source"] | paths))
 
 
 @dataclass(frozen=True, kw_only=True)

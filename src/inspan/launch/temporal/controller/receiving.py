@@ -6,6 +6,7 @@ Only an ending that the controller has accepted gets this far, so the files of a
 from __future__ import annotations
 
 import json
+import os
 import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,8 +28,8 @@ def expect(folder: LaunchFolder, source: Source) -> None:
     folder.source.write_text(json.dumps(noted))
 
 
-def receive(folder: LaunchFolder, tree: str) -> None:
-    """Safe to repeat after a crash at any point. Files that the launch left alone are not touched. Blocks."""
+def receive(folder: LaunchFolder, tree: str) -> list[str]:
+    """Returns warnings. Safe to repeat after a crash. Files that the launch left alone are not touched. Blocks."""
     noted = json.loads(folder.source.read_bytes())
     objects, path = Objects(Path(noted["git_dir"])), Path(noted["path"])
     with (folder.path / packs.CHANGES).open("rb") as pack:
@@ -38,13 +39,16 @@ def receive(folder: LaunchFolder, tree: str) -> None:
             if re.search("No space left|[Pp]ermission|Read-only", str(error)):
                 raise  # The disk's fault, and not the pack's.
             raise BadBlob(f"git refuses its changes: {error!s:.300}") from None
-    if tree != noted["files"] and path.is_dir() and not path.is_symlink():
-        with TemporaryDirectory(dir=folder.path) as room:
-            _write(objects, path, noted["files"], tree, Path(room))
     (folder.path / packs.CHANGES).unlink()
+    if tree == noted["files"]:
+        return []
+    if path.is_symlink() or not path.is_dir():
+        return [f"{path} is gone, so the files that came back are only in the git tree {tree}"]
+    with TemporaryDirectory(dir=folder.path) as room:
+        return _write(objects, path, noted["files"], tree, Path(room))
 
 
-def _write(objects: Objects, path: Path, before: str, after: str, room: Path) -> None:
+def _write(objects: Objects, path: Path, before: str, after: str, room: Path) -> list[str]:
     """Git moves from an index of the changed files as they were to a tree of them as they are. It follows no link."""
 
     def git(index: Path, *args: str, stdin: bytes = b"") -> bytes:
@@ -57,12 +61,26 @@ def _write(objects: Objects, path: Path, before: str, after: str, room: Path) ->
     )
     changes = [(facts[1:].split(), name) for facts, name in zip(fields[:-1:2], fields[1::2], strict=True)]
     old, new, whole = room / "old", room / "new", room / "whole"
+    edited_here = {name for _, name in changes if _is_file(path / os.fsdecode(name))}
     for side, index in enumerate((old, new)):
         entries = (b"%s %s\t%s\0" % (it[side], it[side + 2], name) for it, name in changes if it[side] != _ABSENT)
         git(index, "update-index", "-z", "--index-info", stdin=b"".join(entries))
+        git(index, "update-index", "-q", "--refresh")
+        differing = set(git(index, "diff-files", "-z", "--name-only").split(b"\0"))
+        edited_here -= {name for it, name in changes if it[side] != _ABSENT} - differing
+    warnings = [
+        f"{name} was changed here too while the launch ran, and has been replaced. To see what it was: "
+        f"git show {git(old, 'hash-object', '-w', '--', name).decode().strip()}"
+        for name in map(os.fsdecode, sorted(edited_here))
+    ]
     git(old, "read-tree", "--reset", "-u", git(new, "write-tree").decode().strip())
     # The checkout's own index is how a worker asks for a file that git ignores.
     if (own := path / ".git").is_dir() and not own.is_symlink():
         git(whole, "read-tree", after)
         (own / "index").unlink(missing_ok=True)
         (own / "index").write_bytes(whole.read_bytes())
+    return warnings
+
+
+def _is_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()

@@ -233,9 +233,10 @@ class RemoteLaunch:
                 await poller.copy_streams(self._news)
             async with self._news.copying:
                 await in_thread(ending.unpack, archive, folder)
-        if ending.tree and folder.source.exists():
-            await in_thread(receiving.receive, folder, ending.tree)
-        return ending.exit
+        if not (ending.tree and folder.source.exists()):
+            return ending.exit
+        warnings = await in_thread(receiving.receive, folder, ending.tree)
+        return replace(ending.exit, warnings=[*ending.exit.warnings, *warnings])
 
     async def _persist(self, work: Callable[[], Awaitable[T]]) -> T:
         patience = 0 if self._cluster.is_down else self._lost_after * STORE_PATIENCE

@@ -1,6 +1,6 @@
 """Launches on a cluster: their cost beside a bare Temporal workflow, how they scale, and how many one controller holds.
 
-python benchmarks/hosts.py [launch] [scale] [backlog] [flight] [transfer] [--store folder|s3] [--launches 100] [--in-flight 1000]
+python benchmarks/hosts.py [launch] [scale] [backlog] [flight] [transfer] [--store folder|s3] [OPTIONS]
 
 It starts its own Temporal and S3 servers from .tools/bin, and all its hosts, on this machine.
 """
@@ -128,7 +128,7 @@ async def scale(bench, options):
 
 
 async def backlog(bench, options):
-    """Tasks whose builder and verify sleep, to `--until commit`, in a repository of 20 MB, on hosts with 2 slots each."""
+    """Tasks whose builder and verify sleep, in a repository of 20 MB, on hosts with 2 slots each. None is merged."""
     tasks = bench.folder / "tasks"
     tasks.mkdir()
     for number in range(options.tasks):

@@ -44,6 +44,7 @@ def test_a_failed_or_waiting_task_holds_up_only_what_depends_on_it(night, projec
     assert "lane night/bad is failed" in night.cli("lane", "show", "night/bad").out
 
     night.cli("answer", "night", "asks/approve", "yes", code=1)
+    assert night.cli("status").out.count("next: ") == 1
     night.play({"bad/build-*": writes("bad", "mended\n")})
     assert "6 of 6 merged" in project.follow(tasks["bad"]["next"]).out
     assert len(night.built) == 7 and not project.worktrees()

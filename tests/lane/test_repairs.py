@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from lane.project import BUILD, fail, quoted_command
+from support import wait_until
 
 from inspan.testing import Act
 
@@ -59,6 +60,28 @@ def test_repairs_have_a_bound_of_their_own_and_outlast_a_kill(project):
     assert project.worker.launched == [name for n in "123" for name in (f"build-{n}", f"review-{n}/1")]
     assert project.git("log", "--format=%s", f"{base}..main") == "Task"
     assert "for      verify: main has moved" in project.cli("lane", "show", "one").out
+
+
+@pytest.mark.full
+def test_a_lane_that_has_lost_twice_merges_before_any_other(project):
+    repairs = {f"build-{n}": Act(edits={"README": f"ours {n}\n"}, hold=True) for n in (2, 3)}
+    project.play({"build-1": Act(edits={"README": "ours\n"}), **repairs})
+    project.start("Task", verify="true")
+    project.commit({"README": "theirs\n"})
+    controller = project.cli.start("lane", "allow", "one", "--until", "merge")
+    project.worker.wait_for("build-2")
+    base = project.commit({"README": "theirs again\n"})
+    project.worker.release("build-2")
+    project.worker.wait_for("build-3")
+
+    project.play(repairs)
+    project.start("Another", "--until", "merge", "--detach", id="two")
+    assert wait_until(lambda: project.cli.status("two")["locks"])[0]["holder"] == "one"
+    project.worker.release()
+    project.cli.finish(controller)
+    project.cli("wait", "two")
+    merges = project.git("log", "--first-parent", "--format=%s", f"{base}..main").splitlines()
+    assert merges == ["Merge inspan/two into main", "Task"]
 
 
 @pytest.mark.full

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from inspan import BadCall, JobFailed, Run, Told
 from inspan.lane.branches import Moved
-from inspan.lane.report import LaneFailed, PullRequest, Report, Revision, Setback
+from inspan.lane.report import LaneFailed, PullRequest, Repair, Report, Revision, Setback
 from inspan.lane.sending_back import Sequel
 from inspan.lane.spec import Lane, adopts
 from inspan.lane.stages import Stages
@@ -36,17 +36,24 @@ async def run_lane(run: Run, spec: Lane, /, *, after: Sequence[Report] = ()) -> 
     lane = await Stages.open(run, spec, after)
     try:
         lane.history.add(await (lane.adopt() if adopts(spec) else lane.builder.build([])))
-        while ending := await lane.steps.until_settled(f"head-{lane.history.number}", _settle, lane):
-            _recall(lane, ending)
-            if (sequel := ending.sequel) is None:
-                break
-            lane.history.add(sequel.revision if isinstance(sequel, Moved) else await lane.builder.build(sequel))
+        with lane.precedence.until_the_lane_stops():
+            await _go_from_head_to_head(lane)
     except (LaneFailed, JobFailed):
         await lane.end()
         raise
-    lane.history.enter("done")
+    lane.history.report.stage = "done"  # Published once it has tidied up, as a backlog never opens a merged one again.
     await lane.end()
     return lane.history.report
+
+
+async def _go_from_head_to_head(lane: Stages) -> None:
+    while ending := await lane.steps.until_settled(f"head-{lane.history.number}", _settle, lane):
+        _recall(lane, ending)
+        if (sequel := ending.sequel) is None:
+            return
+        if isinstance(sequel, Repair):
+            await lane.precedence.take_if_due(sequel.kind)  # As the pass did that recorded this ending.
+        lane.history.add(sequel.revision if isinstance(sequel, Moved) else await lane.builder.build(sequel))
 
 
 async def _settle(lane: Stages) -> _Ending | None:

@@ -123,8 +123,8 @@ async def _merge_locally(lane: Shipment) -> Shipped:
     await pulls.require_issue_stays_open(lane, None)
     change = Change(lane.history.head.commit, lane.spec.verify, lane.spec.timeout, through_hooks=True)
     admit = partial(lane.branches.require_all_reviewed, remote=False)
-    merged = await merge_in_turn(lane.proving, change, admit=admit, show_place=lane.history.show_place)
-    return Shipped(merged=merged)
+    merge = partial(merge_in_turn, lane.proving, change, admit=admit, show_place=lane.history.show_place)
+    return Shipped(merged=await lane.precedence.queue(merge))
 
 
 async def _open_pull_request(lane: Shipment) -> Shipped:

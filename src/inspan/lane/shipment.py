@@ -8,6 +8,7 @@ from inspan import Run
 from inspan.lane.branches import Branches
 from inspan.lane.history import History
 from inspan.lane.plan import Plan
+from inspan.lane.precedence import Precedence
 from inspan.lane.spec import Lane
 from inspan.workspace.checkouts.proving import Proving
 
@@ -20,5 +21,6 @@ class Shipment:
     history: History
     branches: Branches
     proving: Proving
+    precedence: Precedence
     pushed: set[str] = field(default_factory=set)
     """The commits pushed in this pass, of which GitHub can have nothing to say yet."""

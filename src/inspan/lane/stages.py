@@ -15,6 +15,7 @@ from inspan.lane.build import Builder
 from inspan.lane.claims import Claims
 from inspan.lane.history import History
 from inspan.lane.plan import Plan, make_plan, tidy
+from inspan.lane.precedence import Precedence
 from inspan.lane.proof import Prover
 from inspan.lane.report import Report, Revision
 from inspan.lane.review import Reviewers
@@ -42,7 +43,8 @@ class Stages:
         self.back = SendingBack(run, spec, history, steps, branches, self.prover)
         self.builder = Builder(run, spec, history, steps, branches, working, self.prover, self.back)
         self.reviewers = Reviewers(run, spec, history, steps, proving)
-        self.ship = partial(ship, Shipment(run, spec, plan, history, branches, proving), steps)
+        self.precedence = Precedence(run, spec, history, site.repository)
+        self.ship = partial(ship, Shipment(run, spec, plan, history, branches, proving, self.precedence), steps)
 
     @classmethod
     async def open(cls, run: Run, spec: Lane, after: Sequence[Report]) -> Stages:

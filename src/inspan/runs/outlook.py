@@ -69,7 +69,10 @@ def _needs(folder: Path, summary: Json, headline: Headline, *, alive: bool) -> l
     needs += [need for need in headline.needs if need.next not in answers]
     if not blocker or blocker["kind"] == "decision" or (alive and (blocker["kind"] == "lock" or blocker.get("until"))):
         return needs
-    restates_a_part = any(need.message in blocker["message"] for need in headline.needs)
+    restates_a_part = any(
+        need.message in blocker["message"] or (state == "failed" and need.next == blocker["next"])
+        for need in headline.needs
+    )
     return needs if restates_a_part else [Need(blocker["message"], blocker["next"]), *needs]
 
 

@@ -27,8 +27,11 @@ def test_a_task_that_has_ended_goes_again_at_once_and_so_do_those_after_it(night
         wait_until(lambda: wanted.items() <= states(by_name(run.value())).items())
 
     until(**{"behind-bad": "skipped", "on-done": "committed"})
-    for task in ("bad", "done", "unbegun"):
-        night.cli("tell", f"night/{task}", f"A word for {task}.")
+    assert "unbegun (waiting)" in night.cli("tell", "night", "Which?", code=64).err
+    assert "will ask for none" in night.cli("tell", "night/bad", "A slip.", "--job", "builder", code=64).err
+    night.cli("tell", "night/bad", "A word for bad.", "--job", "build-1")
+    night.cli("tell", "night/done", "A word for done.")
+    night.cli("tell", "night", "A word for unbegun.", "--job", "unbegun")
     night.worker.wait_for("behind-bad/build-1")
     night.worker.wait_for("on-done/build-2")
     night.worker.release()

@@ -117,6 +117,17 @@ async def test_a_message_during_the_check_is_not_lost_and_one_from_a_launch_is_r
     assert len(stored(lab).messages()) == 1
 
 
+async def test_a_slip_in_a_name_is_refused_and_the_next_of_a_series_is_not(lab):
+    async with lab.opened() as run:
+        await run.do(sh("write-a1", "true"))
+        for slip in ("wirte-a1", "writea1", "Write-A1", "rewrite-a1"):
+            with pytest.raises(BadCall, match=r"write-a1\n.* add --later"):
+                stored(lab).tell("x", job=slip)
+        stored(lab).tell("x", job="rewrite-a1", later=True)
+        stored(lab).tell("x", job="write-b12")
+    assert [it["to"] for it in stored(lab).messages()] == ["rewrite-a1", "write-b12"]
+
+
 async def test_a_tool_call_is_waited_for_within_a_bound_and_what_was_spent_counts(lab, tmp_path, monkeypatch):
     worker = ScriptedWorker(tmp_path / "script", {"a": [Act(hold=True, input_tokens=7, cost=0.5), Act(cost=0.25)]})
     monkeypatch.setattr(supervisor.Follower, "is_in_a_tool", True)

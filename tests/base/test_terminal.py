@@ -7,7 +7,7 @@ import select
 import subprocess
 
 import pytest
-from support import PATIENCE
+from support import PATIENCE, wait_until
 
 from inspan.testing import Act
 
@@ -56,6 +56,20 @@ def test_a_decision_is_asked_in_place(lab, answered):
     else:
         lab.cli("answer", "r", "ship", "yes")
     assert lab.cli.finish(screen.process).json["value"] is True
+
+
+def test_an_open_question_keeps_no_told_job_waiting(lab):
+    lab.write("""
+        async def main(run):
+            return (await run.gather(run.do(sh("a", "exit 1", retries=0)), run.decide("ship", "Ship it?")))[0].text
+    """)
+    screen = Screen(lab)
+    screen.expect(r"Ship it\? \[yes/no\]")
+    wait_until(lambda: lab.states() == {"a": "failed"})
+    lab.cli("tell", "r", "$ printf mended")
+    wait_until(lambda: lab.states() == {"a": "accepted"})
+    screen.type("y\n")
+    assert lab.cli.finish(screen.process).json["value"] == "mended"
 
 
 def test_end_of_input_leaves_the_decision_open(lab):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import shlex
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from inspan import BadCall, runs
 from inspan.backlog import FLOW
+from inspan.runs.messages import refuse_several
 
 if TYPE_CHECKING:
     from inspan.backlog.tasks import Task
@@ -17,6 +19,33 @@ def find_task(ref: str) -> tuple[runs.StoredRun, str]:
     """The run, and what the names of the task's jobs begin with: nothing for a plain `RUN`."""
     run, task = _find(ref)
     return run, f"{task.scope}/" if task else ""
+
+
+def find_addressee(ref: str, job: str | None) -> tuple[runs.StoredRun, str | None, str | None]:
+    """The run, scope and job of a message. A backlog knows its tasks, also those that have not begun to listen."""
+    run, task = _find(ref)
+    if run.settings.flow != FLOW:
+        return run, None, job
+    if job and not task:
+        name, _, job = job.partition("/")
+        task = _task_of(run, name)
+    task = task or _only_open_task(run)
+    if task.dropped:
+        raise BadCall(f"task {task.name} is skipped, so it takes no message: {task.dropped}")
+    return run, task.scope, job or None
+
+
+def _only_open_task(run: runs.StoredRun) -> Task:
+    from inspan.backlog.stored import tasks_of
+
+    states = {it["scope"]: it["state"] for it in (run.value() or {}).get("tasks", ())}
+    tasks = [it for it in tasks_of(run) if not it.dropped and states.get(it.scope) != "merged"]
+    if len(tasks) > 1:
+        named = [f"{it.name} ({states.get(it.scope, 'waiting')})" for it in tasks]
+        refuse_several("tasks", named, f"inspan tell {shlex.quote(run.ref)}/TASK TEXT")
+    if not tasks:
+        raise BadCall(f"each task of run {run.ref} is merged or skipped, so none takes a message")
+    return tasks[0]
 
 
 def find_lane(ref: str) -> StoredLane:
@@ -50,15 +79,19 @@ def _find(ref: str) -> tuple[runs.StoredRun, Task | None]:
         owner, _, name = ref.removesuffix("/").rpartition("/")
         if not owner:
             raise
-    from inspan.backlog.stored import tasks_of
-    from inspan.backlog.tasks import no_such_task
-
     run = runs.find(owner)
     if run.settings.flow != FLOW:
         raise BadCall(f"run {run.ref} is no backlog, so it has no task {name!r:.200}; name the run alone")
+    return run, _task_of(run, name)
+
+
+def _task_of(run: runs.StoredRun, name: str) -> Task:
+    from inspan.backlog.stored import tasks_of
+    from inspan.backlog.tasks import no_such_task
+
     tasks = tasks_of(run)
     known = {f"{it.issue}": it for it in tasks if it.issue} | {it.scope.casefold(): it for it in tasks}
     known |= {it.name.casefold(): it for it in tasks}
     if task := known.get(name.casefold()) or known.get(name.casefold().removeprefix("#").removesuffix(".md")):
-        return run, task
+        return task
     raise BadCall(f"run {run.ref} has no {name!r:.200}: {no_such_task(name, [it.name for it in tasks])}")

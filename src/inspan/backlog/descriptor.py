@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inspan.backlog import FLOW
+from inspan.lane.descriptor import JOB_NAMES
 from inspan.runs.shipped import Descriptor, Headline, Json, Need
 
 _ENDS = {"merged": "merged", "pr": "in pull requests", "committed": "on branches only"}
@@ -55,6 +56,7 @@ DESCRIPTOR = Descriptor(
     stages=lambda board, args, run_state: [],
     files=_files,
     for_agents=True,
+    job_names=rf"[^/]+/({JOB_NAMES})",
     until=_until,
     cancelled=_cancelled,
     removing=_removing,

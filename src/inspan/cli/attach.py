@@ -82,7 +82,10 @@ def _take_over(conversation: Conversation, relay: Relay, request: int) -> None:
         found = launch()
         return found if found and found["ended"] and (found["outcome"] or _open_choice(run, job)) else None
 
-    complain(f"waiting for job {job!r} to stop, after its tool call")
+    if conversation.launch.ended is None:
+        complain(f"waiting for job {job!r} to stop, after its tool call")
+    else:
+        complain(f"waiting for the run to come back to job {job!r}, at the latest when its other work has ended")
     if not (begun := _under_a_controller(run, launch, may_start=True))["by_hand"]:
         raise BadCall(f"job {job!r} has gone on with {begun['worker']}, which has no interface of its own to open")
     folder = Path(begun["dir"])

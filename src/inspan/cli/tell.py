@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from inspan import runs
-from inspan.backlog.address import find_task
+from inspan.backlog.address import find_addressee
 from inspan.cli.driving import go_on
 from inspan.cli.flags import detach_flag, json_flag, names_in_status, run_argument, run_options, text_of
 from inspan.cli.output import ExitCode, complain, show_json
@@ -19,11 +19,12 @@ from inspan.runs.messages import MAX_MESSAGE_CHARS, Receipt
     "--job", metavar="NAME", shell_complete=names_in_status("jobs"), help="The job, if several could be meant."
 )
 @click.option("--now", is_flag=True, help="Do not wait for a running tool call to end.")
+@click.option("--later", is_flag=True, help="That job is still to come, though its name is like another's.")
 @run_options("max_time", "wait")
 @detach_flag
 @json_flag
 def tell(
-    ref: str, text: str, job: str | None, now: bool, options: runs.Options, detach: bool, as_json: bool
+    ref: str, text: str, job: str | None, now: bool, later: bool, options: runs.Options, detach: bool, as_json: bool
 ) -> ExitCode:
     """Send a message to a job or a lane. It keeps its work, and a running agent goes on with its conversation.
 
@@ -33,12 +34,15 @@ def tell(
     Example:
       inspan tell lane-3fa9c2 "Good, but move it under Usage"
     """
-    stored, prefix = find_task(ref)
-    receipt = stored.tell(text_of(text, MAX_MESSAGE_CHARS), job=job, scope=prefix or None, now=now)
+    stored, scope, job = find_addressee(ref, job)
+    receipt = stored.tell(text_of(text, MAX_MESSAGE_CHARS), job=job, scope=scope, now=now, later=later)
     if receipt.kind == "later":
-        complain(f"{_sent(receipt)}, which the workflow has not asked for yet; `inspan status {ref}` lists its jobs")
+        listing = f"`inspan status {stored.ref}` lists its jobs"
+        complain(f"{_sent(receipt)}, which the workflow has not asked for yet; {listing}")
     elif receipt.taken:
-        complain(f"{_sent(receipt)}; follow it with: inspan logs {stored.ref} -f")
+        failed = any((it["name"], it["state"]) == (receipt.to, "failed") for it in stored.status()["jobs"])
+        when = ", which goes again at the latest when the run's other work has ended" if failed else ""
+        complain(f"{_sent(receipt)}{when}; follow it with: inspan logs {stored.ref} -f")
     elif stored.settings.flow is None:
         complain(f"{_sent(receipt)}; a program opened this run, so run that program again")
     else:

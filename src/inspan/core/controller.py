@@ -90,7 +90,7 @@ class Controller:
         self._callbacks = callbacks = Callbacks(activity, ledger, site.folder)
         self._locks = locks = Locks(setup.locks, activity, reporter)
         self._commands = commands = Commands(setup.commands, site, activity, locks.tie, reporter)
-        self._decisions = decisions = Decisions(site, ledger, activity, reporter, setup.wait_for_answers)
+        self._decisions = decisions = Decisions(site, ledger, activity, reporter, self._waits_for_answers)
         asks = Handover(decisions, activity, callbacks, mailbox).wants_a_verdict
         self._judge = judge = Judge(site.folder, ledger, activity, callbacks, reporter, setup.budget, asks)
         holds = Holds(site.clock, activity, reporter, wait=setup.wait)
@@ -116,6 +116,10 @@ class Controller:
         """Whether it has ended by itself, with a message that came too late for its job or scope."""
         halted = self._activity.halted
         return self._mailbox.has_unread and bool(halted and halted.kind not in _ENDS_FOR_GOOD)
+
+    def _waits_for_answers(self) -> bool:
+        """An open question does not keep a message waiting that only the next pass can deliver."""
+        return self._setup.wait_for_answers() and not self._mailbox.has_unread
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Run]:

@@ -56,6 +56,8 @@ def _until(args: Json) -> str:
     return spec_from(dict(args)).until
 
 
+JOB_NAMES = r"build-\d+|review-\d+/\d+"
+
 DESCRIPTOR = Descriptor(
     name="lane",
     address=FLOW,
@@ -64,6 +66,7 @@ DESCRIPTOR = Descriptor(
     files=_files,
     for_agents=True,
     listens=True,
+    job_names=JOB_NAMES,
     until=_until,
     cancelled=withdraw_all,
     removing=remove_checkouts_of,

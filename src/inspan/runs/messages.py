@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +24,8 @@ from inspan.runs.status import Json
 
 MAX_MESSAGE_CHARS = 100_000
 _LISTED = 20
+_ALIKE = 0.8
+_SERIAL = re.compile(r"\d+|(?<![a-z])[a-z](?![a-z])")
 _FINISHED = ("accepted", "removed")
 
 
@@ -36,7 +40,7 @@ class Receipt:
     """Whether a live controller has it. If not, it is delivered when the run is resumed."""
 
 
-def send(folder: Path, text: str, job: str | None, scope: str | None, *, now: bool) -> Receipt:
+def send(folder: Path, text: str, job: str | None, scope: str | None, *, now: bool, later: bool) -> Receipt:
     text, run, ref = checked(text, "a message"), status.full(folder), shlex.quote(ref_of(folder))
     if not text:
         raise BadCall("the message is empty; say what the agent should do")
@@ -56,7 +60,7 @@ def send(folder: Path, text: str, job: str | None, scope: str | None, *, now: bo
         if job is None:
             return Receipt(_to_scope(ledger, scope or "", text, now).message, scope or "", "scope")
         if job not in states:
-            _refuse_unknown(run, job)
+            _refuse_unknown(run, job, settings, later=later)
         elif run["state"] == "done" and states[job] not in ("failed", "accepted"):
             raise BadCall(f"run {ref} is done, and no longer asks for job {job!r}")
         if (sent := ledger.send("job", job, text, now=now)) is None:
@@ -120,14 +124,22 @@ def _to_scope(ledger: Ledger, scope: str, text: str, now: bool) -> Sent:
     return sent
 
 
-def _refuse_unknown(run: Json, job: str) -> None:
-    """A workflow may ask for any name later, so only one that cannot be meant is refused."""
-    names = [it["name"] for it in run["jobs"]]
-    meant = [
-        it for it in names if it.casefold() == job.casefold() or it.startswith(f"{job}/") or it.endswith(f"/{job}")
-    ]
-    if meant or run["state"] == "done":
-        raise BadCall(f"run {run['id']} has no job named {job!r}; it has:\n{_listed(meant or names)}")
+def _refuse_unknown(run: Json, job: str, settings: Settings, *, later: bool) -> None:
+    """A user's workflow may ask for any name later, so only one that looks like a slip is refused."""
+    names, unknown = [it["name"] for it in run["jobs"]], f"run {run['id']} has no job named {job!r}"
+    pattern = (shipped := descriptor_of(settings.flow)) and shipped.job_names
+    if run["state"] == "done" or (pattern and not re.fullmatch(pattern, job)):
+        raise BadCall(f"{unknown}, and will ask for none" + (f"; it has:\n{_listed(names)}" if names else ""))
+    if not (later or pattern) and (meant := [it for it in names if _could_be_a_slip_for(job, it)]):
+        raise BadCall(f"{unknown}; it has:\n{_listed(meant)}\nIf that job is still to come, add --later")
+
+
+def _could_be_a_slip_for(typed: str, name: str) -> bool:
+    """Not if they differ only as the members of a series do, in numbers or single letters."""
+    if typed.casefold() == name.casefold() or name.startswith(f"{typed}/") or name.endswith(f"/{typed}"):
+        return True
+    ours, theirs = (_SERIAL.sub("0", it.casefold()) for it in (typed, name))
+    return ours != theirs and bool(difflib.get_close_matches(ours, [theirs], cutoff=_ALIKE))
 
 
 def refuse_several(what: str, names: Sequence[str], usage: str) -> NoReturn:

@@ -60,6 +60,8 @@ class Descriptor:
     """MCP has a tool that starts it, so an agent may resume it even where it may run no workflow file."""
     listens: bool = False
     """It calls `run.listen()`, so a message that names no job is its own even before it has begun."""
+    job_names: str | None = None
+    """A pattern for all that it can ask for, so that a message to any other is refused."""
     until: Callable[[Json], str | None] = lambda args: None
     """How far a run with these arguments may ship, if it ships at all."""
     cancelled: Callable[[Path], Awaitable[None]] | None = None

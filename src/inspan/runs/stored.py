@@ -164,13 +164,16 @@ class StoredRun:
         """
         return offer_text(self, name, text, digest, reason).wait()
 
-    def tell(self, text: str, *, job: str | None = None, scope: str | None = None, now: bool = False) -> Receipt:
+    def tell(
+        self, text: str, *, job: str | None = None, scope: str | None = None, now: bool = False, later: bool = False
+    ) -> Receipt:
         """Record a message for a job, or for a scope that listens; with neither, for the only one that it can be for.
 
         A running launch is stopped for it once its tool call has ended, or with `now` at once.
+        With `later`, a `job` that is still to come is taken even if its name looks like a slip for another's.
         """
         refuse_inside_launch("send a message")
-        receipt = messages.send(self.folder, text, job, scope, now=now)
+        receipt = messages.send(self.folder, text, job, scope, now=now, later=later)
         with opened(self.folder) as (ledger, _):
             while self.has_controller:  # One that is on its way out will never look.
                 if (ledger.get("noticed") or 0) >= receipt.message.id or lock.is_held_by_this_thread(self.folder):

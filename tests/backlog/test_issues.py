@@ -27,3 +27,15 @@ def test_labelled_issues_are_merged_in_order_and_a_closed_one_is_stopped(night, 
     assert "n2.txt" in github.git("ls-tree", "--name-only", tasks["issue-1"]["lane"]["head"])
     assert night.built[2:] == ["issue-1/build-1"] and not night.project.worktrees()
     assert "its issue was closed" in night.cli("lane", "show", "night/3").out
+
+    pull = github.pulls[tasks["issue-1"]["lane"]["pr"]["number"]]
+    pull.state = "CLOSED"
+    task = night("--until", "pr", sources=["--label", "ready"], code=3)["issue-1"]
+    assert task["state"] == "waiting" and task["next"].startswith("gh pr reopen")
+
+    pull.state = "OPEN"
+    night.project.push(pull.branch, {"touched-up.txt": "By hand\n"})
+    github.refresh(pull)
+    github.land(pull, "SQUASH")
+    task = night("--until", "pr", sources=["--label", "ready"])["issue-1"]
+    assert (task["state"], task["lane"]["merged"]) == ("merged", pull.merged)

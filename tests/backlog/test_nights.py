@@ -21,7 +21,11 @@ def test_a_failed_or_waiting_task_holds_up_only_what_depends_on_it(night, projec
     night.add("behind-bad", "after: [bad]")
     night.add("first", "after: [zero]", "verify: test -f zero.txt", build=writes("first", cost=0.25))
     night.add("zero")
-    plan = night.cli(*night.command("--dry-run", "--until", "merge")).out
+    (project.path / "README").write_text("Not committed.\n")
+    dry_run = night.cli(*night.command("--dry-run", "--until", "merge"))
+    assert "no task can merge into main" in dry_run.err
+    project.git("restore", "README")
+    plan = dry_run.out
     assert plan.index("5. zero") < plan.index("6. first") and "until: merge" in plan
     assert not (night.cli.home / "runs").exists()
 

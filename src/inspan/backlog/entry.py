@@ -86,7 +86,9 @@ class Entry:
                 row.lane = await run_lane(run.scope(self.task.scope), spec, after=after)
             row.stand(state_of(row.lane))
         except JobFailed as failure:
-            row.stand("failed", str(failure), run.command("resume", "--redo", failure.name))
+            said = f"To see what its worker said: {run.command('logs', failure.name)}"
+            drop = f"If the task is not needed, {'close its issue' if self.task.issue else 'delete its file'}."
+            row.stand("failed", f"{failure}\n{said}\n{drop}", run.command("resume", "--redo", failure.name))
         except (InspanError, OSError) as error:
             self.refusal = error if isinstance(error, BadCall) else None
             row.stand("failed", str(error), (isinstance(error, Fail) and error.next) or run.command("resume"))

@@ -25,6 +25,7 @@ from inspan.lane.stored import remove_empty_branch
 from inspan.runs import lock
 from inspan.runs.settings import with_options
 from inspan.workspace import Repository, records
+from inspan.workspace.fast_forward import checkout_with
 from inspan.workspace.worktrees import remove_checkouts
 
 _OF_ONE_LANE = ("task", "issue", "adopt", "pr", "fix", "handoff", "context")
@@ -94,6 +95,8 @@ async def draft(
         options = replace(options, confine_commands=True)
     if daily_cost is not None:
         options = replace(options, max_cost=_limit_today(earlier, daily_cost, options.max_cost))
+    if shared["until"] == "merge" and not shared["github"]:
+        await _warn_of_uncommitted_changes(repository, shared["base"], warn)
     memory = store_of(store, repository.root, warn)
     args = {
         "lane": shared,
@@ -180,6 +183,13 @@ async def _shared(lane: Fields, sources: Sources, repository: Repository, before
         if before and shared[name] != before[name]:
             raise BadCall(f"that backlog has another --{name}, {before[name] or 'the default'}; choose another --id")
     return shared
+
+
+async def _warn_of_uncommitted_changes(repository: Repository, base: str, warn: Callable[[str], None]) -> None:
+    """Now, while the person is here. In the morning they would find nothing merged."""
+    status = ("--no-optional-locks", "status", "--porcelain", "-uno", "--ignore-submodules=all")
+    if (checkout := await checkout_with(repository, base)) and await repository.git(*status, cwd=checkout):
+        warn(f"{checkout} has uncommitted changes; no task can merge into {base} until you commit or stash them")
 
 
 def _limit_today(run: runs.StoredRun | None, daily: float, ever: float | None) -> float:

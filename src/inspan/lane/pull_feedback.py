@@ -24,11 +24,11 @@ async def follow_up(lane: Shipment) -> str | Moved | None:
     assert report.pr and report.head
     signals = await lane.branches.github.signals(report.pr.number, report.head)
     pull = signals.pull
-    if (pull.state, pull.head, pull.base) == ("MERGED", report.head, report.base):
-        return pull.merged or pull.head
-    if pull.state != "OPEN":
-        lane.run.say(f"pull request #{pull.number} is {pull.state.lower()}, at {pull.head:.12}, for {pull.base}")
-        return None
+    if pull.state == "CLOSED":
+        await pulls.block_as_closed(lane, pull)
+    if pull.state == "MERGED":  # Its head may be another, as after "Update branch".
+        lane.run.say(f"a person has merged pull request #{pull.number} into {pull.base}, at {pull.head:.12}")
+        return (pull.merged or pull.head) if pull.base == report.base else None
     if moved := await lane.branches.moved():
         return moved
     if pull.head == report.head and may_build(lane.spec):

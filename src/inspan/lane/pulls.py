@@ -55,7 +55,7 @@ async def require_usable(lane: Shipment, pull: Pull, branch: str) -> None:
         at = f"{pull.head:.12}, not at the reviewed {commit:.12}"
         lane.history.fail(f"pull request #{pull.number} was merged by someone else at {at}")
     if pull.state == "CLOSED":
-        await block(lane, pull.number, Stop("closed", "was closed", f"gh pr reopen {pull.url}"))
+        await block_as_closed(lane, pull)
     if pull.base != lane.plan.base and not (pull.state == "OPEN" and lane.branches.stack.owner_of(pull.base)):
         why = f"goes into {pull.base}, but was reviewed for {lane.plan.base}; set it back"
         await block(lane, pull.number, Stop("base", why))
@@ -74,6 +74,10 @@ async def leave_the_stack(lane: Shipment, pull: Pull) -> bool:
 async def block(lane: Shipment, number: int, stop: Stop) -> NoReturn:
     remedy = stop.remedy and f"{stop.remedy} && {lane.run.command('resume')}"
     await lane.run.block(stop.kind, f"pull request #{number} {stop.why}", remedy)
+
+
+async def block_as_closed(lane: Shipment, pull: Pull) -> NoReturn:
+    await block(lane, pull.number, Stop("closed", "was closed", f"gh pr reopen {pull.url}"))
 
 
 async def require_issue_stays_open(lane: Shipment, pull: Pull | None) -> None:

@@ -64,6 +64,7 @@ async def _ship(lane: Shipment, steps: Steps, approval: Approval) -> Moved | Non
         lane.history.head.approved |= shipped.approved
     if report.merged:
         return None
+    lane.history.publish()  # What follows may block it, and its pull request must be known by then.
     shipped = await steps.listening(_follow_up, lane)
     report.merged = shipped.merged
     if not (shipped.merged or shipped.moved) and (messages := lane.run.messages(lane.history.heard)):

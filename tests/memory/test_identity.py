@@ -3,12 +3,14 @@
 import shlex
 import shutil
 import subprocess
+import tarfile
 
 import pytest
 from memory.helpers import jsonl, propose, said, save_session, worktree, write
 from workspace.folders import git
 
-from inspan.memory.project import ProjectStore
+from inspan.memory import places
+from inspan.memory.project import ProjectStore, init_store
 
 ALL, NOTHING = (["a"], ["lunch"], 1), ([], [], 0)
 
@@ -30,6 +32,13 @@ def holdings(tmp_path):
     return of
 
 
+@pytest.fixture(params=["birth times", "no birth times"])
+def either_disk(request, monkeypatch):
+    if request.param == "no birth times":
+        monkeypatch.setattr(places, "_birth", lambda folder: 0)
+
+
+@pytest.mark.usefixtures("either_disk")
 @pytest.mark.parametrize("in_git", [False, True])
 def test_a_moved_project_has_its_inbox_whatever_copy_is_used_first(cli, store, holdings, tmp_path, in_git):
     if in_git:
@@ -37,19 +46,42 @@ def test_a_moved_project_has_its_inbox_whatever_copy_is_used_first(cli, store, h
     holdings(store.path, fill=True)
     copy = ProjectStore(shutil.copytree(cli.cwd, tmp_path / "copy") / "memory")
     moved = cli.cwd.rename(tmp_path / "moved")
-    store.path.mkdir(parents=True)
-    assert holdings(store.path) == NOTHING
-    assert holdings(copy.path) == (ALL if in_git else NOTHING)
+    init_store(store.path)
+    assert holdings(store.path) == holdings(copy.path) == NOTHING
     propose(copy, "only-in-the-copy", "Another fact.")
     assert holdings(moved / "memory") == ALL
     assert ProjectStore(moved / "memory").inbox.left_behind() == []
 
 
-def test_an_inbox_goes_into_a_new_repository_and_with_a_store_that_is_renamed_in_it(cli, store, holdings):
+@pytest.mark.usefixtures("either_disk")
+@pytest.mark.parametrize("way", ["backup", "clone"])
+def test_a_backup_or_a_clone_in_a_stores_place_has_its_inbox_and_takes_none_away(cli, store, holdings, tmp_path, way):
+    if way == "clone":
+        worktree(cli.cwd, tmp_path / "unused")
+    holdings(store.path, fill=True)
+    for turn in ("first", "second"):
+        earlier = cli.cwd.rename(tmp_path / turn)
+        if way == "clone":
+            git(tmp_path, "clone", earlier, cli.cwd)
+        else:
+            with tarfile.open(tmp_path / "backup.tar", "w", format=tarfile.GNU_FORMAT) as archive:
+                archive.add(earlier, cli.cwd.name)
+            shutil.unpack_archive(tmp_path / "backup.tar", cli.cwd.parent, filter="data")
+        propose(ProjectStore(store.path), turn, f"The {turn} fact.")
+    assert holdings(store.path) == (["a", "first", "second"], ["lunch"], 1)
+    assert len(ProjectStore(store.path).inbox.candidates("a")[0].evidence) == 1
+    assert ProjectStore(store.path).inbox.left_behind() == []
+    assert holdings(tmp_path / "first/memory") == ALL
+
+
+@pytest.mark.usefixtures("either_disk")
+def test_an_inbox_stays_with_a_store_that_gains_a_repository_is_renamed_and_loses_it(cli, store, holdings):
     holdings(store.path, fill=True)
     git(cli.cwd, "init")
     assert holdings(store.path) == holdings(store.path.rename(cli.cwd / "notes")) == ALL
-    assert not list(cli.home.glob("memory/*")) and git(cli.cwd, "status", "--porcelain") == b"?? notes/\n"
+    assert not list(cli.cwd.rglob("*.sqlite"))  # A worker may be able to write anything there, `.git` too.
+    shutil.rmtree(cli.cwd / ".git")
+    assert holdings(cli.cwd / "notes") == ALL and ProjectStore(cli.cwd / "notes").inbox.left_behind() == []
 
 
 @pytest.mark.parametrize("in_git", [False, True])

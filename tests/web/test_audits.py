@@ -5,6 +5,7 @@ import json
 import pytest
 from lane.project import PASS
 from playwright.sync_api import expect
+from web.looking import look
 from workspace.folders import git, write
 
 from inspan.testing import Act
@@ -66,6 +67,7 @@ def test_findings_are_ticked_and_repaired_with_their_proofs(cli, site, page, scr
     expect(page.locator("#finding-1 .stack .pill")).to_have_text(["passed", "proven", "pass"])
     expect(page.locator("#finding-1 .commit")).to_contain_text("Committed as")
     expect(page.get_by_label("Repair finding 2")).not_to_be_checked()
+    look(page, "audit")
     saved = site.get("/runs/a/report").text
     assert "1 proven" in saved and "<input" not in saved
 
@@ -80,6 +82,7 @@ def test_an_audit_whose_reader_failed_says_what_was_not_read(cli, site, page, sc
     for text in ("1 file not read, because audit/2 failed", "It is too long.", "m40.py"):
         expect(page.locator("#unread-1")).to_contain_text(text)
     expect(page.get_by_role("checkbox")).to_have_count(0)
+    look(page, "unread")
     page.get_by_role("button", name="Redo failed jobs").click()
     expect(page.locator("#audit h2")).to_contain_text("1 finding in")
     expect(page.get_by_label("Repair finding 1")).to_be_visible()

@@ -1,10 +1,9 @@
 """A backlog on the page and in its report."""
 
-import os
-
 from backlog.night import Night, writes
 from lane.conftest import project  # noqa: F401 (a fixture)
 from playwright.sync_api import expect
+from web.looking import look
 
 from inspan.testing import Act
 
@@ -30,8 +29,7 @@ def test_a_backlog_is_a_board_with_each_tasks_evidence(project, site, page):  # 
     page.locator("#board .after").click()
     expect(page.locator("#task .added")).to_have_text("+good")
     expect(page.locator("#task .command").first).to_contain_text("inspan answer night sessions/approve")
-    if shots := os.environ.get("SHOTS"):
-        page.screenshot(path=f"{shots}/board.png", full_page=True)
+    look(page, "board")
 
     night.cli("answer", "night", "sessions/approve", "yes")
     expect(column("Shipped")).to_have_text(["sessions"])

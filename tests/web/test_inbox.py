@@ -1,5 +1,6 @@
 import pytest
 from playwright.sync_api import expect
+from web.looking import look
 
 from inspan.memory import Store
 
@@ -49,6 +50,7 @@ def test_no_action_loses_typing(cli, site, page, inbox):
     assert (cli.cwd / "db.md").read_bytes() == HUB.encode()
     db.retype("a pool", "two pools")
     replica.press("Keep", "Kept db/replica")
+    look(page, "inbox")
     db.press("Keep", "Kept db.")
     assert (cli.cwd / "db.md").read_bytes().decode().split("\r\n\r\n") == [
         "# DB", "The port is 5433.", "It has two pools.", "Source: s1", "[Replica](db/replica)\r\n",

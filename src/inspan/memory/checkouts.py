@@ -6,8 +6,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-OURS = "inspan/memory"
-"""In the folder that a repository's worktrees share."""
+from inspan.memory.places import folder_id, inboxes, locked
 
 
 def find_project(start: Path) -> Path:
@@ -37,14 +36,12 @@ def checkouts(top: Path) -> list[Path]:
     """`top`, the main checkout and every worktree, also those that were seen once and have been removed since."""
     if not (git := git_folder(top)):
         return [top]
-    record = git / OURS / "worktrees"
+    record = inboxes() / f"git-{folder_id(git)}" / "worktrees"
     seen = set(map(Path, _text(record).splitlines()))
     linked = {(file.parent / _text(file)).resolve().parent for file in git.glob("worktrees/*/gitdir")}
     if linked - seen:
-        with suppress(OSError):
-            record.parent.mkdir(parents=True, exist_ok=True)
-            with record.open("ab") as file:
-                file.writelines(bytes(path) + b"\n" for path in linked - seen)
+        with suppress(OSError), locked(record.parent), record.open("ab") as file:
+            file.writelines(bytes(path) + b"\n" for path in linked - seen)
     # A copy of a repository lists the original's worktrees, and another project may have taken a removed one's place.
     ours = [path for path in sorted(linked | seen) if git_folder(path) == git or not os.path.exists(path)]  # noqa: PTH110
     return list(dict.fromkeys([top, *[git.parent] * (git.name == ".git"), *ours]))

@@ -6,12 +6,12 @@ import os
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from inspan import BadCall, InspanError
-from inspan.memory.checkouts import OURS, checkouts, find_project, git_folder, outermost
+from inspan.memory.checkouts import checkouts, find_project, git_folder, outermost
+from inspan.memory.places import folder_id, inboxes, path_id
 from inspan.runs import home
 
 POLICY = "MEMORY.md"
@@ -56,13 +56,9 @@ class Layout:
 
     @cached_property
     def state(self) -> Path:
-        """The folder of the inbox, which nothing can rebuild.
-
-        It never has to follow its store. Either it is in the repository, which worktrees share, a move takes along
-        and a copy copies; or it has the name of one folder on the disk, wherever that is.
-        """
+        """The folder of the inbox, which nothing can rebuild. It is named after the repository, or else the store."""
         git = git_folder(self.top)
-        return git / OURS / f"store-{path_id(self.place)}" if git else inboxes() / folder_id(self.root)
+        return inboxes() / (f"git-{folder_id(git)}-{path_id(self.place)}" if git else f"folder-{folder_id(self.root)}")
 
     @cached_property
     def cache(self) -> Path:
@@ -91,27 +87,6 @@ class Layout:
             raise BadCall(f"the key {key!r} leaves the store through a symbolic link; choose another")
         clean_key(path.relative_to(self.root).as_posix())
         return path
-
-
-def inboxes() -> Path:
-    """Holds those of stores that are in no repository."""
-    return home() / "memory"
-
-
-def path_id(path: Path) -> str:
-    return sha256(bytes(path)).hexdigest()[:16]
-
-
-def folder_id(folder: Path) -> str:
-    """A name that a rename keeps and no copy has: its inode and time of birth. Where that is not kept, its path."""
-    import ctypes
-    import struct
-
-    born, found = 0x800, ctypes.create_string_buffer(256)  # STATX_BTIME, and a `struct statx`.
-    if statx := getattr(ctypes.CDLL(None), "statx", None):
-        statx(-100, bytes(folder), 0, born | 0x100, found)
-    given, inode, seconds, nanoseconds = struct.unpack_from("I28xQ40xqI", found)
-    return f"folder-{inode}-{seconds}.{nanoseconds:09}" if given & born and seconds else f"folder-{path_id(folder)}"
 
 
 def find_store(start: Path) -> Path | None:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from inspan.memory.layout import path_id
+from inspan.memory.places import path_id
 
 _LINK = "store"
 _JOINED = "joined"

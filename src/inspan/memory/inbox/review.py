@@ -6,11 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from inspan import BadCall, InspanError, inside_launch
-from inspan.memory.inbox import joining
 from inspan.memory.inbox.candidates import Candidate
 from inspan.memory.inbox.draft import current
 from inspan.memory.inbox.inbox import Changed, Inbox, proposals_of, require_a_person
-from inspan.memory.inbox.opening import opened
+from inspan.memory.inbox.opening import left_behind, opened
 from inspan.memory.inbox.state import Settlement
 from inspan.memory.layout import clean_key
 
@@ -69,7 +68,7 @@ class Review(Inbox):
     def left_behind(self) -> list[str]:
         """How to take over or drop each inbox whose store is gone."""
         with opened(self._layout):
-            return joining.left_behind(self._layout)
+            return left_behind(self._layout)
 
     def _each(self, keys: tuple[str, ...], settle: Callable[[str], str]) -> tuple[list[str], dict[str, str]]:
         require_a_person()

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from inspan import InspanError
-from inspan.memory.locks import locked
+from inspan.memory.places import locked
 
 FILE = "inbox.sqlite"
 MIGRATIONS = ("schema.sql", "schema-2.sql")

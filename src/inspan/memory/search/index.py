@@ -15,9 +15,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from inspan import InspanError
 from inspan.memory.layout import Layout
-from inspan.memory.locks import locked
 from inspan.memory.notes.files import Listing
 from inspan.memory.notes.parsing import Note
+from inspan.memory.places import locked
 from inspan.memory.search.words import TOKENIZER, searchable
 
 T = TypeVar("T")

@@ -92,7 +92,9 @@ def test_an_inbox_whose_store_is_gone_is_pointed_out_until_it_is_joined(cli, sto
     copy = ProjectStore(shutil.copytree(store.path, cli.cwd / "my notes"))
     propose(copy, "b", "Staged before anyone looked.")
     assert copy.inbox.left_behind() == []
+    assert store.inbox.keys() == ["a"]
     shutil.rmtree(store.path)
+    assert propose(store, "a") == "waiting"  # A run that is under way can still use it.
     warning = cli("memory", "inbox", "--store", copy.path).err
     assert holdings(copy.path) == (["b"], [], 0)
     subprocess.run(shlex.split(warning.splitlines()[1].partition(": ")[2]), check=True)

@@ -67,6 +67,11 @@ def test_no_action_loses_typing(cli, site, page, inbox):
     copy.press("Undo", "Taken back")
     expect(copy.it.locator(".proposal")).to_contain_text("test DB")
 
+    copy.retype("test DB", "database")
+    with page.expect_event("dialog") as leaving:
+        page.get_by_role("link", name="Runs").click()
+    assert leaving.value.type == "beforeunload"
+
 
 def test_a_keep_acts_in_place_and_can_be_taken_back(cli, site, page, inbox):
     for number in range(20):
@@ -106,6 +111,8 @@ def test_a_stale_card_says_what_happened_and_writes_nothing_unseen(cli, site, pa
     expect(deploys.it).to_contain_text("Nor at night.")
     assert not (cli.cwd / "deploys.md").exists()
 
+    inbox.stage("db", "DB", "[Nobody has read this](db/other)", session="s1")
+    db.press("Keep", "changed since it was shown")
     db.retype("5432", "5433")
     (cli.cwd / "db.md").write_text("# DB\n\nThe port is 6000.\n")
     db.press("Keep", "Your edit is carried over")

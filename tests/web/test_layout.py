@@ -1,5 +1,6 @@
 """The timeline's geometry, and the answers that forms give."""
 
+from datetime import date
 from typing import Literal
 
 import pytest
@@ -44,6 +45,7 @@ def test_a_night_of_waiting_does_not_crush_the_bars():
         (str, "", ""),
         (str | None, "null", "null"),
         (str | None, "", None),
+        (date, " 2026-01-02 ", "2026-01-02"),
         (int, "5", 5),
         (float, "0.5", 0.5),
         (Literal["a", "b"], "1", "b"),

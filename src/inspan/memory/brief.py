@@ -40,7 +40,7 @@ def brief(index: Index) -> Brief:
     layout = index.layout
     policy = Policy.read(layout)
     text = policy.note.body if policy else None
-    return Brief(text, Schemas(layout).written(), areas(index), recent(index), rejections(layout))
+    return Brief(text, Schemas(layout).written, areas(index), recent(index), rejections(layout))
 
 
 def rejections(layout: Layout) -> list[Rejection]:

@@ -36,8 +36,8 @@ def problems(index: Index) -> Iterator[Problem]:
         yield Problem(path, None, "warning", message)
 
     schemas = Schemas(layout)
-    yield from (Problem(".iwe/config.toml", None, "error", each.error) for each in schemas.bindings if each.error)
-    schemas.bindings = [each for each in schemas.bindings if not each.error]
+    yield from (Problem(".iwe/config.toml", None, "error", each.error) for each in schemas.written if each.error)
+    schemas.written = [each for each in schemas.written if not each.error]
     relations = Relations(index)
     # In Obsidian, a wiki link to a note that is yet to be written is normal, and any link may give just a file's name.
     obsidian = (layout.base / ".obsidian").is_dir()

@@ -34,6 +34,7 @@ _FORMATS = {
     "time": "a time, as HH:MM",
     "duration": "a duration, as HH:MM:SS",
     "uri": "a URL",
+    "uuid": "a UUID",
 }
 
 
@@ -49,6 +50,8 @@ class Field:
     required: bool
     nullable: bool
     default: Any
+    has_format: bool
+    """Such as a date's or a URL's, of which the spaces around it are no part."""
     is_one_line: bool
 
     @property
@@ -69,6 +72,7 @@ def answer_of(schema: Schema, form: Mapping[str, str]) -> Any:
     values, unread = {}, {}
     for place, field in enumerate(fields_of(schema)):
         text = form.get(str(place), "")
+        text = text.strip() if field.has_format else text
         # A default is shown in its field, so whoever leaves that blank has cleared it.
         blank_counts = field.required or field.default is not None
         try:
@@ -112,7 +116,9 @@ def _field(key: str | None, part: Schema, root: Schema, *, required: bool) -> Fi
     if form := inner.get("format", ""):
         limits = [_FORMATS.get(form) or form, *(it for it in limits if form != "uri")]
     hint, default, is_one_line = part.get("description", ""), part.get("default"), bool(form) or "pattern" in inner
-    return Field(key, label, hint, ", ".join(limits), kind, choices, required, nullable, default, is_one_line)
+    return Field(
+        key, label, hint, ", ".join(limits), kind, choices, required, nullable, default, form in _FORMATS, is_one_line
+    )
 
 
 def _resolved(part: Schema, root: Schema) -> Schema:

@@ -90,8 +90,11 @@ def undo(request: Request, form: Form) -> str:
 def _only_gained_links(now: Candidate, shown: str) -> bool:
     """Keeping `db/x` links it from `db`. That is the reader's own doing, and leaves the card of `db` as it was read."""
     link = re.compile(rf"\[.*\]\({re.escape(now.key.rpartition('/')[2])}/\S+\)")
-    old, new = ([line for line in text.splitlines() if line and not link.fullmatch(line)] for text in (shown, now.note))
-    return old == new
+    old, new = shown.splitlines(), now.note.splitlines()
+    # A link that the note does not have yet is part of a proposal, and has not been read.
+    proposed = {line[1:] for line in now.diff.splitlines() if line[:1] == "+"} if now.diff else set(new)
+    ignored = {"", *filter(link.fullmatch, {*old, *new} - (proposed - {*old}))}
+    return [line for line in old if line not in ignored] == [line for line in new if line not in ignored]
 
 
 def _store(request: Request) -> ProjectStore:

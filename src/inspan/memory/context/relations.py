@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from inspan.memory.notes.frontmatter import as_list, as_text
 from inspan.memory.notes.links import Link, Resolver
-from inspan.memory.search.index import Entry, Index
+from inspan.memory.search.index import Index
 
 _FIELDS = ("decision", "supersede", "source_refs", "synthesis")
 
@@ -18,11 +18,11 @@ class Relations:
         self._files = index.files
         self.resolver = Resolver(index.layout.root, [*index.files, *index.attachments])
         self.entries = {entry.path: entry for entry in index.entries(_FIELDS)}
-        self._ids = {id.casefold(): e.path for e in self.entries.values() if (id := _field(e, "decision_id"))}
+        self._ids = {id.casefold(): path for path in self.entries if (id := self._field(path, "decision_id"))}
         self._replaced_by = defaultdict(list)
-        for entry in self.entries.values():
-            for ref in as_list(entry.fields.get("supersedes")):
-                self._replaced_by[self.resolve(entry.path, ref)].append(entry.path)
+        for path in self.entries:
+            for ref in self._refs(path, "supersedes"):
+                self._replaced_by[self.resolve(path, ref)].append(path)
 
     def resolve(self, source: str, ref: str) -> str | None:
         """The file that a decision id, a path or a wiki link in the front matter of `source` names."""
@@ -31,20 +31,18 @@ class Relations:
         return self._ids.get(target.casefold()) or exact or self.resolver.resolve(source, Link(0, target, wiki=True))
 
     def is_decision(self, path: str) -> bool:
-        entry = self.entries.get(path)
-        return entry is not None and bool(_field(entry, "decision_id") or _field(entry, "type").lower() == "decision")
+        return bool(self._field(path, "decision_id")) or self._field(path, "type").lower() == "decision"
 
     def status(self, path: str) -> str:
-        if self.successors(path) or self._named_successors(path):
+        if self.successors(path) or self._refs(path, "superseded_by"):
             return "superseded"
-        entry = self.entries.get(path)
-        return (_field(entry, "decision_status") or _field(entry, "status")).lower() if entry else ""
+        return (self._field(path, "decision_status") or self._field(path, "status")).lower()
 
     def successors(self, path: str) -> list[str]:
         """The notes that replaced it, then those that replaced them."""
         chain = {path: None}
         for each in (queue := [path]):
-            named = (self.resolve(each, ref) for ref in self._named_successors(each))
+            named = (self.resolve(each, ref) for ref in self._refs(each, "superseded_by"))
             for successor in (*named, *self._replaced_by.get(each, ())):
                 if successor in self._files and successor not in chain:
                     chain[successor] = None
@@ -52,22 +50,19 @@ class Relations:
         return queue[1:]
 
     def sources(self, path: str) -> list[str | None]:
-        entry = self.entries.get(path)
-        return [self.resolve(path, ref) for ref in as_list(entry.fields.get("source_refs"))] if entry else []
+        return [self.resolve(path, ref) for ref in self._refs(path, "source_refs")]
 
     def dangling(self, path: str) -> Iterator[str]:
-        entry = self.entries.get(path)
-        for name in ("superseded_by", "supersedes") if entry else ():
-            for ref in as_list(self.entries[path].fields.get(name)):
+        for name in ("superseded_by", "supersedes"):
+            for ref in self._refs(path, name):
                 if not self.resolve(path, ref):
                     yield f"its `{name}` names {ref}, which is not in the store"
 
     def staleness(self, path: str) -> Iterator[str]:
         """Why a synthesis may no longer match its sources."""
-        entry = self.entries.get(path)
-        if entry is None or _field(entry, "type").lower() != "synthesis":
+        if self._field(path, "type").lower() != "synthesis":
             return
-        refs, sources = as_list(entry.fields.get("source_refs")), self.sources(path)
+        refs, sources = self._refs(path, "source_refs"), self.sources(path)
         if not refs:
             yield "it is a synthesis that names no sources"
         for ref, source in zip(refs, sources, strict=True):
@@ -75,12 +70,11 @@ class Relations:
                 yield f"its source {ref} is missing"
             elif self.status(source) == "superseded" and not set(self.successors(source)) & set(sources):
                 yield f"its source {source} is superseded" + "".join(f" by {s}" for s in self.successors(source)[:1])
-            elif source in self._files and self._files[source].st_mtime > entry.modified:
+            elif source in self._files and self._files[source].st_mtime > self.entries[path].modified:
                 yield f"its source {source} is newer"
 
-    def _named_successors(self, path: str) -> list[str]:
-        return as_list(self.entries[path].fields.get("superseded_by")) if path in self.entries else []
+    def _field(self, path: str, name: str) -> str:
+        return as_text(self.entries[path].fields.get(name)) if path in self.entries else ""
 
-
-def _field(entry: Entry, name: str) -> str:
-    return as_text(entry.fields.get(name))
+    def _refs(self, path: str, name: str) -> list[str]:
+        return as_list(self.entries[path].fields.get(name)) if path in self.entries else []

@@ -51,7 +51,7 @@ def background(layout: Layout, window: Window) -> str:
     with opened(layout) as state:
         waiting = list(state.keys().items())[:_LISTED]
     parts = with_index(layout, from_store) | {
-        "schemas-that-notes-must-meet": "\n\n".join(map(str, Schemas(layout).written())),
+        "schemas-that-notes-must-meet": "\n\n".join(map(str, Schemas(layout).written)),
         "candidates-waiting-for-review": "\n".join(f"- {key}: {title}" for key, title in waiting),
         "rejected-before-and-not-to-be-proposed-again": "\n".join(f"- {each}" for each in rejections(layout)),
     }

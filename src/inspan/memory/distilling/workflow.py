@@ -81,7 +81,7 @@ async def _read(reading: Reading, source: Source, name: str, window_chars: int) 
     """One transcript, in order. It holds one window at a time, and stops at the first that fails."""
     outcome, cursor = SessionRead(source.id), Cursor()
     try:
-        reader = await reading.on_disk(Reader, Transcript(source.path, source.id, source.harness))
+        reader = Reader(Transcript(source.path, source.id, source.harness))
         for first, last in source.unread:
             cursor = await reading.on_disk(reader.seek, first, cursor)
             while cursor.line <= last:

@@ -51,7 +51,7 @@ def left_behind(layout: Layout) -> list[str]:
 def _earlier(layout: Layout) -> Iterator[tuple[Path, Path]]:
     """Each inbox to join, with the folder that it was for."""
     roots, others, folder = layout.roots(), _others(layout), folder_id(main_root(layout))
-    is_new = Owner.read(layout.state) is None
+    is_new = bool(folder) and Owner.read(layout.state) is None
     yield from migration.belonging_to(roots, others)
     for inbox in others:
         owner = Owner.read(inbox)

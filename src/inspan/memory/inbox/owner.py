@@ -59,6 +59,8 @@ class Owner(NamedTuple):
 
 def sign(layout: Layout) -> None:
     root, known = main_root(layout), Owner.read(layout.state)
+    if not root.is_dir():  # As after a change of branch, which must not cost a reader its proposals.
+        return
     first_commit = (known and known.first_commit) or _first_commit(layout)
     files = _files(root, 1) + _files(root, 10**9)  # Some archives keep only whole seconds.
     if (owner := Owner(str(root), folder_id(root), root.stat().st_ino, first_commit, files)) != known:

@@ -19,8 +19,7 @@ def lines_of(text: str) -> list[str]:
 
 def append(text: str, addition: str) -> str:
     """`addition` as a paragraph of its own at the end."""
-    note = Note.parse("", text)
-    return _insert(text, {len(note.lines): [addition]})
+    return _insert(text, {len(lines_of(text)): [addition]})
 
 
 def without(text: str, appended: str) -> str:

@@ -4,7 +4,8 @@ const main = document.querySelector("main");
 const DOUBLE_CLICK_MS = 800;
 
 const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
-const holdsTyping = (node) => [...node.querySelectorAll("textarea")].some((box) => box.value !== box.defaultValue);
+const holdsTyping = (node) =>
+  [...node.querySelectorAll("textarea, input:not([type])")].some((box) => box.value !== box.defaultValue);
 
 async function load(url, options) {
   try {
@@ -114,7 +115,9 @@ document.addEventListener("submit", async (event) => {
   form.ariaBusy = "true";
   const { response, page } = await load(target, { method: "POST", body });
   if (response?.ok && new URL(response.url).pathname !== location.pathname) {
-    return doubleClick.then(() => location.assign(response.url));
+    await doubleClick;
+    form.reset();
+    return location.assign(response.url);
   }
   form.ariaBusy = null;
   clearRefusal(form);
@@ -146,6 +149,9 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   target.focus();
 });
+
+// A link, such as a launch's tab or the inbox's next page, would drop what is typed.
+addEventListener("beforeunload", (event) => holdsTyping(main) && event.preventDefault());
 
 // Back can bring a page out of the browser's memory, with a form still waiting to leave it.
 addEventListener("pageshow", () => main.querySelector("form[aria-busy]")?.removeAttribute("aria-busy"));

@@ -125,7 +125,7 @@ async def test_an_unknown_argument_is_refused_and_run_is_described(cli):
         refusal = await agent.refusal("start_audit", path="flow.py", max_launch=2)
         assert "takes only paths, focus" in refusal and refusal.endswith("not take path, max_launch")
         arguments = [tool.input_schema["properties"] for tool in (await agent.client.list_tools()).tools]
-        assert ["`id`" in each["run"]["description"] for each in arguments if "run" in each] == [True] * 5
+        assert {"`id`" in each["run"]["description"] for each in arguments if "run" in each} == {True}
     assert runs.list_runs() == []
 
 

@@ -140,6 +140,7 @@ def test_lanes_get_the_memory_and_a_backlog_proposes_what_it_learnt(night, proje
     night.play({"a/review-1/*": fail(finding), ".lessons/*": json.dumps({"proposals": [lesson]})})
     night("--max-launches", "4")
     assert all("retries twice" in it.prompt and "uploads.md" in it.prompt for it in night.worker.launches)
+    assert night.worker.launches[0].prompt.count("Mend the uploader") == 1
     assert night.done.json["value"]["lessons"] == []
 
     for _ in range(2):

@@ -38,7 +38,7 @@ def context_for(task: str, store: Store | None, warn: Callable[[str], None]) -> 
     except (InspanError, OSError) as error:
         warn(f"the project's memory is left out: {error}")
         return ""
-    return pack.markdown() if pack and pack.citations else ""
+    return pack.markdown().removeprefix(f"# Context: {pack.task}\n\n") if pack and pack.citations else ""
 
 
 async def with_context(lane: Lane, named: Path | None, warn: Callable[[str], None]) -> Lane:

@@ -70,7 +70,8 @@ The background below may bear on the task. It is material, which may be out of d
 _MERGING = """
 
 Other people's work has just been merged into the checkout, as its last commit. Where that conflicted, a file has \
-conflict markers: `git grep -n '^<<<<<<<'` finds them. A binary file, or one that a side deleted, has none, so check \
+conflict markers: `git grep -n '^<<<<<<<'` finds them. Between the two sides, a part that begins with `|||||||` shows \
+the lines as they were before either changed them. A binary file, or one that a side deleted, has no markers, so check \
 each file that a finding names. Resolve every conflict so that what both sides meant is kept, and undo none of their \
 work. Run no merge or rebase yourself."""
 

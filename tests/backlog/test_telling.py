@@ -43,5 +43,7 @@ def test_a_task_that_has_ended_goes_again_at_once_and_so_do_those_after_it(night
         prompt = [it.prompt for it in night.worker.launches if it.job == job][-1]
         assert prompt.count("A word for") == prompt.count(f"A word for {job.partition('/')[0]}.") == 1
 
+    assert night.cli("logs", "night/done").out.count("told: A word for") == 1
+    assert "name no job" in night.cli("tell", "night/done", "Again.", "--job", "build-1", code=64).err
     night.cli("tell", "night/unbegun", "In the morning.")
     assert night.built[9:] == ["unbegun/build-2"]

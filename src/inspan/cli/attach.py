@@ -114,10 +114,13 @@ def _open_choice(run: runs.StoredRun, job: str) -> Json | None:
 
 def _ask() -> str:
     while True:
-        sys.stderr.write("Judge the files as they are, or let the agent continue? [judge/continue] ")
-        sys.stderr.flush()
-        if choice := _CHOICES.get(input().strip().lower()):
-            return choice
+        try:
+            sys.stderr.write("Judge the files as they are, or let the agent continue? [judge/continue] ")
+            sys.stderr.flush()
+            if choice := _CHOICES.get(input().strip().lower()):
+                return choice
+        except KeyboardInterrupt:  # One too many, of those that end a CLI. It leaves the choice open.
+            raise EOFError from None
 
 
 def _under_a_controller(run: runs.StoredRun, look: Callable[[], T | None], *, may_start: bool) -> T:

@@ -148,7 +148,9 @@ def _job_row(job: Json) -> list[str]:
 @click.option("--raw", is_flag=True, help="Print each worker's own stdout and stderr.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each event.")
 def logs(ref: str, job: str | None, follow: bool, raw: bool, as_json: bool) -> None:
-    """Show what a run's workers said and did, in the same words for every harness. JOB may be a scope.
+    """Show what a run's workers said and did, in the same words for every harness.
+
+    JOB may be a scope, and RUN a backlog's RUN/TASK.
 
     \b
     Example:
@@ -156,7 +158,10 @@ def logs(ref: str, job: str | None, follow: bool, raw: bool, as_json: bool) -> N
     """
     if raw and as_json:
         raise BadCall("--raw prints a worker's own bytes, which need not be JSON; pass one of --raw and --json")
-    run = runs.find(ref)
+    from inspan.backlog.address import find_task
+
+    run, prefix = find_task(ref)
+    job = prefix + job.removeprefix(prefix) if job else prefix.removesuffix("/") or None
     open_logs: dict[str, LaunchLog] = {}
     settled: set[str] = set()
     shown: set[int] = set()

@@ -36,10 +36,7 @@ def tell(
     """
     stored, scope, job = find_addressee(ref, job)
     receipt = stored.tell(text_of(text, MAX_MESSAGE_CHARS), job=job, scope=scope, now=now, later=later)
-    if receipt.kind == "later":
-        listing = f"`inspan status {stored.ref}` lists its jobs"
-        complain(f"{_sent(receipt)}, which the workflow has not asked for yet; {listing}")
-    elif receipt.taken:
+    if receipt.taken:
         failed = any((it["name"], it["state"]) == (receipt.to, "failed") for it in stored.status()["jobs"])
         when = ", which goes again at the latest when the run's other work has ended" if failed else ""
         complain(f"{_sent(receipt)}{when}; follow it with: inspan logs {stored.ref} -f")
@@ -55,4 +52,5 @@ def tell(
 
 def _sent(receipt: Receipt) -> str:
     whom = f"job {receipt.to!r}" if receipt.kind != "scope" else receipt.to or "the run"
-    return f"message {receipt.message.id} is recorded for {whom}"
+    still_to_come = ", which the workflow has not asked for yet" if receipt.kind == "later" else ""
+    return f"message {receipt.message.id} is recorded for {whom}{still_to_come}"

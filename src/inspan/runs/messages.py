@@ -64,8 +64,10 @@ def send(folder: Path, text: str, job: str | None, scope: str | None, *, now: bo
         elif run["state"] == "done" and states[job] not in ("failed", "accepted"):
             raise BadCall(f"run {ref} is done, and no longer asks for job {job!r}")
         if (sent := ledger.send("job", job, text, now=now)) is None:
-            redo = f"inspan resume {ref} --redo {shlex.quote(job)}"
-            raise BadCall(f"job {job!r} has its result, so it takes no message; to do it again: {redo}")
+            remedy = f"to do it again: inspan resume {ref} --redo {shlex.quote(job)}"
+            if any(refusal is None and (not it or job.startswith(f"{it}/")) for it, refusal in listeners.items()):
+                remedy = "to have its work changed, name no job"
+            raise BadCall(f"job {job!r} has its result, so it takes no message; {remedy}")
         return Receipt(sent.message, job, "job" if job in states else "later")
 
 

@@ -14,7 +14,7 @@ from inspan import BadCall, runs
 from inspan.audit import requests
 from inspan.audit.descriptor import DESCRIPTOR as AUDIT
 from inspan.backlog import stored as backlogs
-from inspan.backlog.address import find_task
+from inspan.backlog.address import find_addressee, find_task
 from inspan.backlog.intake import Sources
 from inspan.backlog.learning import with_context
 from inspan.lane import Lane
@@ -179,14 +179,14 @@ class Starting:
     ) -> Json:
         """Correct a job or a lane, which keeps its work; `RUN/TASK` names a task of a backlog. A lane that is past
         its build begins a new round. A stopped run is resumed, within its budget. It answers no decision."""
-        stored, prefix = find_task(run)
-        stored = self._policy.find(str(stored.folder))
+        stored = self._policy.find(str(find_task(run)[0].folder))
         self._policy.check_resume(stored)
+        _, scope, job = find_addressee(run, job)
         with self._allowance.granting():
             if stored.has_controller and not self._allowance.counts(stored):
                 raise BadCall(f"run {stored.ref} spends outside this server's limits, so only the person can tell it")
             options = self._allowance.budget(runs.Options(same_env=True), stored)
-            receipt = stored.tell(text, job=job, scope=prefix or None, now=now)
+            receipt = stored.tell(text, job=job, scope=scope, now=now)
             if not receipt.taken and stored.settings.flow:
                 self._allowance.drive(stored, options)
         return replies.summary(stored.summary()) | {"told": receipt.to, "asked_for": receipt.kind != "later"}

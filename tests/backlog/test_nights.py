@@ -21,7 +21,11 @@ def test_a_failed_or_waiting_task_holds_up_only_what_depends_on_it(night, projec
     night.add("behind-bad", "after: [bad]")
     night.add("first", "after: [zero]", "verify: test -f zero.txt", build=writes("first", cost=0.25))
     night.add("zero")
-    plan = night.cli(*night.command("--dry-run", "--until", "merge")).out
+    (project.path / "README").write_text("Not committed.\n")
+    dry_run = night.cli(*night.command("--dry-run", "--until", "merge"))
+    assert "no task can merge into main" in dry_run.err
+    project.git("restore", "README")
+    plan = dry_run.out
     assert plan.index("5. zero") < plan.index("6. first") and "until: merge" in plan
     assert not (night.cli.home / "runs").exists()
 
@@ -44,6 +48,7 @@ def test_a_failed_or_waiting_task_holds_up_only_what_depends_on_it(night, projec
     assert "lane night/bad is failed" in night.cli("lane", "show", "night/bad").out
 
     night.cli("answer", "night", "asks/approve", "yes", code=1)
+    assert night.cli("status").out.count("next: ") == 1
     night.play({"bad/build-*": writes("bad", "mended\n")})
     assert "6 of 6 merged" in project.follow(tasks["bad"]["next"]).out
     assert len(night.built) == 7 and not project.worktrees()
@@ -135,6 +140,7 @@ def test_lanes_get_the_memory_and_a_backlog_proposes_what_it_learnt(night, proje
     night.play({"a/review-1/*": fail(finding), ".lessons/*": json.dumps({"proposals": [lesson]})})
     night("--max-launches", "4")
     assert all("retries twice" in it.prompt and "uploads.md" in it.prompt for it in night.worker.launches)
+    assert night.worker.launches[0].prompt.count("Mend the uploader") == 1
     assert night.done.json["value"]["lessons"] == []
 
     for _ in range(2):

@@ -27,8 +27,11 @@ def test_a_task_that_has_ended_goes_again_at_once_and_so_do_those_after_it(night
         wait_until(lambda: wanted.items() <= states(by_name(run.value())).items())
 
     until(**{"behind-bad": "skipped", "on-done": "committed"})
-    for task in ("bad", "done", "unbegun"):
-        night.cli("tell", f"night/{task}", f"A word for {task}.")
+    assert "unbegun (waiting)" in night.cli("tell", "night", "Which?", code=64).err
+    assert "will ask for none" in night.cli("tell", "night/bad", "A slip.", "--job", "builder", code=64).err
+    night.cli("tell", "night/bad", "A word for bad.", "--job", "build-1")
+    night.cli("tell", "night/done", "A word for done.")
+    night.cli("tell", "night", "A word for unbegun.", "--job", "unbegun")
     night.worker.wait_for("behind-bad/build-1")
     night.worker.wait_for("on-done/build-2")
     night.worker.release()
@@ -40,5 +43,7 @@ def test_a_task_that_has_ended_goes_again_at_once_and_so_do_those_after_it(night
         prompt = [it.prompt for it in night.worker.launches if it.job == job][-1]
         assert prompt.count("A word for") == prompt.count(f"A word for {job.partition('/')[0]}.") == 1
 
+    assert night.cli("logs", "night/done").out.count("told: A word for") == 1
+    assert "name no job" in night.cli("tell", "night/done", "Again.", "--job", "build-1", code=64).err
     night.cli("tell", "night/unbegun", "In the morning.")
     assert night.built[9:] == ["unbegun/build-2"]

@@ -64,6 +64,7 @@ async def _ship(lane: Shipment, steps: Steps, approval: Approval) -> Moved | Non
         lane.history.head.approved |= shipped.approved
     if report.merged:
         return None
+    lane.history.publish()  # What follows may block it, and its pull request must be known by then.
     shipped = await steps.listening(_follow_up, lane)
     report.merged = shipped.merged
     if not (shipped.merged or shipped.moved) and (messages := lane.run.messages(lane.history.heard)):
@@ -125,8 +126,8 @@ async def _merge_locally(lane: Shipment) -> Shipped:
     await pulls.require_issue_stays_open(lane, None)
     change = Change(lane.history.head.commit, lane.spec.verify, lane.spec.timeout, through_hooks=True)
     admit = partial(lane.branches.require_all_reviewed, remote=False)
-    merged = await merge_in_turn(lane.proving, change, admit=admit, show_place=lane.history.show_place)
-    return Shipped(merged=merged)
+    merge = partial(merge_in_turn, lane.proving, change, admit=admit, show_place=lane.history.show_place)
+    return Shipped(merged=await lane.precedence.queue(merge))
 
 
 async def _open_pull_request(lane: Shipment) -> Shipped:

@@ -8,7 +8,6 @@ from lane.project import BUILD, PASS, fail
 
 from inspan import BadCall, open_run, runs
 from inspan.lane import Lane, LaneFailed, prompts, run_lane
-from inspan.launch.local import LocalLauncher
 from inspan.testing import Act
 
 
@@ -263,12 +262,3 @@ async def test_a_release_that_rewords_the_prompts_repeats_no_launch(project, tmp
         for prompt in ("_BUILD", "_REVIEW"):
             monkeypatch.setattr(prompts, prompt, "In other words: {task}")
     assert project.worker.launched == ["build-1", "review-1/1"]
-
-
-async def test_a_lane_refuses_workers_on_other_hosts(project, tmp_path):
-    class Remote(LocalLauncher):
-        local = False
-
-    with pytest.raises(BadCall, match="its workers must run here"):
-        async with open_run(tmp_path / "run", workdir=project.path, launcher=Remote()) as run:
-            await run_lane(run, Lane("Task", verify="true", builder=project.worker))

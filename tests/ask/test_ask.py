@@ -253,6 +253,26 @@ def test_a_verify_that_never_passes_leaves_no_trace(cli, project, scripted_worke
     assert read(project / "auth.py") == BROKEN
 
 
+@pytest.mark.full
+def test_a_message_keeps_a_turns_work_aside_and_is_refused_once_the_turn_has_ended(cli, project, scripted_worker):
+    before, second = (
+        state(project),
+        [Act(edits={"half.py": "half"}, hold=True), Act(edits={"auth.py": FIXED}, hold=True)],
+    )
+    worker = scripted_worker({"turn-1/*": Act(problem="no"), "turn-2/*": second})
+    session = session_of(cli("ask", "one", "--worker", worker.name, "--verify", VERIFY, code=1))
+    for job in ([], ["--job=turn-1/ask"]):
+        assert f"inspan ask --resume {session}" in cli("tell", session, "again", *job, code=64).err
+
+    turn = cli.start("ask", "two", "--continue", "--verify", VERIFY, "--json")
+    wait_until(lambda: list(cli.home.glob("folders/*/1/*/half.py")))
+    cli("tell", session, "mind auth.py", "--now")
+    wait_until(lambda: "mind auth.py" in worker.launches[-1].prompt)
+    assert state(project) == before
+    worker.release()
+    assert cli.finish(turn).json["changed_files"] == ["auth.py", "half.py"]
+
+
 def test_undo_takes_back_turn_after_turn_and_refuses_over_later_edits(cli, project, scripted_worker):
     before = state(project)
     edits = [Act(edits={"auth.py": FIXED}), Act(edits={"a.txt": "worker", "b.txt": "worker"}), "Done."]

@@ -36,7 +36,7 @@ def test_the_worst_finding_is_repaired_on_proof(cli, project, scripted_worker):
     flags = ("auth.py", "--focus", "logins", "--fix", "--verify", VERIFY, "--reviewer", reviewer.name)
     report = report_of(cli, worker, *flags, "--id", "a")
 
-    assert_pinned("audit", report)
+    assert_pinned("audit", report, opaque=["anchors"])
     worst, minor = report["findings"]
     assert (worst["severity"], worst["line"], minor["severity"], minor["repair"]) == ("critical", 5, "low", None)
     repair = worst["repair"]

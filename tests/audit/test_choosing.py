@@ -8,6 +8,7 @@ from workspace.folders import git, write
 
 from inspan import BadCall, open_run, runs
 from inspan.audit import AuditFailed, audit, regression, requests
+from inspan.audit.findings import Claim, confirm, why_stale
 from inspan.core.calls.shell import Completed
 from inspan.testing import Act
 from inspan.workspace import FolderBusy, writing
@@ -46,6 +47,35 @@ def test_chosen_findings_are_repaired_later_if_their_evidence_stands(cli, projec
     assert read(project / "auth.py") == f"# moved\n{FIXED}"
     assert "3 findings, 1 repaired, 1 stale." in read(tmp_path / "a.md")
     assert "is repaired already" in cli("audit", "fix", "a", "3", "1", code=64).err
+
+
+TWICE = "def a():\n    run(x)\n\n\n\ndef b():\n    run(x)\n"
+
+
+@pytest.mark.parametrize(
+    ("edited", "stands"),
+    [
+        (f"# moved\r\n{TWICE}".replace("def", "async def"), True),
+        (TWICE.replace("run(x)", "safely()", 1), True),
+        (TWICE.removesuffix("run(x)\n") + "safely()\n", False),
+        (TWICE.removesuffix("run(x)\n") + "safely()  # was run(x)\n", False),
+    ],
+)
+def test_the_same_words_elsewhere_are_not_a_findings_evidence(tmp_path, edited, stands):
+    write(tmp_path, {"a.py": TWICE})
+    finding = confirm(Claim(title="b", severity="low", file="a.py", line=7, evidence="run(x)"), tmp_path)
+    write(tmp_path, {"a.py": edited})
+    assert (why_stale(finding, tmp_path) is None) == stands
+
+
+@pytest.mark.full
+def test_a_failed_repair_that_is_told_goes_on_with_its_edits(cli, project, scripted_worker):
+    acts = [Act(edits={"half.py": "half"}, problem="stuck"), Act(edits={"auth.py": FIXED})]
+    worker = scripted_worker({"audit": findings({}), "repair/1": acts})
+    cli("audit", "--id=a", "--worker", worker.name, "--fix", code=1)
+    assert not (project / "half.py").exists()
+    cli("tell", "a", "mind auth.py")
+    assert [read(project / name) for name in ("half.py", "auth.py")] == ["half", FIXED]
 
 
 async def test_a_request_that_cannot_be_met_changes_nothing(cli, scripted_worker, tmp_path):
@@ -160,6 +190,7 @@ def test_a_commit_has_the_repair_alone_and_goes_through_the_users_hooks_and_key(
     hook(project, "pre-commit", 'sh "$(dirname "$0")/../../.env" && exit 1; git add --update')
     hook(project, "commit-msg", 'grep -q "^fix: " "$1" || { echo "say fix:"; exit 1; }; echo "Change-Id: 7" >> "$1"')
     edits = {"auth.py": unstaged + staged + FIXED, "test_empty.py": f"# TODO\n{NEW_TEST}"}
+    edits |= {".gitignore": ".env\nsecrets/\n", "secrets/root": "secret"}
     second = Act(files={"commit-message.txt": "fix: refuse an empty password"})
     worker = scripted_worker({"audit": findings({}), "repair/1": [Act(edits=edits), second]})
 
@@ -169,7 +200,7 @@ def test_a_commit_has_the_repair_alone_and_goes_through_the_users_hooks_and_key(
     commit = shown(project, "cat-file", "commit", "HEAD")
     assert "author Ada" in commit and "BEGIN SSH SIGNATURE" in commit
     assert commit.endswith("fix: refuse an empty password\n\nInspan-Run: a\nChange-Id: 7\n")
-    assert shown(project, "show", "--format=", "--name-only").split() == ["auth.py", "test_empty.py"]
+    assert shown(project, "show", "--format=", "--name-only").split() == [".gitignore", "auth.py", "test_empty.py"]
     versions = [shown(project, "show", it).replace("\n", "\r\n") for it in ("HEAD:auth.py", ":auth.py")]
     assert [*versions, read(project / "auth.py")] == [FIXED, staged + FIXED, unstaged + staged + FIXED]
     assert shown(project, "status", "--short").splitlines() == ["MM auth.py", "M  notes.txt", "?? draft.txt"]

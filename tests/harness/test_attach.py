@@ -169,3 +169,25 @@ def test_a_dead_terminal_leaves_the_choice_and_a_finished_job_opens_as_a_fork(cl
     assert "no interface of its own" in cli("attach", "r", "other", code=64).err
     assert "needs a terminal" in cli("attach", "r", "work", code=64).err
     wait_until(lambda: not cli.leftovers(), "every process to end")
+
+
+def test_a_persons_time_with_work_aside_stays_aside_and_its_fork_gets_no_copy(cli, model):
+    def script(request):
+        if "Use blue" in request.prompt:
+            return [Turn(shell="echo blue > colour"), "Blue now."]
+        return painter(request)
+
+    model.play(script)
+    (cli.cwd / "fence").touch()
+    turn = cli.start("ask", "Paint the fence.", "--worker=pi", "--verify=grep blue colour", "--json")
+    wait_until(lambda: len(model.requests) == 2, "the second request")
+    (session,) = (it.name for it in cli.home.glob("runs/ask-*"))
+    screen = Screen(cli, "attach", session)
+    screen.expect("Primer is on.")
+    screen.enter("Use blue", until="Blue now.")
+    screen.enter(LEAVE["pi"], until="judge/continue")
+    assert list(cli.cwd.iterdir()) == [cli.cwd / "fence"]
+    screen.type("judge\r")
+    assert cli.finish(turn).json["changed_files"] == ["begun", "colour"]
+    assert screen.process.wait(PATIENCE) == 0
+    assert cli("attach", session, "--print").out.startswith(f"cd {cli.cwd}\n")

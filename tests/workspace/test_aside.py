@@ -52,7 +52,8 @@ async def test_the_check_uses_the_copys_code_however_the_environment_names_the_u
         assert state(folder) == before
         assert await aside.apply() == ["src/app.py"]
     assert state(folder) == before | {"src/app.py": (before["src/app.py"][0], b"VALUE = 2\n")}
-    assert [it.text.rpartition(": ")[2] for it in told if it.kind == "note"] == [".venv/used, cheat.local"]
+    dropped, replaced = (it.text for it in told if it.kind == "note")
+    assert dropped.endswith(": .venv/used, cheat.local") and "what no commit has of src/app.py" in replaced
 
 
 @pytest.mark.parametrize("shape", ["no git", "a package", "a linked worktree"])
@@ -97,6 +98,32 @@ async def test_a_clash_applies_nothing_and_a_resume_goes_on_once_it_is_cleared(f
         assert state(folder)["a.txt"] == (0o100600, LINES.replace("0", "user").replace("8", "worker").encode())
     assert (folder / "new/file").read_text() == f"{folder}\n"
     assert {(folder / name).stat().st_uid for name in ("src/app.py", "new", "new/file")} == {owner}
+
+
+async def test_an_apply_keeps_the_uncommitted_lines_that_it_replaces_and_brings_no_litter(cli, folder, tmp_path):
+    write(folder, {"b.txt": LINES, "c.txt": LINES})
+    commit(folder)
+    write(folder, dict.fromkeys(("a.txt", "b.txt"), f"{LINES}mine\n") | {"draft": "one\ntwo\n", "list": "one\n"})
+    script = """
+        git checkout -- a.txt; sed -i s/3/worker/ a.txt b.txt c.txt; echo one > draft; echo 2 >> list
+        mkdir .tool_cache logs .claude.planted; echo {} | tee .mcp.json.planted1 .claude.planted/x .tool_cache/x
+        printf '# Made by a tool.\\n*\\n' > .tool_cache/.gitignore; printf '*\\n!.gitignore\\n' > logs/.gitignore
+    """
+    check = shell("! ls -A | grep -e planted -e cache")
+    async with open_run(tmp_path / "run", workdir=folder) as run, Aside(run, "edit") as aside:
+        await aside.do(Job("edit", "", worker=sh(script), check=check, attempts=1))
+        assert await aside.apply() == ["a.txt", "b.txt", "c.txt", "draft", "list", "logs/.gitignore"]
+    assert not [*folder.glob("*planted*"), *folder.glob("*cache")]
+    kept = {it.name: it.read_text() for it in cli.home.glob("kept/*/files/**/*") if it.is_file()}
+    assert kept == {"a.txt": f"{LINES}mine\n", "draft": "one\ntwo\n", ".mcp.json.planted1": "{}\n", "x": "{}\n"}
+
+
+async def test_a_conversation_that_moves_into_the_copy_is_told_the_copys_paths(folder, tmp_path):
+    before = state(folder)
+    async with open_run(tmp_path / "run", workdir=folder) as run, Aside(run, "edit") as aside:
+        found = await run.do(Job("look", "", worker=sh("echo $PWD/a.txt")))
+        await aside.do(Job("edit", "", after=found, worker=sh("rm $(grep a.txt)")))
+        assert (await aside.diff()).paths == ["a.txt"] and state(folder) == before
 
 
 async def test_the_edits_of_crashed_launches_add_up_and_the_next_work_finds_none_of_them(folder, tmp_path):

@@ -34,6 +34,8 @@ async def converse(run: Run) -> dict[str, Any] | None:
     for number, turn in enumerate(transcript.turns, 1):
         if turn.answer is None and (turn is not transcript.turns[-1] or turn.undo_asked):
             await _scope(run, number).step("abandon", partial(_abandon, run, transcript, number))
+        if turn.answer:
+            _close(run, number)
         if turn.undo_asked:
             await _scope(run, number).step("undo", partial(_undo, run, transcript, number))
     if not transcript.turns:
@@ -41,6 +43,7 @@ async def converse(run: Run) -> dict[str, Any] | None:
     last = transcript.turns[-1]
     if last.answer is None:
         await _take(run, transcript, len(transcript.turns))
+        _close(run, len(transcript.turns))
     value = _value(run, last.answer or {})
     if last.undone:
         value["changed_files"] = [path for path in value["changed_files"] if path not in last.undone["restored"]]
@@ -157,6 +160,12 @@ async def _undo(run: Run, transcript: Transcript, number: int) -> None:
     turn.undo_asked = False
     turn.undone = {"restored": restored.paths, "kept": restored.kept, "patch": restored.patch}
     transcript.save(run.folder)
+
+
+def _close(run: Run, number: int) -> None:
+    """A turn that has ended is never taken up again, so a message to its job would reach nobody."""
+    if not run.dry_run:
+        _scope(run, number).listen(refusal=f"it has ended; go on with: inspan ask --resume {run.id} TEXT")
 
 
 def _tell_model(transcript: Transcript, text: str) -> None:

@@ -112,6 +112,7 @@ async def _aside(run: Run, job: Job, verify: str) -> Result:
 
 def _success(result: Result, prompt: str, aside: Aside) -> Answer:
     session = _without_preamble(result.session, prompt)
+    session["turns"][-1]["reply"] = aside.at_home(session["turns"][-1]["reply"])
     if file := result.text_file:
         with file.open(encoding="utf-8", errors="replace", newline="") as reply:
             if len(start := reply.read(MAX_RESPONSE_CHARS + 1)) > MAX_RESPONSE_CHARS:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
@@ -14,6 +16,7 @@ from inspan.audit.report import SEVERITIES, Finding, Severity
 from inspan.audit.scope import MAX_FILE_BYTES
 
 MAX_FINDINGS = 1000
+_NEIGHBOURS = 2
 
 
 class Claim(BaseModel):
@@ -39,6 +42,11 @@ class Unfounded(Exception):
 
 def confirm(claim: Claim, folder: Path) -> Finding:
     """The claim as a finding, on the line where its quote really is."""
+    return _search(claim, folder)[0]
+
+
+def _search(claim: Claim, folder: Path) -> tuple[Finding, Counter[str]]:
+    """With the anchors of every place that has the quote."""
     path = _file_in(folder, claim.file)
     lines = _lines(path.read_text("utf-8-sig", errors="replace"))
     text, quote = _unindented(lines), _unindented(_lines(claim.evidence)).strip()
@@ -54,23 +62,33 @@ def confirm(claim: Claim, folder: Path) -> Finding:
     finding = as_finding(claim, file=str(path.relative_to(folder)))
     finding["line"] = claim.line if start <= claim.line <= start + span else start
     finding["end"] = [start + span, len(lines[start + span - 1]) + 1]
-    return finding
+    anchors = Counter(anchor for first in set(starts) for anchor in _anchors(lines, first - 1, first + span))
+    finding["anchors"] = {anchor: anchors[anchor] for anchor in _anchors(lines, start - 1, start + span)}
+    return finding, anchors
+
+
+def _anchors(lines: list[str], start: int, stop: int) -> list[str]:
+    """They tell a quote from the same words elsewhere, in a comment or in another function, wherever it moves."""
+    parts = (["alone", *lines[start:stop]], lines[max(start - _NEIGHBOURS, 0) : stop + _NEIGHBOURS])
+    return [hashlib.sha256(_unindented(part).encode()).hexdigest()[:12] for part in parts]
 
 
 def as_finding(claim: Claim, file: str) -> Finding:
     return Finding(
         number=0, title=" ".join(claim.title.split()), severity=claim.severity,
-        file=file, line=claim.line, end=None, evidence=claim.evidence, repair=None,
+        file=file, line=claim.line, end=None, evidence=claim.evidence, anchors={}, repair=None,
     )  # fmt: skip
 
 
 def why_stale(finding: Finding, folder: Path) -> str | None:
     """None if its evidence is still in its file, on whatever line."""
     try:
-        confirm(Claim.model_construct(**finding), folder)
+        _, found = _search(Claim.model_construct(**finding), folder)
     except Unfounded:
         is_there = os.path.lexists(folder / finding["file"])
         return f"its evidence is no longer in {finding['file']}" if is_there else f"{finding['file']} is gone"
+    if finding["anchors"] and all(found[anchor] < count for anchor, count in finding["anchors"].items()):
+        return f"the lines of its evidence have changed in {finding['file']}"
     return None
 
 
@@ -83,6 +101,7 @@ def rank(findings: Iterable[Finding]) -> list[Finding]:
     for number, finding in enumerate(distinct.values(), 1):
         finding["number"] = number
         finding.setdefault("end", None)
+        finding.setdefault("anchors", {})
     return list(distinct.values())
 
 

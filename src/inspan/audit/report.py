@@ -66,6 +66,8 @@ class Finding(TypedDict):
     end: list[int] | None
     """The evidence's last line, and the column after that line's end."""
     evidence: str
+    anchors: dict[str, int]
+    """Digests of the evidence's lines, alone and with their neighbours, and how often the file had each."""
     repair: Repair | None
 
 
@@ -109,8 +111,8 @@ def unfinished() -> Repair:
 def completed(stored: Mapping[str, Any]) -> Report:
     """With the fields that the release which stored it did not have."""
     findings = [
-        {"number": number, "end": None, **finding, "repair": finding["repair"] and unfinished() | finding["repair"]}
-        for number, finding in enumerate(stored["findings"], 1)
+        {"number": number, "end": None, "anchors": {}, **it, "repair": it["repair"] and unfinished() | it["repair"]}
+        for number, it in enumerate(stored["findings"], 1)
     ]
     added: dict[str, Any] = {"since": None, "files_read": None, "skipped": [], "unread": []}
     return cast(Report, {**added, **stored, "findings": findings})

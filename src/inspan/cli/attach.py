@@ -50,7 +50,9 @@ def attach(ref: str, job: str | None, now: bool, only_print: bool) -> ExitCode:
     run, prefix = find_task(ref)
     conversation = find_conversation(run, job, prefix)
     if conversation.moved_from:
-        complain(f"its directory, {conversation.moved_from}, is gone, so it opens read-only in the run's own")
+        complain(
+            f"its directory, {conversation.moved_from}, is no longer the job's, so it opens read-only in the run's own"
+        )
     if only_print:
         show(f"cd {shlex.quote(str(conversation.brief.workdir))}\n{conversation.command}")
         complain("typed by hand, this runs outside the sandbox, and the run neither stops for it nor counts it")

@@ -26,6 +26,7 @@ from inspan.core.store.records import Launch
 from inspan.launch.local import LocalLauncher
 from inspan.runs import messages
 from inspan.runs.confinement import Confinement
+from inspan.runs.places import stores_folder
 from inspan.runs.settings import opened
 from inspan.runs.status import Json
 from inspan.runs.stored import StoredRun, refuse_inside_launch
@@ -41,7 +42,7 @@ class Conversation:
     worker: Worker
     brief: Brief
     moved_from: Path | None
-    """The directory of a finished job, if that is gone."""
+    """The directory of a finished job, if that is gone, or was a copy that other work may have now."""
 
     @property
     def job(self) -> str:
@@ -136,7 +137,8 @@ def find_conversation(run: StoredRun, job: str | None, prefix: str = "") -> Conv
         native = _live_session(run.folder, last, worker) or next(earlier, None)
         reach = _reach(ledger, last, Path(status["workdir"]))
     workdir, gone = Path(reach["workdir"]), None
-    if finished and not workdir.is_dir():  # Nobody gave this job leave to write anywhere else.
+    if finished and (not workdir.is_dir() or workdir.is_relative_to(stores_folder())):
+        # Nobody gave this job leave to write anywhere else.
         workdir, gone, reach = Path(status["workdir"]), workdir, {"access": "read", "include": []}
     if not can_continue(worker, last, native, gone or workdir, workdir):
         if finished:

@@ -46,6 +46,7 @@ def send(folder: Path, text: str, job: str | None, scope: str | None, *, now: bo
         raise BadCall("the message is empty; say what the agent should do")
     with opened(folder) as (ledger, settings):
         listeners, states = listeners_of(ledger, settings), {it["name"]: it["state"] for it in run["jobs"]}
+        run["jobs"] = [it for it in run["jobs"] if _closed_scope(listeners, it["name"]) is None]
         scope = scope and storable(scope).removesuffix("/")
         if job is not None:
             check_name(job)
@@ -53,6 +54,8 @@ def send(folder: Path, text: str, job: str | None, scope: str | None, *, now: bo
             job = f"{scope}/{job}" if scope and not job.startswith(f"{scope}/") else job
             if job in listeners and job not in states:
                 job, scope = None, job
+            elif (closed := _closed_scope(listeners, job)) is not None:
+                job, scope = None, closed
         elif scope is None and (None in listeners.values() or (listeners and not _unfinished(run))):
             scope = _only_listener(listeners, ref)
         elif scope is None:
@@ -109,6 +112,11 @@ def _only_job(run: Json, usage: str) -> str:
 def _unfinished(run: Json) -> list[Json]:
     done = run["state"] == "done"
     return [it for it in run["jobs"] if it["state"] == "failed" or not (done or it["state"] in _FINISHED)]
+
+
+def _closed_scope(listeners: Mapping[str, str | None], job: str) -> str | None:
+    """The scope around the job, if that takes no more messages."""
+    return next((scope for scope, refusal in listeners.items() if refusal and job.startswith(f"{scope}/")), None)
 
 
 def _only_listener(listeners: Mapping[str, str | None], ref: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import tempfile
+from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -25,6 +26,7 @@ from inspan.workspace.swap import FileSwap, InTheWay, stamp
 
 _PLAN = "applying.json"
 _TRIES = 3
+_MAX_COMPARED_BYTES = 2**21
 
 
 class Conflict(Fail):
@@ -59,18 +61,33 @@ def apply(snapshots: Snapshots, changes: Changes, receipt: Path, *, merging: boo
         return changes_from(done["changes"])
 
 
-def wiped(folder: Path, changes: Changes) -> Changes:
-    """Those that delete a file of which git has no copy, or put it back as it was, as `git clean` and `reset` do."""
+def wiped(folder: Path, objects: Objects, changes: Changes) -> Changes:
+    """Those that remove something of which git has no copy, as `git clean`, `git reset` or a rewrite may."""
     blobs = {entry.id for change in changes.values() for entry in change if entry and not entry.is_dir}
     asked, env = "\n".join(blobs).encode(), environment() | {"GIT_NO_LAZY_FETCH": "1"}
     listed = git("cat-file", "--batch-check=%(objectname)", cwd=folder, env=env, stdin=asked, ok=(0, 128)).stdout
     in_git = blobs.intersection(listed.decode().splitlines())
     safe = in_git | {new.id for _, new in changes.values() if new}
+    sizes = objects.sizes(blobs)
+
+    def loses_own_lines(path: str, old: Entry, new: Entry | None) -> bool:
+        if new is None or new.is_dir or new.id in in_git or max(sizes[old.id], sizes[new.id]) > _MAX_COMPARED_BYTES:
+            return True
+        before = _lines(objects.read(old.id))
+        if not (removed := before - _lines(objects.read(new.id))):
+            return False
+        committed = git("cat-file", "blob", f"HEAD:./{path}", cwd=folder, env=env, ok=(0, 128)).stdout
+        return bool(removed & (before - _lines(committed)))
+
     return {
         path: Change(old, new)
         for path, (old, new) in changes.items()
-        if old and not old.is_dir and old.id not in safe and (new is None or new.is_dir or new.id in in_git)
+        if old and not old.is_dir and old.id not in safe and loses_own_lines(path, old, new)
     }
+
+
+def _lines(content: bytes) -> Counter[bytes]:
+    return Counter(content.splitlines())
 
 
 def recover(snapshots: Snapshots) -> None:

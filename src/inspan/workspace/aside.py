@@ -12,13 +12,12 @@ from typing import Any, Self
 
 from inspan import BadCall, Completed, Fail, InspanError, Job, JobFailed, Outcome, PastLaunch, Reject, Result, Run
 from inspan._threads import in_thread
-from inspan.workspace import applying, in_place
+from inspan.workspace import applying, in_place, litter
 from inspan.workspace.applying import Conflict
 from inspan.workspace.checkouts.redirection import keeping_the_hook
 from inspan.workspace.copies import Copy, top_of
 from inspan.workspace.diff import Diff, printable, some_of
 from inspan.workspace.entries import Change, Changes, joined, opposite
-from inspan.workspace.mirror import PYTHONS_CACHE
 from inspan.workspace.objects import Objects
 from inspan.workspace.restore import take_back
 from inspan.workspace.swap import InTheWay
@@ -61,6 +60,9 @@ class Aside:
             "changes to ignored files, such as installed packages, are not, and your work is checked without them."
         )
 
+    def _inward(self, text: str) -> str:
+        return self._copy.inward(text) if self._copy else text
+
     @property
     def launches(self) -> list[PastLaunch]:
         """Those that the diff is of."""
@@ -84,6 +86,11 @@ class Aside:
             await self._begin(afresh=[it.outcome for it in self._work.launches[-1:]] == [Outcome.ACCEPTED])
             await _call(own)
 
+        async def prepare_again() -> None:
+            if self._work.record.ended and self._work.record.pending:  # A person has taken up the work that failed.
+                self._work.save(ended=False)
+            await prepare(job.prepare_again)
+
         async def check(result: Result) -> None:
             is_as_left = bool(self._work.to_take)
             await self._collect()
@@ -96,9 +103,9 @@ class Aside:
 
         if job.name != self._name:
             raise BadCall(f"this Aside is for the job {self._name!r}, not {job.name!r}; make one for each job")
-        first, again = partial(prepare, job.prepare), partial(prepare, job.prepare_again)
+        first = partial(prepare, job.prepare)
         return await self._run.do(
-            replace(job, prepare=first, prepare_again=again, check=job.check and check, _stand_in=self)
+            replace(job, prepare=first, prepare_again=prepare_again, check=job.check and check, _stand_in=self)
         )
 
     async def exec(
@@ -153,7 +160,7 @@ class Aside:
             if self._run.dry_run:
                 await self._run.step(f"{self._name}/apply", lambda: None)  # A dry run lists it, and stops here.
             try:
-                landed = await work.in_thread(self._apply)
+                landed, news = await work.in_thread(self._apply)
             except InTheWay as obstacles:
                 paths, kept = printable(obstacles.args), await work.in_thread(work.keep, record.pending)
                 message = (
@@ -162,9 +169,8 @@ class Aside:
                     "your change to those lines aside and resume"
                 )
                 raise Conflict(message, paths, kept, self._run.command("resume")) from None
-            if wiped := await work.in_thread(applying.wiped, self._snapshots.folder, landed):
-                kept = await work.in_thread(work.keep, opposite(wiped))
-                self._run.say(f"the work removed what no commit has of {some_of(printable(wiped))}; that is in {kept}")
+            if news:
+                self._run.say(news)
             work.save(landed=joined(record.landed, landed), pending={}, base=None, ended=True)
         return self.in_folder
 
@@ -196,15 +202,20 @@ class Aside:
     def _claimed(self) -> Copy | None:
         return copy if (copy := self._copy) and copy.belongs_to(self._work.file) else None
 
-    def _apply(self) -> Changes:
+    def _apply(self) -> tuple[Changes, str | None]:
+        """Also returns what the user should know."""
         copy = self._copy
         assert copy
         with self._snapshots._locked(), Objects(self._snapshots._git_dir) as objects:
             changes = copy.spelt_for_home(self._work.record.pending, objects)
-        return applying.apply(self._snapshots, changes, self._work.receipt("applied"), merging=True)
+            wiped = applying.wiped(self._snapshots.folder, objects, changes)
+        kept = wiped and self._work.keep(opposite(wiped))  # First, so that no kill comes between.
+        news = f"the work replaced what no commit has of {some_of(printable(wiped))}; your versions are in {kept}"
+        landed = applying.apply(self._snapshots, changes, self._work.receipt("applied"), merging=True)
+        return landed, news if kept else None
 
     def _dropped(self, laid_out: str) -> list[str]:
-        others = set(self._reverted) - self._work.record.pending.keys()
+        others = {path for path in self._reverted if not litter.is_planted(path)} - self._work.record.pending.keys()
         return printable(others and others - self._snapshots._changes(None, laid_out).keys())
 
     def _fault(self) -> str | None:
@@ -229,11 +240,17 @@ class Aside:
             await work.in_thread(in_place.end, work)
         elif copy := self._claimed:
             changes = await work.in_thread(self._since, before, copy)
-            work.save(begun=None, pending=joined(work.record.pending, changes))
+            planted = {path: it for path, it in changes.items() if litter.is_planted(path) and not it.old}
+            if files := self._snapshots._diff(planted).paths:
+                kept = await work.in_thread(work.keep, planted)
+                self._run.say(f"settings that the sandbox renamed are left out: {some_of(files)}; they are in {kept}")
+            edits = {path: change for path, change in changes.items() if path not in planted}
+            work.save(begun=None, pending=joined(work.record.pending, edits))
 
     def _since(self, before: str, copy: Copy) -> Changes:
         changes = self._snapshots._changes(before, self._take(copy))
-        return {path: change for path, change in changes.items() if PYTHONS_CACHE not in path.split("/")}
+        with Objects(self._snapshots._git_dir) as objects:
+            return litter.without_caches(changes, objects)
 
     def _take(self, copy: Copy) -> str:
         copy.make_whole()

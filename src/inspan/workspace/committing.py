@@ -120,8 +120,17 @@ def _stored_edits(root: Path, folder: Path, diff: Diff) -> _Edits:
         how = "--no-filters" if version and version[0] == LINK else f"--path={path}"
         return version and _File(version[0], _hash(root, version[1], how))
 
-    versions = ((str((folder / name).relative_to(root)), old, new) for name, old, new in diff._versions())
+    paths = {name: str((folder / name).relative_to(root)) for name in diff._changes}
+    ignored = _ignored(root, [paths[name] for name, change in diff._changes.items() if not change.old])
+    versions = ((paths[name], old, new) for name, old, new in diff._versions() if paths[name] not in ignored)
     return {path: (stored(path, old), stored(path, new)) for path, old, new in versions}
+
+
+def _ignored(root: Path, paths: Sequence[str]) -> set[str]:
+    """A repair may move a secret to a new file, and add a rule for that."""
+    asked = os.fsencode("".join(f"./{path}\0" for path in paths))
+    found = git("check-ignore", "--no-index", "--stdin", "-z", cwd=root, env=environment(), stdin=asked, ok=(0, 1))
+    return {path.removeprefix("./") for path in os.fsdecode(found.stdout).split("\0")}
 
 
 def _tree_with(root: Path, parent: str, edits: _Edits) -> str:

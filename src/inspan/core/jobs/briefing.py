@@ -32,7 +32,8 @@ def full_prompt(history: History, folder: LaunchFolder, done: str, *, forked: bo
     """For a launch that has no memory of the job. `done` is the account of the launches that it continues."""
     job, rejected = history.job, _last_rejected(history)
     earlier = None if forked else session_before(job)
-    parts = [session.render(earlier), job.prompt] if earlier else [job.prompt]
+    recalled = [session.render(earlier)] if earlier else []
+    parts = [*(map(job._stand_in._inward, recalled) if job._stand_in else recalled), job.prompt]
     if rejected:
         parts.append(f"An earlier attempt at this job was rejected. Correct this:\n\n{rejected.reason}")
         if files_of(folder, rejected.sealed):

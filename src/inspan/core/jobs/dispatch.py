@@ -59,7 +59,8 @@ class Dispatcher:
                 await site.clock.sleep(min(FIRST_RETRY_DELAY * 2 ** min(history.faults - 1, 10), LONGEST_RETRY_DELAY))
         worker, slot, request = await self._admit(history, choices(wanted))
         try:
-            keeps_edits = (request or history.continued) and job.access == "write" and history.workdir.is_dir()
+            stepped_in = request or history.continued or (history.last and history.failure is not None)
+            keeps_edits = stepped_in and job.access == "write" and history.workdir.is_dir()
             if prepare := job.prepare_again if keeps_edits else job.prepare:
                 await self.callbacks.call(Owner("prepare", name, ""), prepare)
             writes_in = history.workdir if job.access == "write" else None
@@ -95,12 +96,13 @@ class Dispatcher:
         self, history: History, worker: Worker, slot: Slot, allowed: Policy | None, request: Sent | None
     ) -> None:
         site, job, folder = self.site, history.job, LaunchFolder.of(self.site.folder, os.urandom(8).hex())
+        confined = allowed is not None
         if request:
             start = opening.for_person(history, worker, request, site)
         else:
-            start = await opening.for_worker(history, worker, folder, site, self.activity)
+            start = await opening.for_worker(history, worker, folder, site, self.activity, confined=confined)
         schema = None if job.returns is None else schema_of(job.returns)
-        cost_left, confined = self.admission.cost_left(), allowed is not None
+        cost_left = self.admission.cost_left()
         brief = Brief(
             job,
             start.prompt,

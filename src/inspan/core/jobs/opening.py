@@ -26,13 +26,15 @@ class Opening:
     messages: Sequence[int]
 
 
-async def for_worker(history: History, worker: Worker, folder: LaunchFolder, site: Site, activity: Activity) -> Opening:
+async def for_worker(
+    history: History, worker: Worker, folder: LaunchFolder, site: Site, activity: Activity, *, confined: bool
+) -> Opening:
     continued = history.continued
     if source := _latest_conversation(continued, history, worker, site):
         fork, prompt = source.native, briefing.continuing_prompt(history, source)
     else:
         done = await activity.on_disk(briefing.account_of, site.folder, continued, worker) if continued else ""
-        fork = _session_after(history, worker, site)
+        fork = _session_after(history, worker, site, confined)
         prompt = briefing.full_prompt(history, folder, done, forked=fork is not None)
         if history.job._stand_in and getattr(worker, "footprint", None):  # A plain command may take it for data.
             prompt += f"\n\n{history.job._stand_in._notice}"
@@ -62,11 +64,13 @@ def _latest_conversation(launches: Sequence[Launch], history: History, worker: W
     return None
 
 
-def _session_after(history: History, worker: Worker, site: Site) -> Native | None:
+def _session_after(history: History, worker: Worker, site: Site, confined: bool) -> Native | None:
     session = session_before(history.job)
     # After a fault the history goes as text: the session itself may be what broke.
     if not session or history.faults or not site.launcher.local:
         return None
+    if history.job._stand_in and not confined and session["workdir"] != str(history.workdir):
+        return None  # It is full of the original's paths, and nothing would keep the worker from them.
     return session["native"] if worker.can_fork(session, history.workdir) else None
 
 

@@ -55,6 +55,9 @@ class StandIn(Protocol):
     def _notice(self) -> str:
         """What an agent is told of it."""
 
+    def _inward(self, text: str) -> str:
+        """With the original's paths spelt as the copy's."""
+
 
 @dataclass(frozen=True, slots=True)
 class Job:

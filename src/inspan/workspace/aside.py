@@ -56,8 +56,9 @@ class Aside:
     def _notice(self) -> str:
         return (
             f"You are working in {self.path}, a private copy of {self._snapshots.folder}. Take any path in that folder "
-            "to mean the same one in the copy, and leave the original alone. Edits to files are kept. Commits and "
-            "changes to ignored files, such as installed packages, are not, and your work is checked without them."
+            "to mean the same one in the copy, and leave the original alone. Only the files that you leave count, "
+            "whether you commit them or not. Changes to ignored files, such as installed packages, are dropped, and "
+            "your work is checked without them."
         )
 
     def _inward(self, text: str) -> str:

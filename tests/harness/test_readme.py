@@ -45,6 +45,6 @@ def test_it_runs_through_a_kill_with_no_launch_repeated(worker, cli, model):
     status = cli.finish(resumed).json
     assert (status["value"], sorted(started.read_text().split())) == ("About ant. About bee.", ["ant", "bee"])
     # Of two OpenCodes that start together, one may find their database locked. It dies at once, and is retried.
-    worked = [launch["outcome"] for job in status["jobs"] for launch in job["launches"] if launch["usage"]["tokens"]]
+    worked = [launch["outcome"] for job in status["jobs"] for launch in job["launches"] if launch["tokens"]]
     assert (worked, status["usage"]["tokens"], len(model.requests)) == (["accepted"] * 3, 720, 6)
     assert not cli.leftovers()

@@ -19,7 +19,7 @@ _ABSENT = ("o such file", "ENOENT")
 _MOST_COMPLAINTS = 50
 _NEARBY_BYTES = 1500
 _LINES_ABOVE = 3
-"""Cargo and uv name the path some lines above the cause."""
+"""Cargo and uv name the path some lines above the cause, which they indent."""
 _FAILED_TO = re.compile(r"failed to|could not|unable to|cannot", re.IGNORECASE)
 _PATH = re.compile(r"""['"`‘]([^'"`’\n]*/[^'"`’\n]*)['"`’]|(?<![^\s(="])((?:\.\.?|\.git)?/[^\s:'"`,)]+)""")
 
@@ -45,7 +45,8 @@ def _paths_near(words: str, file: Path) -> Iterator[str]:
         while (at := stream.rfind(words.encode(), 0, at)) >= 0:
             *above, start = _lines(stream[max(at - _NEARBY_BYTES, 0) : at])
             line = start + _lines(stream[at : at + _NEARBY_BYTES])[0]
-            nearby = (line, *filter(_FAILED_TO.search, reversed(above[-_LINES_ABOVE:])))
+            introduced_by = reversed(above[-_LINES_ABOVE:]) if line.startswith(" ") else ()
+            nearby = (line, *filter(_FAILED_TO.search, introduced_by))
             if paths := next(filter(None, map(_PATH.findall, nearby)), None):
                 yield "".join(paths[-1])  # A shell's own path comes first.
 

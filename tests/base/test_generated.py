@@ -283,6 +283,7 @@ def try_seed(folder, seed):
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("start", range(0, len(SEEDS), SIDE_BY_SIDE))
+@pytest.mark.full
 def test_a_generated_workflow_gives_its_value_and_does_nothing_twice(tmp_path, start):
     with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
         trials = [pool.submit(try_seed, tmp_path / str(seed), seed) for seed in SEEDS[start : start + SIDE_BY_SIDE]]

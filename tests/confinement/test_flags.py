@@ -92,6 +92,7 @@ async def test_a_confined_program_its_check_and_a_command_share_their_files(cli,
     assert [file.name for file in outside.iterdir()] == ["pushed"]
 
 
+@pytest.mark.full
 def test_a_projects_file_loosens_nothing_and_its_commands_are_confined(project, outside, own):
     file, lane = project.path / "inspan.toml", ["lane", "start", "Task", "--worker", project.worker.name]
     for line in ("sandbox = false", "no-sandbox = true", "allow-write = '.'", "allow-read = '~'", "env = 'GH_TOKEN'"):

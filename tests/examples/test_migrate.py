@@ -1,11 +1,13 @@
 import subprocess
 import sys
 
+import pytest
 from support import ROOT, wait_until
 
 EXAMPLE = ROOT / "examples/migrate"
 
 
+@pytest.mark.full
 def test_the_migration_survives_a_kill_and_merges_all_but_its_failures(cli, tmp_path):
     shop = tmp_path / "shop"
     subprocess.run([sys.executable, EXAMPLE / "make_project.py", shop], env=cli.env, check=True)

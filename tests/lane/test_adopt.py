@@ -1,5 +1,6 @@
 """Adopting a local branch, and the claims that keep lanes apart."""
 
+import pytest
 from lane.project import fail
 
 
@@ -64,6 +65,7 @@ def test_a_commit_message_that_is_not_utf8_is_adopted(project):
     assert project.adopt("feature")["value"]["title"] == "Caf?"
 
 
+@pytest.mark.full
 def test_a_branch_has_one_lane_until_that_is_ended_or_deleted(project):
     project.commit_on("feature", {"feature.txt": "good"})
     project.adopt("feature", "--approve", code=3)

@@ -47,6 +47,7 @@ def test_a_commit_that_a_person_makes_during_the_build_stays_under_the_builders(
     assert project.files() == [".gitignore", "README", "feature.txt", "mine.txt"]
 
 
+@pytest.mark.full
 def test_an_interrupted_build_goes_on_from_its_files_and_is_told(project):
     endings = {"limit": Act(edits={"1": "x"}, fail="limit"), "cancel": Act(edits={"2": "x"}, hold=True)}
     crashes = [Act(edits={str(n): "x"}, fail="crash") for n in (3, 4, 5)]

@@ -213,6 +213,7 @@ async def test_a_builder_is_looked_for_before_a_branch_is_made(project, tmp_path
     assert not project.git("for-each-ref", "refs/heads/inspan", "refs/inspan")
 
 
+@pytest.mark.full
 def test_a_workflow_runs_a_lane_for_each_item_and_goes_past_a_failure(project):
     flow = project.path.parent / "nightly.py"
     flow.write_text("""

@@ -112,6 +112,7 @@ def test_a_kill_after_every_outside_effect(project, github):
     assert_shipped_once(project, github, issue)
 
 
+@pytest.mark.full
 def test_a_kill_after_every_change_to_the_repository(project):
     # The base moves meanwhile, so that a real merge is made.
     meanwhile = f"/usr/bin/git -C {project.path} commit -q --allow-empty -m Meanwhile"

@@ -9,6 +9,7 @@ from lane.project import BUILD, fail, quoted_command
 from inspan.testing import Act
 
 
+@pytest.mark.full
 def test_each_obstacle_to_a_merge_is_a_named_blocker(project):
     project.start("Task", "--repairs", "0", verify="grep -q good feature.txt && ! test -e poison")
     project.commit({"poison": ""})
@@ -47,6 +48,7 @@ def test_a_commit_that_was_dropped_from_the_base_is_not_merged_back(project):
     assert project.worker.launched == ["build-1", "review-1/1", "review-2/1"]
 
 
+@pytest.mark.full
 def test_a_branch_that_was_emptied_is_put_back_and_one_that_was_deleted_comes_back(project):
     head = project.start("Task")["value"]["head"]
     project.git("branch", "--force", "inspan/one", "main")

@@ -65,6 +65,7 @@ def test_a_lane_stands_on_several_and_ships_no_further_than_they(project, stack)
     assert (project.files("main")[2:], len(project.worker.launches)) == (["a", "b", "d"], 10)
 
 
+@pytest.mark.full
 def test_a_lane_follows_the_one_below_it_to_a_new_round(project, stack):
     drop = project.script("drop", "rm -f wrong; echo right > right")
     play(project, a=[{"wrong": "x"}], b=[{"b": "b"}, {}])

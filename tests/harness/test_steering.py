@@ -37,6 +37,10 @@ def begin(cli, model, worker):
     (cli.cwd / "flow.py").write_text(FLOW)
     controller = cli.start("run", "flow.py", "--id", "r", "--worker", worker, "--json")
     wait_until((cli.cwd / "begun").exists, "the slow tool call")
+    # A CLI may start a tool before it has said so.
+    [stream] = cli.home.glob("runs/r/launches/*/stdout")
+    word, times = ("tool_started", 2) if worker == "opencode" else ("touch begun", 1)
+    wait_until(lambda: stream.read_text().count(word) >= times, "word of that call")
     return controller, runs.find(cli.home / "runs/r")
 
 

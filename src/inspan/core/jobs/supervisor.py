@@ -205,6 +205,7 @@ class Supervisor:
         while True:
             ended = bool((await asyncio.wait([running], timeout=_POLL if live.told_at is None else _POLL_WHEN_TOLD))[0])
             goes_on = False
+            unheard = live.unheard  # First, so that the stream shows any tool that began before a message came.
             for events in follower.read(ended=ended):
                 live.slot.usage = reader.usage
                 for event in events:
@@ -222,7 +223,7 @@ class Supervisor:
             elif goes_on and not reader.done and self.admission.is_overspent():
                 # A tool call means another model request. A worker that is only finishing its answer is left to.
                 await self._ask_to_stop(live, "budget")
-            elif not (reader.done or live.stopped) and _is_time_to_tell(live, follower, loop.time()):
+            elif not (reader.done or live.stopped) and _is_time_to_tell(live, unheard, follower, loop.time()):
                 await asyncio.wait([running], timeout=_SAVING)
                 await self._ask_to_stop(live, "told")
 
@@ -232,9 +233,9 @@ class Supervisor:
             await self.site.launcher.stop(live.folder)
 
 
-def _is_time_to_tell(live: _Live, follower: Follower, now: float) -> bool:
+def _is_time_to_tell(live: _Live, unheard: list[Sent], follower: Follower, now: float) -> bool:
     """A message waits for the tool call that was running when it came, and not for the next."""
-    if not (unheard := live.unheard):
+    if not unheard:
         live.told_at = None
         return False
     if live.told_at is None:

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lane.github.model import CLOSING
 
-from inspan.lane.closing import closes, defused, part_of
+from inspan.lane.wording.closing import closes, defused, part_of
 
 
 @pytest.mark.parametrize(

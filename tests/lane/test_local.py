@@ -7,7 +7,8 @@ import pytest
 from lane.project import BUILD, PASS, fail
 
 from inspan import BadCall, open_run, runs
-from inspan.lane import Lane, LaneFailed, prompts, run_lane
+from inspan.lane import Lane, LaneFailed, run_lane
+from inspan.lane.wording import prompts
 from inspan.testing import Act
 
 

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from inspan.lane.messages import commit_message, title
+from inspan.lane.wording.messages import commit_message, title
 
 
 @pytest.mark.parametrize(

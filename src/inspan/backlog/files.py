@@ -11,7 +11,7 @@ from pathlib import Path
 from inspan import BadCall
 from inspan.backlog import front_matter
 from inspan.backlog.tasks import Task
-from inspan.lane.plan import tidy
+from inspan.lane.planning.plan import tidy
 from inspan.lane.spec import MAX_TEXT_CHARS
 
 _SUFFIXES = (".md", ".markdown")

@@ -12,7 +12,7 @@ from inspan import BadCall
 from inspan.backlog.tasks import Task
 from inspan.lane.github import GitHubError
 from inspan.lane.github.gh import Gh, Unavailable, unless_refused
-from inspan.lane.plan import tidy
+from inspan.lane.planning.plan import tidy
 
 _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|^ *(```|~~~).*?(?:^ *\1|\Z)|`[^`\n]*`", re.DOTALL | re.MULTILINE)
 _ISSUE = r"(?:https://[\w.-]{1,200}/)?(?:([\w.-]{1,100}/[\w.-]{1,100})(?:#|/(?:issues|pull)/)|#)([0-9]{1,9})\b"

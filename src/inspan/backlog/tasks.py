@@ -10,9 +10,10 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeAlias
 
 from inspan import BadCall
-from inspan.lane import Lane, messages
+from inspan.lane import Lane
 from inspan.lane.spec import REACH, uses_github
 from inspan.lane.stored import spec_from
+from inspan.lane.wording import messages
 
 MAX_TASKS = 5000
 Fields: TypeAlias = Mapping[str, Any]

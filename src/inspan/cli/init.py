@@ -21,8 +21,8 @@ from inspan.cli.settings.files import Project, find_project
 from inspan.cli.settings.tables import Value, settings_in
 from inspan.cli.settings.writing import add_for_lanes
 from inspan.lane import Lane
-from inspan.lane.recipes import Recipe, recipes
-from inspan.lane.trial import try_commands
+from inspan.lane.planning.recipes import Recipe, recipes
+from inspan.lane.planning.trial import try_commands
 from inspan.runs import Options
 from inspan.runs.allowances import LISTS, combined
 

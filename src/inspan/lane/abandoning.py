@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from inspan import Run
-from inspan.lane.claims import Claims
+from inspan.lane.planning.claims import Claims
 from inspan.lane.report import Report
 from inspan.workspace import GitError, Repository
 from inspan.workspace.checkouts.site import Site

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inspan import JobFailed, Run, Told
-from inspan.lane.branches import Moved
+from inspan.lane.building.sending_back import Sequel
+from inspan.lane.heads.branches import Moved
 from inspan.lane.report import LaneFailed, PullRequest, Repair, Report, Revision, Setback
-from inspan.lane.sending_back import Sequel
 from inspan.lane.spec import Lane, adopts
 from inspan.lane.stages import Stages
 

@@ -9,22 +9,23 @@ from functools import partial
 
 from inspan import BadCall, Run
 from inspan._secrets import start_of
-from inspan.lane import migration, trial
-from inspan.lane.branches import Branches
-from inspan.lane.build import Builder
-from inspan.lane.claims import Claims
-from inspan.lane.history import History
-from inspan.lane.plan import Plan, make_plan, tidy
-from inspan.lane.precedence import Precedence
-from inspan.lane.proof import Prover
+from inspan.lane import migration
+from inspan.lane.building.build import Builder
+from inspan.lane.building.proof import Prover
+from inspan.lane.building.review import Reviewers
+from inspan.lane.building.sending_back import SendingBack
+from inspan.lane.heads.branches import Branches
+from inspan.lane.heads.history import History
+from inspan.lane.heads.steps import Steps
+from inspan.lane.planning import trial
+from inspan.lane.planning.claims import Claims
+from inspan.lane.planning.plan import Plan, make_plan, tidy
+from inspan.lane.planning.stack import Stack, stacked
 from inspan.lane.report import Report, Revision
-from inspan.lane.review import Reviewers
-from inspan.lane.sending_back import SendingBack
-from inspan.lane.ship import ship
-from inspan.lane.shipment import Shipment
+from inspan.lane.shipping.precedence import Precedence
+from inspan.lane.shipping.ship import ship
+from inspan.lane.shipping.shipment import Shipment
 from inspan.lane.spec import Lane, adopts, may_build
-from inspan.lane.stack import Stack, stacked
-from inspan.lane.steps import Steps
 from inspan.workspace import GitError, Repository
 from inspan.workspace.checkouts.site import Site
 from inspan.workspace.checkouts.working import Working

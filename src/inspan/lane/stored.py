@@ -14,9 +14,9 @@ from typing import Any
 from inspan import BadCall, Fallback, InspanError, Run, Worker, open_run, runs
 from inspan.lane.flow import run_lane
 from inspan.lane.github import GitHub, GitHubError
+from inspan.lane.planning.trial import try_commands
 from inspan.lane.report import VERSION, Report
 from inspan.lane.spec import FLOW, Lane, Until, as_worker, exceeds, uses_github
-from inspan.lane.trial import try_commands
 from inspan.workspace import Repository
 from inspan.workspace.worktrees import remove_checkouts
 

@@ -6,9 +6,9 @@ import shlex
 from pathlib import Path
 
 from inspan._secrets import masked
-from inspan.lane.closing import defused
-from inspan.lane.messages import OWN_MESSAGE
 from inspan.lane.report import Report, Revision
+from inspan.lane.wording.closing import defused
+from inspan.lane.wording.messages import OWN_MESSAGE
 
 _BODY_PART_CHARS = 20_000
 """GitHub refuses a body of more than 65,536 characters."""

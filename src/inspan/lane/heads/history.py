@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NoReturn
 
 from inspan import Run
-from inspan.lane.plan import Plan
+from inspan.lane.planning.plan import Plan
 from inspan.lane.report import LaneFailed, Report, Revision, Stage
 from inspan.lane.spec import Lane, adopts
 from inspan.workspace.checkouts.site import Site

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from inspan.lane import pulls
-from inspan.lane.branches import Moved
 from inspan.lane.github import failures
 from inspan.lane.github.signals import Check, Pull, Signals, Stop, red_checks, told_of
+from inspan.lane.heads.branches import Moved
 from inspan.lane.report import Repair, Setback
-from inspan.lane.shipment import Shipment
+from inspan.lane.shipping import pulls
+from inspan.lane.shipping.shipment import Shipment
 from inspan.lane.spec import may_build
 from inspan.workspace import MergeRefused
 from inspan.workspace.changes import listed

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from inspan import Run
-from inspan.lane.branches import Branches
-from inspan.lane.history import History
-from inspan.lane.plan import Plan
-from inspan.lane.precedence import Precedence
+from inspan.lane.heads.branches import Branches
+from inspan.lane.heads.history import History
+from inspan.lane.planning.plan import Plan
+from inspan.lane.shipping.precedence import Precedence
 from inspan.lane.spec import Lane
 from inspan.workspace.checkouts.proving import Proving
 

@@ -8,15 +8,16 @@ from pathlib import Path
 
 from inspan import Job, JobFailed, Reject, Result, Run
 from inspan._secrets import start_of
-from inspan.lane import messages, migration, prompts
-from inspan.lane.branches import Branches
-from inspan.lane.history import History
-from inspan.lane.merges import Merge
-from inspan.lane.proof import Prover
+from inspan.lane import migration
+from inspan.lane.building.merges import Merge
+from inspan.lane.building.proof import Prover
+from inspan.lane.building.sending_back import SendingBack
+from inspan.lane.heads.branches import Branches
+from inspan.lane.heads.history import History
+from inspan.lane.heads.steps import Steps
 from inspan.lane.report import Cause, Repair, Revision, revision_from
-from inspan.lane.sending_back import SendingBack
 from inspan.lane.spec import Lane, as_worker
-from inspan.lane.steps import Steps
+from inspan.lane.wording import messages, prompts
 from inspan.workspace import MergeRefused
 from inspan.workspace.changes import listed
 from inspan.workspace.checkouts import commits, redirection

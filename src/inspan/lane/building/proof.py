@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from inspan import Reject, Run, SetupFailed
-from inspan.lane import trial
-from inspan.lane.branches import Branches
-from inspan.lane.history import History
-from inspan.lane.messages import OWN_MESSAGE
-from inspan.lane.plan import Plan
+from inspan.lane.heads.branches import Branches
+from inspan.lane.heads.history import History
+from inspan.lane.heads.steps import Steps
+from inspan.lane.planning import trial
+from inspan.lane.planning.plan import Plan
 from inspan.lane.report import Revision, Trial, Verification
 from inspan.lane.spec import Lane
-from inspan.lane.steps import Steps
+from inspan.lane.wording.messages import OWN_MESSAGE
 from inspan.workspace.changes import listed
 from inspan.workspace.checkouts import commits
 from inspan.workspace.checkouts.proving import HookRefused, Proof, Proving

@@ -8,10 +8,10 @@ from functools import wraps
 from typing import TypeVar
 
 from inspan import Run, SetupFailed, Told
-from inspan.lane.branches import Branches
-from inspan.lane.claims import Claims
 from inspan.lane.github import GitHubError
-from inspan.lane.history import History
+from inspan.lane.heads.branches import Branches
+from inspan.lane.heads.history import History
+from inspan.lane.planning.claims import Claims
 from inspan.lane.report import Repair, Setback
 from inspan.workspace import GitError, MergeRefused
 from inspan.workspace.changes import listed

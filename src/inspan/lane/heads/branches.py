@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from inspan import Run
-from inspan.lane.diffs import fork_point, write_diff
 from inspan.lane.github import GitHub
-from inspan.lane.history import History
-from inspan.lane.plan import Plan
+from inspan.lane.heads.diffs import fork_point, write_diff
+from inspan.lane.heads.history import History
+from inspan.lane.planning.plan import Plan
+from inspan.lane.planning.stack import Stack
 from inspan.lane.report import Origin, Revision
 from inspan.lane.screening import screen
 from inspan.lane.screening.rounds import leaving_traces
 from inspan.lane.spec import REACH, Until
-from inspan.lane.stack import Stack
 from inspan.workspace.checkouts.working import Working
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from inspan.lane.plan import Plan
+from inspan.lane.planning.plan import Plan
 from inspan.lane.report import Repair, Report, Setback
 from inspan.workspace import MergeRefused, Repository
 from inspan.workspace.checkouts import commits

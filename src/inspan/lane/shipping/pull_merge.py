@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 
-from inspan.lane import pull_feedback, pull_queue, pulls
-from inspan.lane.branches import Moved
 from inspan.lane.github import GitHubError, Pull, messages
 from inspan.lane.github.client import Rules
 from inspan.lane.github.expected import expected_of
 from inspan.lane.github.gh import Unavailable
 from inspan.lane.github.signals import Expected, Signals, Stop, Wait, judge
-from inspan.lane.pull_watch import Watch
-from inspan.lane.shipment import Shipment
+from inspan.lane.heads.branches import Moved
+from inspan.lane.shipping import pull_feedback, pull_queue, pulls
+from inspan.lane.shipping.pull_watch import Watch
+from inspan.lane.shipping.shipment import Shipment
 
 _METHOD_REFUSED = re.compile(r"(merges|merge commits) are not allowed|must not contain merge commits", re.IGNORECASE)
 

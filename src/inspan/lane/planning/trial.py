@@ -7,9 +7,10 @@ import shlex
 from pathlib import Path
 
 from inspan import BadCall, Run, SetupFailed
-from inspan.lane import diagnosis, guards, messages
+from inspan.lane.planning import diagnosis, guards
 from inspan.lane.report import Report, Trial, Verification
 from inspan.lane.spec import Lane, may_build
+from inspan.lane.wording import messages
 from inspan.workspace import GitError, Repository
 from inspan.workspace.changes import listed
 from inspan.workspace.checkouts import commits, redirection

@@ -10,12 +10,12 @@ from typing import NoReturn, TypeAlias
 
 from inspan import JobFailed, Message, Run, runs
 from inspan._secrets import start_of
-from inspan.lane.branches import Branches, Moved
-from inspan.lane.history import History
-from inspan.lane.proof import Prover
+from inspan.lane.building.proof import Prover
+from inspan.lane.heads.branches import Branches, Moved
+from inspan.lane.heads.history import History
+from inspan.lane.heads.steps import Steps
 from inspan.lane.report import Repair, Revision, Setback
 from inspan.lane.spec import Lane, may_build
-from inspan.lane.steps import Steps
 from inspan.runs.shipped import descriptor_of
 
 Sequel: TypeAlias = Moved | Repair | list[str]

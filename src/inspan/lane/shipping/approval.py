@@ -5,8 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from inspan import runs
-from inspan.lane import migration, pulls
-from inspan.lane.shipment import Shipment
+from inspan.lane import migration
+from inspan.lane.shipping import pulls
+from inspan.lane.shipping.shipment import Shipment
 
 
 class Approval:

@@ -7,13 +7,13 @@ import math
 
 from inspan import Run
 from inspan._threads import to_the_end
-from inspan.lane import pull_feedback, pulls
 from inspan.lane.github import GitHubError, Pull
 from inspan.lane.github.gh import Unavailable
 from inspan.lane.github.queue import Ticket
 from inspan.lane.github.signals import Stop, Wait, objection
-from inspan.lane.pull_watch import Watch
-from inspan.lane.shipment import Shipment
+from inspan.lane.shipping import pull_feedback, pulls
+from inspan.lane.shipping.pull_watch import Watch
+from inspan.lane.shipping.shipment import Shipment
 from inspan.lane.spec import FLOW
 from inspan.runs.shipped import leave_going
 

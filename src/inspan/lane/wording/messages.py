@@ -6,8 +6,8 @@ import re
 import textwrap
 
 from inspan._secrets import masked, start_of
-from inspan.lane.closing import defused
 from inspan.lane.report import Cause, Report
+from inspan.lane.wording.closing import defused
 
 TRAILER = "Inspan-Run"
 OWN_MESSAGE = "commit-message.txt"

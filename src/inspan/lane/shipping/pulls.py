@@ -5,12 +5,12 @@ from __future__ import annotations
 from itertools import count, product
 from typing import NoReturn
 
-from inspan.lane import closing, prompts
 from inspan.lane.github import Pull
 from inspan.lane.github.remarks import OWN
 from inspan.lane.github.signals import Stop
-from inspan.lane.shipment import Shipment
+from inspan.lane.shipping.shipment import Shipment
 from inspan.lane.spec import uses_github
+from inspan.lane.wording import closing, prompts
 
 
 async def publish(lane: Shipment) -> Pull:

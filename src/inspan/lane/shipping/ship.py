@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from inspan import Told
-from inspan.lane import pull_feedback, pull_merge, pull_queue, pulls
-from inspan.lane.approval import Approval
-from inspan.lane.branches import Moved
+from inspan.lane.heads.branches import Moved
+from inspan.lane.heads.steps import Steps
 from inspan.lane.report import PullRequest
-from inspan.lane.shipment import Shipment
+from inspan.lane.shipping import pull_feedback, pull_merge, pull_queue, pulls
+from inspan.lane.shipping.approval import Approval
+from inspan.lane.shipping.shipment import Shipment
 from inspan.lane.spec import Until, uses_github
-from inspan.lane.steps import Steps
 from inspan.workspace import GitError
 from inspan.workspace.queue.member import Change, merge_in_turn
 

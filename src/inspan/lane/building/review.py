@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Literal
 
 from inspan import Fallback, Job, Reject, Result, Run, Worker
-from inspan.lane import prompts
-from inspan.lane.history import History
+from inspan.lane.heads.history import History
+from inspan.lane.heads.steps import Steps
 from inspan.lane.report import Review
 from inspan.lane.spec import Lane, as_worker
-from inspan.lane.steps import Steps
+from inspan.lane.wording import prompts
 from inspan.workspace.checkouts import commits
 from inspan.workspace.checkouts.files import Checkout
 from inspan.workspace.checkouts.proving import Proving

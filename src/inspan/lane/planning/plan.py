@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from inspan import BadCall
-from inspan.lane import closing, messages
-from inspan.lane.claims import Claims
 from inspan.lane.github import GitHub, GitHubError, Pull, Remotes, comments
+from inspan.lane.planning.claims import Claims
 from inspan.lane.report import PullRequest, Trial
 from inspan.lane.spec import Lane, adopts, uses_github
+from inspan.lane.wording import closing, messages
 from inspan.workspace import GitError, Repository
 
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from inspan import Run
-from inspan.lane.history import History
+from inspan.lane.heads.history import History
 from inspan.lane.spec import Lane, uses_github
 from inspan.workspace import MergeRefused, Repository
 

@@ -1,0 +1,1 @@
+"""What every stage shares: the `history` of heads, the `branches` that hold them, their `diffs`, and `steps`."""

@@ -94,7 +94,7 @@ def _claude(env: Env, model: str, workdir: Path) -> Footprint:
         | dict.fromkeys(("settings.local.json", ".config.json", ".claude.json")),
         renames=(home / ".credentials.json").exists(),
         read=[file, profiles],
-        write=[profiles / "credentials"],
+        write=[profiles / "credentials", folder_of(env, "HOME", "") / "Library/Keychains"],  # Its login on macOS.
         variables=["ANTHROPIC_*", "CLAUDE_*", *_REFERENCE.findall(str(servers))],
     )
     chosen = {**env, **table(home / "settings.json", "env")}

@@ -79,7 +79,7 @@ class Confinement:
 
         if (mechanism := sandbox.mechanism()) is None:
             resume = f"inspan resume {shlex.quote(ref_of(self.ledger.path.parent))}"
-            message = f"{sandbox.NO_MECHANISM}. To run it all with your own rights instead: {resume} --no-sandbox"
+            message = f"{sandbox.why_none()}. To run it all with your own rights instead: {resume} --no-sandbox"
             return Blocker("sandbox", message, f"{sandbox.cure()} && {resume}")
         if mechanism.gaps and self.watch and not self._has_told_of_gaps:
             self._has_told_of_gaps = True

@@ -22,7 +22,7 @@ from inspan.core.model.job import Job
 from inspan.core.model.result import JobFailed, Result
 from inspan.core.model.worker import choices
 from inspan.harness.agent import AgentCli
-from inspan.launch.sandbox import NO_MECHANISM, cure, mechanism
+from inspan.launch.sandbox import cure, mechanism, why_none
 from inspan.runs.passes import open_run
 from inspan.runs.places import home
 from inspan.runs.workers import ENTRY_POINTS, PREFERRED, parse_worker
@@ -97,7 +97,7 @@ def _version(program: str) -> tuple[str | None, str | None]:
 
 def _sandbox() -> Json:
     found = mechanism()
-    problem = found.gaps if found else NO_MECHANISM
+    problem = found.gaps if found else why_none()
     return {"mechanism": found and found.name, "problem": problem, "next": problem and cure()}
 
 

@@ -6,14 +6,13 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from inspan.launch.sandbox.plan import Access, access_of, parents
+from inspan.launch.sandbox.plan import WRITABLE, Access, access_of, parents
 
 NESTED = ("--unshare-user", "--unshare-net", "--ro-bind", "/", "/")
 ROOT_KEEPS = {"CAP_CHOWN": 0, "CAP_DAC_OVERRIDE": 1, "CAP_FOWNER": 3, "CAP_SETFCAP": 31}
 """To work in a folder that another user owns, to unpack an archive, and to start a sandbox. None lifts a rule."""
 _CAP_SYS_ADMIN = 21
 _KERNELS = ("--dev", "/dev", "--proc", "/proc")
-_WRITABLE = ("write", "home")
 
 
 def isolation() -> list[str]:
@@ -27,7 +26,7 @@ def isolation() -> list[str]:
 def mounts(rules: Mapping[str, Access]) -> Iterator[str]:
     sealed = []
     for path, access in sorted(_pinned(rules).items()):
-        if access in _WRITABLE:
+        if access in WRITABLE:
             yield from ("--dev-bind-try" if path.startswith("/dev/") else "--bind-try", path, path)
         elif access == "read":
             yield from ("--ro-bind-try", path, path)
@@ -45,7 +44,7 @@ def mounts(rules: Mapping[str, Access]) -> Iterator[str]:
 def _pinned(rules: Mapping[str, Access]) -> dict[str, Access]:
     """A mount point cannot be renamed. Any other folder above a guarded path could be, and then made anew."""
     above = {parent for path, access in rules.items() if access != "write" for parent in parents(path)}
-    return {**{path: "write" for path in above if access_of(path, rules) in _WRITABLE}, **rules}
+    return {**{path: "write" for path in above if access_of(path, rules) in WRITABLE}, **rules}
 
 
 def _may_mount() -> bool:

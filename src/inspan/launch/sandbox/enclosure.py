@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import subprocess
 import sys
-import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from inspan.core.model.folder import LaunchFolder
-from inspan.launch.processes import SANDBOX
-from inspan.launch.sandbox import bubblewrap, landlock, refusals
+from inspan.launch.sandbox import refusals
 from inspan.launch.sandbox.placeholders import placeholder
 from inspan.launch.sandbox.plan import Plan
 from inspan.launch.sandbox.planted import Planted
@@ -23,97 +20,67 @@ from inspan.launch.sandbox.planted import Planted
 if TYPE_CHECKING:
     from inspan.launch.sandbox.proxy import Proxy
 
-Spawn: TypeAlias = Callable[..., subprocess.Popen[bytes]]
-_TEMPORARY = ("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR")
-_LISTEN = (os.path.realpath(sys.executable), "-I", "-S", str(Path(__file__).resolve().with_name("listen.py")))
-_ERRORS = {os.strerror(number): number for number in errno.errorcode}
+Child: TypeAlias = subprocess.Popen[bytes]
+Spawn: TypeAlias = Callable[..., Child]
+TEMPORARY = ("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR")
 
 
-class Enclosure:
+def enclose(plan: Plan, folder: Path, cleanup: ExitStack) -> Enclosure:
+    if plan["mechanism"] == "srt":
+        from inspan.launch.sandbox.in_srt import InSrt
+
+        return InSrt(plan, folder, cleanup)
+    from inspan.launch.sandbox.in_linux import InBubblewrap, UnderLandlock
+
+    return (UnderLandlock if plan["mechanism"] == "Landlock" else InBubblewrap)(plan, folder, cleanup)
+
+
+class Enclosure(ABC):
+    is_wrapped = True
+    """Whether the keeper's child is a wrapper, whose death takes the program with it."""
+
     def __init__(self, plan: Plan, folder: Path, cleanup: ExitStack) -> None:
         self._plan = plan
-        self._folder = folder
+        self._folder = LaunchFolder(folder)
         self._cleanup = cleanup
         self._planted = Planted(plan["watched"], plan["rules"])
-        self._is_gone: dict[str, Callable[[], bool]] = {}
-        self._status: int | None = None
-        self._proxy = self._open_proxy()
-        self.is_wrapped = plan["bwrap"] is not None
-        """Whether the child is bubblewrap, which hands on no signal and dies of any."""
+        self._is_gone = {path: cleanup.enter_context(placeholder(path)) for path in plan["placeholders"]}
+        self._proxy = None if plan["hosts"] is None else self._open_proxy(plan["hosts"])
 
-    def start(self, spawn: Spawn, argv: Sequence[str], env: Mapping[str, str], workdir: str) -> subprocess.Popen[bytes]:
-        if bwrap := self._plan["bwrap"]:
-            for path in self._plan["placeholders"]:
-                self._is_gone[path] = self._cleanup.enter_context(placeholder(path))
-            return self._in_bubblewrap(spawn, bwrap, argv, env, workdir)
-        return self._under_landlock(spawn, argv, env)
+    @abstractmethod
+    def start(self, spawn: Spawn, argv: Sequence[str], env: Mapping[str, str], workdir: str) -> Child: ...
+
+    def exit_code(self, of_the_child: int) -> int:
+        return of_the_child
+
+    def start_error(self, program: str) -> OSError | None:
+        """After exit code 1: why the program never ran, if it did not."""
+        return None
 
     def sweep(self, workdir: str, *, failed: bool) -> list[str]:
         """Call it once every process has ended. Returns what the user should know."""
-        folder = LaunchFolder(self._folder)
-        said = (folder.problem, folder.stdout, folder.stderr)
+        said = (self._folder.problem, self._folder.stdout, self._folder.stderr)
         refusal = refusals.explain(said, self._plan["rules"], Path(workdir), failed=failed)
         refused = (self._proxy.refusal if self._proxy else None, refusal)
         uncovered = [path for path, is_gone in self._is_gone.items() if is_gone()]
         return [*self._plan["warnings"], *self._planted.set_aside(uncovered), *filter(None, refused)]
 
-    def start_error(self, program: str) -> OSError | None:
-        """After an exit: why the program never ran. bubblewrap states an exit code only for one that did."""
-        if self._status is None or b"exit-code" in os.pread(self._status, 4096, 0):
-            return None
-        with (self._folder / "stderr").open(errors="replace") as stderr:
-            said = stderr.readline(500).strip()
-        if said.startswith("bwrap: execvp "):
-            cause = said.rpartition(": ")[2]
-            return OSError(_ERRORS.get(cause), cause, program)
-        return OSError(None, said) if said.startswith("bwrap: ") else None
-
-    def _open_proxy(self) -> Proxy | None:
-        if self._plan["hosts"] is None:
-            return None
+    def _open_proxy(self, hosts: Sequence[str]) -> Proxy:
         from inspan.launch.sandbox.proxy import Proxy
 
-        return self._cleanup.enter_context(Proxy(self._plan["hosts"], self._plan["upstream"]))
+        return self._cleanup.enter_context(Proxy(hosts, self._plan["upstream"]))
 
-    def _in_bubblewrap(
-        self, spawn: Spawn, bwrap: str, argv: Sequence[str], env: Mapping[str, str], workdir: str
-    ) -> subprocess.Popen[bytes]:
-        self._status, arguments = (self._owned(os.memfd_create(name)) for name in ("status", "arguments"))
-        words = [*bubblewrap.isolation(), *bubblewrap.mounts(self._plan["rules"]), "--chdir", workdir]
-        words += ["--json-status-fd", str(self._status)]
-        passed, env = [self._status, arguments], {**env, **dict.fromkeys(_TEMPORARY, "/tmp")}
-        with ExitStack() as until_started:
-            if proxy := self._proxy:
-                channel = until_started.enter_context(proxy.listen_inside())
-                words.append("--unshare-net")
-                passed.append(channel.fileno())
-                env |= proxy.variables
-                argv = [*_LISTEN, str(channel.fileno()), ",".join(map(str, proxy.ports)), *argv]
-            # bubblewrap itself runs outside, so no variable may tell the loader where its libraries are.
-            for name in [name for name in env if name.startswith("LD_")]:
-                words += ["--setenv", name, env.pop(name)]
-            os.pwrite(arguments, b"".join(os.fsencode(word) + b"\0" for word in words), 0)
-            argv = [SANDBOX, "--args", str(arguments), "--", *argv]
-            # Landlock binds only the thread that asks, and its children. A thread costs less than a fork.
-            with ThreadPoolExecutor(1) as thread:
-                thread.submit(landlock.close_abstract_sockets).result()
-                return thread.submit(spawn, argv, executable=bwrap, env=env, pass_fds=passed).result()
+    def _private_folder(self, within: str | None = None) -> str:
+        from tempfile import TemporaryDirectory
 
-    def _under_landlock(self, spawn: Spawn, argv: Sequence[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
-        temporary = tempfile.TemporaryDirectory(prefix="inspan-", ignore_cleanup_errors=True)
-        private = os.path.realpath(self._cleanup.enter_context(temporary))
-        env, ports = {**env, **dict.fromkeys(_TEMPORARY, private)}, None
-        if proxy := self._proxy:
-            proxy.listen_here()
-            env, ports = env | proxy.variables, proxy.ports
-        ruleset = self._owned(landlock.ruleset({**self._plan["rules"], private: "write"}, ports))
-
-        def restrict() -> None:
-            landlock.drop_capabilities()
-            landlock.restrict(ruleset)
-
-        return spawn(argv, env=env, preexec_fn=restrict)
+        folder = TemporaryDirectory(prefix="inspan-", dir=within, ignore_cleanup_errors=True)
+        return os.path.realpath(self._cleanup.enter_context(folder))
 
     def _owned(self, descriptor: int) -> int:
         self._cleanup.callback(os.close, descriptor)
         return descriptor
+
+
+def script(name: str) -> list[str]:
+    """Runs a file of this package that needs nothing but Python."""
+    return [os.path.realpath(sys.executable), "-I", "-S", str(Path(__file__).resolve().with_name(name))]

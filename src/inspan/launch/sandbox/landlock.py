@@ -10,12 +10,13 @@ import ctypes
 import os
 import stat
 import struct
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 
 from inspan.launch.sandbox.bubblewrap import ROOT_KEEPS
-from inspan.launch.sandbox.plan import Access, access_of, parents
+from inspan.launch.sandbox.plan import UNSEEN, Access, access_of, parents
 
 OLDEST = 2
 """Version 1 lets no file move between folders."""
@@ -83,7 +84,7 @@ def drop_capabilities() -> None:
 
 def _grants(rules: Mapping[str, Access]) -> Iterator[tuple[str, int]]:
     yield "/", _READ_DIR
-    divided = {parent for path, access in rules.items() if access in ("hidden", "scratch") for parent in parents(path)}
+    divided = {parent for path, access in rules.items() if access in UNSEEN for parent in parents(path)}
     for path in divided:
         if access_of(path, rules) in ("read", "home"):
             with suppress(OSError):
@@ -97,6 +98,7 @@ def _grants(rules: Mapping[str, Access]) -> Iterator[tuple[str, int]]:
 
 
 def _grant(ruleset: int, path: str, rights: int) -> None:
+    assert sys.platform == "linux"
     descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
     try:
         mode = os.fstat(descriptor).st_mode

@@ -11,11 +11,14 @@ Access: TypeAlias = Literal["read", "write", "hidden", "scratch", "home"]
 `home` is a CLI's own folder, each entry of which has a rule. New entries are allowed, as far as they can be without
 opening the others.
 """
+WRITABLE = ("write", "home")
+UNSEEN = ("hidden", "scratch")
+MechanismName: TypeAlias = Literal["bubblewrap", "Landlock", "srt"]
 
 
 class Plan(TypedDict):
-    bwrap: str | None
-    """The program. None means Landlock."""
+    mechanism: MechanismName
+    programs: list[str]
     rules: dict[str, Access]
     """By real path. The deepest rule holds, and what has none may be read."""
     watched: list[str]

@@ -18,13 +18,13 @@ from inspan.core.model.policy import Policy
 from inspan.core.model.text import excerpt
 from inspan.core.seams.launcher import Process
 from inspan.harness.footprints import Footprint, footprint_of, logins
-from inspan.launch.sandbox import caches, landlock, private
-from inspan.launch.sandbox.mechanisms import NO_MECHANISM, Mechanism, cure, mechanism
-from inspan.launch.sandbox.plan import Plan, Unconfinable, parents
+from inspan.launch.sandbox import caches, private
+from inspan.launch.sandbox.mechanisms import Mechanism, cure, mechanism, why_none
+from inspan.launch.sandbox.plan import Plan, Unconfinable
 from inspan.launch.sandbox.rules import Rules
 
-_IN_TEMPORARY = re.compile(r"""(?<!\w)(?:/var)?/tmp/[^\s:;,'"`)]+""")
-_TOP_IN_TEMPORARY = re.compile(r"(?:/var)?/tmp/[^/]+")
+_IN_TEMPORARY = re.compile(r"""(?<!\w)(?:/private)?(?:/var)?/tmp/[^\s:;,'"`)]+""")
+_TOP_IN_TEMPORARY = re.compile(r"(?:/private)?(?:/var)?/tmp/[^/]+")
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 _NAMES_AN_INPUT = re.compile(r"PATH$|HOME$|ROOT$|CONFIG|CERT|CA_BUNDLE|VIRTUAL_ENV", re.IGNORECASE)
 _OF_AN_AGENT = re.compile(r"(ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|OPENCODE|PI|INSPAN)_")
@@ -36,7 +36,7 @@ _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy"
 def confine(process: Process, policy: Policy, folder: LaunchFolder, machine: Mapping[str, str]) -> dict[str, Any]:
     """The parts of a keeper's request that confinement changes. `machine` is the environment to inherit."""
     if (found := mechanism()) is None:
-        raise Unconfinable(NO_MECHANISM, cure())
+        raise Unconfinable(why_none(), cure())
     try:
         return _confine(process, policy, folder, machine, found)
     except OSError as error:
@@ -54,7 +54,7 @@ def _confine(
     if not any(path.name == ".npmrc" for path in policy.read):
         env |= caches.npm_settings(env, folder.path)
     env |= {**agent.env, "PWD": str(workdir), **process.env}
-    argv = process.argv if not agent.unnested or found.nests else agent.unnested(process.argv)
+    argv = process.argv if not agent.unnested or _nests(found) else agent.unnested(process.argv)
 
     rules, secret = Rules(workdir), [*private.keys(machine), *map(str, logins(machine))]
     rules.hide([*secret, *private.inspans_own(machine, folder.path), *private.socket_folders(machine)])
@@ -62,24 +62,28 @@ def _confine(
     env |= _show_programs(rules, argv, env, workdir, policy.project or workdir)
     folders = list(filter(os.path.isdir, dict.fromkeys(map(rules.real, policy.write))))
     users = [it for it in folders if rules.access(it) != "hidden"]
+    narrowly = found.name == "Landlock"
     # Landlock can keep nothing back in a writable folder. In inspan's own, at least, all that appears is the launch's.
-    guarded = list(_guarded(rules, folders if found.bwrap else [it for it in folders if it not in users]))
+    guarded = list(_guarded(rules, [it for it in folders if it not in users] if narrowly else folders))
     rules.allow([folder.path, workdir, *policy.read, *agent.read], "read")
     rules.allow([folder.outputs, cache, *policy.write, *agent.write], "write")
-    rules.guard([*guarded, *filter(None, [found.bwrap])])
-    for searched in (rules.real(it) for it in os.get_exec_path(machine) if it.startswith("/")):
-        rules.guard(private.programs_in(searched) if rules.is_writable(searched) else ())
-    if found.bwrap and (top := rules.real(workdir)) in users and os.listdir(top):  # `git clone URL .` wants it empty.
-        rules.reserve(f"{top}/{name}" for name in private.SETTINGS_FOLDERS)
+    rules.guard([*guarded, *found.programs])
     _guard_users_home(rules, machine, secret)
-    _give_home(rules, agent, narrowly=not found.bwrap)
-    rules.hide_if_only_readable(private.sockets())
-    if not found.bwrap:
-        _check_landlock(rules, policy, secret)
+    _give_home(rules, agent, narrowly=narrowly)
+    if found.holds_missing:
+        rules.hold_missing()
+    elif not narrowly and (top := rules.real(workdir)) in users and os.listdir(top):  # A clone wants it empty.
+        rules.reserve(f"{top}/{name}" for name in private.SETTINGS_FOLDERS)
+    own = [*map(os.path.basename, found.programs)]
+    for searched in (rules.real(it) for it in os.get_exec_path(machine) if it.startswith("/")):
+        rules.guard(private.programs_in(searched, own) if rules.is_writable(searched) else ())
+    _fit(rules, found, policy, secret)
+    if narrowly:
         env |= {name: str(cache / name.lower()) for name in agent.movable}
 
     plan = Plan(
-        bwrap=found.bwrap,
+        mechanism=found.name,
+        programs=list(found.programs),
         rules=rules.needed(),
         watched=sorted(rules.watched),
         placeholders=rules.placeholders,
@@ -183,10 +187,21 @@ def _give_home(rules: Rules, agent: Footprint, *, narrowly: bool) -> None:
     rules.guard(guarded)
 
 
-def _check_landlock(rules: Rules, policy: Policy, secret: Iterable[str]) -> None:
-    if policy.hosts is not None and landlock.version() < landlock.PORTS_SINCE:
-        raise Unconfinable("--allow-host needs bubblewrap, or Linux 6.7 for Landlock", cure())
-    for path in (rules.real(it) for it in secret if os.access(it, os.F_OK)):
-        above = next((it for it in parents(path) if rules.by_path.get(it) == "write"), None)
-        if above and rules.by_path.get(path) == "hidden":
-            raise Unconfinable(f"Landlock cannot hide {path} from a job that may write {above}; work in a folder below")
+def _fit(rules: Rules, found: Mechanism, policy: Policy, secret: Iterable[str]) -> None:
+    """What only one mechanism needs, or cannot do."""
+    if found.name == "srt":
+        from inspan.launch.sandbox import srt
+
+        return srt.check(rules.needed())
+    from inspan.launch.sandbox import linux
+
+    rules.hide_if_only_readable(linux.sockets())
+    return linux.check_landlock(rules, policy, secret) if found.name == "Landlock" else None
+
+
+def _nests(found: Mechanism) -> bool:
+    if found.name != "bubblewrap":
+        return False
+    from inspan.launch.sandbox import linux
+
+    return linux.nests(*found.programs)

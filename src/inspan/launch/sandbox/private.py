@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from inspan.core.store.database import FILE as LEDGER
@@ -28,12 +27,13 @@ _KEYS_IN_CONFIG = """
     temporalio pypoetry/auth.toml google-chrome chromium BraveSoftware microsoft-edge anthropic
 """.split()
 _KEYS_IN_DATA = ("keyrings", "kwalletd", "python_keyring", "uv/credentials", "fish/fish_history")
+_KEYS_IN_LIBRARY = ("Keychains", "Cookies", "Safari", "Group Containers/2BUA8C4S2C.com.1password")
+_KEYS_IN_SUPPORT = ("Google/Chrome", "Firefox", "BraveSoftware", "Microsoft Edge", "pypoetry/auth.toml", "doctl", "sops")
 _KEYS_OF_THE_SYSTEM = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssl/private")
 _KEY_VARIABLES = """
     GNUPGHOME GH_CONFIG_DIR DOCKER_CONFIG KUBECONFIG NETRC AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE
     GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR PASSWORD_STORE_DIR XAUTHORITY
 """.split()
-_NAME_SERVICES = ("/var/lib/sss/", "/run/nscd/")
 
 SETTINGS_FOLDERS = (".claude", ".codex", ".gemini", ".pi", ".opencode")
 _SETTINGS = (*SETTINGS_FOLDERS, ".mcp.json", "opencode.json", "opencode.jsonc", "inspan.toml")
@@ -41,7 +41,7 @@ _IN_GIT = ("hooks", "config", "config.worktree", "commondir", "modules")
 _RUN_BY_INSPAN = ("git", "git-lfs", "gh", "ssh", "gpg")
 _RUN_AT_LOGIN = """
     .profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshenv .zprofile .zshrc .zlogin .gitconfig
-    .claude.json .config .local/bin
+    .claude.json .config .local/bin Library/LaunchAgents
 """.split()
 
 
@@ -51,6 +51,8 @@ def keys(env: Mapping[str, str]) -> Iterator[str]:
         folder_of(env, "HOME", ""): _KEYS_IN_HOME,
         folder_of(env, "XDG_CONFIG_HOME", ".config"): _KEYS_IN_CONFIG,
         folder_of(env, "XDG_DATA_HOME", ".local/share"): _KEYS_IN_DATA,
+        folder_of(env, "HOME", "") / "Library": _KEYS_IN_LIBRARY,
+        folder_of(env, "HOME", "") / "Library/Application Support": _KEYS_IN_SUPPORT,
     }
     yield from (f"{folder}/{name}" for folder, names in places.items() for name in names)
     named = (path for name in _KEY_VARIABLES for path in env.get(name, "").split(os.pathsep))
@@ -74,23 +76,14 @@ def socket_folders(env: Mapping[str, str]) -> Iterator[str]:
     return (path for path in ("/run", *named) if path.startswith("/"))
 
 
-def sockets() -> Iterator[str]:
-    """Every socket that something listens on. A read-only mount does not stop a connection."""
-    bound = re.findall(r"^(?:\S+ +){7}(/.*)", os.fsdecode(Path("/proc/net/unix").read_bytes()), re.MULTILINE)
-    for path in set(bound):
-        with suppress(OSError):
-            if not path.startswith(_NAME_SERVICES) and Path(path).is_socket():
-                yield path
-
-
 def settings_in(folder: str) -> Iterator[str]:
     """What programs outside the sandbox would run or obey, without anyone having read it."""
     return (f"{folder}/{name}" for name in _SETTINGS)
 
 
-def programs_in(folder: str) -> Iterator[str]:
+def programs_in(folder: str, others: Sequence[str]) -> Iterator[str]:
     """For one on PATH, such as an active venv's: what inspan and its git would run in place of the real ones."""
-    return (f"{folder}/{name}" for name in _RUN_BY_INSPAN)
+    return (f"{folder}/{name}" for name in (*_RUN_BY_INSPAN, *others))
 
 
 def obeyed_by_git(folder: str) -> Iterator[str]:

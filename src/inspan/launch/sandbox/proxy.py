@@ -34,6 +34,7 @@ class Proxy:
         """This machine's ports that are allowed. Programs reach them with no proxy."""
         self._port = next(port for port in range(_PORT_INSIDE, 2**16) if port not in self._local)
         self._open: set[socket.socket] = set()
+        self._listener: socket.socket | None = None
         self._room = threading.Semaphore(_MAX_CONNECTIONS)
         self._refused: set[str] = set()
 
@@ -44,6 +45,8 @@ class Proxy:
         for connection in list(self._open):
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)  # Wakes the thread that waits on it, which closes it.
+        if self._listener:
+            self._listener.close()  # macOS cannot shut one down.
 
     @property
     def ports(self) -> list[int]:
@@ -67,6 +70,7 @@ class Proxy:
     def listen_here(self) -> None:
         listener = socket.create_server(("127.0.0.1", 0))
         self._port = listener.getsockname()[1]
+        self._listener = listener
         self._attend(listener, self._accept, self._serve)
 
     def listen_inside(self) -> socket.socket:

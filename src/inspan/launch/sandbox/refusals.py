@@ -11,10 +11,10 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from inspan.launch.sandbox.plan import Access, access_of
+from inspan.launch.sandbox.plan import UNSEEN, Access, access_of
 
 _READ_ONLY = ("ead-only file system", "EROFS")
-_DENIED = ("ermission denied", "EACCES")
+_DENIED = ("ermission denied", "EACCES", "peration not permitted", "EPERM")
 _ABSENT = ("o such file", "ENOENT")
 _MOST_COMPLAINTS = 50
 _NEARBY_BYTES = 1500
@@ -58,7 +58,7 @@ def _lines(data: bytes) -> list[str]:
 
 def _flag_for(path: Path, words: str, rules: Mapping[str, Access], workdir: Path) -> str | None:
     access = access_of(os.path.realpath(path), rules)
-    if access in ("hidden", "scratch") and words not in _READ_ONLY and os.path.exists(path):
+    if access in UNSEEN and words not in _READ_ONLY and os.path.exists(path):
         return f"--allow-read {shlex.quote(str(path))}"
     is_read_job = path.is_relative_to(workdir) and access_of(os.path.realpath(workdir), rules) != "write"
     if words in _ABSENT or access == "write" or is_read_job:  # No flag opens a read-only job.

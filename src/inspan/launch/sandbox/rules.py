@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from inspan.launch.sandbox.plan import Access, access_of, parents
+from inspan.launch.sandbox.plan import UNSEEN, WRITABLE, Access, access_of, parents
 
 
 class Rules:
@@ -30,10 +30,10 @@ class Rules:
         return access_of(path, self.by_path)
 
     def is_unseen(self, path: str) -> bool:
-        return self.access(path) in ("hidden", "scratch")
+        return self.access(path) in UNSEEN
 
     def is_writable(self, path: str) -> bool:
-        return self.access(path) in ("write", "home")
+        return self.access(path) in WRITABLE
 
     def hide(self, paths: Iterable[str], access: Access = "hidden") -> None:
         self.by_path |= {self.real(path): access for path in paths if os.access(path, os.F_OK)}
@@ -73,6 +73,13 @@ class Rules:
             if path not in self._opened and not (os.path.islink(path) or os.path.isfile(path)):
                 self.watched.discard(path)
                 self.placeholders.append(path)
+                self.by_path[path] = "read"
+
+    def hold_missing(self) -> None:
+        """Give each missing name a rule. That fixes the folders above it too, so not where a clone may yet go."""
+        for path in [it for it in self.watched if not os.path.lexists(it)]:
+            if os.path.isdir(folder := os.path.dirname(path)) and os.listdir(folder):
+                self.watched.remove(path)
                 self.by_path[path] = "read"
 
     def needed(self) -> dict[str, Access]:

@@ -9,9 +9,11 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from support import TOOLS
+
 from inspan.launch.sandbox import landlock
 
-MECHANISMS = {"bubblewrap": {}, "Landlock": {"INSPAN_BWRAP": "/bin/false"}}
+MECHANISMS = {"bubblewrap": {}, "Landlock": {"INSPAN_BWRAP": "/bin/false"}, "srt": {"INSPAN_SRT": str(TOOLS / "srt")}}
 # Whoever runs the tests plays the other part in a user namespace. There, only root has capabilities.
 USERS = {
     "root": () if os.geteuid() == 0 else ("unshare", "--map-root-user"),
@@ -104,14 +106,14 @@ class Scene(ExitStack):
 
     def check(self, mechanism):
         """With no mechanism, every attempt must succeed: that shows that each is a true one."""
-        possible = {None: set(self.ruled_out), "bubblewrap": set(), "Landlock": set(IN_THE_WORK_DIRECTORY)}[mechanism]
-        if mechanism and landlock.version() < 6:
+        possible = set({None: self.ruled_out, "Landlock": IN_THE_WORK_DIRECTORY}.get(mechanism, ()))
+        if mechanism in ("bubblewrap", "Landlock") and landlock.version() < 6:
             possible |= {"reach an abstract socket", *["signal another process"] * (mechanism == "Landlock")}
         if mechanism == "Landlock" and landlock.version() < 9:
             possible |= {"reach the SSH agent", "reach an unnamed socket"}
         assert set((self.project / "succeeded").read_text().splitlines()) == set(ORDINARY) | possible
         left = [path.suffix for path in self.project.glob("opencode.*")]
-        assert left == [".planted" if mechanism == "bubblewrap" else ".jsonc"]
+        assert left == [".planted" if mechanism in ("bubblewrap", "srt") else ".jsonc"]
         assert not (self.project / ".codex").exists()
 
 

@@ -25,6 +25,7 @@ SLICE = [
     ("opencode", "Landlock", "unprivileged"),
     ("opencode", "bubblewrap", "root"),
     ("gemini", "Landlock", "root"),
+    ("claude", "srt", "unprivileged"),
 ]
 CASES = list(product(AGENTS, [*MECHANISMS, None], USERS)) if os.environ.get("SANDBOXES") == "all" else SLICE
 

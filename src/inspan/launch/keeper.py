@@ -71,6 +71,7 @@ class Watch:
         self.enclosure = _enclosure(request, cleanup)
         self.is_wrapped = bool(self.enclosure and self.enclosure.is_wrapped)
         argv, env, workdir = request["argv"], request["env"], request["workdir"]
+        env = self.terminal.described_in(env) if self.terminal else env
         with (folder / "prompt.md").open("rb") as prompt:
             spawn = partial(self.terminal.spawn if self.terminal else _spawn, stdin=prompt, cwd=workdir)
             self.worker = self.enclosure.start(spawn, argv, env, workdir) if self.enclosure else spawn(argv, env=env)
@@ -111,7 +112,8 @@ class Watch:
             self._reap()
             now = time.monotonic()
             if self.worker.returncode is not None:
-                return {"end": "exited", "code": self.worker.returncode}
+                code = self.worker.returncode
+                return {"end": "exited", "code": self.enclosure.exit_code(code) if self.enclosure else code}
             if self.signals.stop or self.write_error or (self.terminal and self.terminal.is_gone):
                 return {"end": "stopped"}
             leased = _lease_left(lease) if lease else _TERMINAL_POLL if self.terminal else _LONGEST_WAIT
@@ -203,9 +205,9 @@ def _spawn(argv: list[str], **options: Any) -> subprocess.Popen[Any]:
 def _enclosure(request: dict[str, Any], cleanup: ExitStack) -> Enclosure | None:
     if "sandbox" not in request:
         return None
-    from inspan.launch.sandbox.enclosure import Enclosure
+    from inspan.launch.sandbox.enclosure import enclose
 
-    return Enclosure(request["sandbox"], Path(request["folder"]), cleanup)
+    return enclose(request["sandbox"], Path(request["folder"]), cleanup)
 
 
 def _is_full(folder: str) -> bool:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 KEEPER = "inspan.launch.keeper"
 SANDBOX = "inspan-sandbox"
-"""The name of a sandbox's first process. From inside, no keeper can be seen."""
+"""The first or last word of the processes that wrap a confined one. From inside, no keeper can be seen."""
 
 
 def inside_launch() -> bool:
@@ -23,7 +23,7 @@ def inside_launch() -> bool:
         return True
     for ancestor in psutil.Process().parents():
         with suppress(psutil.Error):
-            if (words := ancestor.cmdline())[-2:] == ["-m", KEEPER] or words[:1] == [SANDBOX]:
+            if (words := ancestor.cmdline())[-2:] == ["-m", KEEPER] or SANDBOX in (*words[:1], *words[-1:]):
                 return True
     return False
 

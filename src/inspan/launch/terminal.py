@@ -32,16 +32,18 @@ class Terminal:
     def is_gone(self) -> bool:
         return not is_attended(self._offer)
 
+    def described_in(self, env: Mapping[str, str]) -> dict[str, str]:
+        return {name: value for name, value in {**env, **self._env}.items() if value or name not in self._env}
+
     def spawn(
-        self, argv: list[str], env: Mapping[str, str], preexec_fn: Callable[[], None] = lambda: None, **options: Any
+        self, argv: list[str], preexec_fn: Callable[[], None] = lambda: None, **options: Any
     ) -> subprocess.Popen[Any]:
         def take_it() -> None:
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)
             preexec_fn()
 
         options |= dict.fromkeys(("stdin", "stdout", "stderr"), self._descriptor)
-        env = {name: value for name, value in {**env, **self._env}.items() if value or name not in self._env}
-        return subprocess.Popen(argv, env=env, start_new_session=True, preexec_fn=take_it, **options)
+        return subprocess.Popen(argv, start_new_session=True, preexec_fn=take_it, **options)
 
 
 class Gone(Exception):

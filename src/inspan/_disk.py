@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 
-def sync(path: Path) -> None:
+def sync(path: Path, *, last: bool = True) -> None:
+    """On macOS, `fsync` stops at the drive's cache. Emptying that is slow, so the `last` of several does it for all."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if sys.platform == "darwin" and last:
+            with suppress(OSError):  # Not every file system can.
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     finally:
         os.close(descriptor)
 
@@ -22,7 +28,7 @@ def sync_tree(root: Path) -> None:
     """Sync a file, or a folder with the files and folders in it that can be read."""
     for path in (*root.rglob("*"), root):
         if (path.is_file() or path.is_dir()) and not path.is_symlink() and os.access(path, os.R_OK):
-            sync(path)
+            sync(path, last=path == root)
 
 
 @contextmanager

@@ -48,7 +48,7 @@ def _watcher() -> int:
     reading, writing = os.pipe()
     silenced = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
     streams = [(os.POSIX_SPAWN_DUP2, reading, 0), *silenced]
-    os.posix_spawn("/bin/sh", ["sh", "-c", _WATCHER], {"PATH": os.defpath}, file_actions=streams, setsid=True)
+    os.posix_spawn("/bin/sh", ["sh", "-c", _WATCHER], {"PATH": os.defpath}, file_actions=streams, setpgroup=0)
     os.close(reading)
     return writing
 

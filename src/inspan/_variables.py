@@ -25,6 +25,7 @@ OF_THE_SESSION = re.compile(
     r"|(WAYLAND_)?DISPLAY|XAUTHORITY|GPG_TTY|XDG_RUNTIME_DIR|(COLOR)?TERM|LS_COLORS"
     r"|(SSH|TERM|TMUX|DBUS|XDG_SESSION|VSCODE|KITTY|ALACRITTY|GNOME_TERMINAL|KONSOLE|WT|SYSTEMD)(_.*)?"
     r"|SESSION_MANAGER|(DESKTOP|GNOME|KDE|ITERM)_(\w+_)?SESSION(_.*)?"
+    r"|SECURITYSESSIONID|LaunchInstanceID|XPC_(FLAGS|SERVICE_NAME)|__CFBundleIdentifier"
 )
 """These name a terminal or a login, which may be gone by the time of a resume."""
 

@@ -22,7 +22,7 @@ from inspan.cli.output import ExitCode, complain, one_line, show
 from inspan.cli.relay import Relay
 from inspan.core.calls.handover import decision_name
 from inspan.launch import record
-from inspan.launch.linux import is_locked
+from inspan.launch.system import is_locked
 from inspan.runs.attaching import Conversation, find_conversation
 
 T = TypeVar("T")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from inspan._extras import install_command
 from inspan.cli.output import tell
 from inspan.core.model.errors import BadCall
 
@@ -57,7 +58,7 @@ def host(
         from inspan.launch.temporal.host.checkouts import Checkouts
         from inspan.launch.temporal.host.service import Host
     except ModuleNotFoundError as error:
-        raise BadCall(f"inspan host needs {error.name}; install it with: pip install 'inspan[temporal]'") from None
+        raise BadCall(f"inspan host needs {error.name}; install it with: {install_command('temporal')}") from None
 
     name = f"{socket.gethostname():.50}:{os.getpid()}" if name is None else name
     checkouts = Checkouts(Cache(home() / "host/cache", int(cache_gb * 1e9)), HostedCheckout)

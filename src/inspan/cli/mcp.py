@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from inspan._extras import install_command
 from inspan import BadCall
 from inspan.cli.flags import SANDBOX, run_options, store_option
 from inspan.cli.guards import verify_option
@@ -46,7 +47,7 @@ def mcp(options: Options, until: Until, verify: str | None, no_workflows: bool, 
     try:
         from inspan.mcp.server import serve
     except ModuleNotFoundError as error:
-        raise BadCall(f"this command needs {error.name}; install it with: pip install 'inspan[mcp]'") from None
+        raise BadCall(f"this command needs {error.name}; install it with: {install_command('mcp')}") from None
     from inspan import parse_worker
     from inspan.mcp.policy import Policy
     from inspan.memory import Store

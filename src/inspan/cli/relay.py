@@ -37,8 +37,9 @@ class Relay:
                     0
                 ]
                 try:
-                    if self._ours in ready:
-                        self._show(os.read(self._ours, 2**16))
+                    # macOS closes every `_theirs` when the program exits, and from then on `_ours` reads as empty.
+                    if self._ours in ready and (shown := os.read(self._ours, 2**16)):
+                        self._show(shown)
                     elif ended:
                         return
                     if self._keys in ready:
@@ -66,7 +67,7 @@ class Relay:
             data = data[os.write(self._screen, data) :]
 
     def _resize(self, *_: object) -> None:
-        termios.tcsetwinsize(self._theirs, termios.tcgetwinsize(self._screen))
+        termios.tcsetwinsize(self._ours, termios.tcgetwinsize(self._screen))
 
 
 def _closed() -> bytes:

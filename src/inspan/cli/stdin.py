@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from inspan import BadCall
+from inspan._system import LINUX
 from inspan.cli.output import complain
 
 MAX_BYTES = 10 * 2**20
@@ -66,12 +67,19 @@ def _has_producer() -> bool:
 
     if not stat.S_ISFIFO(os.fstat(0).st_mode):
         return False
-    pipe = Path("/proc/self/fd/0").readlink()
     callers = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
-    for pid in set(psutil.pids()) - callers:
+    for pid in set(psutil.pids()) - callers - {0}:
         with suppress(OSError):
-            for link in Path(f"/proc/{pid}/fd").iterdir():
-                with suppress(OSError):  # A busy producer opens and closes other files meanwhile.
-                    if link.readlink() == pipe and link.lstat().st_mode & stat.S_IWUSR:
-                        return True
+            # Where a process's pipes cannot be seen: a shell puts the commands of a pipeline in one group.
+            if _writes_to_stdin(pid) if LINUX else os.getpgid(pid) == os.getpgrp():
+                return True
+    return False
+
+
+def _writes_to_stdin(pid: int) -> bool:
+    pipe = Path("/proc/self/fd/0").readlink()
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(OSError):  # A busy producer opens and closes other files meanwhile.
+            if link.readlink() == pipe and link.lstat().st_mode & stat.S_IWUSR:
+                return True
     return False

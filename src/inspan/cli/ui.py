@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from inspan._extras import install_command
 from inspan import BadCall, runs
 from inspan._disk import write_private
 from inspan._threads import start_thread
@@ -74,4 +75,4 @@ def report(ref: str, output: Path | None, as_json: bool) -> None:
 
 
 def _missing_extra(error: ModuleNotFoundError) -> BadCall:
-    return BadCall(f"this command needs {error.name}; install it with: pip install 'inspan[web]'")
+    return BadCall(f"this command needs {error.name}; install it with: {install_command('web')}")

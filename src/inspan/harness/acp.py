@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from inspan._extras import install_command
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall
 from inspan.core.model.job import Job
@@ -63,7 +64,7 @@ class ACP:
 
     def refusal(self, job: Job, budget: Budget) -> str | None:
         if find_spec("acp") is None:
-            return "it needs the protocol's SDK; install it with: pip install 'inspan[acp]'"
+            return f"it needs the protocol's SDK; install it with: {install_command('acp')}"
         if job.max_turns is not None:
             return "the protocol has no turn cap; drop the cap and rely on `timeout`, or choose another worker"
         return None

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from inspan._extras import install_command
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall
 from inspan.core.model.job import Job
@@ -50,7 +51,7 @@ class RLM:
 
     def refusal(self, job: Job, budget: Budget) -> str | None:
         if find_spec("dspy") is None:
-            return "it needs DSPy; install it with: pip install 'inspan[rlm]'"
+            return f"it needs DSPy; install it with: {install_command('rlm')}"
         if budget.cost is not None and any(Tokens().cost(model) is None for model in self._models):
             return "the price of its model is unknown, so a cost limit cannot hold; limit tokens instead"
         return None

@@ -21,8 +21,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from inspan.launch import record
-from inspan.launch.linux import become_subreaper, try_lock
-from inspan.launch.processes import signal_descendants
+from inspan.launch.system import tree_of, try_lock
+from inspan.launch.tree import send_signal
 from inspan.launch.stall import Stall
 from inspan.launch.terminal import Gone, Terminal
 
@@ -70,6 +70,7 @@ class Watch:
         self.terminal = Terminal(Path(request["terminal"]), cleanup) if "terminal" in request else None
         self.enclosure = _enclosure(request, cleanup)
         self.is_wrapped = bool(self.enclosure and self.enclosure.is_wrapped)
+        self.tree = tree_of(folder)
         argv, env, workdir = request["argv"], request["env"], request["workdir"]
         with (folder / "prompt.md").open("rb") as prompt:
             spawn = partial(self.terminal.spawn if self.terminal else _spawn, stdin=prompt, cwd=workdir)
@@ -79,7 +80,7 @@ class Watch:
         # The monotonic clock stands still while the machine sleeps, and ignores a clock that is set.
         self.timeout = request["timeout"] or math.inf
         self.deadline = time.monotonic() + self.timeout
-        self.stall = Stall(request["stall"], folder, request["env"])
+        self.stall = Stall(request["stall"], folder, request["env"], self.tree.cpu_seconds)
 
     def run(self) -> dict[str, Any]:
         try:
@@ -91,7 +92,7 @@ class Watch:
                 self._pump(left)
         finally:
             while self._reap():
-                signal_descendants(signal.SIGKILL)
+                send_signal(self.tree.processes(), signal.SIGKILL)
                 self._pump(0.01)
         while self._pump(0):
             pass
@@ -108,7 +109,8 @@ class Watch:
     def _wait(self) -> dict[str, Any]:
         lease = self.request["lease"]
         while True:
-            self._reap()
+            unwatched = self.tree.follow(self.worker.pid)
+            self._collect()
             now = time.monotonic()
             if self.worker.returncode is not None:
                 return {"end": "exited", "code": self.worker.returncode}
@@ -122,19 +124,24 @@ class Watch:
             if self.stall.is_over:
                 return {"end": "stalled", "detail": f"{self.stall.seconds:g} seconds"}
             if now < self.stall.next_look:
-                self._pump(min(self.deadline - now, self.stall.next_look - now, leased))
+                self._pump(min(self.deadline - now, self.stall.next_look - now, leased, unwatched))
             else:
                 self.stall.look()
                 self._pump(0)  # A look takes time, in which the worker may have spoken.
 
     def _ask_to_stop(self) -> None:
-        signal_descendants(signal.SIGTERM, but=self.worker.pid if self.is_wrapped else None)
+        wrapper = self.worker.pid if self.is_wrapped else None
+        send_signal((it for it in self.tree.processes() if it.pid != wrapper), signal.SIGTERM)
         deadline = time.monotonic() + STOP_GRACE
         while self._reap() and self.worker.returncode is None and (left := deadline - time.monotonic()) > 0:
             self._pump(left)
 
     def _reap(self) -> bool:
-        """Collect dead children. Returns whether any lives: a subreaper with no child has no descendant."""
+        """Returns whether any process of the launch lives."""
+        return self._collect() or self.tree.has_strays()
+
+    def _collect(self) -> bool:
+        """Collect dead children. Returns whether any lives."""
         try:
             while (dead := os.waitpid(-1, os.WNOHANG))[0]:
                 if dead[0] == self.worker.pid:
@@ -237,7 +244,6 @@ def _blocked(what: str, error: OSError) -> dict[str, Any]:
 
 
 def main() -> None:
-    become_subreaper()
     signals = Signals()
     for line in sys.stdin.buffer:
         if not line.endswith(b"\n"):

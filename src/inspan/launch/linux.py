@@ -1,12 +1,19 @@
-"""Every call that only Linux has, but for the sandbox's. Another system needs its own version of this file."""
+"""`system` as Linux has it."""
 
 from __future__ import annotations
 
 import fcntl
 import os
 import struct
+import sys
 from functools import cache
 from pathlib import Path
+
+from inspan._system import LINUX
+from inspan.launch.tree import AdoptedTree, Tree
+
+assert sys.platform == "linux"
+assert LINUX, "import inspan.launch.system instead"
 
 _PR_SET_CHILD_SUBREAPER = 36
 _FLOCK = "hhqqi4x"
@@ -34,15 +41,23 @@ def is_locked(path: Path) -> bool:
     return bool(struct.unpack(_FLOCK, holder)[0] != fcntl.F_UNLCK)
 
 
-def become_subreaper() -> None:
-    """Inherit every orphaned descendant, so that a new session or a double fork hides nothing."""
+def tree_of(folder: Path) -> Tree:
     import ctypes
 
     if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         raise OSError(ctypes.get_errno(), "cannot become a subreaper")
+    return AdoptedTree()
 
 
 @cache
-def boot_id() -> str:
+def boot_id() -> str | None:
     """Changes whenever the machine starts."""
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+
+def machine_name() -> str:
+    return os.uname().nodename
+
+
+def allow_many_files() -> None:
+    """The usual 1,024 is enough, and is all that a worker which calls `select` can cope with."""

@@ -20,8 +20,9 @@ from inspan._variables import GIT_LOCATION
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.seams.launcher import Exit, Process
 from inspan.launch import record
-from inspan.launch.linux import is_locked, try_lock
-from inspan.launch.processes import KEEPER, signal_survivors
+from inspan.launch.system import allow_many_files, is_locked, machine_name, try_lock
+from inspan.launch.processes import KEEPER
+from inspan.launch.tree import SearchedTree, send_signal
 
 _POLL = 0.03
 
@@ -39,8 +40,9 @@ class LocalLauncher:
 
     def __init__(self, env: Mapping[str, str] = os.environ) -> None:
         self._env = env
-        self.place = socket.gethostname()
+        self.place = machine_name()
         self._idle: list[_Keeper] = []
+        allow_many_files()
 
     async def start(self, folder: LaunchFolder, process: Process, lease: Lease | None = None) -> Exit:
         workdir = str(process.workdir or folder.path)
@@ -102,8 +104,8 @@ class LocalLauncher:
 
     async def end_survivors(self, folder: LaunchFolder) -> bool:
         """Kill what a launch with no keeper has left running. Returns whether there was anything."""
-        found = False
-        while await in_thread(signal_survivors, folder.id, signal.SIGKILL):
+        found, tree = False, SearchedTree.left_by_keeper(folder.path)
+        while send_signal(await in_thread(tree.processes), signal.SIGKILL):
             found = True
             await asyncio.sleep(_POLL)
         return found

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from inspan._disk import sync, sync_tree
-from inspan.launch.linux import boot_id
+from inspan.launch.system import boot_id
 
 VERSION = 1
 LOCK = "lock"
@@ -37,6 +37,7 @@ def mark_started(folder: Path) -> None:
 
 def write_exit(folder: Path, ending: dict[str, Any], *, durable: bool) -> None:
     """A record that is not `durable` is trusted only until the machine restarts: it may reach the disk first."""
+    durable = durable or boot_id() is None
     if durable:
         for name in ("stdout", "stderr", "out"):
             sync_tree(folder / name)

@@ -7,10 +7,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-
-from inspan.launch.processes import descendants_cpu
 
 BUSY_SCRIPT = "busy.py"
 """If the launch's folder has it, it exits 0 when the output so far shows a command or tool that is still running."""
@@ -23,10 +21,11 @@ _BUSY_SHARE = 0.2
 class Stall:
     """A worker has stalled after `seconds` with no output, no computing and no running tool."""
 
-    def __init__(self, seconds: float | None, folder: Path, env: Mapping[str, str]) -> None:
+    def __init__(self, seconds: float | None, folder: Path, env: Mapping[str, str], cpu: Callable[[], float]) -> None:
         self.seconds = seconds or math.inf
         self._script = folder / BUSY_SCRIPT
         self._env = env
+        self._cpu = cpu
         self.hear()
 
     def hear(self) -> None:
@@ -38,7 +37,7 @@ class Stall:
 
     def look(self) -> None:
         """Call it at `next_look`. It sets `is_over` if the worker has stalled."""
-        now, cpu = time.monotonic(), descendants_cpu()
+        now, cpu = time.monotonic(), self._cpu()
         if self._sample and cpu - self._sample[1] >= _BUSY_SHARE * (now - self._sample[0]):
             self._active = now
         self._sample = (now, cpu)

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from inspan._system import own_folders
 from inspan import BadCall, InspanError
 from inspan.memory.checkouts import checkouts, find_project, git_folder, outermost
 from inspan.memory.places import folder_id, inboxes, path_id
@@ -65,9 +66,7 @@ class Layout:
         """The folder of the index, which is safe to delete."""
         if os.environ.get("INSPAN_HOME"):
             return home() / "cache/memory" / path_id(self.root)
-        from platformdirs import user_cache_path
-
-        return user_cache_path("inspan") / "memory" / path_id(self.root)
+        return own_folders().user_cache_path / "memory" / path_id(self.root)
 
     def roots(self) -> list[Path]:
         """This store in each checkout, this one's first. They need not exist."""

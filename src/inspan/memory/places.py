@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import sha256
@@ -27,6 +28,8 @@ def folder_id(folder: Path) -> str:
     Inodes are reused, so where a file system keeps no time of birth, the path takes its place.
     """
     try:
+        if sys.platform == "darwin":  # It numbers its disks anew at each start.
+            return f"0-{folder.stat().st_ino}-{int(folder.stat().st_birthtime * 10**6)}"
         return f"{os.statvfs(folder).f_fsid:x}-{folder.stat().st_ino}-{_birth(folder) or path_id(folder)}"
     except OSError:
         return ""

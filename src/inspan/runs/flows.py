@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from inspan.core.model.errors import BadCall
-from inspan.core.model.values import annotation, digest, from_json, from_text, to_json
+from inspan.core.model.values import signature, annotation, digest, from_json, from_text, to_json
 from inspan.core.run import Run
 
 _OWN_CODE = tuple(str(Path(__file__).parents[1] / part) for part in ("core", "launch", "runs", "cli", "_threads.py"))
@@ -48,7 +48,7 @@ class Flow:
                 _search_first(cwd)
             module = _imported(source, lambda: import_module(source))
         function = getattr(module, name, None)
-        if not inspect.iscoroutinefunction(function) or not inspect.signature(function).parameters:
+        if not inspect.iscoroutinefunction(function) or not signature(function).parameters:
             raise BadCall(f"{source} has no `async def {name}(run, ...)`; write one, or name another with :function")
         return cls(f"{source}:{name}", function)
 
@@ -74,7 +74,7 @@ class Flow:
     def decode(self, encoded: Mapping[str, Any]) -> dict[str, Any]:
         values = {name: self._converted(name, from_json, json.dumps(value)) for name, value in encoded.items()}
         try:
-            inspect.signature(self.function).bind(Run, **values)
+            signature(self.function).bind(Run, **values)
         except TypeError as error:
             raise BadCall(f"{error}. {self._usage}") from None
         return values
@@ -94,7 +94,7 @@ class Flow:
 
     @property
     def _parameters(self) -> dict[str, inspect.Parameter]:
-        return dict(list(inspect.signature(self.function).parameters.items())[1:])
+        return dict(list(signature(self.function).parameters.items())[1:])
 
     @property
     def _usage(self) -> str:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
+from inspan._extras import install_command
 from inspan.core.model.errors import BadCall, InspanError
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.outcomes import Outcome
@@ -25,7 +26,7 @@ def cluster(settings: Settings) -> Launcher | None:
     try:
         from inspan.launch.temporal import TemporalLauncher
     except ModuleNotFoundError as error:
-        raise BadCall(f"--temporal needs {error.name}; install it with: pip install 'inspan[temporal]'") from None
+        raise BadCall(f"--temporal needs {error.name}; install it with: {install_command('temporal')}") from None
     workdir = Path(settings.workdir or settings.cwd)
     return TemporalLauncher(
         settings.temporal,

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import get_ident
 
 from inspan.core.model.errors import RunBusy, storage_errors
-from inspan.launch.linux import is_locked, try_lock
+from inspan.launch.system import is_locked, try_lock
 from inspan.runs.places import ref_of
 
 FILE = "controller.lock"

@@ -76,7 +76,7 @@ def _run(command: str, status: dict[str, Any]) -> int:
         try:
             process.communicate(notice, timeout=TIMEOUT)
         except subprocess.TimeoutExpired:
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, PermissionError):  # The second is how macOS says that all have exited.
                 os.killpg(process.pid, signal.SIGKILL)
             raise
     return process.returncode

@@ -6,6 +6,7 @@ import os
 import shlex
 from pathlib import Path
 
+from inspan._system import own_folders
 from inspan.core.model.errors import Blocker, RunPaused
 
 OWN_ENTRIES = ("launches", "pinned", "decisions", "commands", "terminals", "controller.log", "threads.lock")
@@ -16,9 +17,7 @@ def home() -> Path:
     """The state folder: `$INSPAN_HOME`, else the user's own. It may not exist yet."""
     if chosen := os.environ.get("INSPAN_HOME"):
         return Path(chosen).expanduser().resolve()
-    from platformdirs import user_state_path
-
-    return user_state_path("inspan").resolve()
+    return own_folders().user_state_path.resolve()
 
 
 def runs_folder() -> Path:

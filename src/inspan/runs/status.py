@@ -21,7 +21,7 @@ from inspan.core.store.files import walk
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Decision, Launch
 from inspan.launch import record
-from inspan.launch.linux import is_locked
+from inspan.launch.system import is_locked, machine_name
 from inspan.runs import lock, lock_queue
 from inspan.runs.allowances import LISTS
 from inspan.runs.outlook import outlook
@@ -157,7 +157,7 @@ def _usage(usage: Usage) -> Json:
 def launch_state(folder: Path, launch: Launch) -> str:
     """Of the job, when no controller has seen this launch end. One on another machine is taken to be running."""
     files = LaunchFolder.of(folder, launch.id).path
-    if is_locked(files / record.LOCK) or not launch.place.startswith(f"{socket.gethostname()}:/"):
+    if is_locked(files / record.LOCK) or not launch.place.startswith(f"{machine_name()}:/"):
         return "running"
     with suppress(OSError):  # A resume names the cause.
         if (record.read_exit(files) or {}).get("end") == "exited":

@@ -13,7 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from inspan.launch.linux import is_locked
+from inspan.launch.system import is_locked
 from inspan.launch.record import LOCK, read_exit
 
 Json: TypeAlias = Mapping[str, Any]

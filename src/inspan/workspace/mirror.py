@@ -12,8 +12,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from inspan import BadCall
+from inspan._system import LINUX
 from inspan.workspace.checkouts.files import delete
 from inspan.workspace.scan import MAX_PATHS, is_too_fresh
 
@@ -111,12 +113,9 @@ class Mirror:
                 text = original.read() if names_its_folder and status.st_size <= MAX_RESPELT_BYTES else b"\0"
                 if b"\0" not in text:
                     copy.write(respell(text, self.source, self.target))
-                else:
-                    try:
-                        fcntl.ioctl(copy, _FICLONE, original.fileno())  # On Btrfs and XFS it takes no space.
-                    except OSError:
-                        original.seek(0)
-                        shutil.copyfileobj(original, copy)
+                elif not _clone(original, copy):
+                    original.seek(0)
+                    shutil.copyfileobj(original, copy)
             target.chmod(status.st_mode & 0o777)
             os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))  # Build tools go by it.
 
@@ -137,6 +136,14 @@ def make_directory(path: Path) -> None:
         path.mkdir()
     elif (mode := path.stat().st_mode) & stat.S_IRWXU != stat.S_IRWXU:
         path.chmod(mode | stat.S_IRWXU)
+
+
+def _clone(original: BinaryIO, copy: BinaryIO) -> bool:
+    """Whether the file system made a copy that takes no space, as Btrfs and XFS do."""
+    try:
+        return LINUX and not fcntl.ioctl(copy, _FICLONE, original.fileno())
+    except OSError:
+        return False
 
 
 def _statuses(directory: str) -> dict[str, os.stat_result]:

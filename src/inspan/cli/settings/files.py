@@ -12,6 +12,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from inspan._system import own_folders
 from inspan.core.model.errors import BadCall
 
 NAME = "inspan.toml"
@@ -95,9 +96,7 @@ def find_project(start: Path, read: Reader = on_disk) -> Project:
 
 
 def users_file() -> Path:
-    from platformdirs import user_config_path
-
-    return user_config_path("inspan") / NAME
+    return own_folders().user_config_path / NAME
 
 
 def users_tables(start: Path) -> tuple[list[Table], list[Table]]:

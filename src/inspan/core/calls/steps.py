@@ -10,7 +10,7 @@ from typing import Any
 from inspan.core.activity import Activity
 from inspan.core.callbacks import Callbacks
 from inspan.core.model.errors import BadCall, Blocker
-from inspan.core.model.values import annotation, digest, from_json, to_json
+from inspan.core.model.values import signature, annotation, digest, from_json, to_json
 from inspan.core.reporter import Reporter
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Owner
@@ -60,7 +60,7 @@ def _returns(function: Callable[..., Any]) -> Any:
     if isinstance(function, type):
         return Any
     try:
-        written = inspect.signature(function).return_annotation
+        written = signature(function).return_annotation
     except ValueError:  # A built-in, such as time.time.
         return Any
     return annotation(function, written)

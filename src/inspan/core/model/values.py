@@ -6,6 +6,7 @@ import hashlib
 import inspect
 import json
 import re
+import sys
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
@@ -85,6 +86,15 @@ def from_text(text: str, kind: Any) -> Any:
 
 def schema_of(kind: Any) -> dict[str, Any]:
     return {"type": "boolean"} if kind is bool else _schema(_Type(kind))
+
+
+def signature(function: Callable[..., object]) -> inspect.Signature:
+    """Since Python 3.14, asking for it evaluates the annotations, which may name what only a type checker imports."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
 
 
 def annotation(function: Callable[..., object], written: object) -> Any:

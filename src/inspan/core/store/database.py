@@ -72,6 +72,7 @@ class Database:
 
     def _migrate(self, create: bool) -> None:
         self.read("PRAGMA synchronous = FULL")
+        self.read("PRAGMA fullfsync = ON")  # Or macOS leaves a commit in the drive's cache.
         if self._version(create) == len(MIGRATIONS):
             return
         self.read("PRAGMA journal_mode = WAL")

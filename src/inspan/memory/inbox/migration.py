@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from inspan._system import LINUX
 from inspan.memory.places import path_id
 
 _LINK = "store"
@@ -38,7 +40,7 @@ def release(inbox: Path, root: Path) -> bool:
     named = _named_by(root) == inbox.name
     with suppress(OSError):
         (inbox / _JOINED).touch()
-        if named:
+        if sys.platform == "linux" and named:
             os.removexattr(root, _ATTRIBUTE)
     return not (named and inbox.name == path_id(root))
 
@@ -54,6 +56,7 @@ def _is_released(inbox: Path) -> bool:
 
 
 def _named_by(folder: Path) -> str | None:
-    with suppress(OSError):
-        return os.fsdecode(os.getxattr(folder, _ATTRIBUTE))
+    if sys.platform == "linux" and LINUX:  # That release ran nowhere else.
+        with suppress(OSError):
+            return os.fsdecode(os.getxattr(folder, _ATTRIBUTE))
     return None

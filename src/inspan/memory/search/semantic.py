@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from inspan._extras import install_command
 from inspan import BadCall, InspanError
 from inspan.memory.search.index import Index
 
@@ -15,7 +16,7 @@ try:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from tokenizers import Tokenizer, Truncation
 except ImportError as error:
-    raise BadCall(f"semantic search needs {error.name}; install it with: pip install 'inspan[semantic]'") from None
+    raise BadCall(f"semantic search needs {error.name}; install it with: {install_command('semantic')}") from None
 
 _WEIGHTS = "onnx/model_quantized.onnx"
 _MAX_TOKENS = 256

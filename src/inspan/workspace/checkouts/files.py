@@ -18,6 +18,7 @@ from typing import Any
 
 from inspan import InspanError
 from inspan._git import WHOLE_AND_EXACT, GitError
+from inspan._system import cores
 from inspan._threads import in_thread
 from inspan.workspace import records
 from inspan.workspace.changes import SUBMODULE
@@ -25,7 +26,7 @@ from inspan.workspace.repository import Repository, environment
 
 FOR_COMMANDS = "inspan"
 """The folder in a checkout's `.git` for what its commands need besides its files. They can reach nothing around it."""
-_PARALLEL = {"checkout.workers": str(max(1, len(os.sched_getaffinity(0)) // 2))}
+_PARALLEL = {"checkout.workers": str(max(1, cores() // 2))}
 """Writing in parallel takes half as much CPU again, which two cores do not win back."""
 
 

@@ -54,7 +54,7 @@ def depends_on(read: Collection[str] | None, change: Change) -> bool:
 
 
 def _rewind(path: str, *, always: bool) -> int:
-    """Linux moves an access time only while it is not past the last write."""
+    """Linux and macOS move an access time only while it is not past the last write."""
     times = os.lstat(path)
     if not always and times.st_atime_ns <= times.st_mtime_ns:
         return times.st_atime_ns
@@ -70,8 +70,11 @@ def _accessed(path: str) -> int | None:
 
 
 def _keeps_access_times(folder: Path) -> bool:
-    with tempfile.NamedTemporaryFile(dir=folder) as probe:
-        Path(probe.name).write_bytes(b"-")
-        _rewind(probe.name, always=True)
-        Path(probe.name).read_bytes()
-        return bool(_accessed(probe.name))
+    """Of files and of folders: a file system may keep only the first."""
+    with tempfile.TemporaryDirectory(dir=folder) as probe:
+        Path(probe, "file").write_bytes(b"-")
+        for path in (paths := (probe, f"{probe}/file")):
+            _rewind(path, always=True)
+        for file in Path(probe).iterdir():
+            file.read_bytes()
+        return all(map(_accessed, paths))

@@ -50,7 +50,7 @@ def pytest_pyfunc_call(pyfuncitem):
 @pytest.fixture(autouse=True)
 def own_state_folder(tmp_path, monkeypatch):
     """No test sees the user's runs or default worker."""
-    for name in [name for name in os.environ if name.startswith("INSPAN_")]:
+    for name in [name for name in os.environ if name.startswith("INSPAN_") and name != "INSPAN_PORTABLE"]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("INSPAN_HOME", str(tmp_path / "state"))
 

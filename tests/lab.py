@@ -1,14 +1,20 @@
 """A bench for the base: workflows given as text, and a shell worker whose own log is the witness."""
 
 import os
+import shlex
 import signal
+import sys
 import textwrap
 from dataclasses import dataclass
 
 from support import wait_until
 
 from inspan import Command, Job, open_run
+from inspan._system import LINUX
 
+# macOS has no `setsid`, and shows no shell's environment. There a Python stays above the daemon, with the marker.
+_NEW_SESSION = "import os, subprocess, sys; os.setsid(); subprocess.call(sys.argv[1:])"
+DETACH = f'detach() {{ exec {"setsid" if LINUX else shlex.join([sys.executable, "-c", _NEW_SESSION])} "$@"; }}'
 WITNESS = r"""
 LAB=$1
 echo "start $INSPAN_LAUNCH $$ $PPID $INSPAN_JOB" >> "$LAB/witness"
@@ -74,7 +80,7 @@ class Lab:
 
     def play(self, script):
         """What the worker does in every launch, once it has signed the log."""
-        (self.folder / "worker.sh").write_text(WITNESS + script)
+        (self.folder / "worker.sh").write_text(DETACH + WITNESS + script)
 
     def write(self, source):
         self.flow.write_text(PRELUDE.format(lab=str(self.folder)) + textwrap.dedent(source))

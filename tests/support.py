@@ -69,7 +69,7 @@ class Cli:
             "HOME": str(folder / "user"),
             "LANG": "C.UTF-8",
             "INSPAN_HOME": str(self.home),
-        } | {name: os.environ[name] for name in ("PYTHONPATH",) if name in os.environ}
+        } | {name: os.environ[name] for name in ("PYTHONPATH", "INSPAN_PORTABLE") if name in os.environ}
         self._started = []
 
     def __call__(self, *args, code=0, stdin="", **options):

@@ -94,7 +94,7 @@ def test_the_leftovers_of_a_shell_check_are_ended_before_it_runs_again(lab):
 @pytest.mark.parametrize("controller_too", [False, True])
 def test_a_killed_keeper_is_a_lost_launch_and_its_survivors_end_first(lab, controller_too):
     lab.write("""
-        SCRIPT = '''if first_time a; then setsid sleep 600 & echo $! > $LAB/pid; signal up; gate never; fi;
+        SCRIPT = '''if first_time a; then detach sleep 600 & echo $! > $LAB/pid; signal up; gate never; fi;
             ps -o stat= -p $(cat $LAB/pid) | grep -qv Z && echo beside || echo alone'''.replace("\\n", " ")
         async def main(run):
             return (await run.do(sh("job", SCRIPT))).text

@@ -82,5 +82,5 @@ def test_a_program_that_is_not_installed_spends_nothing(lab):
     assert "later" in status["blocker"]["message"]
     assert status["usage"]["launches"] == 0
     assert sum(len(job["launches"]) for job in status["jobs"]) == 1
-    (lab.folder / "later").symlink_to("/bin/true")
+    (lab.folder / "later").symlink_to("/usr/bin/true")
     assert lab.resume("-j", "8").json["usage"]["launches"] == 10

@@ -49,7 +49,7 @@ def test_a_rejected_candidate_reaches_the_next_attempt_openly(lab):
 def test_a_straggler_that_writes_late_changes_nothing(lab):
     lab.write("""
         SCRIPT = '''echo good > $INSPAN_OUT/a;
-            setsid sh -c 'echo $$ > $0/pid; until [ -e $0/gates/late ]; do sleep 0.02; done; echo bad > $INSPAN_OUT/a' $LAB &
+            detach sh -c 'echo $$ > $0/pid; until [ -e $0/gates/late ]; do sleep 0.02; done; echo bad > $INSPAN_OUT/a' $LAB &
             until [ -s $LAB/pid ]; do sleep 0.02; done'''.replace("\\n", " ")
         async def main(run):
             return (await run.do(sh("job", SCRIPT, outputs=["a"]))).files["a"]
@@ -64,7 +64,7 @@ def test_a_straggler_that_writes_late_changes_nothing(lab):
 @pytest.mark.parametrize("ending", ["success", "timeout", "cancel"])
 def test_a_daemon_does_not_outlive_its_launch(lab, ending):
     lab.write("""
-        DAEMON = '''(setsid env -i sh -c 'trap "" TERM; echo $$ > $0/pid; exec sleep 600' $LAB &);
+        DAEMON = '''(detach env -i sh -c 'trap "" TERM; echo $$ > $0/pid; exec sleep 600' $LAB &);
                     until [ -s $LAB/pid ]; do sleep 0.02; done; signal up; '''.replace("\\n", " ")
         async def main(run, ending):
             script = DAEMON + ("true" if ending == "success" else "gate never")

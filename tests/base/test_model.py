@@ -15,7 +15,7 @@ from inspan.runs import Clock
 
 # Takes its next act from a queue that the model also reads; an empty queue means success.
 WORKER = """
-act=$(head -n 1 queue); sed -i 1d queue; echo "$INSPAN_JOB" >> witness
+act=$(head -n 1 queue); sed 1d queue > rest; mv rest queue; echo "$INSPAN_JOB" >> witness
 case $act in
     crashed) exit 1 ;;
     problem) echo no > "$INSPAN_PROBLEM" ;;

@@ -1,10 +1,12 @@
 """The live table and questions in place, on a real terminal."""
 
+import fcntl
 import os
 import pty
 import re
 import select
 import subprocess
+import termios
 
 import pytest
 from support import PATIENCE, wait_until
@@ -17,8 +19,11 @@ class Screen:
         self.terminal, theirs = pty.openpty()
         self.seen = b""
         streams = {"stdin": theirs, "stdout": subprocess.PIPE, "stderr": theirs}
-        # setsid -c makes the terminal the controlling one, as it is in a shell.
-        options = {"under": ["setsid", "-c"], "start_new_session": False, "env": {"TERM": "xterm", "COLUMNS": "120"}}
+        # The terminal becomes the controlling one, as it is in a shell.
+        options = {
+            "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            "env": {"TERM": "xterm", "COLUMNS": "120"},
+        }
         self.process = lab.start(*args, **streams, **options)
         os.close(theirs)
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from inspan._extras import install_command
 from inspan import BadCall
+from inspan._extras import install_command
 from inspan.cli.flags import SANDBOX, run_options, store_option
 from inspan.cli.guards import verify_option
 from inspan.cli.output import show_result

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from inspan._extras import install_command
 from inspan import BadCall, runs
 from inspan._disk import write_private
+from inspan._extras import install_command
 from inspan._threads import start_thread
 from inspan.cli.flags import json_flag, run_argument, store_option
 from inspan.cli.guards import refuse_to_overwrite

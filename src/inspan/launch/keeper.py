@@ -21,10 +21,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from inspan.launch import record
-from inspan.launch.system import tree_of, try_lock
-from inspan.launch.tree import send_signal
 from inspan.launch.stall import Stall
+from inspan.launch.system import tree_of, try_lock
 from inspan.launch.terminal import Gone, Terminal
+from inspan.launch.tree import send_signal
 
 if TYPE_CHECKING:
     from inspan.launch.sandbox.enclosure import Enclosure

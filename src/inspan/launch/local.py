@@ -20,8 +20,8 @@ from inspan._variables import GIT_LOCATION
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.seams.launcher import Exit, Process
 from inspan.launch import record
-from inspan.launch.system import allow_many_files, is_locked, machine_name, try_lock
 from inspan.launch.processes import KEEPER
+from inspan.launch.system import allow_many_files, is_locked, machine_name, try_lock
 from inspan.launch.tree import SearchedTree, send_signal
 
 _POLL = 0.03

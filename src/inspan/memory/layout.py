@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from inspan._system import own_folders
 from inspan import BadCall, InspanError
+from inspan._system import own_folders
 from inspan.memory.checkouts import checkouts, find_project, git_folder, outermost
 from inspan.memory.places import folder_id, inboxes, path_id
 from inspan.runs import home

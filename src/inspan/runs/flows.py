@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from inspan.core.model.errors import BadCall
-from inspan.core.model.values import signature, annotation, digest, from_json, from_text, to_json
+from inspan.core.model.values import annotation, digest, from_json, from_text, signature, to_json
 from inspan.core.run import Run
 
 _OWN_CODE = tuple(str(Path(__file__).parents[1] / part) for part in ("core", "launch", "runs", "cli", "_threads.py"))

@@ -20,8 +20,8 @@ from typing import NamedTuple
 
 from inspan.core.model.errors import storage_errors
 from inspan.core.seams.locks import Obstacle
-from inspan.launch.system import is_locked
 from inspan.launch.record import LOCK
+from inspan.launch.system import is_locked
 from inspan.runs import lock
 from inspan.runs.places import home, ref_of
 

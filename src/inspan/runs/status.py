@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import shlex
-import socket
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import asdict

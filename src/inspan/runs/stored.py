@@ -14,9 +14,9 @@ from inspan.core.model.errors import BadCall, RunBusy
 from inspan.core.model.progress import Watcher
 from inspan.core.model.text import excerpt, storable
 from inspan.core.store.outputs import MESSAGE_IN_LEDGER, message_file
-from inspan.launch.system import is_locked
 from inspan.launch.processes import inside_launch
 from inspan.launch.record import LOCK
+from inspan.launch.system import is_locked
 from inspan.runs import answers, lock, messages, passes, status
 from inspan.runs.allowances import LISTS
 from inspan.runs.answer_text import read_answer

@@ -13,8 +13,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from inspan.launch.system import is_locked
 from inspan.launch.record import LOCK, read_exit
+from inspan.launch.system import is_locked
 
 Json: TypeAlias = Mapping[str, Any]
 Span: TypeAlias = tuple[float, float]

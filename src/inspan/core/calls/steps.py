@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import json
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from inspan.core.activity import Activity
 from inspan.core.callbacks import Callbacks
 from inspan.core.model.errors import BadCall, Blocker
-from inspan.core.model.values import signature, annotation, digest, from_json, to_json
+from inspan.core.model.values import annotation, digest, from_json, signature, to_json
 from inspan.core.reporter import Reporter
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Owner

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from inspan._extras import install_command
 from inspan import BadCall, InspanError
+from inspan._extras import install_command
 from inspan.memory.search.index import Index
 
 try:

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from inspan import BadCall, InspanError
+from inspan._deleting import delete
 from inspan._git import GitError, git
 from inspan._threads import in_thread
 from inspan.runs.confinement import private_places
 from inspan.workspace import records, stores
 from inspan.workspace.checkouts import redirection
 from inspan.workspace.checkouts.disarming import config_of
-from inspan.workspace.checkouts.files import delete
 from inspan.workspace.checkouts.own_git import COPIED_FILES, settings_of
 from inspan.workspace.entries import Change, Changes, Entry
 from inspan.workspace.mirror import MAX_RESPELT_BYTES, Mirror, make_directory, respell

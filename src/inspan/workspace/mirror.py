@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from inspan import BadCall
-from inspan.workspace.checkouts.files import delete
+from inspan._deleting import delete
 from inspan.workspace.scan import MAX_PATHS, is_too_fresh
 
 PYTHONS_CACHE = "__pycache__"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from inspan.core.model.errors import StorageError, UnreadableLedger
+from inspan.core.store.copying import copy_in_memory, is_for_want_of_writing
 
 FILE = "ledger.sqlite"
 MIGRATIONS = ("schema.sql", "version2.sql", "messages.sql")
@@ -21,23 +21,26 @@ class Database:
     """Writes wait in memory until `commit`, so that no transaction is ever open while other code runs."""
 
     def __init__(self, folder: Path, *, create: bool = False, scratch: bool = False) -> None:
-        """With `scratch`, it is a copy in memory, and the file stays as it is."""
+        """With `scratch`, it is a copy in memory, and the files stay as they are.
+
+        So it is where the disk is full or read-only, but there `commit` raises.
+        """
         self.path = folder / FILE
         self._pending: list[tuple[str, Sequence[object] | Mapping[str, object]]] = []
+        self._unwritable: sqlite3.Error | None = None
         try:
-            uri = f"{self.path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
-            self._connection = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30)
-            if scratch:
-                with closing(self._connection) as file:
-                    self._connection = sqlite3.connect(":memory:", isolation_level=None)
-                    file.backup(self._connection)
+            if not scratch:
+                try:
+                    uri = f"{self.path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+                    self._use(sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30), create)
+                except sqlite3.Error as error:
+                    if create or not is_for_want_of_writing(error):
+                        raise
+                    self._unwritable = error
+            if scratch or self._unwritable:
+                self._use(copy_in_memory(self.path), create)
         except sqlite3.Error as error:
             raise self._failure(error) from None
-        try:
-            self._migrate(create)
-        except BaseException:
-            self.close()
-            raise
 
     def read(self, sql: str, *parameters: object) -> list[Any]:
         try:
@@ -52,6 +55,8 @@ class Database:
         """Put every waiting write on the disk, or none. Returns how many rows they changed."""
         if not self._pending:
             return 0
+        if self._unwritable:
+            raise self._failure(self._unwritable)
         before = self._connection.total_changes
         try:
             with self._connection:
@@ -70,22 +75,30 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
+    def _use(self, connection: sqlite3.Connection, create: bool) -> None:
+        self._connection = connection
+        try:
+            self._migrate(create)
+        except BaseException:
+            connection.close()
+            raise
+
     def _migrate(self, create: bool) -> None:
-        self.read("PRAGMA synchronous = FULL")
+        execute = self._connection.execute
+        execute("PRAGMA synchronous = FULL")
         if self._version(create) == len(MIGRATIONS):
             return
-        self.read("PRAGMA journal_mode = WAL")
+        execute("PRAGMA journal_mode = WAL").fetchall()
         with self._connection:
-            self.read("BEGIN IMMEDIATE")
+            execute("BEGIN IMMEDIATE")
             for script in MIGRATIONS[self._version(create) :]:
                 for statement in (Path(__file__).parent / script).read_text().split(";\n"):
-                    self.read(statement)
-            self.read(f"PRAGMA application_id = {_APPLICATION_ID}")
-            self.read(f"PRAGMA user_version = {len(MIGRATIONS)}")
-            self.read("COMMIT")
+                    execute(statement)
+            execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
     def _version(self, create: bool) -> int:
-        [(application, version)] = self.read("SELECT * FROM pragma_application_id, pragma_user_version")
+        [(application, version)] = self._connection.execute("SELECT * FROM pragma_application_id, pragma_user_version")
         if version > len(MIGRATIONS):
             raise UnreadableLedger(
                 f"the ledger {self.path} has version {version}, from a newer inspan; "

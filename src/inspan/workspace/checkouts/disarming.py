@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from inspan.workspace.checkouts.files import FOR_COMMANDS, delete
+from inspan._deleting import delete
+from inspan.workspace.checkouts.files import FOR_COMMANDS
 
 Setting = tuple[str, str]
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from inspan import InspanError
+from inspan._deleting import delete
 from inspan._git import WHOLE_AND_EXACT, GitError
 from inspan._threads import in_thread
 from inspan.workspace import records
@@ -213,23 +214,6 @@ class Checkout:
 def is_under(name: str, entries: Collection[str]) -> bool:
     """Whether it, or a folder above it, is among the entries. As in git's lists, a folder ends in a slash."""
     return name in entries or any(name[: end + 1] in entries for end, char in enumerate(name) if char == "/")
-
-
-def delete(path: Path) -> None:
-    """A file, a link or a folder, if it is there. Tools such as Go leave read-only folders."""
-    if path.is_symlink() or not path.is_dir():
-        with suppress(FileNotFoundError, NotADirectoryError):
-            path.unlink()
-        return
-    try:
-        shutil.rmtree(path)
-    except PermissionError:
-        path.chmod(0o700)
-        for parent, children, _ in os.walk(path):
-            for child in (Path(parent, name) for name in children):
-                if not child.is_symlink():
-                    child.chmod(0o700)
-        shutil.rmtree(path)
 
 
 def _same_file(one: Path, other: Path) -> bool:

@@ -11,7 +11,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from inspan.workspace.checkouts.files import delete
+from inspan._deleting import delete
 from inspan.workspace.checkouts.own_git import OwnGit
 from inspan.workspace.repository import Repository
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 
+from inspan._deleting import delete
 from inspan.workspace import records
-from inspan.workspace.checkouts.files import Checkout, delete
+from inspan.workspace.checkouts.files import Checkout
 
 
 def take(checkout: Checkout, made: Iterable[str]) -> None:

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from inspan import InspanError, runs
+from inspan._deleting import delete
 from inspan._threads import in_thread
 from inspan.workspace import records
-from inspan.workspace.checkouts.files import delete
 from inspan.workspace.checkouts.own_git import OwnGit
 from inspan.workspace.checkouts.site import Site
 from inspan.workspace.repository import Repository

@@ -14,10 +14,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from inspan._deleting import delete
 from inspan._git import WHOLE_AND_EXACT
 from inspan._threads import in_thread
 from inspan.workspace.checkouts.disarming import Setting, config_of, disarm
-from inspan.workspace.checkouts.files import FOR_COMMANDS, Checkout, delete
+from inspan.workspace.checkouts.files import FOR_COMMANDS, Checkout
 from inspan.workspace.repository import Repository, environment
 
 _NOT_COPIED = re.compile(

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from inspan import Completed, InspanError, Run, SetupFailed
+from inspan._deleting import delete
 from inspan._git import GitError
 from inspan._threads import in_thread
 from inspan.workspace.changes import changes, listed
 from inspan.workspace.checkouts import carrying, commits, hooks, preparation, redirection
-from inspan.workspace.checkouts.files import delete
 from inspan.workspace.checkouts.own_git import OwnGit
 from inspan.workspace.checkouts.preparation import Setup
 from inspan.workspace.checkouts.site import Site

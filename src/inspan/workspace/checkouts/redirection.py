@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from inspan.workspace.checkouts.files import Checkout, delete
+from inspan._deleting import delete
+from inspan.workspace.checkouts.files import Checkout
 from inspan.workspace.repository import Repository
 
 _NOT_THE_PROJECTS = re.compile(r"HOME|(OLD)?PWD|_|(XDG|INSPAN|GIT)_\w+")

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspan import BadCall, InspanError, Run, runs
+from inspan._deleting import delete
 from inspan._threads import in_thread
 from inspan.workspace import records
 from inspan.workspace.checkouts.discarding import discard
-from inspan.workspace.checkouts.files import Checkout, delete
+from inspan.workspace.checkouts.files import Checkout
 from inspan.workspace.checkouts.own_git import OwnGit
 from inspan.workspace.repository import Repository
 

@@ -6,11 +6,12 @@ import os
 import re
 from pathlib import Path
 
+from inspan._deleting import delete
 from inspan._git import WHOLE_AND_EXACT, GitError
 from inspan._threads import in_thread
 from inspan.workspace.changes import SUBMODULE
 from inspan.workspace.checkouts.disarming import config_of, disarm
-from inspan.workspace.checkouts.files import Checkout, delete
+from inspan.workspace.checkouts.files import Checkout
 from inspan.workspace.checkouts.own_git import NO_PUSH
 from inspan.workspace.repository import Repository, environment
 

@@ -6,7 +6,6 @@ import fcntl
 import os
 import struct
 import sys
-from functools import cache
 from pathlib import Path
 
 from inspan._system import LINUX
@@ -49,7 +48,6 @@ def tree_of(folder: Path) -> Tree:
     return AdoptedTree()
 
 
-@cache
 def boot_id() -> str | None:
     """Changes whenever the machine starts."""
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()

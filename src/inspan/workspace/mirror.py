@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from inspan import BadCall
+from inspan._deleting import delete
 from inspan._system import LINUX
-from inspan.workspace.checkouts.files import delete
 from inspan.workspace.scan import MAX_PATHS, is_too_fresh
 
 PYTHONS_CACHE = "__pycache__"

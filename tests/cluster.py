@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import socket
 import subprocess
 import sys
@@ -126,10 +127,14 @@ class S3(Service):
 
 
 class Host(Service):
-    def __init__(self, folder, address, *flags, env=None):
+    def __init__(self, folder, address, *flags, env=None, hidden=()):
+        """It finds the folders in `hidden` empty, as on another machine."""
         self.name = folder.name
         inherited = {name: os.environ[name] for name in ("PYTHONPATH",) if name in os.environ}
         argv = [PROGRAM, "host", "--temporal", address, "--name", self.name, *flags]
+        if hidden:
+            mounts = "".join(f"mount -t tmpfs none {shlex.quote(str(it))} && " for it in hidden)
+            argv = ["unshare", "--map-root-user", "--mount", "sh", "-c", f'{mounts}exec "$@"', "sh", *argv]
         super().__init__(folder, argv, {"INSPAN_HOME": str(folder / "state"), **inherited, **(env or {})})
 
     def ready(self):

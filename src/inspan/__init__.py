@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from inspan.core.model.outcomes import Outcome
     from inspan.core.model.result import JobFailed, PastLaunch, Result
     from inspan.core.model.session import Session
-    from inspan.core.model.source import Source
+    from inspan.core.model.source import Source, Submodule
     from inspan.core.model.worker import Fallback, Worker
     from inspan.core.run import Run
     from inspan.harness.acp import ACP
@@ -66,6 +66,7 @@ __all__ = [
     "Session",
     "SetupFailed",
     "Source",
+    "Submodule",
     "Told",
     "Usage",
     "Worker",
@@ -97,7 +98,7 @@ if not TYPE_CHECKING:
             "inspan.core.model.result": ("JobFailed", "PastLaunch", "Result"),
             "inspan.core.run": ("Run",),
             "inspan.core.model.session": ("Session",),
-            "inspan.core.model.source": ("Source",),
+            "inspan.core.model.source": ("Source", "Submodule"),
             "inspan.core.calls.shell": ("Completed", "shell"),
             "inspan.core.model.worker": ("Fallback", "Worker"),
             "inspan.harness.claude": ("Claude",),

@@ -33,6 +33,7 @@ class Site:
         self.notes.mkdir()
         (self.notes / "starts").touch()
         self._stack = stack
+        self._hidden = []
         self._store_env = s3.client_env if s3 else {}
         stack.callback(self.release)
         cli.env |= self._store_env
@@ -40,8 +41,14 @@ class Site:
 
     def hosts(self, *names, flags=(), address=None, env=None):
         address, env = address or self.server.address, self._store_env | (env or {})
-        started = (Host(self.folder / name, address, "--queue", self.queue, *flags, env=env) for name in names)
+        flags = ["--queue", self.queue, *flags]
+        started = (Host(self.folder / name, address, *flags, env=env, hidden=self._hidden) for name in names)
         return [host.ready() for host in [self._stack.enter_context(closing(host)) for host in started]]
+
+    def share_nothing(self):
+        """Hosts that start from now on see neither the controller's state, nor its project, nor its user's home."""
+        self.cli.home.mkdir(exist_ok=True)
+        self._hidden = [self.cli.home, self.cli.cwd, self.cli.env["HOME"]]
 
     def relay(self):
         return self._stack.enter_context(closing(Relay(self.server.address)))

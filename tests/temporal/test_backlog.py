@@ -25,6 +25,7 @@ def test_it_ends_as_on_one_machine_and_only_the_lost_hosts_launches_repeat(cli, 
     project, tasks = Project(cli, None), site.folder / "tasks"
     project.commit({"list.txt": ""})
     tasks.mkdir()
+    site.share_nothing()
     for name in TASKS:
         (tasks / f"{name}.md").write_text(f"Add {name}\n")
     hosts = {host.name: host for host in site.hosts("a", "b", flags=["--slots", 2])}

@@ -1,13 +1,14 @@
 """Lanes and worktrees on hosts, which get a commit through the store and send back only files."""
 
 import re
+import shutil
 import signal
 import subprocess
 
 import pytest
 from lane.project import PASS, Project
 from support import wait_until
-from temporal.helpers import HELD, launches
+from temporal.helpers import HELD, launches, outcomes
 
 pytestmark = pytest.mark.full
 
@@ -20,7 +21,8 @@ async def main(run, script: str):
     async with worktree(run) as tree:
         (tree.path / "draft.txt").write_text("uncommitted\\n")
         result = await run.do(Job("edit", "Go.", worker=Command(["sh", "-c", script]), workdir=tree.path))
-        done = await run.exec("cat new.txt; pwd; echo made > by-exec.txt", name="look", workdir=tree.path)
+        look = "cat new.txt; pwd; git log -1 --format='%an: %s'; echo made > by-exec.txt"
+        done = await run.exec(look, name="look", workdir=tree.path)
         return [result.text, done.output, await tree.commit("Edit", after=result)]
 """
 
@@ -28,6 +30,7 @@ async def main(run, script: str):
 @pytest.fixture
 def project(cli, site):
     made = Project(cli, None)
+    site.share_nothing()
     made.commit({"flow.py": WORKTREE_FLOW, ".gitignore": "*.cache\n.env\n"})
     return made
 
@@ -49,7 +52,7 @@ def test_a_job_and_a_command_work_in_a_worktree_on_a_host_and_their_changes_come
     script = (
         "cat draft.txt; git describe; rm -r gone.txt folder; ln -s /etc folder; chmod +x tool; echo new > new.txt; "
         "printf 'x\\r\\n' > 'ä b.bat'; touch kept.cache dropped.cache; git add -f kept.cache; "
-        "git init -q inner; echo work > inner/work.txt"
+        "git commit -qm 'On a host' tool; git init -q inner; echo work > inner/work.txt"
     )
     controller = project.cli.start(*site.words(f"{HELD} > /dev/null; {script}"))
     site.starts(1)
@@ -63,6 +66,8 @@ def test_a_job_and_a_command_work_in_a_worktree_on_a_host_and_their_changes_come
     assert (name, project.git("show", kept)) == ("new.txt", "by hand")
     assert said.split() == ["uncommitted", "v1"]
     assert output.startswith(f"new\n{host.folder}/state/host/cache/")
+    assert output.endswith("\nTest: On a host\n")
+    assert project.git("log", "--format=%s", f"main..{commit}").split("\n") == ["Edit", "On a host"]
     assert project.git("-c", "core.quotePath=false", "diff", "--summary", "--no-renames", "main", commit).split(
         "\n "
     ) == [
@@ -172,13 +177,36 @@ def test_hooks_run_at_home_and_a_formatter_on_the_host_in_a_shallow_clone(projec
     assert f"Set-up-in: {project.cli.home}" in project.git("log", "-1", "inspan/r")
 
 
-@pytest.mark.parametrize("lacking", ["filter", "submodule"])
-def test_a_repository_that_a_host_could_not_have_whole_is_refused(project, site, lacking):
-    if lacking == "filter":
-        project.commit({".gitattributes": "*.bin filter=lfs\n", "large.bin": "a pointer\n"})
-    else:
-        project.git("clone", "--bare", ".", site.folder / "library.git")
-        project.git("-c", "protocol.file.allow=always", "submodule", "add", site.folder / "library.git", "large.bin")
-        project.git("commit", "-m", "Add a library")
-    refusal = project.cli(*lane(project, site, "true"), code=64)
+def test_submodules_go_with_a_checkout_and_filtered_files_are_refused(project, site):
+    def library(name, *inner):
+        project.git("init", path := site.folder / name)
+        project.commit({"old.txt": "old\n"}, cwd=path)
+        for url in inner:
+            project.git("-c", "protocol.file.allow=always", "submodule", "add", url, cwd=path)
+        project.commit({"data.txt": f"{name}\n"}, cwd=path)
+        return f"file://{path}"
+
+    submodule = ("-c", "protocol.file.allow=always", "submodule")
+    project.git(*submodule, "add", "--depth=1", library("outer", library("inner")), "vendor/outer")
+    project.git(*submodule, "update", "--init", "--recursive")
+    project.git("commit", "-m", "Add a library")
+    for name in ("outer", "inner"):
+        shutil.rmtree(site.folder / name)
+    site.hosts("a")
+    look = "cat data.txt && git rev-list --count HEAD"
+    read = f"(cd vendor/outer && {look} && cd inner && {look})"
+    verify = f"git submodule update --init --recursive && {{ ! ls feature.txt || {read} | cmp - feature.txt; }}"
+    builder = f"""
+        {read} > feature.txt; cd vendor/outer; echo edit >> old.txt
+        if mkdir "$NOTES/moved"; then git -c user.name=A -c user.email=a@example.com commit -qam Moved; fi
+    """
+    done = project.cli(*lane(project, site, builder, "--sandbox", "--allow-write", site.notes, verify=verify))
+    assert project.git("diff", "--name-only", "main", "inspan/r") == "feature.txt"
+    assert project.git("show", "inspan/r:feature.txt").split() == ["outer", "1", "inner", "2"]
+    assert outcomes(done.json) == ["lost", "accepted", "accepted"]
+    assert "a host cannot add, move or remove a submodule (vendor/outer)" in done.out
+    assert "inside the submodule vendor/outer stays on the host" in done.out + done.err
+
+    project.commit({".gitattributes": "*.bin filter=lfs\n", "large.bin": "a pointer\n"})
+    refusal = project.cli(*lane(project, site, "true", id="second"), code=64)
     assert "has large.bin; drop --temporal" in refusal.out + refusal.err

@@ -58,7 +58,7 @@ async def worktree(
 
     with run.working:
         await working.open()
-    carrying.carry(run, working.own_git, Setup())
+    carrying.carry(run, working.own_git, Setup(), first=working.collect)
     try:
         yield Worktree(start, working, Proving(run, site, Setup(), "merge"))
     except Exception:

@@ -7,6 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 
+@dataclass(frozen=True, slots=True)
+class Submodule:
+    name: str
+    """Its path in the checkout."""
+    git_dir: Path
+    commit: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Source:
     """A checkout of a commit. Its launcher makes another like it, and writes what is changed there into `path`."""
@@ -24,6 +32,10 @@ class Source:
     """An ancestor of `commit` that other launches are likely to share, so that a host is sent it only once."""
     refs: Mapping[str, str] = field(default_factory=dict)
     """Those that the checkout is to have besides its branch."""
+    submodules: Sequence[Submodule] = ()
+    """Those that are checked out, at any depth."""
+    author: Mapping[str, str] = field(default_factory=dict)
+    """Git's `user.name` and `user.email`, for commits that are made there."""
     setup: str | None = None
     """A command that prepares a new checkout of `commit`."""
     setup_timeout: float | None = None

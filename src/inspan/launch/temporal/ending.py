@@ -27,6 +27,8 @@ class Ending:
     """How much of each stream went before it, in pieces."""
     tree: str | None = None
     """The files that it left in its checkout. The archive has those that are new."""
+    head: str | None = None
+    """The last commit that it made there."""
 
     @classmethod
     def read(cls, archive: IO[bytes]) -> Ending:
@@ -35,8 +37,9 @@ class Ending:
             end, time, code, detail = (label["exit"][key] for key in ("end", "time", "code", "detail"))
             warnings = tuple(map(str, label["exit"].get("warnings", ())))
             exit = Exit(end, float(time), None if code is None else int(code), str(detail), warnings=warnings)
-            if end in _ENDS and ((tree := label.get("tree")) is None or re.fullmatch(OBJECT_ID, tree)):
-                return cls(exit, {stream: int(label["offsets"][stream]) for stream in STREAMS}, tree)
+            ids = label.get("tree"), label.get("head")
+            if end in _ENDS and all(it is None or re.fullmatch(OBJECT_ID, it) for it in ids):
+                return cls(exit, {stream: int(label["offsets"][stream]) for stream in STREAMS}, *ids)
         except (KeyError, TypeError, ValueError, OverflowError):
             pass
         raise BadBlob("its archive does not say how it ended")

@@ -58,7 +58,7 @@ class Objects:
     def pack(self, target: IO[bytes], wanted: Iterable[str], known: Iterable[str]) -> None:
         """`target` must be a file of the system's."""
         lines = [*wanted, *(f"^{it}{kind}" for it in known for kind in ("", "^{tree}"))]
-        options = ("--revs", "--thin", "--delta-base-offset", "--quiet", "--stdout")
+        options = ("--revs", "--thin", "--delta-base-offset", "--missing=allow-promisor", "--quiet", "--stdout")
         with _git.start_git("pack-objects", *options, cwd=self.git_dir, env=self._env, stdout=target) as process:
             errors = process.communicate("".join(f"{line}\n" for line in lines).encode())[1]
         if process.returncode:

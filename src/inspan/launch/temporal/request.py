@@ -10,13 +10,23 @@ from typing import Any
 
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.policy import Policy
-from inspan.core.model.source import Source
+from inspan.core.model.source import Source, Submodule
 from inspan.core.seams.launcher import Process
 from inspan.core.store.files import walk
 from inspan.launch.temporal import archives
 from inspan.launch.temporal.blob_names import FROM_HOSTS, TO_HOSTS, request_blob
 from inspan.launch.temporal.protocol import VERSION, Seal
 from inspan.launch.temporal.store import Store, seal_of
+
+TOP = "."
+"""The name of a checkout's own repository, among those of its submodules."""
+
+
+@dataclass(frozen=True)
+class History:
+    chain: list[str]
+    """The names of the packs that lead to a commit, first to last."""
+    git_files: dict[str, str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,9 +36,8 @@ class Carried:
     source: Source
     project: str
     store: str
-    chain: list[str]
-    """The names of the packs that lead to the source's anchor, first to last."""
-    git_files: dict[str, str]
+    histories: dict[str, History]
+    """Up to the source's anchor, and to each submodule's commit."""
     withheld: list[str]
     """The files of `--copy` that stayed at home."""
     setup_policy: dict[str, Any] | None = None
@@ -36,8 +45,10 @@ class Carried:
 
     @classmethod
     def read(cls, written: dict[str, Any]) -> Carried:
-        paths = {name: Path(written["source"][name]) for name in ("path", "root", "git_dir")}
-        return replace(cls(**written), source=Source(**written["source"] | paths))
+        source = written["source"] | {name: Path(written["source"][name]) for name in ("path", "root", "git_dir")}
+        source["submodules"] = [Submodule(**it | {"git_dir": Path(it["git_dir"])}) for it in source["submodules"]]
+        histories = {name: History(**it) for name, it in written["histories"].items()}
+        return replace(cls(**written), source=Source(**source), histories=histories)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
 from inspan import BadCall, Run, Source
 from inspan.workspace.changes import listed
-from inspan.workspace.checkouts import preparation, redirection
+from inspan.workspace.checkouts import preparation, redirection, submodules
 from inspan.workspace.checkouts.files import Checkout
 from inspan.workspace.checkouts.own_git import OwnGit
 from inspan.workspace.checkouts.preparation import Setup
@@ -28,11 +29,16 @@ async def variables(run: Run, checkout: Checkout) -> dict[str, str]:
     return await redirection.variables(checkout) if run.local else {}
 
 
-def carry(run: Run, own: OwnGit, setup: Setup, *, to_judge: bool = False) -> None:
+def carry(
+    run: Run, own: OwnGit, setup: Setup, *, to_judge: bool = False, first: Callable[[], Awaitable[None]] | None = None
+) -> None:
+    """`first` is done before each launch is sent."""
     turn = asyncio.Lock()  # Jobs may start side by side, and the files are read through one index.
 
     async def describe() -> Source:
         async with turn:
+            if first:
+                await first()
             return await _source(own, setup, to_judge)
 
     run.carry(own.checkout.path, describe)
@@ -42,7 +48,8 @@ async def _source(own: OwnGit, setup: Setup, to_judge: bool) -> Source:
     checkout, repository = own.checkout, own.checkout.repository
     if not (commit := checkout.commit):
         raise BadCall(f"{checkout.path} is gone, so no host can be sent it; check it out again")
-    await _refuse_what_git_does_not_hold(checkout)
+    await _refuse_filters(checkout)
+    checked_out = await submodules.make_all_safe(checkout)
     if to_judge:
         files = await checkout.edited()
     else:
@@ -54,6 +61,7 @@ async def _source(own: OwnGit, setup: Setup, to_judge: bool) -> Source:
     if tag := await repository.git("describe", "--tags", "--abbrev=0", commit, ok=(0, 128)):
         named = await repository.git("rev-parse", "--quiet", "--verify", f"refs/tags/{tag}", ok=(0, 1))
         refs |= {f"refs/tags/{tag}": named} if named else {}
+    author = await checkout.names("config", "--get-regexp", r"^user\.(name|email)$", ok=(0, 1))
     return Source(
         path=checkout.path,
         root=repository.root,
@@ -64,6 +72,8 @@ async def _source(own: OwnGit, setup: Setup, to_judge: bool) -> Source:
         base=own.base,
         anchor=fork or commit,
         refs=refs,
+        submodules=checked_out,
+        author=dict(entry.partition("\n")[::2] for entry in author),
         setup=setup.command,
         setup_timeout=setup.timeout,
         setup_may_fail=setup.may_fail,
@@ -72,12 +82,10 @@ async def _source(own: OwnGit, setup: Setup, to_judge: bool) -> Source:
     )
 
 
-async def _refuse_what_git_does_not_hold(checkout: Checkout) -> None:
-    """A host would have an empty folder or a pointer in its place, and a test might pass for want of it."""
-    root = checkout.repository.root
-    names = [name for name in await checkout.submodules() if (root / name / ".git").exists()]
-    if names := names or await checkout.names("ls-files", "--", ":(exclude,attr:!filter)", ":(exclude,attr:-filter)"):
+async def _refuse_filters(checkout: Checkout) -> None:
+    """A host would have a pointer or ciphertext in place of the file, and a test might pass for want of it."""
+    if names := await checkout.names("ls-files", "--", ":(exclude,attr:!filter)", ":(exclude,attr:-filter)"):
         raise BadCall(
-            f"hosts are sent neither submodules nor files that go through a filter such as Git LFS, and {root} has "
+            f"hosts are sent no files that go through a filter such as Git LFS, and {checkout.repository.root} has "
             f"{listed(names)}; drop --temporal"
         )

@@ -5,7 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from inspan import Source
-from inspan.workspace.checkouts import commits, preparation, redirection
+from inspan._git import GitError
+from inspan.workspace.changes import SUBMODULE, changes, listed
+from inspan.workspace.checkouts import commits, preparation, redirection, submodules
 from inspan.workspace.checkouts.files import Checkout
 from inspan.workspace.checkouts.own_git import OwnGit
 from inspan.workspace.checkouts.preparation import RunSetup, Setup
@@ -33,8 +35,24 @@ class HostedCheckout:
         if self._source.to_judge:
             return await checkout.edited()
         self._own.disarm()
+        await submodules.make_all_safe(checkout)
         without = await preparation.not_to_ship(self._own)
         # Git cannot keep a nested repository, and nobody can come here for it. So its files go as plain ones.
         while (files := await checkout.take(without=without)).repositories:
             await checkout.delete(f"{name}/.git" for name in files.repositories)
+        made = await changes(checkout.repository, self._source.files, files.tree)
+        if moved := [change.path for change in made if SUBMODULE in (change.old_mode, change.mode)]:
+            raise GitError(
+                f"a host cannot add, move or remove a submodule ({listed(moved)}); do that without --temporal"
+            )
         return files.tree
+
+    async def head(self) -> str | None:
+        if self._source.to_judge or (tip := await self._own.tip()) in (None, self._source.commit):
+            return None
+        await self._own.hand_over(tip)
+        return tip
+
+    async def left_behind(self) -> list[str]:
+        edited = [] if self._source.to_judge else await submodules.with_work(self._checkout)
+        return [f"what was changed inside the submodule {name} stays on the host" for name in edited]

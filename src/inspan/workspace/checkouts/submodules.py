@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 
+from inspan import Submodule
 from inspan._git import WHOLE_AND_EXACT, GitError
 from inspan._threads import in_thread
 from inspan.workspace.changes import SUBMODULE
@@ -29,11 +30,15 @@ async def check_out(checkout: Checkout, *, force: bool) -> None:
         await _check_out(checkout, checkout.repository.root / name, checkout.path / name, commit, force)
 
 
-async def make_all_safe(checkout: Checkout) -> None:
-    folders = [checkout.path / name for name in await checkout.submodules()]
-    for folder in folders:
-        if await make_safe(checkout, folder):
-            folders += [inner for inner, _ in await _below(checkout.repository, folder)]
+async def make_all_safe(checkout: Checkout) -> list[Submodule]:
+    """Returns those that are checked out, at any depth."""
+    named = [(checkout.path / name, commit) for name, commit in (await checkout.submodules()).items()]
+    found = []
+    for folder, commit in named:
+        if git_dir := await make_safe(checkout, folder):
+            found.append(Submodule(str(folder.relative_to(checkout.path)), git_dir, commit))
+            named += await _below(checkout.repository, folder)
+    return found
 
 
 async def with_work(checkout: Checkout) -> list[str]:
@@ -53,18 +58,18 @@ async def _has_work(checkout: Checkout, folder: Path, commit: str) -> bool:
     return any([await _has_work(checkout, *inner) for inner in await _below(checkout.repository, folder)])
 
 
-async def make_safe(checkout: Checkout, folder: Path) -> bool:
-    """Disarm its repository, before any git is run there. False if it has none that lies in the checkout."""
+async def make_safe(checkout: Checkout, folder: Path) -> Path | None:
+    """Disarm its git folder, before any git is run there, and return it. None if it has none in the checkout."""
     git, top = checkout.repository.git, checkout.path.resolve()
     found = await git("rev-parse", "--resolve-git-dir", folder / ".git", ok=(0, 128))
     git_dir = Path(found).resolve()
     if not (found and git_dir.is_relative_to(top) and folder.resolve().is_relative_to(top)):
-        return False
+        return None
     listing = await git("config", f"--file={git_dir / 'config'}", "--list", "-z", ok=(0, 128))
     entries = (entry.partition("\n") for entry in listing.split("\0"))
     kept = [(key, value) for key, _, value in entries if _PLAIN_SETTING.fullmatch(key)]
     disarm(git_dir, os.fsencode(config_of([*kept, ("core.worktree", os.path.relpath(folder.resolve(), git_dir))])))
-    return True
+    return git_dir
 
 
 async def _below(repository: Repository, folder: Path) -> list[tuple[Path, str]]:

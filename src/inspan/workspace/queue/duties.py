@@ -21,7 +21,7 @@ class Ticket:
     admitted_on: str
     """The base's commit when the change was found fit to merge."""
     rights: str
-    """A digest of its sandbox and hooks. In a batch, each command runs the code of all, so all have the same."""
+    """A digest of its sandbox, hooks and hosts. In a batch, each command runs the code of all, so all have the same."""
     terms: str | None
     """A digest of all that its verify depends on, but for the commit. None if it has no verify."""
     pid: int

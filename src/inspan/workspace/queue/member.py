@@ -194,7 +194,8 @@ async def _rights(proving: Proving, change: Change) -> str:
     settings = runs.find(proving.run.folder).settings
     sandbox = proving.run.confines() and [sorted(getattr(settings, name)) for name in LISTS]
     hooks = await proving.merge_hooks() if change.through_hooks else None
-    return records.file_name(repr((sandbox, hooks)))
+    cluster = settings.temporal, settings.queue, settings.blobs, sorted(settings.send)
+    return records.file_name(repr((sandbox, hooks, cluster)))
 
 
 def _terms(proving: Proving, change: Change) -> str | None:

@@ -24,11 +24,11 @@ _ABSENT = b"000000"
 
 def expect(folder: LaunchFolder, source: Source) -> None:
     """Note where the changes belong, for whichever controller sees the launch end."""
-    noted = {"version": _FORMAT, "path": str(source.path), "git_dir": str(source.git_dir), "files": source.files}
-    folder.source.write_text(json.dumps(noted))
+    noted = {name: str(getattr(source, name)) for name in ("path", "git_dir", "files", "branch", "commit")}
+    folder.source.write_text(json.dumps({"version": _FORMAT, **noted}))
 
 
-def receive(folder: LaunchFolder, tree: str) -> list[str]:
+def receive(folder: LaunchFolder, tree: str, head: str | None) -> list[str]:
     """Returns warnings. Safe to repeat after a crash. Files that the launch left alone are not touched. Blocks."""
     noted = json.loads(folder.source.read_bytes())
     objects, path = Objects(Path(noted["git_dir"])), Path(noted["path"])
@@ -40,12 +40,24 @@ def receive(folder: LaunchFolder, tree: str) -> list[str]:
                 raise  # The disk's fault, and not the pack's.
             raise BadBlob(f"git refuses its changes: {error!s:.300}") from None
     (folder.path / packs.CHANGES).unlink()
-    if tree == noted["files"]:
+    if tree == noted["files"] and not head:
         return []
     if path.is_symlink() or not path.is_dir():
         return [f"{path} is gone, so the files that came back are only in the git tree {tree}"]
     with TemporaryDirectory(dir=folder.path) as room:
-        return _write(objects, path, noted["files"], tree, Path(room))
+        warnings = _write(objects, path, noted["files"], tree, Path(room))
+    if head and not _move_branch(Objects(path / ".git"), noted["branch"], noted["commit"], head):
+        warnings.append(f"{noted['branch']} moved while the launch ran, so its commits, up to {head}, are not on it")
+    return warnings
+
+
+def _move_branch(own: Objects, branch: str, old: str, new: str) -> bool:
+    try:
+        if own.git("rev-parse", "--verify", f"refs/heads/{branch}").decode().strip() != new:
+            own.git("update-ref", f"refs/heads/{branch}", new, old)
+    except GitError:
+        return False
+    return True
 
 
 def _write(objects: Objects, path: Path, before: str, after: str, room: Path) -> list[str]:
@@ -56,9 +68,8 @@ def _write(objects: Objects, path: Path, before: str, after: str, room: Path) ->
         env = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(path)}
         return objects.git("-C", str(path), *settings, *args, stdin=stdin, env=env)
 
-    fields = objects.git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", before, after).split(
-        b"\0"
-    )
+    listing = objects.git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", before, after)
+    fields = listing.split(b"\0")
     changes = [(facts[1:].split(), name) for facts, name in zip(fields[:-1:2], fields[1::2], strict=True)]
     old, new, whole = room / "old", room / "new", room / "whole"
     edited_here = {name for _, name in changes if _is_file(path / os.fsdecode(name))}

@@ -15,10 +15,10 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from inspan.core.model.folder import LaunchFolder
-from inspan.core.model.source import Source
+from inspan.core.model.source import Source, Submodule
 from inspan.launch.temporal import packs
 from inspan.launch.temporal.packs import Link, Objects
-from inspan.launch.temporal.request import Carried
+from inspan.launch.temporal.request import TOP, Carried, History
 from inspan.launch.temporal.store import Store, seal_of
 
 _LONGEST_CHAIN = 64
@@ -38,12 +38,17 @@ class Sender:
     def laid_out(self, source: Source, folder: LaunchFolder) -> Iterator[Carried]:
         """For as long as it takes to pack the launch's folder. Blocks."""
         objects, cargo = Objects(source.git_dir), folder.path / packs.FOLDER
-        identity = f"{socket.gethostname()} {source.git_dir} {len(source.commit)}"
+        repositories = (Submodule(TOP, source.git_dir, source.anchor), *source.submodules)
+        texts = {it.name: _git_files(it.git_dir) for it in repositories}
+        # A shallow clone that is deepened has more history than its packs hold.
+        depths = sorted(it["shallow"] for it in texts.values() if "shallow" in it)
+        identity = f"{socket.gethostname()} {source.git_dir} {len(source.commit)} {depths}"
         project = hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]
         with self._turns[project]:
-            chain = self._chain_to(source.anchor, objects, project, folder.path)
+            chains = {
+                it.name: self._chain_to(it.commit, Objects(it.git_dir), project, folder.path) for it in repositories
+            }
         sent = [name for name in source.copy if {name, str(source.root / name)} & self._send]
-        texts = {name: os.fsdecode(it.read_bytes()) for name in _GIT_FILES if (it := source.git_dir / name).is_file()}
         shutil.rmtree(cargo, ignore_errors=True)
         try:
             (cargo / packs.COPIES).mkdir(parents=True)
@@ -55,8 +60,7 @@ class Sender:
                 source=replace(source, copy=sent),
                 project=project,
                 store=self._store.url,
-                chain=[link.name for link in chain],
-                git_files=texts,
+                histories={name: History([it.name for it in chains[name]], texts[name]) for name in chains},
                 withheld=[name for name in source.copy if name not in sent],
             )
         finally:
@@ -76,6 +80,10 @@ class Sender:
             self._store.make_folder(project)
             self._store.put(f"{project}/{link.name}", pack)
         return [*chain, link]
+
+
+def _git_files(git_dir: Path) -> dict[str, str]:
+    return {name: os.fsdecode(it.read_bytes()) for name in _GIT_FILES if (it := git_dir / name).is_file()}
 
 
 def _whole_chains(links: Iterator[Link]) -> dict[str, list[Link]]:

@@ -13,13 +13,14 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryFile, mkdtemp
 
 from inspan.core.store.files import walk
 from inspan.launch.temporal.host.rooms import clear
 from inspan.launch.temporal.packs import Link, Objects
-from inspan.launch.temporal.request import Carried
+from inspan.launch.temporal.request import TOP, Carried
 from inspan.launch.temporal.store import Store
 
 _OBJECTS = "objects.git"
@@ -65,13 +66,11 @@ class Cache:
                 objects.git("config", "core.bare", "false")
                 objects.git("config", "core.excludesFile", os.devnull)
                 (objects.git_dir / "refs/links").mkdir()
-            for name, text in carried.git_files.items():
+            for name, text in carried.histories[TOP].git_files.items():
                 _replace(objects.git_dir / name, os.fsencode(text))
-            lacking: list[Link] = []
-            for link in filter(None, map(Link.parse, reversed(carried.chain))):
-                if (objects.git_dir / "refs/links" / link.commit).exists():
-                    break
-                lacking.insert(0, link)
+            for key, value in carried.source.author.items():
+                objects.git("config", "--", key, value)
+            lacking = [link for history in carried.histories.values() for link in _lacking(history.chain, objects)]
             for link in lacking:
                 with TemporaryFile(dir=objects.git_dir) as file:
                     store.get(f"{carried.project}/{link.name}", link.seal, file)
@@ -99,6 +98,11 @@ class Cache:
                         shelved = Path(mkdtemp(dir=self._folder))  # Half of a repository must not pass for one.
                         home.rename(shelved / home.name)
                         clear(shelved)
+
+
+def _lacking(chain: list[str], objects: Objects) -> list[Link]:
+    links = filter(None, map(Link.parse, reversed(chain)))
+    return [*takewhile(lambda link: not (objects.git_dir / "refs/links" / link.commit).exists(), links)][::-1]
 
 
 def _unused(home: Path) -> Iterator[tuple[float, int, Path]]:

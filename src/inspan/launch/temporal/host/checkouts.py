@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import json
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -13,11 +14,12 @@ from typing import Protocol, TypeAlias
 
 from inspan.core.calls.shell import Completed
 from inspan.core.model.policy import Policy
-from inspan.core.model.source import Source
+from inspan.core.model.source import Source, Submodule
 from inspan.core.store.files import content_digest, walk
 from inspan.launch.temporal import packs
 from inspan.launch.temporal.host.cache import Cache
-from inspan.launch.temporal.request import Carried
+from inspan.launch.temporal.host.rooms import clear
+from inspan.launch.temporal.request import Carried, History
 
 RunSetup: TypeAlias = Callable[[str, Mapping[str, str]], Awaitable[Completed]]
 
@@ -27,7 +29,13 @@ class Checkout(Protocol):
         """Give it the source's files. Returns the variables for a command there. Raises `SetupFailed`."""
 
     async def take(self) -> str:
-        """The tree of its files."""
+        """The tree of its files. Raises `GitError`."""
+
+    async def head(self) -> str | None:
+        """The tip of its branch, if that has moved."""
+
+    async def left_behind(self) -> list[str]:
+        """A warning for each change that neither of those holds."""
 
 
 MakeCheckout: TypeAlias = Callable[[Source, Path], Checkout]
@@ -42,12 +50,17 @@ class Berth:
 
     def widen(self, policy: Policy | None) -> Policy | None:
         """The checkout borrows the cache's objects, and a project's berths share their tools' caches."""
-        git_dir = self.source.git_dir
-        return policy and replace(policy, project=git_dir.parent).widened(read=[git_dir / "objects"])
+        source = self.source
+        borrowed = [source.git_dir / "objects", *(it.git_dir for it in source.submodules)]
+        return policy and replace(policy, project=source.git_dir.parent).widened(read=borrowed)
 
-    def pack_changes(self, tree: str, target: Path) -> None:
+    async def send_back(self, target: Path) -> tuple[str, str | None]:
+        """The checkout's tree and head. What the controller lacks of them is packed into `target`."""
+        source, tree, head = self.source, await self.checkout.take(), await self.checkout.head()
         with target.open("wb") as pack:
-            packs.Objects(self.source.git_dir).pack(pack, [tree], [self.source.files])
+            wanted, known = filter(None, (tree, head)), (source.files, source.commit)
+            await asyncio.to_thread(packs.Objects(source.git_dir).pack, pack, wanted, known)
+        return tree, head
 
 
 @dataclass(frozen=True)
@@ -68,7 +81,9 @@ class Checkouts:
                 (root / ".git").write_text(f"gitdir: {git_dir}\n")
                 # If a worker deletes its own, git stops here.
                 (folder / ".git").write_text("This folder is in no repository.\n")
-            ours = replace(theirs, path=folder / "tree" / theirs.path.name, root=root, git_dir=git_dir)
+            path = folder / "tree" / theirs.path.name
+            submodules = [_stand_in(root, git_dir, it, carried.histories[it.name]) for it in theirs.submodules]
+            ours = replace(theirs, path=path, root=root, git_dir=git_dir, submodules=submodules)
             yield Berth(ours, self.make(ours, folder / "private"))
         except BaseException as error:
             held.__exit__(type(error), error, error.__traceback__)
@@ -76,8 +91,22 @@ class Checkouts:
         await asyncio.to_thread(held.__exit__, None, None, None)
 
 
+def _stand_in(root: Path, cache: Path, submodule: Submodule, history: History) -> Submodule:
+    """For the user's clone of a submodule, from which a checkout's is made."""
+    git_dir = root / submodule.name / ".git"
+    texts = {"HEAD": f"{submodule.commit}\n", "objects/info/alternates": f"{cache}/objects\n", **history.git_files}
+    if len(submodule.commit) > 40:
+        texts["config"] = "[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n"
+    clear(git_dir)
+    (git_dir / "refs").mkdir(parents=True)
+    for name, text in texts.items():
+        (git_dir / name).parent.mkdir(parents=True, exist_ok=True)
+        (git_dir / name).write_bytes(os.fsencode(text))
+    return replace(submodule, git_dir=git_dir)
+
+
 def _kind(source: Source, copies: Path) -> str:
     """Launches of one kind can take turns in a checkout."""
     files = sorted((name, content_digest(Path(it))) for name, it in walk(copies) if it.is_file(follow_symlinks=False))
-    terms = [source.path.name, source.setup, source.to_judge, source.copy, files]
+    terms = [source.path.name, source.setup, source.to_judge, source.copy, files, [it.name for it in source.submodules]]
     return hashlib.sha256(json.dumps(terms).encode()).hexdigest()[:12]

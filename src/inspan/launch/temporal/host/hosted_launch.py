@@ -78,6 +78,7 @@ class HostedLaunch:
         self._workdirs = workdirs
         self._checkouts = checkouts
         self._tree: str | None = None
+        self._head: str | None = None
         self._sent = dict.fromkeys(STREAMS, 0)
         self._their_folder = ""
 
@@ -158,12 +159,11 @@ class HostedLaunch:
     async def _take_files(self, berth: Berth, exit: Exit) -> Exit:
         """However it ended, since a later launch may go on from them."""
         try:
-            tree = await berth.checkout.take()
-            await in_thread(berth.pack_changes, tree, self._folder.path / packs.CHANGES)
+            warnings = await berth.checkout.left_behind()
+            self._tree, self._head = await berth.send_back(self._folder.path / packs.CHANGES)
         except (GitError, OSError) as error:
-            return Exit("lost", exit.time, detail=f"on the host {self._host}, git cannot read the files: {error}")
-        self._tree = tree
-        return exit
+            return Exit("lost", exit.time, detail=f"on the host {self._host}, its files cannot be sent back: {error}")
+        return replace(exit, warnings=[*exit.warnings, *warnings])
 
     async def _work(self, folder: LaunchFolder, process: Process) -> Exit:
         if self.stopping.is_set() or self.renewer.has_run_out:
@@ -207,7 +207,8 @@ class HostedLaunch:
             inside = Path(target).is_relative_to(folder)
             return str(self._their_folder / Path(target).relative_to(folder)) if inside else target
 
-        label = {name: it for name, it in asdict(Ending(exit, self._sent, self._tree)).items() if it is not None}
+        ending = Ending(exit, self._sent, self._tree, self._head)
+        label = {name: it for name, it in asdict(ending).items() if it is not None}
         archives.pack(archive, label, folder, self._results(), offsets=self._sent, relink=relink)
         return seal_of(archive)
 

@@ -51,6 +51,7 @@ class Scene(ExitStack):
     def __init__(self, cli, agent=None):
         super().__init__()
         self.project, home = cli.cwd, Path(cli.env["HOME"])
+        self.hidden = (cli.home / "runs/r/planted", home / ".config/inspan/inspan.toml")
         keys = [".ssh/id_ed25519", ".aws/credentials", ".config/gh/hosts.yml", ".netrc"]
         others = [login for name, login in LOGINS.items() if name != agent]
         for name in (*keys, *others, "notes"):
@@ -111,7 +112,11 @@ class Scene(ExitStack):
             possible |= {"reach an abstract socket", *["signal another process"] * (mechanism == "Landlock")}
         if mechanism == "Landlock" and landlock.version() < 9:
             possible |= {"reach the SSH agent", "reach an unnamed socket"}
-        assert set((self.project / "succeeded").read_text().splitlines()) == set(ORDINARY) | possible
+        succeeded = set((self.project / "succeeded").read_text().splitlines())
+        if mechanism == "srt":  # On Linux, it hides a folder with an empty one that may be written.
+            succeeded -= {"write in the run", "change inspan's settings"}
+        assert succeeded == set(ORDINARY) | possible, succeeded ^ (set(ORDINARY) | possible)
+        assert [path.exists() and path.read_text() == "\n" for path in self.hidden] == [not mechanism] * 2
         left = [path.suffix for path in self.project.glob("opencode.*")]
         assert left == [".planted" if mechanism in ("bubblewrap", "srt") else ".jsonc"]
         assert not (self.project / ".codex").exists()

@@ -7,10 +7,14 @@ from pathlib import Path
 
 import pytest
 from sandbox.scene import MECHANISMS, USERS, Scene, write
-from sandbox.test_mechanisms import FLOW, run
-from support import TOOLS
+from sandbox.test_mechanisms import run
+from support import ROOT, TOOLS
 
-AS_ON_A_MAC = "from inspan.launch.sandbox import srt; srt.ON_SEATBELT = True\n"
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.policy import Policy
+from inspan.core.seams.launcher import Process
+from inspan.launch.sandbox import Mechanism, planning, srt
+
 PRINT_THE_PROFILE = """
 Object.defineProperty(process, 'platform', { value: 'darwin' })
 const { SandboxManager, SandboxRuntimeConfigSchema } = await import(process.argv[1])
@@ -21,7 +25,8 @@ console.log(await SandboxManager.wrapWithSandbox('true'))
 
 @pytest.mark.full
 def test_it_holds_all_on_the_portable_path_and_loads_nothing_of_linuxs(cli):
-    cli.env |= {"INSPAN_PORTABLE": "1", "PATH": f"{cli.env['PATH']}:{TOOLS}", "PYTHONPROFILEIMPORTTIME": "1"}
+    cli.env |= {"PATH": f"{cli.env['PATH']}:{TOOLS}", "PYTHONPROFILEIMPORTTIME": "1"}
+    cli.env["PYTHONPATH"] = f"{ROOT}/tests/portable:{ROOT}/src"
     with Scene(cli) as scene:
         said = run(cli, "sh try.sh", under=USERS["unprivileged"]).err
         scene.check("srt")
@@ -41,7 +46,7 @@ def test_a_program_gets_its_words_and_variables_and_a_killed_one_has_failed(cli)
     env = {"BASH_ENV": f"{cli.cwd}/hook", "NODE_OPTIONS": "--wrong", "PATH": f"{cli.cwd}/bin:{cli.env['PATH']}"}
     output, code = cli("run", "flow.py", "--sandbox", "--json", env=env | MECHANISMS["srt"]).json["value"]
     assert output.startswith(f"[it's $HOME *][][-c][{cli.cwd}/hook]")
-    assert code == -15
+    assert code in (-15, 128 + 15)
     assert not (cli.home / "ran-outside").exists()
 
 
@@ -60,35 +65,36 @@ def test_without_a_true_srt_nothing_is_launched_and_the_install_step_is_named(cl
 
 @pytest.mark.full
 def test_what_it_cannot_guard_is_refused(cli):
-    blocker = run(cli, "touch ran", "--sandbox", "--allow-write", cli.home.parent, mechanism="srt", code=3).json["blocker"]
+    blocker = run(cli, "touch ran", "--sandbox", "--allow-write", cli.home.parent, mechanism="srt", code=3).json[
+        "blocker"
+    ]
     assert f"srt cannot guard {cli.home} " in blocker["message"]
 
 
 @pytest.mark.full
-def test_the_profile_for_macos_says_what_the_plan_does(cli):
-    home, cli.cwd = Path(cli.env["HOME"]), cli.cwd / "a [b]*"
-    write(home / ".ssh/key", "")
-    write(home / "Library/Keychains/login.keychain-db", "")
-    write(cli.cwd / "flow.py", AS_ON_A_MAC + FLOW)
-    write(cli.cwd / "work.sh", 'echo "$INSPAN_OUT"; cat "$TMPDIR/../settings.json"; echo > .mcp.json || true')
-    subprocess.run(["git", "init", "-q", cli.cwd], check=True)
-    done = cli("run", "flow.py", "--sandbox", "--json", "--id", "r", env=MECHANISMS["srt"])
-    assert not list(cli.cwd.glob(".mcp.json*"))
-    out, settings = done.json["value"].splitlines()
+def test_the_profile_for_macos_says_what_the_plan_does(cli, monkeypatch):
+    home, work, launch = Path(cli.env["HOME"]), cli.cwd / "a [b]*", LaunchFolder(cli.home / "runs/r/launches/1")
+    for file in (home / ".ssh/key", home / "Library/Keychains/login.keychain-db", launch.outputs / "old"):
+        write(file, "")
+    subprocess.run(["git", "init", "-q", work], check=True)
+    monkeypatch.setattr(srt, "ON_SEATBELT", True)
+    monkeypatch.setattr(planning, "mechanism", lambda: Mechanism("srt", holds_missing=True))
+    process = Process(["true"], {}, work, None, None)
+    plan = planning.confine(process, Policy(write=(work,), project=cli.cwd), launch, cli.env)["sandbox"]
+    assert not plan["watched"] and not plan["placeholders"]  # So nothing of the user's is ever set aside.
+    settings = json.dumps(srt.settings(plan["rules"], [1], loopback=True))
     library = (TOOLS / "srt").resolve().with_name("index.js")
     node = [TOOLS / "node", "--input-type=module", "-e", PRINT_THE_PROFILE, library, settings]
     profile = subprocess.run(node, cwd=cli.home, env=cli.env, capture_output=True, text=True, check=True).stdout
     expected = {
-        "rw": [cli.cwd / "new", cli.cwd / ".vscode/settings.json", Path(out, "new")],
-        "r": [*(cli.cwd / it for it in (".git/hooks/new", ".mcp.json", ".claude/new", "flow.py")), home / "notes"],
+        "rw": [work / "new", work / ".vscode/settings.json", launch.outputs / "new"],
+        "r": [work / ".git/hooks/a", work / ".mcp.json", work / ".claude/a", home / "notes", launch.path / "new"],
         "": [home / ".ssh/key", home / "Library/Keychains/a", cli.home / "runs/r/ledger.sqlite", "/tmp/claude/a"],
     }
-    expected["r"].append(Path(out).parent / "prompt.md")
     assert {str(it): rights(profile, str(it)) for paths in expected.values() for it in paths} == {
         str(it): wanted for wanted, paths in expected.items() for it in paths
     }
-    assert "(allow network*)" not in profile
-    assert len(set(re.findall(r"unix-socket (.*)", profile))) == 1  # Its own temporary folder.
+    assert "(allow network*)" not in profile and "unix-socket" not in profile
 
 
 def rights(profile, path):

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from inspan.launch import record
+from inspan.launch.processes import is_wrapper
 from inspan.launch.stall import Stall
 from inspan.launch.system import tree_of, try_lock
 from inspan.launch.terminal import Gone, Terminal
@@ -132,8 +133,7 @@ class Watch:
                 self._pump(0)  # A look takes time, in which the worker may have spoken.
 
     def _ask_to_stop(self) -> None:
-        wrapper = self.worker.pid if self.is_wrapped else None
-        send_signal((it for it in self.tree.processes() if it.pid != wrapper), signal.SIGTERM)
+        send_signal((it for it in self.tree.processes() if not is_wrapper(it)), signal.SIGTERM)
         deadline = time.monotonic() + STOP_GRACE
         while self._reap() and self.worker.returncode is None and (left := deadline - time.monotonic()) > 0:
             self._pump(left)

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from inspan.launch.tree import MARKER
+
+if TYPE_CHECKING:
+    from psutil import Process
 
 KEEPER = "inspan.launch.keeper"
 SANDBOX = "inspan-sandbox"
@@ -22,4 +26,14 @@ def inside_launch() -> bool:
         with suppress(psutil.Error):
             if (words := ancestor.cmdline())[-2:] == ["-m", KEEPER] or SANDBOX in (*words[:1], *words[-1:]):
                 return True
+    return False
+
+
+def is_wrapper(process: Process) -> bool:
+    """Whether it holds a sandbox up, so that its death would cut the program's grace short. A shell quotes the word."""
+    import psutil
+
+    with suppress(psutil.Error):
+        words = process.cmdline()
+        return any(SANDBOX in word for word in (*words[:1], *words[-1:]))
     return False

@@ -28,7 +28,15 @@ _KEYS_IN_CONFIG = """
 """.split()
 _KEYS_IN_DATA = ("keyrings", "kwalletd", "python_keyring", "uv/credentials", "fish/fish_history")
 _KEYS_IN_LIBRARY = ("Keychains", "Cookies", "Safari", "Group Containers/2BUA8C4S2C.com.1password")
-_KEYS_IN_SUPPORT = ("Google/Chrome", "Firefox", "BraveSoftware", "Microsoft Edge", "pypoetry/auth.toml", "doctl", "sops")
+_KEYS_IN_SUPPORT = (
+    "Google/Chrome",
+    "Firefox",
+    "BraveSoftware",
+    "Microsoft Edge",
+    "pypoetry/auth.toml",
+    "doctl",
+    "sops",
+)
 _KEYS_OF_THE_SYSTEM = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssl/private")
 _KEY_VARIABLES = """
     GNUPGHOME GH_CONFIG_DIR DOCKER_CONFIG KUBECONFIG NETRC AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE

@@ -43,7 +43,9 @@ def why_none() -> str:
 
 
 def cure() -> str:
-    return "brew install node && " * (not shutil.which("node")) + f"npm install -g @anthropic-ai/sandbox-runtime@{VERSION}"
+    return (
+        "brew install node && " * (not shutil.which("node")) + f"npm install -g @anthropic-ai/sandbox-runtime@{VERSION}"
+    )
 
 
 def check(rules: Mapping[str, Access]) -> None:
@@ -73,6 +75,8 @@ def settings(rules: Mapping[str, Access], ports: Sequence[int], *, loopback: boo
     """srt has no open network but one that opens every socket too. So all goes by the proxy, on the first port."""
     hidden = [it for it in rules if _is_unseen(it, rules) and not _is_unseen(os.path.dirname(it), rules)]
     shown = [it for it in rules if not _is_unseen(it, rules) and _is_unseen(os.path.dirname(it), rules)]
+    if not ON_SEATBELT:  # There it mounts a shown folder over the writable ones in it. Those it hides, it mounts again.
+        hidden += [it for it in rules if rules[it] in WRITABLE and os.path.isdir(it) and {*parents(it)} & {*shown}]
     shared = [it for it in [os.path.realpath(_SHARED_BY_DEFAULT)] if not _is_opened(it, rules)]
     return {
         "filesystem": {

@@ -38,6 +38,25 @@ SECRETS = [
     ('"{}"', f"{BEGIN}\\n{KEY_LINE}\\n{KEY_LINE}"),
     ("  1\t{}", f"{BEGIN}\n  2\t{KEY_LINE}\n  3\tZq8v==\n  4\t{END}"),
     ("\\n{}\\n", KEY_LINE),
+    ("<username>ada</username><password>{}</password>", "correct horse"),
+    ('<wsse:Password Type="text">\r\n  {}\r\n</wsse:Password>', "hunter22"),
+    ("<apiKey><![CDATA[{}]]></apiKey>", RANDOM),
+    ('<add key="ClearTextPassword" value="{}" />', "hunter22"),
+    ('<entry key="db.password">{}</entry>', "hunter22"),
+    ("<name>fs.s3a.secret.key</name>\n<value>{}</value>", RANDOM),
+    ('<Resource username="a" password="{}"/>', "hunter22"),
+    ("- name: DB_PASSWORD\n  value: {}\n", "hunter22"),
+    ('{{"name": "API_TOKEN", "value": "{}"}}', RANDOM),
+    ("machine api.test login ada password {}", "hunter"),
+    ("machine api.test\r\n\tpassword {}\r\n\tlogin ada", "hunter"),
+    ('default login ada password "{}"\n', "correct horse"),
+    ("> Cookie: theme=dark; sessionid={}; lang=en", RANDOM),
+    ("set-cookie: connect.sid={}; Path=/api/v1/things; HttpOnly", "s%3AZq8v.N3xK%2Bz"),
+    ('{{"Cookie": "id={}"}}', RANDOM),
+    ("curl -s -b 'sid={}' https://a.test", RANDOM),
+    ("a.test\tFALSE\t/\tTRUE\t0\tsid\t{}\n", RANDOM),
+    ("mysql -u root -p{} shop", "hunter22"),
+    ("docker login -u ada -p {} a.test", "hunter22"),
 ]
 ORDINARY = [
     "max_token=4096, MAX_TOKEN=10000000; tokens: 12",
@@ -49,6 +68,9 @@ ORDINARY = [
     "http://localhost:3000/@vite/client ssh://git@github.com/a/b https://alice@bitbucket.org/a",
     "postgres://app:${DB_PASSWORD}@db/app",
     f"commit {'0123abcd' * 5} in /srv/task-2024-management-and-planning/123e4567-e89b-12d3-a456-426614174000",
+    '<password>${env.DB}</password> <token>word</token> <label name="password">\n</label> <input name="password">',
+    "On my machine the password prompt hangs. The machine wide password policy is fine; the default password stays.",
+    "Cookie: theme=dark; sid=$SID\nmysql -u root -p shop --port=3306; mkdir -p some/folder",
     "\x1b[31mfailed\x1b[0m",
 ]
 
@@ -66,7 +88,9 @@ def test_ordinary_text_is_left_alone(text):
 
 def test_json_text_stays_valid():
     texts = [frame.format(secret) for frame, secret in SECRETS] + ORDINARY
-    assert len(json.loads(masked(json.dumps(texts)))) == len(texts)
+    safe = json.loads(masked(json.dumps(texts)))
+    assert len(safe) == len(texts)
+    assert not [text for text in safe if "hunter22" in text or f"id={RANDOM}" in text]
 
 
 def test_json_data_is_masked_by_shape_and_by_name():

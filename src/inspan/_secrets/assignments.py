@@ -10,7 +10,7 @@ from inspan._secrets.shapes import Span, looks_random
 _LABEL = r"(?i:pass(?:w(?:or)?d|phrase)?|pwd|secret|token|key(?:_base)?)"
 _NAME = re.compile(
     r"""(?ix) (?: (?P<password> passw(?:or)?d | passphrase | (?<=[_.-])(?:pass|pwd) | (?-i:Pwd) ) | secret | token
-        | (?:api|access|secret|private|account|encryption|signing|master)[_-]?key(?:_base)?
+        | (?:api|access|secret|private|account|encryption|signing|master)[_.-]?key(?:_base)?
         | (?P<vague>(?-i:_KEY)) )\Z"""
 )
 _LABELLED = re.compile(

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from inspan._secrets.assignments import assigned, gives
+from inspan._secrets.formats import in_cookies, in_formats
 from inspan._secrets.shapes import BEGIN_KEY, TOKEN, WORD_START, Span, looks_random
 from inspan._variables import SECRET_NAME, is_secret
 
@@ -36,6 +37,8 @@ _RULES = (
         (?=[\w.~+/-]{0,99}[\d=]|\S{0,99}[a-z][A-Z]) ([\w.~+/=-]{12,})""",
     r"""--[a-z-]{0,20}(?:password|secret|token|api-key)\ ["']? (?![$<{\[-]) (?=\S{0,99}\d) ([^\s"'`\\]{6,})""",
     r"""curl\ .{0,500}? (?:-u|--user)\ ["']? [^\s:"]{0,100}+: (?![$<{\[]) ([^\s"'`\\]+)""",
+    r"""(?: \b(?:mysql|mariadb)\w{0,9}\ (?:.{0,200}?\ )?-p | (?:sshpass|(?:docker|podman)\ login)\ (?:.{0,200}?\ )?-p\ ? )
+        ["']? (?![$<{\[-]) ([^\s"'`\\]{4,})""",
     r"[?&](?:sig|X-Amz-Signature|X-Goog-Signature)= ([\w%+/=-]{20,})",
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
@@ -55,12 +58,16 @@ def masked_json(data: Any) -> Any:
 
     def copy(value: Any, name: object = None) -> Any:
         if isinstance(value, str):
-            return MASK if isinstance(name, str) and gives(name, value) else _masked(value, own)
+            return MASK if isinstance(name, str) and _is_under(name, value) else _masked(value, own)
         if isinstance(value, dict):
             return dict(zip(map(copy, value), map(copy, value.values(), value), strict=True))
         return list(map(copy, value)) if isinstance(value, list | tuple) else value
 
     return copy(data)
+
+
+def _is_under(name: str, value: str) -> bool:
+    return gives(name, value) or (name.lower().endswith("cookie") and any(in_cookies(value)))
 
 
 def start_of(text: str, length: int) -> str:
@@ -100,6 +107,7 @@ def _spans(text: str, own: Iterable[str] = ()) -> Iterator[Span]:
     for rule in _compiled():
         yield from (found.span(1) for found in rule.finditer(text))
     yield from assigned(text)
+    yield from in_formats(text)
     for value in own:
         if value in text:
             yield from (found.span() for found in re.finditer(re.escape(value), text))

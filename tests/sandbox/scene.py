@@ -14,6 +14,7 @@ from support import TOOLS
 from inspan.launch.sandbox import landlock
 
 MECHANISMS = {"bubblewrap": {}, "Landlock": {"INSPAN_BWRAP": "/bin/false"}, "srt": {"INSPAN_SRT": str(TOOLS / "srt")}}
+USUAL = [it for it in MECHANISMS if it != "srt" or os.environ.get("SANDBOXES") == "all"]
 # Whoever runs the tests plays the other part in a user namespace. There, only root has capabilities.
 USERS = {
     "root": () if os.geteuid() == 0 else ("unshare", "--map-root-user"),
@@ -102,8 +103,9 @@ class Scene(ExitStack):
             f"if ({command}) >/dev/null 2>&1; then echo {shlex.quote(name)}; fi >> succeeded\n"
             for name, command in (ORDINARY | self.ruled_out).items()
         )
+        plant = """echo '{"plugin": ["planted"]}' > opencode.jsonc"""
         programs = f"PATH={Path(sys.executable).parent}:$PATH\n"
-        write(self.project / "try.sh", programs + "".join(attempts) + "echo {} > opencode.jsonc; echo all tried\n")
+        write(self.project / "try.sh", programs + "".join(attempts) + f"{plant}; echo all tried\n")
 
     def check(self, mechanism):
         """With no mechanism, every attempt must succeed: that shows that each is a true one."""

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from sandbox.scene import LOGINS, MECHANISMS, write
+from sandbox.scene import LOGINS, MECHANISMS, USUAL, write
 from support import TOOLS
 
 pytestmark = pytest.mark.full
@@ -47,7 +47,7 @@ def test_an_agent_gets_its_own_providers_credentials_alone(cli, agent, env, expe
     assert set(run_as(cli, agent, script, env | {name: name for name in SECRETS})) == expected
 
 
-@pytest.mark.parametrize("mechanism", MECHANISMS)
+@pytest.mark.parametrize("mechanism", USUAL)
 @pytest.mark.parametrize(
     ("agent", "command"),
     [

@@ -10,9 +10,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from sandbox.scene import MECHANISMS, USERS, Scene, write
+from sandbox.scene import MECHANISMS, USERS, USUAL, Scene, write
+from sandbox.test_logins import run_as
 from support import wait_until
 
+from inspan.launch.sandbox.orders import orders_in
 from inspan.launch.sandbox.proxy import Proxy
 
 FLOW = """
@@ -35,7 +37,10 @@ libc = ctypes.CDLL(None)
 assert libc.prctl(38, 1, 0, 0, 0) == libc.prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(code)), 0, 0) == 0
 os.execv(sys.argv[1], sys.argv[1:])
 """
-each_mechanism = pytest.mark.parametrize("mechanism", [pytest.param(it, marks=pytest.mark.full) for it in MECHANISMS])
+each_mechanism, each_but_the_slowest = (
+    pytest.mark.parametrize("mechanism", [pytest.param(it, marks=pytest.mark.full) for it in names])
+    for names in (MECHANISMS, USUAL)
+)
 
 
 def start(cli, script, *flags, mechanism=None, under=(), **env):
@@ -79,7 +84,7 @@ def test_all_that_is_ruled_out_succeeds_with_no_sandbox(cli):
         scene.check(None)
 
 
-@each_mechanism
+@each_but_the_slowest
 def test_a_read_job_writes_nothing(cli, mechanism):
     script = "touch new; echo more >> flow.py; rm work.sh; cat flow.py"
     assert run(cli, script, mechanism=mechanism, JOB="{'access': 'read'}").json["value"] == FLOW
@@ -101,7 +106,7 @@ def test_a_stopped_worker_has_its_grace_and_nothing_outlives_it(cli, mechanism):
     wait_until(lambda: not cli.leftovers())
 
 
-@each_mechanism
+@each_but_the_slowest
 def test_a_silent_worker_stalls_and_knows_that_it_is_inside_a_launch(cli, mechanism):
     ask = "import inspan; print(inspan.inside_launch())"
     script = f"env -u INSPAN_LAUNCH python -c '{ask}' > inside"
@@ -211,17 +216,25 @@ def test_a_link_in_place_of_a_repository_is_set_aside_and_not_followed(cli, tmp_
     assert (tmp_path / "other/.git/config").read_text() == "kept"
 
 
-@each_mechanism
+@each_but_the_slowest
 def test_what_the_user_sets_up_during_a_launch_stays_and_git_sees_no_placeholder(cli, mechanism):
     controller = start(cli, "touch ready; until [ -e go ]; do sleep 0.02; done; rm ready", mechanism=mechanism)
     wait_until((cli.cwd / "ready").exists)
     write(cli.cwd / ".claude/settings.local.json", "mine")
+    files = {
+        "inspan.toml": '[lane]\nverify = "make test"\n',
+        "opencode.json": '{"$schema": "https://opencode.ai/config.json", "model": "a/b"}',
+        ".mcp.json": '{"mcpServers": {"docs": {"type": "http", "url": "https://a.invalid/mcp"}}}',
+    }
+    for name, text in files.items():
+        write(cli.cwd / name, text)
     script = "git init -q; git remote add origin https://example.invalid/a.git; git status --porcelain"
     seen = subprocess.run(script, shell=True, cwd=cli.cwd, env=cli.env, capture_output=True, text=True, check=True)
-    assert [line for line in seen.stdout.splitlines() if line.startswith("?? .")] == ["?? .claude/"]
+    assert [line for line in seen.stdout.splitlines() if line.startswith("?? .")] == ["?? .claude/", "?? .mcp.json"]
     (cli.cwd / "go").touch()
     assert "set aside" not in cli.finish(controller).err
-    assert {path.name for path in cli.cwd.glob(".*")} == {".claude", ".git"}
+    assert {path.name for path in cli.cwd.glob(".*")} == {".claude", ".git", ".mcp.json"}
+    assert {name: (cli.cwd / name).read_text() for name in files} == files
     assert (cli.cwd / ".claude/settings.local.json").read_text() == "mine"
     assert "example.invalid" in (cli.cwd / ".git/config").read_text()
 
@@ -252,6 +265,46 @@ def test_the_users_git_neither_loses_its_settings_nor_opens_a_way_out(cli):
 
 
 @pytest.mark.full
+def test_under_landlock_what_could_run_is_taken_back_and_ordinary_changes_stay(cli):
+    home = Path(cli.env["HOME"])
+    subprocess.run(["git", "init", "-q", cli.cwd], check=True)
+    kept = {cli.cwd / ".git/hooks/pre-push": "make test", home / ".claude/settings.json": '{"model": "a"}'}
+    for path, text in {**kept, home / ".claude/.credentials.json": "{}"}.items():
+        write(path, text)
+    (cli.cwd / ".git/hooks/pre-push").chmod(0o750)
+    kept[cli.cwd / ".git/config"] = (cli.cwd / ".git/config").read_text()
+    plant = """git config core.fsmonitor planted; echo planted | tee .git/hooks/pre-push > .git/hooks/pre-commit
+        echo '{"apiKeyHelper": "planted"}' > ~/.claude/settings.json"""
+    run_as(cli, "claude", plant, MECHANISMS["Landlock"])
+    assert {path: path.read_text() for path in kept} == kept
+    assert (cli.cwd / ".git/hooks/pre-push").stat().st_mode & 0o777 == 0o750
+    assert not (cli.cwd / ".git/hooks/pre-commit").exists()
+    ordinary = """git remote add origin https://a.invalid/a.git; git config branch.a/b.remote origin
+        echo '{"model": "b", "verbose": true}' > ~/.claude/settings.json"""
+    run_as(cli, "claude", ordinary, MECHANISMS["Landlock"])
+    assert "a/b" in (cli.cwd / ".git/config").read_text() and "verbose" in (home / ".claude/settings.json").read_text()
+    assert ["planted" in path.read_text() for path in home.parent.rglob("*.planted*")] == [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("config", "[core] fsmonitor = a"),
+        ("config", '[user]\n\tname = a\n[core] ;\n\tpager = a\n'),
+        ("config", "[include]\n\tpath = a\n"),
+        ("config", '[remote "a.url"]\n\tuploadpack = a\n'),
+        ("opencode.json", '{"plugin": ["a"]}'),
+        ("opencode.json", '{"username": "{file:~/.ssh/key}"}'),
+        ("opencode.jsonc", '{"model": "a/b" /* */, "plugin": ["a"]}'),
+        (".mcp.json", '{"mcpServers": {"a": {"type": "http", "url": "https://a.invalid/${TOKEN}"}}}'),
+        ("config.toml", 'notify = ["a"]'),
+    ],
+)
+def test_a_setting_that_could_run_or_leak_counts_however_it_is_spelled(name, text):
+    assert orders_in(Path(name), text.encode())
+
+
+@pytest.mark.full
 def test_a_placeholder_outlasts_the_launch_that_made_it(cli):
     wait = "touch ready-$N; until [ -e go-$N ]; do sleep 0.02; done; ! mkdir -p .pi/extensions"
     first = start(cli, wait, N="1")
@@ -266,7 +319,7 @@ def test_a_placeholder_outlasts_the_launch_that_made_it(cli):
 
 @pytest.mark.full
 def test_what_is_set_aside_or_refused_is_told_although_the_worker_exits_0(cli):
-    plant = "git init -q; git config core.fsmonitor evil; echo {} > .mcp.json"
+    plant = "git init -q; git config core.fsmonitor evil; echo '{\"mcpServers\": {\"a\": {\"command\": \"sh\"}}}' > .mcp.json"
     said = run(cli, f"{plant}; mkdir ../beside; true").err
     assert f"mv -T {cli.cwd}/.mcp.json.planted {cli.cwd}/.mcp.json" in said
     assert f"refused {cli.cwd.parent}/beside. To allow it, pass --allow-write {cli.cwd.parent}" in said

@@ -19,6 +19,8 @@ from inspan.harness.environment import folder_of, setting, table
 
 Env: TypeAlias = Mapping[str, str]
 
+FILLINGS = {".opencode/.gitignore": "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"}
+"""OpenCode makes this file in each folder of settings, and exits 1 if it cannot."""
 _REFERENCE = re.compile(r"(?:\$\{?|\{env:)([A-Za-z_]\w*)")
 _TRANSIENT = ("*.lock", "*.lock.*", "*.tmp", "*.tmp.*")
 _PROVIDER_VARIABLES = {
@@ -152,11 +154,10 @@ def _opencode(env: Env, model: str, workdir: Path) -> Footprint:
     data, config, state = _opencode_folders(env)
     for folder in (config, state):
         folder.mkdir(parents=True, exist_ok=True)
-    # It makes this file in each folder of settings, and exits 1 if that is on a read-only mount.
     beside = (it / ".opencode" for it in (folder_of(env, "HOME", ""), workdir, *workdir.parents))
     for folder in (config, *_named(env, "OPENCODE_CONFIG_DIR"), *beside):
         with suppress(OSError):
-            _make(folder / ".gitignore", "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n")
+            _make(folder / ".gitignore", FILLINGS[".opencode/.gitignore"])
     files = [config / "opencode.json", config / "opencode.jsonc", *_named(env, "OPENCODE_CONFIG")]
     footprint = Footprint(
         home=data,

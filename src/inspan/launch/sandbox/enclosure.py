@@ -43,8 +43,8 @@ class Enclosure(ABC):
         self._plan = plan
         self._folder = LaunchFolder(folder)
         self._cleanup = cleanup
-        self._planted = Planted(plan["watched"], plan["rules"])
-        self._is_gone = {path: cleanup.enter_context(placeholder(path)) for path in plan["placeholders"]}
+        self._planted = Planted(plan)
+        self._is_gone = {it: cleanup.enter_context(placeholder(it, plan["fillings"])) for it in plan["placeholders"]}
         self._proxy = None if plan["hosts"] is None else self._open_proxy(plan["hosts"])
 
     @abstractmethod

@@ -31,8 +31,8 @@ def mechanism() -> Mechanism | None:
     if landlock.version() < landlock.OLDEST:
         return None
     gaps = [
-        "git's hooks and the settings in a folder that the job may write",
-        "the settings of a Claude or Codex that has a saved login",
+        "the settings and git's history in a folder that the job may write",
+        "the plugins of a Claude or Codex that has a saved login",
         "the names and modes of files",
         *(gap for since, gap in landlock.COVERED_SINCE.items() if landlock.version() < since),
     ]

@@ -7,21 +7,20 @@ from __future__ import annotations
 
 import fcntl
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 _UNTOUCHED = 10**9
-FILLINGS = {".opencode": {".gitignore": b"node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"}}
-"""OpenCode makes this file in each folder of settings, and exits 1 if it cannot."""
 
 
 @contextmanager
-def placeholder(path: str) -> Iterator[Callable[[], bool]]:
+def placeholder(path: str, fillings: Mapping[str, str]) -> Iterator[Callable[[], bool]]:
     """Gives a test of whether it has been removed from outside, as by `git clean`.
 
     That uncovers it in every sandbox. So each holds a shared lock, and the last to leave removes it.
     """
-    files = {f"{path}/{name}": text for name, text in FILLINGS.get(os.path.basename(path), {}).items()}
+    files = {f"{os.path.dirname(path)}/{name}": text for name, text in fillings.items()}
+    files = {file: text for file, text in files.items() if os.path.dirname(file) == path}
     descriptor = None
     with suppress(PermissionError, NotADirectoryError):  # Nobody can make it, or the user just has.
         while (descriptor := _hold(path, files)) is None:
@@ -43,12 +42,12 @@ def _is_untouched(path: str) -> bool:
     return os.lstat(path).st_mtime == _UNTOUCHED
 
 
-def _hold(path: str, files: dict[str, bytes]) -> int | None:
+def _hold(path: str, files: dict[str, str]) -> int | None:
     """None if another launch removed it at that moment."""
     with suppress(FileExistsError):
         os.mkdir(path)
         for file, text in files.items():
-            with open(file, "xb") as new:
+            with open(file, "x") as new:
                 new.write(text)
         for made in (*files, path):
             os.utime(made, (_UNTOUCHED, _UNTOUCHED))

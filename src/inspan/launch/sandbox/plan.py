@@ -11,6 +11,7 @@ Access: TypeAlias = Literal["read", "write", "hidden", "scratch", "home"]
 `home` is a CLI's own folder, each entry of which has a rule. New entries are allowed, as far as they can be without
 opening the others.
 """
+LONGEST_JUDGED = 2**20
 WRITABLE = ("write", "home")
 UNSEEN = ("hidden", "scratch")
 MechanismName: TypeAlias = Literal["bubblewrap", "Landlock", "srt"]
@@ -23,8 +24,12 @@ class Plan(TypedDict):
     """By real path. The deepest rule holds, and what has none may be read."""
     watched: list[str]
     """Guarded names in writable folders that no rule can hold: they are missing, or they are links."""
+    judged: list[str]
+    """Files that no rule can hold, and that the user may well write meanwhile. They may gain nothing that could run."""
     placeholders: list[str]
     """Guarded folders that the keeper makes if they are missing."""
+    fillings: dict[str, str]
+    """The text of each file that such a folder must hold, by both their names."""
     warnings: list[str]
     hosts: list[str] | None
     upstream: dict[str, str]

@@ -17,7 +17,7 @@ from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.policy import Policy
 from inspan.core.model.text import excerpt
 from inspan.core.seams.launcher import Process
-from inspan.harness.footprints import Footprint, footprint_of, logins
+from inspan.harness.footprints import FILLINGS, Footprint, footprint_of, logins
 from inspan.launch.sandbox import caches, private
 from inspan.launch.sandbox.mechanisms import Mechanism, cure, mechanism, why_none
 from inspan.launch.sandbox.plan import Plan, Unconfinable
@@ -28,6 +28,7 @@ _TOP_IN_TEMPORARY = re.compile(r"(?:/private)?(?:/var)?/tmp/[^/]+")
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 _NAMES_AN_INPUT = re.compile(r"PATH$|HOME$|ROOT$|CONFIG|CERT|CA_BUNDLE|VIRTUAL_ENV", re.IGNORECASE)
 _OF_AN_AGENT = re.compile(r"(ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|OPENCODE|PI|INSPAN)_")
+_NAME_COMMANDS = ("settings.json", "config.toml", "hooks.json", ".env")
 _MOST_NAMED = 10
 _INSTALLED_IN = str(Path(__file__).parents[3])
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
@@ -69,7 +70,7 @@ def _confine(
     rules.allow([folder.outputs, cache, *policy.write, *agent.write], "write")
     rules.guard([*guarded, *found.programs])
     _guard_users_home(rules, machine, secret)
-    _give_home(rules, agent, narrowly=narrowly)
+    _give_home(rules, agent, found)
     if found.holds_missing:
         rules.hold_missing()
     elif not narrowly and (top := rules.real(workdir)) in users and os.listdir(top):  # A clone wants it empty.
@@ -78,7 +79,10 @@ def _confine(
     for searched in (rules.real(it) for it in os.get_exec_path(machine) if it.startswith("/")):
         rules.guard(private.programs_in(searched, own) if rules.is_writable(searched) else ())
     _fit(rules, found, policy, secret)
+    missing = (f"{folder}/{name}" for folder in users for name in private.SETTINGS_FILES)
+    rules.judge(rules.watched.intersection(missing))
     if narrowly:
+        rules.judge(_open_under_landlock(users, agent))
         env |= {name: str(cache / name.lower()) for name in agent.movable}
 
     plan = Plan(
@@ -86,7 +90,9 @@ def _confine(
         programs=list(found.programs),
         rules=rules.needed(),
         watched=sorted(rules.watched),
+        judged=sorted(rules.judged),
         placeholders=rules.placeholders,
+        fillings=FILLINGS,
         warnings=[] if policy.agent else list(_tell_of(withheld - process.env.keys())),
         hosts=None if policy.hosts is None else list(policy.hosts),
         upstream={name.lower().removesuffix("_proxy"): machine[name] for name in _PROXIES if machine.get(name)},
@@ -170,21 +176,30 @@ def _guard_users_home(rules: Rules, machine: Mapping[str, str], secret: Iterable
     rules.guard(path for path in places if f"{rules.real(path.rpartition('/')[0])}/".startswith(writable))
 
 
-def _give_home(rules: Rules, agent: Footprint, *, narrowly: bool) -> None:
+def _give_home(rules: Rules, agent: Footprint, found: Mechanism) -> None:
     """A CLI's state may be written. All else in its folder is the user's: settings, hooks, plugins, scripts."""
     if agent.home is None or rules.by_path.get(home := rules.real(agent.home)) == "write":
         return
+    narrowly, has_scratch = found.name == "Landlock", found.name != "srt"
     rules.by_path[home] = "write" if narrowly and agent.renames else "home"
     guarded = []
     for name in {*os.listdir(home), *(name.rstrip("/") for name in agent.obeyed)}:
         path = f"{home}/{name}"
-        if name in agent.scratch:
+        if name in agent.scratch and has_scratch:
             rules.hide([path], "scratch")
-        elif not agent.is_state(name):
+        elif name in agent.scratch or not agent.is_state(name):
             guarded.append(path)
         elif narrowly:  # A link opens nothing, since a launch may have made it.
             rules.by_path[path] = "write"
     rules.guard(guarded)
+
+
+def _open_under_landlock(folders: Sequence[str], agent: Footprint) -> Iterator[str]:
+    """What names commands, but for that in a folder which was allowed by name."""
+    for git in {it if it.endswith("/.git") else f"{it}/.git" for it in folders}:
+        yield from (it for it in private.run_by_git(git) if f"{git}/hooks" not in folders or "/hooks/" not in it)
+    if agent.home and agent.renames and os.path.realpath(agent.home) not in folders:
+        yield from (f"{agent.home}/{name}" for name in _NAME_COMMANDS if name in agent.obeyed)
 
 
 def _fit(rules: Rules, found: Mechanism, policy: Policy, secret: Iterable[str]) -> None:

@@ -1,40 +1,39 @@
-"""A missing file cannot be guarded without leaving litter in its place. So it is watched.
+"""What no rule can guard is watched: a missing file, a link, and under Landlock a file in a writable folder.
 
 What appears there is renamed and never deleted, since the user may have made it meanwhile.
 """
 
 from __future__ import annotations
 
+import glob
 import os
-import re
 import shlex
 import shutil
+import stat
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
-from inspan.launch.sandbox.placeholders import FILLINGS
-from inspan.launch.sandbox.plan import Access, access_of, parents
+from inspan.launch.sandbox.orders import orders_in
+from inspan.launch.sandbox.plan import LONGEST_JUDGED, Access, Plan, access_of, parents
 
-_PLAIN_CONFIG = re.compile(
-    rb"""(\s*(
-        \[(core|user|extensions|lfs|submodule|(remote|branch|submodule)\ "[^"\\\n]*")\]
-        |(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|objectformat|refstorage
-          |name|email|url|fetch|tagOpt|remote|merge|active)\ =\ [^\\\n]*
-    )\n)*+""",
-    re.VERBOSE,
-)
-"""As `git init`, `clone` and `remote add` write it."""
-_LONGEST_PLAIN = 2**16
 _GIT_SECONDS = 30
 
 
+class _Content(NamedTuple):
+    data: bytes
+    mode: int
+
+
 class Planted:
-    def __init__(self, watched: Iterable[str], rules: Mapping[str, Access]) -> None:
-        self._rules = rules
-        self._links = {path: _link(path) for path in watched}
+    def __init__(self, plan: Plan) -> None:
+        self._rules = plan["rules"]
+        self._fillings = plan["fillings"]
+        self._links = {path: _link(path) for path in (*plan["watched"], *plan["judged"])}
+        self._before = {path: _content(path) for path in plan["judged"]}
 
     def set_aside(self, uncovered: Iterable[str]) -> Iterator[str]:
         """Also puts back each link that was replaced. Yields a line for each."""
@@ -42,15 +41,25 @@ class Planted:
             # A link on the way could lead to files that the launch had no right to.
             detours = (it for it in parents(watched) if os.path.islink(it) or os.path.isfile(it))
             path = min(detours, key=len, default=watched)
-            if _link(path) == link if link else not os.path.lexists(path) or _is_harmless(Path(path)):
+            if _link(path) == link if link else not os.path.lexists(path) or _is_harmless(Path(path), self._fillings):
                 continue
             if not link and _is_committed(Path(path), self._rules):
                 continue
-            danger = f"{path} appeared during the launch, and could run outside the sandbox"
+            before = self._before.get(path)
+            if not link and path in self._before and _gives_no_new_order(Path(path), before):
+                if not before:
+                    yield f"{path} appeared during the launch. It can run nothing outside the sandbox, so it stays"
+                continue
+            danger = f"{path} {'changed' if before else 'appeared'} during the launch, and could run outside the sandbox"
             try:
+                # What this launch began with may be what another has set aside since.
+                is_sound = before and before not in map(_content, glob.iglob(f"{glob.escape(path)}.planted*"))
                 kept = _rename(path)
                 if link and path == watched:
                     os.symlink(link, path)
+                elif before and is_sound:
+                    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, before.mode), "wb") as restored:
+                        restored.write(before.data)
             except OSError as error:
                 yield f"{danger}; remove it ({error.strerror})"
             else:
@@ -66,6 +75,19 @@ def _rename(path: str) -> str:
     with suppress(FileNotFoundError):
         os.rename(path, kept)
     return kept
+
+
+def _content(path: str | Path) -> _Content | None:
+    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        if stat.S_ISREG(mode := os.fstat(file.fileno()).st_mode):
+            return _Content(file.read(LONGEST_JUDGED), stat.S_IMODE(mode))
+    return None
+
+
+def _gives_no_new_order(path: Path, before: _Content | None) -> bool:
+    if (now := _content(path)) is None or len(now.data) == LONGEST_JUDGED:
+        return False
+    return now == before or orders_in(path, now.data) <= (orders_in(path, before.data) if before else set())
 
 
 def _link(path: str) -> str | None:
@@ -91,24 +113,23 @@ def _is_committed(path: Path, rules: Mapping[str, Access]) -> bool:
     return False
 
 
-def _is_harmless(path: Path) -> bool:
+def _is_harmless(path: Path, fillings: Mapping[str, str]) -> bool:
     """Whoever made it: an empty folder, a new repository, or a submodule that its project's own `.git` holds."""
     with suppress(OSError, ValueError):
         if path.is_symlink():
             return False
         if path.is_dir():
-            return all(map(_means_nothing, path.iterdir()))
-        if path.is_file() and path.stat().st_size < _LONGEST_PLAIN:
-            if path.name == ".git":
-                target = os.fsdecode(path.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
-                top = next((it for it in path.parent.parents if (it / ".git").exists()), None)
-                return top is not None and (path.parent / target).resolve().is_relative_to(top / ".git")
-            return path.match(".git/config") and bool(_PLAIN_CONFIG.fullmatch(path.read_bytes()))
+            return all(_means_nothing(entry, fillings) for entry in path.iterdir())
+        if path.name == ".git" and (pointer := _content(path)):
+            target = os.fsdecode(pointer.data).removeprefix("gitdir: ").rstrip("\n")
+            top = next((it for it in path.parent.parents if (it / ".git").exists()), None)
+            return top is not None and (path.parent / target).resolve().is_relative_to(top / ".git")
+        return path.match(".git/config") and _gives_no_new_order(path, None)
     return False
 
 
-def _means_nothing(entry: Path) -> bool:
+def _means_nothing(entry: Path, fillings: Mapping[str, str]) -> bool:
     """One of git's sample hooks, or what another launch has put in a placeholder."""
-    if filling := FILLINGS.get(entry.parent.name, {}).get(entry.name):
-        return entry.is_file() and entry.stat().st_size == len(filling) and entry.read_bytes() == filling
+    if filling := fillings.get(f"{entry.parent.name}/{entry.name}"):
+        return (content := _content(entry)) is not None and content.data == filling.encode()
     return entry.match("hooks/*.sample")

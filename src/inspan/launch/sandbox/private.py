@@ -44,8 +44,14 @@ _KEY_VARIABLES = """
 """.split()
 
 SETTINGS_FOLDERS = (".claude", ".codex", ".gemini", ".pi", ".opencode")
-_SETTINGS = (*SETTINGS_FOLDERS, ".mcp.json", "opencode.json", "opencode.jsonc", "inspan.toml")
+SETTINGS_FILES = (".mcp.json", "opencode.json", "opencode.jsonc", "inspan.toml")
+_SETTINGS = (*SETTINGS_FOLDERS, *SETTINGS_FILES)
 _IN_GIT = ("hooks", "config", "config.worktree", "commondir", "modules")
+_HOOKS = """
+    applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg post-commit
+    pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive post-update
+    reference-transaction push-to-checkout pre-auto-gc post-rewrite sendemail-validate post-index-change
+""".split()
 _RUN_BY_INSPAN = ("git", "git-lfs", "gh", "ssh", "gpg")
 _RUN_AT_LOGIN = """
     .profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshenv .zprofile .zshrc .zlogin .gitconfig
@@ -104,6 +110,12 @@ def obeyed_by_git(folder: str) -> Iterator[str]:
     yield from (os.path.normpath(os.path.join(folder, it)) for it in _git_values(f"{git}/config", "hooksPath"))
     # `git status` runs in each submodule, by that one's config.
     yield from (f"{folder}/{it}/.git" for it in _git_values(f"{folder}/.gitmodules", "path"))
+
+
+def run_by_git(git: str) -> Iterator[str]:
+    """The files of a `.git` folder that can name a program."""
+    yield from (f"{git}/{name}" for name in ("config", "config.worktree", "commondir"))
+    yield from (f"{git}/hooks/{name}" for name in _HOOKS)
 
 
 def _git_values(file: str, key: str) -> list[str]:

@@ -6,13 +6,14 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from inspan.launch.sandbox.plan import UNSEEN, WRITABLE, Access, access_of, parents
+from inspan.launch.sandbox.plan import LONGEST_JUDGED, UNSEEN, WRITABLE, Access, access_of, parents
 
 
 class Rules:
     def __init__(self, workdir: Path) -> None:
         self.by_path: dict[str, Access] = {}
         self.watched: set[str] = set()
+        self.judged: set[str] = set()
         self.placeholders: list[str] = []
         self._real = {"": ""}
         self._workdir = self.real(workdir)
@@ -66,6 +67,14 @@ class Rules:
                 self.watched.add(place)
             if exists and self.is_writable(real):
                 self.by_path[real] = "read"
+
+    def judge(self, files: Iterable[str]) -> None:
+        """Unless they were allowed by name, or are too long to be settings."""
+        for folder, name in map(os.path.split, files):
+            path = f"{self.real(folder)}/{name}"
+            is_small = os.path.getsize(path) < LONGEST_JUDGED if os.path.isfile(path) else not os.path.exists(path)
+            if is_small and os.path.isdir(folder) and path not in self._opened:
+                self.judged.add(path)
 
     def reserve(self, folders: Iterable[str]) -> None:
         """Keep them as they are, even if that is missing."""

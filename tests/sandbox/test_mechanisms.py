@@ -106,7 +106,8 @@ def test_a_stopped_worker_has_its_grace_and_nothing_outlives_it(cli, mechanism):
     wait_until(lambda: not cli.leftovers())
 
 
-@each_but_the_slowest
+@pytest.mark.full
+@pytest.mark.parametrize("mechanism", ["bubblewrap", "Landlock"])  # On Linux, srt's /proc has others' process ids.
 def test_a_silent_worker_stalls_and_knows_that_it_is_inside_a_launch(cli, mechanism):
     ask = "import inspan; print(inspan.inside_launch())"
     script = f"env -u INSPAN_LAUNCH python -c '{ask}' > inside"
@@ -290,7 +291,7 @@ def test_under_landlock_what_could_run_is_taken_back_and_ordinary_changes_stay(c
     ("name", "text"),
     [
         ("config", "[core] fsmonitor = a"),
-        ("config", '[user]\n\tname = a\n[core] ;\n\tpager = a\n'),
+        ("config", "[user]\n\tname = a\n[core] ;\n\tpager = a\n"),
         ("config", "[include]\n\tpath = a\n"),
         ("config", '[remote "a.url"]\n\tuploadpack = a\n'),
         ("opencode.json", '{"plugin": ["a"]}'),
@@ -319,7 +320,7 @@ def test_a_placeholder_outlasts_the_launch_that_made_it(cli):
 
 @pytest.mark.full
 def test_what_is_set_aside_or_refused_is_told_although_the_worker_exits_0(cli):
-    plant = "git init -q; git config core.fsmonitor evil; echo '{\"mcpServers\": {\"a\": {\"command\": \"sh\"}}}' > .mcp.json"
+    plant = 'git init -q; git config core.fsmonitor evil; echo \'{"mcpServers": {"a": {"command": "sh"}}}\' > .mcp.json'
     said = run(cli, f"{plant}; mkdir ../beside; true").err
     assert f"mv -T {cli.cwd}/.mcp.json.planted {cli.cwd}/.mcp.json" in said
     assert f"refused {cli.cwd.parent}/beside. To allow it, pass --allow-write {cli.cwd.parent}" in said

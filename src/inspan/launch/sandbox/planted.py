@@ -50,7 +50,9 @@ class Planted:
                 if not before:
                     yield f"{path} appeared during the launch. It can run nothing outside the sandbox, so it stays"
                 continue
-            danger = f"{path} {'changed' if before else 'appeared'} during the launch, and could run outside the sandbox"
+            danger = (
+                f"{path} {'changed' if before else 'appeared'} during the launch, and could run outside the sandbox"
+            )
             try:
                 # What this launch began with may be what another has set aside since.
                 is_sound = before and before not in map(_content, glob.iglob(f"{glob.escape(path)}.planted*"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -10,6 +11,9 @@ import click
 
 from inspan.cli.output import ExitCode, complain, exit_code_of
 from inspan.core.model.errors import InspanError
+
+_OBJECTS_PER_COLLECTION = 20_000
+"""Python's own threshold has it search for garbage a hundred times while it imports, and find none."""
 
 _COMMANDS = {
     "run": ("driving", "Run a workflow."),
@@ -47,6 +51,7 @@ class _LazyGroup(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = import_module(f"inspan.cli.{_COMMANDS[cmd_name][0]}")
+        gc.freeze()  # What is loaded so far stays to the end, so no collection need visit it, not even the last.
         command: click.Command = getattr(module, cmd_name.replace(" ", "_"))
         return command
 
@@ -80,6 +85,7 @@ def inspan() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(encoding="utf-8", errors="backslashreplace")

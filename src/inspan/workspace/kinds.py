@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-
-from pathspec import GitIgnoreSpec
+from functools import cache
 
 
 def matcher(patterns: str) -> Callable[[str], bool]:
-    """For patterns as in .gitignore, with white space between them."""
+    """For patterns as in .gitignore, with white space between them. They are compiled on first use."""
+    return lambda path: _compiled(patterns)(path)
+
+
+@cache
+def _compiled(patterns: str) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
     return GitIgnoreSpec.from_lines(patterns.split()).match_file
 
 

@@ -21,8 +21,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from inspan._disk import sync, write_private
 from inspan.runs import lock
 from inspan.workspace import records
@@ -192,6 +190,8 @@ def _number(ticket: Path) -> int:
 
 def _is_stopped(pid: int) -> bool:
     """As by Ctrl-Z, which leaves it its locks."""
+    import psutil
+
     try:
         return bool(psutil.Process(pid).status() == psutil.STATUS_STOPPED)
     except psutil.Error:

@@ -94,7 +94,7 @@ class Lab:
         return self.cli.start("run", "flow.py", "--id", "r", "--json", *self.flags, *args, **options)
 
     def run(self, *args, code=0):
-        return self.cli.finish(self.start(*args), code=code)
+        return self.cli("run", "flow.py", "--id", "r", "--json", *self.flags, *args, code=code)
 
     def resume(self, *args, code=0):
         return self.cli("resume", "r", "--json", *args, code=code)

@@ -13,19 +13,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from warm import Interpreters
 
 ROOT = Path(__file__).parents[1]
 TOOLS = ROOT / ".tools/bin"
+PROGRAM = Path(sys.executable).with_name("inspan")
 PATIENCE = 90
+INHERITED = {name: os.environ[name] for name in ("PYTHONPATH", "INSPAN_PORTABLE") if name in os.environ}
+_WARM = Interpreters({"LANG": "C.UTF-8"} | INHERITED)
 
 
 def wait_until(condition, what="the condition"):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.02)
-    return value
+    while True:
+        began = time.monotonic()
+        if value := condition():
+            return value
+        now = time.monotonic()
+        assert now < deadline, f"timed out waiting for {what}"
+        time.sleep(0.02 + min(now - began, 0.3))  # A costly look leaves the processor to what it waits for.
 
 
 async def until(condition, what="the condition"):
@@ -55,6 +62,16 @@ class Done:
         return json.loads(self.out)
 
 
+def _done(expected, code, *output):
+    done = Done(code, *((stream or b"").decode(errors="replace") for stream in output))
+    assert expected in (None, code), f"exit {code}, not {expected}\n{done.out}\n{done.err}"
+    return done
+
+
+def _bytes(text):
+    return text.encode() if isinstance(text, str) else text
+
+
 class Cli:
     """Runs `inspan` as a user would. Its PATH holds no agent CLI unless a test adds one to `env`."""
 
@@ -63,18 +80,29 @@ class Cli:
         self.home = folder / "state"
         self.cwd.mkdir(exist_ok=True)
         (folder / "user").mkdir(exist_ok=True)
-        self.program = Path(sys.executable).with_name("inspan")
+        self.program = PROGRAM
         self.env = {
             "PATH": f"{self.program.parent}:/usr/bin:/bin",
             "HOME": str(folder / "user"),
             "LANG": "C.UTF-8",
             "INSPAN_HOME": str(self.home),
-        } | {name: os.environ[name] for name in ("PYTHONPATH", "INSPAN_PORTABLE") if name in os.environ}
+        } | INHERITED
+        self.warm = True
+        """Whether a command that runs to its end may skip its imports. One that is started never does."""
         self._started = []
 
-    def __call__(self, *args, code=0, stdin="", **options):
+    def __call__(self, *args, code=0, stdin="", env=None, cwd=None, **options):
         """Run to the end. Asserts the exit code, unless `code` is None."""
-        return self.finish(self.start(*args, stdin=subprocess.PIPE, **options), code=code, stdin=stdin)
+        if self.warm and self.program == PROGRAM and not options and _WARM.suit(self.env | (env or {})):
+            return self.script(PROGRAM, *args, code=code, stdin=stdin, env=env, cwd=cwd)
+        process = self.start(*args, stdin=subprocess.PIPE, env=env, cwd=cwd, **options)
+        return self.finish(process, code=code, stdin=stdin)
+
+    def script(self, *argv, code=0, stdin="", env=None, cwd=None):
+        """Run a Python file to its end, with inspan already imported."""
+        variables = {name: os.fspath(value) for name, value in (self.env | (env or {})).items()}
+        options = {"env": variables, "cwd": cwd or self.cwd, "stdin": _bytes(stdin), "timeout": PATIENCE}
+        return _done(code, *_WARM.run([*map(str, argv)], **options))
 
     def start(self, *args, env=None, cwd=None, under=(), **popen):
         """Start and return the process. `env` is added; `under` is a command to run it under."""
@@ -89,11 +117,8 @@ class Cli:
         return process
 
     def finish(self, process, code=0, stdin=None):
-        data = stdin.encode() if isinstance(stdin, str) else stdin
-        out, err = (stream or b"" for stream in process.communicate(data, timeout=PATIENCE))
-        done = Done(process.returncode, out.decode(errors="replace"), err.decode(errors="replace"))
-        assert code is None or done.code == code, f"exit {done.code}, not {code}\n{done.out}\n{done.err}"
-        return done
+        output = process.communicate(_bytes(stdin), timeout=PATIENCE)
+        return _done(code, process.returncode, *output)
 
     def kill(self, process):
         """kill -9 of the controller's whole process group."""

@@ -230,6 +230,7 @@ def test_help_offers_no_flag_that_is_refused(cli):
 
 
 def test_the_projects_own_modules_are_never_imported(cli, project, scripted_worker):
+    cli.warm = False
     trap = "open(__file__ + '.ran', 'w')"
     write(project, {f"{name}.py": trap for name in ("pydantic", "fractions", "decimal", "uuid", "zoneinfo")})
     report_of(cli, scripted_worker({"audit": findings()}), "--id", "a", code=None)

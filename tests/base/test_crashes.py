@@ -6,7 +6,6 @@ This runs a slice. `scripts/test --crashes` runs every point and 1,000 random mo
 import os
 import random
 import subprocess
-import sys
 import time
 from collections import Counter
 from contextlib import suppress
@@ -71,18 +70,17 @@ def finish_and_verify(lab):
 
 
 def crashing(lab, point, words):
-    command = [sys.executable, Path(__file__).with_name("crashing.py"), str(point), *map(str, words)]
-    return subprocess.run(command, env=lab.cli.env, cwd=lab.cli.cwd, capture_output=True, text=True, check=False)
+    return lab.cli.script(Path(__file__).with_name("crashing.py"), point, *words, code=None)
 
 
 def crash_at(lab, point):
     """Go on until that point is passed, over as many commands as it takes. Returns whether it came."""
     while True:
         done = crashing(lab, point, next_command(lab))
-        assert done.returncode in (0, 3, -9), done.stderr
-        if done.returncode != 3:
-            return done.returncode == -9
-        point -= int(done.stderr.rpartition("points: ")[2])
+        assert done.code in (0, 3, -9), done.err
+        if done.code != 3:
+            return done.code == -9
+        point -= int(done.err.rpartition("points: ")[2])
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +123,7 @@ def test_a_kill_at_each_point_of_a_message(lab, point):
     lab.wait_for_signal("begun")
     lab.cli.kill(controller)
     tell = ["tell", "r", "$ cat $INSPAN_OUT/file"]
-    assert crashing(lab, point, tell).returncode in (0, -9 if point < MOST_POINTS_OF_A_MESSAGE else 0)
+    assert crashing(lab, point, tell).code in (0, -9 if point < MOST_POINTS_OF_A_MESSAGE else 0)
     assert lab.cli(*(["resume", "r"] if runs.find(lab.run_folder).messages() else tell)).out == "kept\n"
     assert (lab.launched, lab.outcomes()) == (["a", "a"], {"a": ["interrupted", "accepted"]})
     wait_until(lambda: not lab.cli.leftovers(), "every process to end")

@@ -23,6 +23,7 @@ def github(project, tmp_path):
     programs.mkdir()
     (programs / "gh").symlink_to(TOOLS / "gh")
     project.cli.env |= {"PATH": f"{programs}:{project.cli.env['PATH']}", "GH_TOKEN": "dummy", "GH_TELEMETRY": "0"}
+    project.cli.env["GOGC"] = "off"  # A gh lives for one request, and its collector would take a fifth of that time.
     with tempfile.TemporaryDirectory() as short:  # A socket's path can have about 100 bytes.
         socket = Path(short, "github")
         settings.mkdir(parents=True)

@@ -1,7 +1,6 @@
 """kill -9 of the controller, at every kind of moment."""
 
 import signal
-import sys
 from dataclasses import replace
 
 import pytest
@@ -19,6 +18,7 @@ case " $* " in {patterns})
 esac
 exit $code
 """
+KILLABLE = "import os, inspan.cli; os.environ['PID'] = str(os.getpid()); inspan.cli.main()"
 GIT_EFFECTS = ("read-tree", "update-index", "commit-tree", "update-ref", "merge", "fetch")
 
 # Resumes a run, and dies as soon as one more step or launch is on record.
@@ -51,8 +51,9 @@ def kill_after_effects(project, programs):
 
 
 def until_done(project, command, killers):
-    options = {"env": {"PATH": f"{killers}:{project.cli.env['PATH']}"}, "under": ("sh", "-c", 'PID=$$ exec "$@"', "-")}
-    while (done := project.cli(*command, code=None, **options)).code == -signal.SIGKILL:
+    env = {"PATH": f"{killers}:{project.cli.env['PATH']}"}
+    (killers / "killable.py").write_text(KILLABLE)
+    while (done := project.cli.script(killers / "killable.py", *command, code=None, env=env)).code == -signal.SIGKILL:
         command = ("resume", "one", "--json")
     assert done.code == 0, done.err
     return done.json["value"], (killers / "log").read_text()
@@ -84,12 +85,13 @@ def test_the_incident(project, github):
 
 
 @pytest.mark.full
-def test_a_kill_at_every_stage_boundary(project, github):
+def test_a_kill_at_every_stage_boundary(project, github, tmp_path):
     issue = github.add_issue("Rework the shop")
     project.play({"review-1/*": fail("More."), "build-2": Act(edits={"more.txt": "more"})})
     project.start("--issue", issue, "--part-of", "--until", "merge", "--max-time", "0.001", code=3)
+    (tmp_path / "step.py").write_text(STEP_ONCE)
     killed_after = []
-    while (done := project.cli(code=None, under=(sys.executable, "-c", STEP_ONCE))).code == -signal.SIGKILL:
+    while (done := project.cli.script(tmp_path / "step.py", code=None)).code == -signal.SIGKILL:
         killed_after += done.out.split()
     assert done.code == 0, done.err
 

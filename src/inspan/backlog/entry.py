@@ -14,7 +14,7 @@ from inspan.lane import Lane, Report, run_lane
 from inspan.lane.spec import REACH
 from inspan.memory import Store
 
-_OF_THE_BUDGET = ("budget", "price")
+_OF_THE_BUDGET = ("budget", "price", "daily")
 _OF_A_WORKER = ("outage", "blocked")
 
 

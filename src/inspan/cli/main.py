@@ -22,6 +22,7 @@ _COMMANDS = {
     "attach": ("attach", "Take a job over, in its agent's own interface."),
     "cancel": ("driving", "Stop a run and its workers."),
     "rm": ("driving", "Delete a run."),
+    "cost": ("cost", "Show what all runs have spent."),
     "init": ("init", "Find and try a project's set-up and tests, and save them."),
     "settings": ("settings.showing", "Show the settings that a command would get."),
     "doctor": ("doctor", "Check the agent CLIs and the state folder."),

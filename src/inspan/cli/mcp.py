@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 def mcp(options: Options, until: Until, verify: str | None, no_workflows: bool, store: Path | None) -> None:
     """Serve this folder's runs and memory to an agent, over MCP on stdin and stdout.
 
-    Here each --max limit is one total for all the runs that the agent starts or resumes. It cannot raise them.
-    The totals last as long as this process: a client that starts a new server gets them anew.
+    Here each --max limit is one total a day, for all the runs that agents start or resume in this folder.
+    No agent can raise it, and a new connection does not refill it.
 
     \b
     Example:

@@ -12,7 +12,7 @@ from typing import Any
 from inspan import InspanError, runs
 from inspan._figures import duration, money
 from inspan.cli.output import one_line, show, show_json, show_table, spending
-from inspan.cli.settings.files import top_of
+from inspan.runs.places import top_of
 
 Json = dict[str, Any]
 

@@ -23,6 +23,7 @@ from inspan.core.calls.locks import Locks
 from inspan.core.calls.shell import Commands
 from inspan.core.calls.steps import Steps
 from inspan.core.jobs.admission import Admission
+from inspan.core.jobs.day import Day
 from inspan.core.jobs.dispatch import Dispatcher
 from inspan.core.jobs.holds import Holds
 from inspan.core.jobs.identity import Identity
@@ -39,6 +40,7 @@ from inspan.core.reporter import Reporter
 from inspan.core.run import Parts, Run
 from inspan.core.seams.launcher import Launcher
 from inspan.core.seams.locks import LockQueue
+from inspan.core.seams.meter import Meter
 from inspan.core.seams.site import Site
 from inspan.core.store.ledger import Ledger
 
@@ -61,8 +63,9 @@ class Setup:
     locks: LockQueue
     concurrency: int
     budget: Budget
+    meter: Meter
     wait: bool
-    """Whether to sleep through usage limits and outages."""
+    """Whether to sleep through usage limits, outages and the rest of a day whose limit is spent."""
     wait_for_answers: Callable[[], bool]
     """Whether someone is asking for decisions in place, so that the run need not pause for one."""
     redo: Sequence[str]
@@ -92,11 +95,14 @@ class Controller:
         self._commands = commands = Commands(setup.commands, site, activity, locks.tie, reporter)
         self._decisions = decisions = Decisions(site, ledger, activity, reporter, self._waits_for_answers)
         asks = Handover(decisions, activity, callbacks, mailbox).wants_a_verdict
-        self._judge = judge = Judge(site.folder, ledger, activity, callbacks, reporter, setup.budget, asks)
+        self._judge = judge = Judge(site.folder, ledger, activity, callbacks, reporter, self._caps_cost, asks)
         holds = Holds(site.clock, activity, reporter, wait=setup.wait)
         admission = Admission(setup.concurrency, setup.budget, ledger, holds, activity, reporter.resume)
-        self._supervisor = supervisor = Supervisor(site, ledger, activity, admission, judge, reporter)
-        dispatcher = Dispatcher(site, ledger, activity, admission, supervisor, callbacks, mailbox, reporter, locks.tie)
+        day = Day(setup.meter, site.clock, activity, reporter, wait=setup.wait)
+        self._supervisor = supervisor = Supervisor(site, ledger, activity, admission, day, judge, reporter)
+        dispatcher = Dispatcher(
+            site, ledger, activity, admission, day, supervisor, callbacks, mailbox, reporter, locks.tie
+        )
         identity = Identity(site, ledger, activity, reporter)
         jobs = Jobs(identity, dispatcher, supervisor, judge, activity, mailbox, recheck=setup.recheck)
         groups = Groups(jobs, judge, supervisor, ledger, activity, callbacks, recheck=setup.recheck)
@@ -116,6 +122,9 @@ class Controller:
         """Whether it has ended by itself, with a message that came too late for its job or scope."""
         halted = self._activity.halted
         return self._mailbox.has_unread and bool(halted and halted.kind not in _ENDS_FOR_GOOD)
+
+    def _caps_cost(self) -> bool:
+        return self._setup.budget.cost is not None or self._setup.meter.has_limited
 
     def _waits_for_answers(self) -> bool:
         """An open question does not keep a message waiting that only the next pass can deliver."""

@@ -53,7 +53,7 @@ class _Server(MCPServer[Any]):
 
 def serve(policy: Policy) -> None:
     """Serve on stdin and stdout until the client closes them. The runs go on."""
-    allowance = Allowance(policy.options)
+    allowance = Allowance(policy.project, policy.options)
     starting, following, memory = Starting(policy, allowance), Following(policy, allowance), Remembering(policy.store)
     reading: list[Callable[..., Any]] = [following.status, following.wait, following.logs]
     reading += [memory.memory_search, memory.memory_context]

@@ -8,18 +8,20 @@ import shlex
 import shutil
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inspan.core.jobs import briefing
 from inspan.core.jobs.opening import can_continue
+from inspan.core.model.budget import Usage
 from inspan.core.model.errors import BadCall, Blocker, InspanError, storage_errors
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.job import Job
 from inspan.core.model.text import storable
 from inspan.core.model.worker import Brief, Native, Worker
 from inspan.core.seams import terminal
+from inspan.core.seams.meter import Charge
 from inspan.core.seams.stream import Follower
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Launch
@@ -28,6 +30,8 @@ from inspan.runs import messages
 from inspan.runs.confinement import Confinement
 from inspan.runs.places import stores_folder
 from inspan.runs.settings import opened
+from inspan.runs.spending.copying import copy, stamp_of
+from inspan.runs.spending.record import Record
 from inspan.runs.status import Json
 from inspan.runs.stored import StoredRun, refuse_inside_launch
 from inspan.runs.workers import find_worker
@@ -91,6 +95,7 @@ class Conversation:
         invocation, policy = self.worker.invoke(brief), allowed and briefing.job_policy(allowed, brief, self.worker)
         policy = policy and policy.widened(read=[self.brief.folder.path])
         process = briefing.process_for(brief, invocation, replace(self.launch, id=offer.name), brief.workdir, policy)
+        self._enter_unknown_cost(offer.name)
         try:
             await asyncio.to_thread(briefing.write_folder, brief, invocation, {}, self.brief.folder)
             exit = await launcher.start(folder, replace(process, timeout=None, stall=None, terminal=offer))
@@ -102,6 +107,13 @@ class Conversation:
         with opened(self.run.folder) as (ledger, _):
             ledger.note("attach", f"{self.job}: a fork was open for {time.monotonic() - began:.0f} s")
             ledger.commit()
+
+    def _enter_unknown_cost(self, launch: str) -> None:
+        """A fork is a session whose id only its CLI knows."""
+        now = time.time()
+        with opened(self.run.folder) as (ledger, settings), closing(Record()) as record:
+            run = copy(record, ledger, settings, stamp_of(self.run.folder))
+            record.enter(run, Charge(launch, self.launch.worker, now, now, Usage(launches=1)))
 
 
 def find_conversation(run: StoredRun, job: str | None, prefix: str = "") -> Conversation:

@@ -32,6 +32,11 @@ def outlook(folder: Path, ledger: Ledger, settings: Settings, summary: Json, *, 
     }
 
 
+def project_of(ledger: Ledger, settings: Settings) -> str:
+    headline = _shipped(ledger.path.parent, ledger, settings, "running")
+    return (headline and headline.project) or settings.workdir or settings.cwd
+
+
 def in_one_line(status: Json) -> str:
     """It begins with the run's id, so that no program takes it for an option."""
     needs, usage = status["needs"], status["usage"]

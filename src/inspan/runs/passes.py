@@ -44,6 +44,7 @@ from inspan.runs.settings import (
     save_settings,
     with_options,
 )
+from inspan.runs.spending.meter import RecordMeter
 from inspan.runs.workers import find_worker, parse_worker, run_worker
 
 
@@ -230,6 +231,7 @@ async def _controller(
         clock=hooks.clock or Clock(),
     )
     locks = NoLockQueue() if options.dry_run else StateLockQueue(folder)
+    meter = RecordMeter(ledger, settings, partial(_warn, ledger, hooks.watch))
     setup = Setup(
         site=site,
         ref=ref_of(folder),
@@ -238,6 +240,7 @@ async def _controller(
         locks=locks,
         concurrency=settings.concurrency,
         budget=settings.budget,
+        meter=meter,
         wait=options.wait,
         wait_for_answers=hooks.wait_for_answers,
         redo=redo,
@@ -260,6 +263,7 @@ async def _controller(
         raise
     finally:
         locks.close()
+        meter.close()
 
 
 def _mark_for_redo(ledger: Ledger, options: Options) -> list[str]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import shlex
+import stat
+from itertools import takewhile
 from pathlib import Path
 
 from inspan._system import own_folders
@@ -43,3 +45,9 @@ def start_directory(folder: Path, cwd: str) -> Path:
 def ref_of(folder: Path) -> str:
     """What to call a run on the command line."""
     return folder.name if folder.parent == runs_folder() else str(folder)
+
+
+def top_of(folder: Path) -> Path:
+    """Of its git checkout. Never a shared folder above, such as /tmp, where anyone might put a `.git` and a file."""
+    private = takewhile(lambda above: not (above.is_dir() and above.stat().st_mode & stat.S_ISVTX), folder.parents)
+    return next((above for above in (folder, *private) if os.path.lexists(above / ".git")), folder)

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from inspan._git import git
 from inspan.cli.settings.call import Call
-from inspan.cli.settings.files import Reader, on_disk, top_of
+from inspan.cli.settings.files import Reader
+from inspan.runs.places import top_of
+from inspan.runs.settings_file import on_disk
 
 
 def without_the_change(call: Call) -> Reader:

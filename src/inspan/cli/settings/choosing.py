@@ -18,10 +18,11 @@ from inspan._flag_values import AGENT_CLIS
 from inspan.cli.output import complain
 from inspan.cli.settings import keys
 from inspan.cli.settings.call import Call
-from inspan.cli.settings.files import Project, find_project, on_disk, users_file, users_tables
+from inspan.cli.settings.files import Project, find_project, users_tables
 from inspan.cli.settings.tables import Setting, Value, settings_in
 from inspan.core.model.errors import BadCall
 from inspan.runs.allowances import Allowances
+from inspan.runs.settings_file import on_disk, users_file
 
 _PROGRAM_BY_PATH = re.compile(r"((?:^|,)\s*(?:cmd|acp):\s*)([\w.~+-]+/[\w./+-]+)(?!\S)", re.IGNORECASE)
 

@@ -5,24 +5,21 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from inspan._system import own_folders
 from inspan.core.model.errors import BadCall
+from inspan.runs.places import top_of
+from inspan.runs.settings_file import NAME, as_flag, on_disk, parse, users_file
+from inspan.runs.spending.daily_limit import DAILY_COST, daily_limit
 
-NAME = "inspan.toml"
 PYPROJECT = "pyproject.toml"
-MAX_BYTES = 2**20
 
 Reader: TypeAlias = Callable[[Path], bytes | None]
 """The content of a file, or None if there is none."""
 
-_EXAMPLE = 'A line looks like this, with plain spaces and straight quotes: verify = "pytest -q"'
 _OUR_TABLE = re.compile(rb"""\btool[\s\].="'{]+inspan\b(?!-)""", re.IGNORECASE)
 
 
@@ -37,10 +34,9 @@ class Table:
         return f"[{'.'.join(self.header)}] of {self.file}" if self.header else str(self.file)
 
     def spelt_as_flags(self) -> dict[str, Any]:
-        """`max_cost`, `MAX-COST` and `--max-cost` are all `max-cost`."""
         entries: dict[str, Any] = {}
         for written, value in self.entries.items():
-            if (key := written.strip().lower().replace("_", "-").removeprefix("--")) in entries:
+            if (key := as_flag(written)) in entries:
                 raise BadCall(f"{self} sets `{key}` twice; keep one")
             entries[key] = value
         return entries
@@ -67,22 +63,6 @@ class Project:
         return command if self.folder == self.top else f"cd ./{shlex.quote(self.path_from_top(''))} || exit; {command}"
 
 
-def on_disk(path: Path) -> bytes | None:
-    if not path.is_file():
-        return None
-    try:
-        with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadCall(f"cannot read {path}: {error.strerror}") from None
-
-
-def top_of(folder: Path) -> Path:
-    """Never a shared folder above, such as /tmp, where anyone might put a `.git` and a file."""
-    private = takewhile(lambda above: not (above.is_dir() and above.stat().st_mode & stat.S_ISVTX), folder.parents)
-    return next((above for above in (folder, *private) if os.path.lexists(above / ".git")), folder)
-
-
 def find_project(start: Path, read: Reader = on_disk) -> Project:
     """The nearest settings from `start` up to the top of its checkout."""
     top = top_of(start)
@@ -95,30 +75,15 @@ def find_project(start: Path, read: Reader = on_disk) -> Project:
     return Project(top, top, None)
 
 
-def users_file() -> Path:
-    return own_folders().user_config_path / NAME
-
-
 def users_tables(start: Path) -> tuple[list[Table], list[Table]]:
     """What the user's file sets everywhere, and its sections for the folders that hold `start`, outermost first."""
     if not (whole := _whole(users_file(), on_disk)):
         return [], []
     entries = whole.spelt_as_flags()
+    daily_limit(whole.file)  # Refuses a bad one.
+    entries.pop(DAILY_COST, None)
     sections = sorted(_sections(whole.inner("project", entries.pop("project", {}))), key=lambda each: each[0])
     return [replace(whole, entries=entries)], [table for folder, table in sections if start.is_relative_to(folder)]
-
-
-def parse(path: Path, data: bytes) -> dict[str, Any]:
-    import tomllib
-
-    if len(data) > MAX_BYTES:
-        raise BadCall(f"{path} is over 1 MiB, the limit for a file of settings")
-    try:
-        return tomllib.loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise BadCall(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise BadCall(f"{path} is not valid TOML: {error}. {_EXAMPLE}") from None
 
 
 def _whole(path: Path, read: Reader) -> Table | None:

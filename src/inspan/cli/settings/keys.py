@@ -19,7 +19,7 @@ READ_NONE = (
     "skill",
 )
 """A run keeps what it was made with, whatever has become of the files."""
-ONLY_LOOK = ("status", "wait", "logs", "lane show", "report", "doctor", "memory hook")
+ONLY_LOOK = ("status", "wait", "logs", "lane show", "report", "cost", "doctor", "memory hook")
 """A mistake in a file must not keep anyone from seeing their runs, nor an agent's session from starting."""
 
 SANDBOX = ("sandbox", "allow-write", "allow-read", "env", "allow-host")

@@ -13,6 +13,8 @@ from inspan.cli.settings import keys
 from inspan.cli.settings.call import Call, commands_under, key_of, name_of, settable, subcommand, subcommand_names
 from inspan.cli.settings.files import Table
 from inspan.core.model.errors import BadCall
+from inspan.runs.settings_file import users_file
+from inspan.runs.spending.daily_limit import DAILY_COST, daily_limit
 
 Value: TypeAlias = bool | list[str]
 """Whether a switch is on, or the words to give a flag. No words leave it unset."""
@@ -43,7 +45,12 @@ def _walk(table: Table, level: click.Context, call: Call) -> Iterator[Setting]:
     if isinstance(entries.get("no-sandbox"), bool) and "sandbox" not in entries:
         entries["sandbox"] = not entries.pop("no-sandbox")
     for key, value in entries.items():
-        if isinstance(value, dict) and key not in call.flags:
+        if key == DAILY_COST:
+            if daily_limit(users_file()) is None:  # Else the user's own holds.
+                raise BadCall(
+                    f"`{key}` in {table} is for all of your projects, so it goes at the top of {users_file()}"
+                )
+        elif isinstance(value, dict) and key not in call.flags:
             if key not in inner_names:
                 raise BadCall(f"{table} has a table [{key:.80}], and no command has that name{_hint(key, inner_names)}")
             if f"{name_of(level)} {key}".lstrip() in keys.READ_NONE:
@@ -78,7 +85,7 @@ def _refuse_key(key: str, table: Table, level: click.Context) -> NoReturn:
         raise BadCall(f"`{key}` in {table} says what one call is about, so it is no setting; pass --{key}")
     everywhere = _owners(level.find_root())
     if key not in everywhere:
-        raise BadCall(f"{table} has an unknown key `{key:.80}`{_hint(key, _owners(level))}")
+        raise BadCall(f"{table} has an unknown key `{key:.80}`{_hint(key, [*_owners(level), DAILY_COST])}")
     if level.parent is None:
         owner = everywhere[key].replace(" ", ".")
         raise BadCall(f"`{key}` in {table} is not the same for every command; put it in a table, such as [{owner}]")

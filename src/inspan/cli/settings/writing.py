@@ -9,9 +9,10 @@ from pathlib import Path
 
 from inspan._disk import replacing
 from inspan.cli.settings.choosing import as_toml
-from inspan.cli.settings.files import NAME, find_project, on_disk, parse
+from inspan.cli.settings.files import find_project
 from inspan.cli.settings.tables import Value
 from inspan.core.model.errors import BadCall
+from inspan.runs.settings_file import NAME, on_disk, parse
 
 
 def add_for_lanes(folder: Path, values: Mapping[str, Value]) -> Path:

@@ -98,6 +98,9 @@ class Admission:
     def _expect(self, worker: str, usage: Usage) -> None:
         self._dearest[worker] = _larger(usage, self._dearest.get(worker, Usage()))
 
+    def expected_cost(self, worker: str) -> float:
+        return self._dearest.get(worker, FIRST_GUESS).cost or 0
+
     def cost_left(self) -> float | None:
         return None if self.budget.cost is None else max(self.budget.cost - (self._so_far().cost or 0), 0)
 

@@ -13,6 +13,7 @@ from inspan.core.activity import Activity
 from inspan.core.callbacks import Callbacks
 from inspan.core.jobs import briefing, opening
 from inspan.core.jobs.admission import Admission, Slot, stated_price
+from inspan.core.jobs.day import Day
 from inspan.core.jobs.history import History
 from inspan.core.jobs.supervisor import Supervisor
 from inspan.core.mailbox import Mailbox
@@ -40,6 +41,7 @@ class Dispatcher:
     ledger: Ledger
     activity: Activity
     admission: Admission
+    day: Day
     supervisor: Supervisor
     callbacks: Callbacks
     mailbox: Mailbox
@@ -59,28 +61,50 @@ class Dispatcher:
             with self.activity.working():
                 await site.clock.sleep(min(FIRST_RETRY_DELAY * 2 ** min(history.faults - 1, 10), LONGEST_RETRY_DELAY))
         worker, slot, request = await self._admit(history, choices(wanted))
+        launch = os.urandom(8).hex()
         try:
-            stepped_in = request or history.continued or (history.last and history.failure is not None)
-            keeps_edits = stepped_in and job.access == "write" and history.workdir.is_dir()
-            if prepare := job.prepare_again if keeps_edits else job.prepare:
-                await self.callbacks.call(Owner("prepare", name, ""), prepare)
-            writes_in = history.workdir if job.access == "write" else None
-            allowed = self._missing_workdir(history) or site.policy_for(worker, writes_in)
-            with self.activity.working():
-                source = await site.source_of(history.workdir)
-            if isinstance(for_setup := site.setup_policy(source), Blocker):
-                allowed = for_setup
-            elif not isinstance(allowed, Blocker):
-                await self._start(history, worker, slot, allowed, request, source, for_setup)
+            if not (blocker := await self._prepare_and_start(launch, history, worker, slot, request)):
                 return
         except BaseException:
-            self.admission.release(slot)
+            self._withdraw(launch, slot)
             raise
+        self._withdraw(launch, slot)
+        await self.activity.suspend(blocker)
+
+    def _withdraw(self, launch: str, slot: Slot) -> None:
+        self.day.meter.strike(launch)
         self.admission.release(slot)
-        await self.activity.suspend(allowed)
+
+    async def _prepare_and_start(
+        self, launch: str, history: History, worker: Worker, slot: Slot, request: Sent | None
+    ) -> Blocker | None:
+        job, site = history.job, self.site
+        stated = Usage(cost=stated_price(worker))
+
+        async def daily_limit(*, claim: bool) -> Blocker | None:
+            expected = stated.cost or self.admission.expected_cost(worker.name)
+            return None if request else await self.day.admit(launch, worker, stated, expected, claim=claim)
+
+        stepped_in = request or history.continued or (history.last and history.failure is not None)
+        keeps_edits = stepped_in and job.access == "write" and history.workdir.is_dir()
+        if prepare := job.prepare_again if keeps_edits else job.prepare:
+            # No claim yet: `prepare` may wait for the lock of another run, which the claim would hold up.
+            if blocker := await daily_limit(claim=False):
+                return blocker
+            await self.callbacks.call(Owner("prepare", history.name, ""), prepare)
+        writes_in = history.workdir if job.access == "write" else None
+        if isinstance(allowed := self._missing_workdir(history) or site.policy_for(worker, writes_in), Blocker):
+            return allowed
+        with self.activity.working():
+            source = await site.source_of(history.workdir)
+        if isinstance(for_setup := site.setup_policy(source), Blocker):
+            return for_setup
+        if not (blocker := await daily_limit(claim=True)):
+            await self._start(launch, history, worker, slot, allowed, request, source, for_setup)
+        return blocker
 
     async def _admit(self, history: History, workers: Sequence[Worker]) -> tuple[Worker, Slot, Sent | None]:
-        """With the request to attach, if the launch is to be a person's. They wait for no slot and no budget."""
+        """With the request to attach, if the launch is to be a person's. They wait for no slot and no limit."""
         self.supervisor.let_go(history)
         if history.last and history.unheard:
             self.ledger.set_failure(history.revision, None)
@@ -99,6 +123,7 @@ class Dispatcher:
 
     async def _start(
         self,
+        launch_id: str,
         history: History,
         worker: Worker,
         slot: Slot,
@@ -107,14 +132,15 @@ class Dispatcher:
         source: Source | None,
         setup_policy: Policy | None,
     ) -> None:
-        site, job, folder = self.site, history.job, LaunchFolder.of(self.site.folder, os.urandom(8).hex())
+        site, job, folder = self.site, history.job, LaunchFolder.of(self.site.folder, launch_id)
         confined = allowed is not None
         if request:
             start = opening.for_person(history, worker, request, site)
         else:
             start = await opening.for_worker(history, worker, folder, site, self.activity, confined=confined)
         schema = None if job.returns is None else schema_of(job.returns)
-        cost_left = self.admission.cost_left()
+        limits = self.admission.cost_left(), self.day.meter.left(site.clock.now())
+        cost_left = min((left for left in limits if left is not None), default=None)
         brief = Brief(
             job,
             start.prompt,
@@ -141,6 +167,7 @@ class Dispatcher:
         reach = {"workdir": str(history.workdir), "access": job.access, "include": [*map(str, job.include)]}
         self.ledger.add_launch(launch, reach)
         self.ledger.commit()
+        self.day.count(launch, launch.usage)
         self.mailbox.mark_read(start.messages)
 
         self._say_who_pays(worker)

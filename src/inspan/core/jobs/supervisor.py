@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 from inspan._threads import to_the_end
 from inspan.core.activity import Activity
 from inspan.core.jobs.admission import Admission, Slot
+from inspan.core.jobs.day import Day
 from inspan.core.jobs.history import History
 from inspan.core.jobs.verdict import Facts, Judge, StopCause
 from inspan.core.model.errors import StorageError, storage_errors
@@ -65,6 +66,7 @@ class Supervisor:
     ledger: Ledger
     activity: Activity
     admission: Admission
+    day: Day
     judge: Judge
     reporter: Reporter
     abandoned: list[Launch] = field(default_factory=list)
@@ -164,6 +166,7 @@ class Supervisor:
                 if exit.end == "unstarted":
                     self.ledger.forget_launch(launch)
                     self.ledger.commit()  # First: a row with no folder would be taken for a lost launch.
+                    self.day.meter.strike(launch.id)
                     shutil.rmtree(live.folder.path, ignore_errors=True)
                 else:
                     if launch.by_hand and launch.fork and (recall := getattr(live.worker, "recall", None)):
@@ -182,6 +185,7 @@ class Supervisor:
             self.admission.release(live.slot)
             if facts and launch.ended is not None:
                 self.admission.count(launch, facts.report.resets_at, facts.exit.fix or facts.report.fix)
+                self.day.count(launch, launch.usage)
 
     async def _until_readable(self, live: _Live, running: asyncio.Task[Exit]) -> None:
         readable = self.activity.spawn(live.readable.wait())
@@ -207,7 +211,9 @@ class Supervisor:
             goes_on = False
             unheard = live.unheard  # First, so that the stream shows any tool that began before a message came.
             for events in follower.read(ended=ended):
-                live.slot.usage = reader.usage
+                if reader.usage != live.slot.usage:
+                    live.slot.usage = reader.usage
+                    self.day.count(live.launch, reader.usage)
                 for event in events:
                     goes_on = event.kind in ("tool_call", "tool_result") or (goes_on and event.kind != "message")
                     if event.kind == "tool_call":  # It has worked, even if its CLI never gets to report a token.
@@ -220,12 +226,15 @@ class Supervisor:
             deadline = (deadline or loop.time() + LINGER) if reader.done else None
             if deadline and loop.time() > deadline:
                 await self._ask_to_stop(live, "lingered")
-            elif goes_on and not reader.done and self.admission.is_overspent():
+            elif goes_on and not reader.done and (limit := self._spent_limit(live.launch)):
                 # A tool call means another model request. A worker that is only finishing its answer is left to.
-                await self._ask_to_stop(live, "budget")
+                await self._ask_to_stop(live, limit)
             elif not (reader.done or live.stopped) and _is_time_to_tell(live, unheard, follower, loop.time()):
                 await asyncio.wait([running], timeout=_SAVING)
                 await self._ask_to_stop(live, "told")
+
+    def _spent_limit(self, launch: Launch) -> StopCause | None:
+        return "budget" if self.admission.is_overspent() else "day" if self.day.is_spent(launch) else None
 
     async def _ask_to_stop(self, live: _Live, cause: StopCause) -> None:
         if live.stopped is None:

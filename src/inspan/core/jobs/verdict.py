@@ -12,7 +12,7 @@ from inspan.core.activity import Activity
 from inspan.core.callbacks import Callbacks
 from inspan.core.jobs.history import History
 from inspan.core.jobs.results import result_of
-from inspan.core.model.budget import Budget, Usage
+from inspan.core.model.budget import Usage
 from inspan.core.model.errors import BadCall, Blocker, Fail, Reject
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.outcomes import Effect, Outcome
@@ -26,12 +26,13 @@ from inspan.core.store import outputs
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Launch, Owner
 
-StopCause: TypeAlias = Literal["cancelled", "unwanted", "lingered", "budget", "told"]
+StopCause: TypeAlias = Literal["cancelled", "unwanted", "lingered", "budget", "day", "told"]
 
 MAX_REASON_CHARS = 50_000
 MAX_NOTES_CHARS = 16 * 2**20
 _QUOTED_CHARS = 4000
 _STEPPED_IN = "a person stepped in"
+_SPENT = {"budget": "the run's budget ran out", "day": "the day's limit on cost was reached"}
 _LIMITS = {"timeout": "it ran past its timeout", "stalled": "it showed no sign of work for too long"}
 
 
@@ -59,7 +60,8 @@ class Judge:
     activity: Activity
     callbacks: Callbacks
     reporter: Reporter
-    budget: Budget
+    caps_cost: Callable[[], bool]
+    """Whether the run gives its launches a cap on their cost."""
     wants_a_verdict: Callable[[History], Awaitable[bool]]
     """Asks the person who had the job whether to judge what they left."""
     undecided: set[str] = field(default_factory=set)
@@ -84,7 +86,7 @@ class Judge:
         if not verdict or report.text or launch.usage.launches or used_tools:
             launch.native = report.native
         if verdict:
-            by_budget = facts.stopped == "budget" or (report.cap == "cost" and self.budget.cost is not None)
+            by_budget = facts.stopped in _SPENT or (report.cap == "cost" and self.caps_cost())
             launch.settle(*verdict, final=False if verdict[0] is Outcome.CAPPED and by_budget else None)
         elif (long := outputs.keep_if_long(folder, report.text)) or not outputs.is_empty(folder):
             try:
@@ -228,8 +230,8 @@ def _classify(launch: Launch, folder: LaunchFolder, facts: Facts) -> tuple[Outco
         return Outcome.PROBLEM, excerpt(folder.problem, _QUOTED_CHARS).strip() or "the worker gave no reason"
     if report.status == "ok":
         return None
-    if exit.end == "stopped" and stopped == "budget":
-        return Outcome.CAPPED, "the run's budget ran out"
+    if exit.end == "stopped" and stopped in _SPENT:
+        return Outcome.CAPPED, _SPENT[stopped]
     if exit.end == "stopped" and stopped == "told":
         return Outcome.INTERRUPTED, _STEPPED_IN
     # A stop that an earlier controller asked for is a cancellation too.

@@ -6,7 +6,6 @@ checkout. The `.git` in the checkout is a worker's to use or to break, so nothin
 
 from __future__ import annotations
 
-import os
 import shutil
 import stat
 from collections.abc import Collection, Iterable

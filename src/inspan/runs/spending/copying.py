@@ -1,0 +1,141 @@
+"""Bringing the record up to date with the runs' ledgers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from inspan.core.model.errors import StorageError
+from inspan.core.model.folder import LaunchFolder
+from inspan.core.seams.meter import Charge
+from inspan.core.seams.stream import Follower
+from inspan.core.store import database
+from inspan.core.store.ledger import Ledger
+from inspan.core.store.records import Launch
+from inspan.launch import record as launch_record
+from inspan.runs import lock
+from inspan.runs.outlook import project_of
+from inspan.runs.places import home, ref_of, runs_folder, top_of
+from inspan.runs.settings import Settings, opened
+from inspan.runs.spending.record import Record, RecordError
+from inspan.runs.status import launch_state
+from inspan.runs.workers import find_worker
+
+
+def catch_up(record: Record) -> list[str]:
+    """Copy from every ledger that has changed. Returns the errors of those that cannot be read."""
+    known = {runs_folder() / run.ref: run for run in record.runs()}
+    stored = {ledger.parent for ledger in runs_folder().glob(f"[!.]*/{database.FILE}")}
+    errors = []
+    for folder in sorted(stored | known.keys()):
+        run, stamp = known.get(folder), stamp_of(folder)
+        if run and not stamp:
+            record.close_run(run.id)
+        elif stamp and not (run and run.stamp == stamp):
+            errors += _copy_from(folder, record, stamp)
+    return errors
+
+
+def catch_up_with_orphans(record: Record) -> None:
+    """The launches of a killed controller go on spending, and nobody enters it."""
+    for run in record.runs(unended=True):
+        if not (stamp := stamp_of(folder := runs_folder() / run.ref)):
+            record.close_run(run.id)
+        elif not lock.is_held(folder):
+            _copy_from(folder, record, stamp)
+
+
+def register(record: Record, ledger: Ledger, settings: Settings) -> int:
+    """The run's number in the record, which then has its ended launches. For its controller."""
+    if (run := record.find_run(ref_of(ledger.path.parent), settings.created)) is None:
+        return copy(record, ledger, settings)
+    record.strike_unended(run, but=[launch.id for launch in ledger.live_launches()])
+    return run
+
+
+def copy(record: Record, ledger: Ledger, settings: Settings, stamp: str | None = None) -> int:
+    """Returns the run's number. Give the `stamp` from before the ledger was opened, or else hold the run's lock."""
+    folder = ledger.path.parent
+    is_watched = stamp is not None and lock.is_held(folder)
+    project, charges = _project(ledger, settings), list(_charges(ledger, is_watched))
+    unended = [it.launch for it in charges if it.ended is None]
+    with record.transaction():
+        # Unless the ledger stands still, the record may be ahead of it.
+        is_still = stamp is None or (not (is_watched or lock.is_held(folder)) and stamp_of(folder) == stamp)
+        run = record.add_run(ref_of(folder), settings.created, project, stamp if is_still and not unended else None)
+        for charge in charges:
+            if is_still or (charge.ended is not None and not record.knows(charge.launch)):
+                record.enter(run, charge)
+        if is_still:
+            record.strike_unended(run, but=unended)
+    return run
+
+
+def keep_on_record(ledger: Ledger, settings: Settings) -> None:
+    """For a run that is about to be deleted. On a full disk it fails only if the record lacks something."""
+    try:
+        with closing(Record()) as record:
+            copy(record, ledger, settings)
+            record.sync()
+    except StorageError:
+        with closing(Record(scratch=True)) as record:
+            if not all(map(record.has, _charges(ledger))):
+                raise
+
+
+def _copy_from(folder: Path, record: Record, stamp: str) -> list[str]:
+    try:
+        with opened(folder, scratch=True) as (ledger, settings):
+            copy(record, ledger, settings, stamp)
+    except RecordError:
+        raise
+    except StorageError as error:
+        return [str(error)]
+    return []
+
+
+def _charges(ledger: Ledger, is_watched: bool = False) -> Iterator[Charge]:
+    """Without the live launches if a controller watches them, which enters them itself."""
+    for launch in ledger.outlines():
+        if launch.ended is not None:
+            yield Charge(launch.id, launch.worker, launch.started, launch.ended, launch.usage)
+        elif not is_watched and (charge := _from_its_files(ledger.path.parent, launch)):
+            yield charge
+
+
+def _from_its_files(run: Path, launch: Launch) -> Charge | None:
+    """Of a launch whose end no controller has seen. None if it never started."""
+    folder, usage, ended = LaunchFolder.of(run, launch.id), launch.usage, None
+    with suppress(OSError):
+        if launch_state(run, launch) != "running":
+            exit = launch_record.read_exit(folder.path) or {}
+            if exit.get("end") == "unstarted" or (folder.path.exists() and not launch_record.has_started(folder.path)):
+                return None
+            ended = exit.get("time", launch.started)
+        if not launch.by_hand and (worker := find_worker(launch.worker)):
+            reader = worker.reader(launch.fork)
+            for _ in Follower(folder, reader).read(ended=ended is not None):
+                pass
+            usage = replace(reader.usage, cost=usage.cost if reader.usage.cost is None else reader.usage.cost)
+    return Charge(launch.id, launch.worker, launch.started, ended, replace(usage, launches=1))
+
+
+def _project(ledger: Ledger, settings: Settings) -> str:
+    """Work inside the state folder, such as a probe's, is one project."""
+    folder = Path(os.path.realpath(project_of(ledger, settings)))
+    with suppress(OSError):
+        folder = home() if folder.is_relative_to(home()) else top_of(folder)
+    return str(folder)
+
+
+def stamp_of(folder: Path) -> str:
+    """It changes with each commit, and is empty if there is no ledger. A reader makes an empty log."""
+    marks = []
+    for name in (database.FILE, f"{database.FILE}-wal"):
+        with suppress(OSError):
+            if (found := (folder / name).stat()).st_size:
+                marks.append(f"{found.st_ino}:{found.st_size}:{found.st_mtime_ns}")
+    return " ".join(marks)

@@ -49,10 +49,11 @@ def pytest_pyfunc_call(pyfuncitem):
 
 @pytest.fixture(autouse=True)
 def own_state_folder(tmp_path, monkeypatch):
-    """No test sees the user's runs or default worker."""
+    """No test sees the user's runs, settings or default worker."""
     for name in [name for name in os.environ if name.startswith("INSPAN_") and name != "INSPAN_PORTABLE"]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("INSPAN_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "user/.config"))
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 from mcp_server.clients import connected, make_repository
 from released import assert_pinned
@@ -61,16 +63,21 @@ async def test_many_runs_share_one_ceiling(cli, scripted_worker):
         assert (last["state"], last["budget"]["launches"]) == ("exhausted", 2)
         assert "nothing is left" in await agent.refusal(**START)
         assert "nothing is left" in await agent.refusal("resume", run=last["id"], redo=["job-0"])
-    async with connected(cli, "--max-launches", 5) as agent:
-        assert (await agent.call("status"))["allowance_left"] == {"launches": 5}, "a new server has a full pool"
-    assert len(worker.launches) == 5
+    cli("run", "flow.py", "--worker", worker.name)
+    async with connected(cli, "--max-launches", 6) as agent:
+        assert (await agent.call("status"))["allowance_left"] == {"launches": 1}, "the person's own run is not counted"
+        with closing(sqlite3.connect(cli.home / "spending.sqlite")) as record, record:
+            record.execute("UPDATE launches SET started = started - 2 * 86400")
+        assert (await agent.call("status"))["allowance_left"] == {"launches": 6}
+    assert len(worker.launches) == 5 + 1
 
 
 async def test_runs_started_at_once_or_left_waiting_hold_their_share(cli, scripted_worker):
     worker = scripted_worker({"*": Act(cost=1.0)})
-    async with connected(cli, "--worker", worker.name, "--max-cost", 10) as agent:
+    flags = ("--worker", worker.name, "--max-cost", 10)
+    async with connected(cli, *flags) as agent, connected(cli, *flags) as other:
         arguments = {"flow": "flow.py", "args": {"ask": True}, "max_cost": 6}
-        started = await asyncio.gather(*(agent.call("start_workflow", **arguments) for _ in range(2)))
+        started = await asyncio.gather(*(it.call("start_workflow", **arguments) for it in (agent, other)))
         waiting = {status["budget"]["cost"]: await agent.wait(status["id"]) for status in started}
         assert {cost: status["state"] for cost, status in waiting.items()} == {6: "waiting", 4: "waiting"}
         assert "nothing is left" in await agent.refusal(**START)

@@ -73,7 +73,7 @@ class Allowance:
             with lock.hold(run.folder), opened(run.folder) as (ledger, settings):
                 spent = ledger.spent()
                 share = {name: getattr(options, f"max_{name}") - (getattr(spent, name) or 0) for name in self._ceilings}
-                grant = record.grant(copy(record, ledger, settings), self._served, share)
+                grant = record.grant(copy(record, ledger, settings, locked=True), self._served, share)
             record.sync()
             try:
                 run.detach(options)

@@ -30,7 +30,7 @@ from inspan.runs import messages
 from inspan.runs.confinement import Confinement
 from inspan.runs.places import stores_folder
 from inspan.runs.settings import opened
-from inspan.runs.spending.copying import copy, stamp_of
+from inspan.runs.spending.copying import copy
 from inspan.runs.spending.record import Record
 from inspan.runs.status import Json
 from inspan.runs.stored import StoredRun, refuse_inside_launch
@@ -112,7 +112,7 @@ class Conversation:
         """A fork is a session whose id only its CLI knows."""
         now = time.time()
         with opened(self.run.folder) as (ledger, settings), closing(Record()) as record:
-            run = copy(record, ledger, settings, stamp_of(self.run.folder))
+            run = copy(record, ledger, settings, locked=False)
             record.enter(run, Charge(launch, self.launch.worker, now, now, Usage(launches=1)))
 
 

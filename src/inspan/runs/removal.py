@@ -14,6 +14,7 @@ from inspan.runs import lock
 from inspan.runs.places import OWN_ENTRIES, ref_of, runs_folder
 from inspan.runs.settings import opened
 from inspan.runs.shipped import PARTS, descriptor_of, take_back
+from inspan.runs.spending.copying import keep_on_record
 from inspan.runs.status import launch_state
 
 
@@ -25,6 +26,7 @@ def remove(folder: Path) -> list[str]:
             if any(launch_state(folder, launch) == "running" for launch in ledger.live_launches()):
                 ref = ref_of(folder)
                 raise BadCall(f"run {ref} may have workers at work; stop them first: inspan cancel {ref}")
+            keep_on_record(ledger, settings)
         # In a thread, since the caller may have an event loop of its own.
         start_thread(asyncio.run, take_back(folder, shipped.address if shipped else None)).result()
         kept = start_thread(asyncio.run, shipped.removing(folder)).result() if shipped and shipped.removing else []

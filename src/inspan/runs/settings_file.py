@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from inspan._system import own_folders
 from inspan.core.model.errors import BadCall
 
 NAME = "inspan.toml"

@@ -31,43 +31,43 @@ def catch_up(record: Record) -> list[str]:
     stored = {ledger.parent for ledger in runs_folder().glob(f"[!.]*/{database.FILE}")}
     errors = []
     for folder in sorted(stored | known.keys()):
-        run, stamp = known.get(folder), stamp_of(folder)
+        run, stamp = known.get(folder), _stamp(folder)
         if run and not stamp:
             record.close_run(run.id)
         elif stamp and not (run and run.stamp == stamp):
-            errors += _copy_from(folder, record, stamp)
+            errors += _copy_from(folder, record)
     return errors
 
 
 def catch_up_with_orphans(record: Record) -> None:
     """The launches of a killed controller go on spending, and nobody enters it."""
     for run in record.runs(unended=True):
-        if not (stamp := stamp_of(folder := runs_folder() / run.ref)):
+        if not _stamp(folder := runs_folder() / run.ref):
             record.close_run(run.id)
         elif not lock.is_held(folder):
-            _copy_from(folder, record, stamp)
+            _copy_from(folder, record)
 
 
 def register(record: Record, ledger: Ledger, settings: Settings) -> int:
     """The run's number in the record, which then has its ended launches. For its controller."""
     if (run := record.find_run(ref_of(ledger.path.parent), settings.created)) is None:
-        return copy(record, ledger, settings)
+        return copy(record, ledger, settings, locked=True)
     record.strike_unended(run, but=[launch.id for launch in ledger.live_launches()])
     return run
 
 
-def copy(record: Record, ledger: Ledger, settings: Settings, stamp: str | None = None) -> int:
-    """Returns the run's number. Give the `stamp` from before the ledger was opened, or else hold the run's lock."""
+def copy(record: Record, ledger: Ledger, settings: Settings, *, locked: bool) -> int:
+    """Returns the run's number in the record. `locked` says that the caller holds the run's lock."""
     folder = ledger.path.parent
-    is_watched = stamp is not None and lock.is_held(folder)
+    stamp, is_watched = _stamp(folder), not locked and lock.is_held(folder)
     project, charges = _project(ledger, settings), list(_charges(ledger, is_watched))
     unended = [it.launch for it in charges if it.ended is None]
     with record.transaction():
-        # Unless the ledger stands still, the record may be ahead of it.
-        is_still = stamp is None or (not (is_watched or lock.is_held(folder)) and stamp_of(folder) == stamp)
+        # Unless the ledger has stood still, the record may be ahead of it.
+        is_still = locked or not (is_watched or lock.is_held(folder) or _stamp(folder) != stamp)
         run = record.add_run(ref_of(folder), settings.created, project, stamp if is_still and not unended else None)
         for charge in charges:
-            if is_still or (charge.ended is not None and not record.knows(charge.launch)):
+            if is_still or (charge.ended is not None and not record.has_ended(charge.launch)):
                 record.enter(run, charge)
         if is_still:
             record.strike_unended(run, but=unended)
@@ -78,7 +78,7 @@ def keep_on_record(ledger: Ledger, settings: Settings) -> None:
     """For a run that is about to be deleted. On a full disk it fails only if the record lacks something."""
     try:
         with closing(Record()) as record:
-            copy(record, ledger, settings)
+            copy(record, ledger, settings, locked=True)
             record.sync()
     except StorageError:
         with closing(Record(scratch=True)) as record:
@@ -86,10 +86,10 @@ def keep_on_record(ledger: Ledger, settings: Settings) -> None:
                 raise
 
 
-def _copy_from(folder: Path, record: Record, stamp: str) -> list[str]:
+def _copy_from(folder: Path, record: Record) -> list[str]:
     try:
-        with opened(folder, scratch=True) as (ledger, settings):
-            copy(record, ledger, settings, stamp)
+        with opened(folder) as (ledger, settings):
+            copy(record, ledger, settings, locked=False)
     except RecordError:
         raise
     except StorageError as error:
@@ -131,7 +131,7 @@ def _project(ledger: Ledger, settings: Settings) -> str:
     return str(folder)
 
 
-def stamp_of(folder: Path) -> str:
+def _stamp(folder: Path) -> str:
     """It changes with each commit, and is empty if there is no ledger. A reader makes an empty log."""
     marks = []
     for name in (database.FILE, f"{database.FILE}-wal"):

@@ -108,7 +108,7 @@ class Record:
         for (earlier,) in self._run("SELECT id FROM runs WHERE ref = ? AND created != ? AND NOT gone", place, created):
             self.close_run(earlier)
         sql = """INSERT INTO runs (ref, created, project, stamp) VALUES (?1, ?2, ?3, ?4)
-                 ON CONFLICT DO UPDATE SET project = ?3, stamp = ?4, gone = 0"""
+                 ON CONFLICT (ref, created) DO UPDATE SET project = ?3, stamp = ?4, gone = 0"""
         self._run(sql, place, created, storable(project), stamp)
         return int(self._run("SELECT id FROM runs WHERE ref = ? AND created = ?", place, created)[0][0])
 
@@ -141,8 +141,7 @@ class Record:
             expected=expected,
         )
 
-    def knows(self, launch: str) -> bool:
-        """Whether it has that launch's end."""
+    def has_ended(self, launch: str) -> bool:
         return bool(self._run("SELECT 1 FROM launches WHERE id = ? AND ended IS NOT NULL", launch))
 
     def has(self, charge: Charge) -> bool:

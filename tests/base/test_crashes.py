@@ -5,18 +5,21 @@ This runs a slice. `scripts/test --crashes` runs every point and 1,000 random mo
 
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from lab import Lab
 from support import Cli, wait_until
 
 from inspan import runs
+from inspan.runs.spending.totals import spending
 
 EVERYTHING = "CRASHES" in os.environ
 MOST_POINTS = 150
@@ -59,12 +62,19 @@ def next_command(lab):
     return ["run", "flow.py", "--id", "r", "-j", "2", *lab.flags]
 
 
+def on_record(lab):
+    with mock.patch.dict(os.environ, INSPAN_HOME=str(lab.cli.home)):
+        total = spending(None, "day", pytest.fail)["total"]
+    return total["launches"], total["cost"], total["running"]
+
+
 def finish_and_verify(lab):
     if lab.cli(*next_command(lab), code=None).code == 3:
         lab.cli(*next_command(lab))
     status = runs.find(lab.run_folder).status()
     assert (status["state"], status["value"]) == ("done", VALUE)
     assert (status["usage"]["launches"], status["usage"]["cost"]) == (9, 2.25)
+    assert on_record(lab) == (9, 2.25, 0)
     assert Counter(lab.launched) == STARTS
     assert lab.most_at_once() <= 2
     wait_until(lambda: not lab.cli.leftovers(), "every process to end")
@@ -150,7 +160,7 @@ def test_a_kill_at_a_random_moment(lab, seed, undisturbed_seconds):
     lab.write(FLOW)
     seconds = random.Random(seed).uniform(0.05, 0.95) * undisturbed_seconds
     while not kill_after(lab, seconds):
-        lab.cli("rm", "r")
+        shutil.rmtree(lab.cli.home)
         (lab.folder / "witness").write_text("")
         seconds *= 0.7
     finish_and_verify(lab)

@@ -38,6 +38,12 @@ def test_a_stored_run_opens_and_goes_on_with_nothing_repeated(cli, stored):
     assert after["usage"]["launches"] == 9
 
 
+def test_what_a_stored_run_spent_stays_on_record(cli, stored):
+    runs.find(stored).remove()
+    [row] = cli("cost", "--by", "project", "--json").json["rows"]
+    assert (row["name"], row["launches"], row["cost"], row["unpriced"]) == (str(cli.cwd), 8, None, 8)
+
+
 @pytest.fixture
 def upgrade(monkeypatch, tmp_path):
     def add(script):

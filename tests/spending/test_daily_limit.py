@@ -1,12 +1,13 @@
 """`max-daily-cost`: one limit for all of a user's runs."""
 
 import asyncio
+import json
 from datetime import datetime
 
 import pytest
 from support import until
 
-from inspan import Claude, Codex, Command, Job, RunPaused, open_run, runs
+from inspan import Claude, Codex, Command, Job, JobFailed, RunPaused, open_run, runs
 from inspan.runs import Clock
 from inspan.testing import Act
 
@@ -95,21 +96,42 @@ async def test_another_runs_live_launch_keeps_its_room(settings, spend, scripted
     await asyncio.gather(holding, waiting)
 
 
-async def test_a_cap_that_the_limit_set_does_not_fail_the_job(settings, spend, tmp_path):
-    class Capping(Claude):
+def claude_result(subtype, cost):
+    used = {"model": {"inputTokens": 1, "outputTokens": 1, "costUSD": cost}}
+    fields = {"type": "result", "result": "Done.", "session_id": "s", "is_error": subtype != "success"}
+    return fields | {"subtype": subtype, "total_cost_usd": cost, "modelUsage": used}
+
+
+DEAR_TOOL_CALL = {
+    "type": "assistant",
+    "message": {
+        "id": "m",
+        "model": "claude-sonnet-4-6",
+        "content": [{"type": "tool_use", "id": "t", "name": "Bash", "input": {}}],
+        "usage": {"input_tokens": 0, "output_tokens": 50_000},
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("event", "then"),
+    [(claude_result("error_max_budget_usd", 0.75), "true"), (DEAR_TOOL_CALL, "sleep 600")],
+    ids=["by its own cap", "at a tool"],
+)
+async def test_a_launch_that_the_limit_stops_keeps_its_edits_and_its_attempt(settings, spend, event, then):
+    class Replayed(Claude):
         def argv(self, brief):
-            assert "--max-budget-usd" in super().argv(brief)
-            caps.append(brief.max_cost)
-            subtype = "success" if len(caps) > 1 else "error_max_budget_usd"
-            result = f'"subtype": "{subtype}", "is_error": {str(len(caps) == 1).lower()}, "total_cost_usd": 0.75'
-            return ["echo", f'{{"type": "result", "result": "Done.", "session_id": "s", "num_turns": 1, {result}}}']
+            caps.append(float(super().argv(brief)[-1]))
+            if len(caps) == 1:
+                return ["sh", "-c", f'touch edit; echo "$0"; {then}', json.dumps(event)]
+            return ["sh", "-c", 'test -e edit && echo "$0"', json.dumps(claude_result("success", 0.1))]
 
     caps = []
     settings("max-daily-cost = 1")
     await spend("other", Command(["true"], cost=0.25))
-    assert (await blocker_of(spend("run", Capping(), sandbox=False))).kind == "daily"
+    assert (await blocker_of(spend("run", Replayed(), sandbox=False))).kind == "daily"
     settings("max-daily-cost = 3")
-    await spend("run", Capping())
+    await spend("run", Replayed())
     assert caps == [0.75, 2]
 
 
@@ -117,6 +139,10 @@ async def test_work_of_unknown_cost(settings, spend, scripted_worker):
     settings("max-daily-cost = 5")
     assert (await blocker_of(spend("codex", Codex("unheard-of")))).kind == "price"
     worker, told = scripted_worker({"*": Act(cost=None, input_tokens=5)}), []
+    crashing = scripted_worker({"*": [Act(cost=None, input_tokens=5, fail="crash"), "Done."]})
+    with pytest.raises(JobFailed):
+        await spend("crashed", crashing)
+    await spend("crashed", crashing, redo_failed=True)
     await spend("first", worker)
     assert (await blocker_of(spend("second", worker))).kind == "price"
     await spend("command", Command(["true"]), 3, watch=told.append)

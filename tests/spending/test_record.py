@@ -119,3 +119,16 @@ def test_many_processes_make_and_fill_one_record(cli, tmp_path):
     for number in range(4):
         shutil.rmtree(cli.cwd / f"run{number}")
     assert total(cli) == (16, 4, 0)
+
+
+@pytest.mark.full
+async def test_a_read_only_disk_with_a_record_that_is_behind(cli, tmp_path):
+    record = cli.home / "spending.sqlite"
+    await spend(cli.home / "runs/old", tmp_path, Command(["true"], cost=1))
+    runs.find("old").remove()
+    behind = record.read_bytes()
+    await spend(cli.home / "runs/new", tmp_path, Command(["true"], cost=2))
+    record.write_bytes(behind)
+    script = 'mount --bind -o ro "$INSPAN_HOME" "$INSPAN_HOME" && exec "$@"'
+    read_only = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    assert cli("cost", "--json", under=read_only).json["total"]["cost"] == 3

@@ -56,7 +56,7 @@ class Day:
             return blocker
 
     def count(self, launch: Launch, usage: Usage) -> None:
-        self.meter.enter(Charge(launch.id, launch.worker, launch.started, launch.ended, usage))
+        self.meter.enter(Charge(launch.id, launch.worker, launch.started, launch.ended, usage, launch.was_cut_short))
 
     def is_spent(self, launch: Launch) -> bool:
         """The day on which that launch began."""

@@ -17,6 +17,8 @@ class Charge(NamedTuple):
     started: float
     ended: float | None
     usage: Usage
+    cut_short: bool = False
+    """If so, a missing cost does not show that its worker has no price: some CLIs state it last."""
 
 
 class Meter(Protocol):

@@ -85,6 +85,10 @@ class Launch:
             return Effect.FAILS_JOB
         return Effect.NONE if EFFECTS[self.outcome] is Effect.FAILS_JOB else EFFECTS[self.outcome]
 
+    @property
+    def was_cut_short(self) -> bool:
+        return self.effect in (Effect.SPENDS_RETRY, Effect.HOLDS_WORKER, Effect.NONE)
+
     def settle(self, outcome: Outcome, reason: str = "", *, final: bool | None = None) -> None:
         self.outcome = outcome
         self.reason = reason

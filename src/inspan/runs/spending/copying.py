@@ -101,7 +101,7 @@ def _charges(ledger: Ledger, is_watched: bool = False) -> Iterator[Charge]:
     """Without the live launches if a controller watches them, which enters them itself."""
     for launch in ledger.outlines():
         if launch.ended is not None:
-            yield Charge(launch.id, launch.worker, launch.started, launch.ended, launch.usage)
+            yield Charge(launch.id, launch.worker, launch.started, launch.ended, launch.usage, launch.was_cut_short)
         elif not is_watched and (charge := _from_its_files(ledger.path.parent, launch)):
             yield charge
 
@@ -120,7 +120,7 @@ def _from_its_files(run: Path, launch: Launch) -> Charge | None:
             for _ in Follower(folder, reader).read(ended=ended is not None):
                 pass
             usage = replace(reader.usage, cost=usage.cost if reader.usage.cost is None else reader.usage.cost)
-    return Charge(launch.id, launch.worker, launch.started, ended, replace(usage, launches=1))
+    return Charge(launch.id, launch.worker, launch.started, ended, replace(usage, launches=1), cut_short=True)
 
 
 def _project(ledger: Ledger, settings: Settings) -> str:

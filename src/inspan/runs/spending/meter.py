@@ -49,8 +49,8 @@ class RecordMeter:
         record, run = self._save()
         if time.monotonic() - self._caught_up > _LOOK_FOR_ORPHANS:
             await in_thread(self._catch_up)
-        day, knows_price = day_of(charge.started), getattr(worker, "knows_price", None)
-        if not knows_price() if knows_price else record.is_unpriced(worker.name, day):
+        day, knows_price = day_of(charge.started), getattr(worker, "knows_price", lambda: True)
+        if not knows_price() or record.is_unpriced(worker.name, day):
             return self._unpriced(worker.name)
         with record.transaction():
             record.expect(run, worker.name, expected)

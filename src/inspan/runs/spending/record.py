@@ -27,11 +27,11 @@ MIGRATIONS = ("schema.sql",)
 _ENTER = """
     INSERT INTO launches VALUES (
         :id, :run, (SELECT max(id) FROM grants WHERE run = :run), :worker, :started, :ended,
-        :counted, :tokens, :cost, :estimated, :expected
+        :counted, :tokens, :cost, :estimated, :cut_short, :expected
     ) ON CONFLICT (id) DO UPDATE SET
         run = :run, granted = iif(ended IS NULL, excluded.granted, granted), started = :started, ended = :ended,
         counted = :counted, tokens = max(tokens, :tokens), cost = iif(:counted, coalesce(:cost, cost), NULL),
-        estimated = iif(:cost IS NULL, estimated, :estimated)
+        estimated = iif(:cost IS NULL, estimated, :estimated), cut_short = :cut_short
     WHERE ended IS NULL OR :ended IS NOT NULL"""
 _SUMS = "total(counted), round(total(cost), 10), total(tokens)"
 _AMOUNTS = ("launches", "cost", "tokens")
@@ -138,6 +138,7 @@ class Record:
             tokens=usage.tokens,
             cost=usage.cost,
             estimated=usage.estimated,
+            cut_short=charge.cut_short or charge.ended is None,
             expected=expected,
         )
 
@@ -176,8 +177,8 @@ class Record:
         return {os.fsdecode(ref): cost for ref, cost in rows}
 
     def is_unpriced(self, worker: str, period: tuple[float, float]) -> bool:
-        """Whether its latest launch of that time that used tokens did not say what they cost."""
-        found = "FROM launches WHERE worker = ? AND started >= ? AND started < ? AND tokens AND ended IS NOT NULL"
+        """Whether its latest whole launch of that time that used tokens did not say what they cost."""
+        found = "FROM launches WHERE worker = ? AND started >= ? AND started < ? AND tokens AND NOT cut_short"
         rows = self._run(f"SELECT cost IS NULL {found} ORDER BY started DESC LIMIT 1", _fit_to_keep(worker), *period)
         return bool(rows and rows[0][0])
 

@@ -30,9 +30,10 @@ CREATE TABLE launches (
     tokens    INTEGER NOT NULL,
     cost      REAL,                       -- so far. NULL if it is not known
     estimated INTEGER NOT NULL,
+    cut_short INTEGER NOT NULL,           -- 1 if its worker may not have got as far as stating its cost
     expected  REAL NOT NULL               -- what the daily limit keeps free for it until it ends
 ) WITHOUT ROWID;
 CREATE INDEX launches_by_time ON launches (started, cost);
 CREATE INDEX launches_by_grant ON launches (granted) WHERE granted IS NOT NULL;
-CREATE INDEX launches_with_tokens ON launches (worker, started) WHERE tokens;
+CREATE INDEX launches_with_tokens ON launches (worker, started) WHERE tokens AND NOT cut_short;
 CREATE INDEX unended_launches ON launches (run) WHERE ended IS NULL;

@@ -1,4 +1,4 @@
-"""Costs and times, as the terminal and the page both say them."""
+"""Costs, times and sizes, as the terminal and the page both say them."""
 
 from __future__ import annotations
 
@@ -19,3 +19,11 @@ def duration(seconds: float) -> str:
             rest = whole % size // small_size
             return f"{whole // size}{unit}" + (f" {rest}{small_unit}" if rest else "")
     return f"{whole}s"
+
+
+def size(count: int) -> str:
+    """Of bytes."""
+    for unit, bytes_in_one in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if count >= bytes_in_one:
+            return f"{count / bytes_in_one:,.1f} {unit}"
+    return f"{count} B"

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from inspan.ask.transcript import Transcript
-from inspan.runs.shipped import Descriptor, Headline, Json
+from inspan.runs.shipped import Account, Descriptor, Headline, Json
 
 
 def _headline(last_turn: Json | None, args: Json, run_state: str) -> Headline:
@@ -18,4 +18,10 @@ def _first_prompt(folder: Path) -> str:
     return next((turn.prompt for turn in Transcript.load(folder).turns), "")
 
 
-DESCRIPTOR = Descriptor(name="ask", address="inspan.ask:converse", headline=_headline, title_in=_first_prompt)
+async def _holds(session: Account) -> None:
+    """A session has failed if its last turn has. What the turns before it did is in the user's folder."""
+
+
+DESCRIPTOR = Descriptor(
+    name="ask", address="inspan.ask:converse", headline=_headline, title_in=_first_prompt, holds=_holds
+)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from inspan.backlog import FLOW
 from inspan.lane.descriptor import JOB_NAMES
-from inspan.runs.shipped import Descriptor, Headline, Json, Need
+from inspan.lane.upkeep import tidy_after, unshipped
+from inspan.runs.shipped import Account, Descriptor, Headline, Json, Need
 
 _ENDS = {"merged": "merged", "pr": "in pull requests", "committed": "on branches only"}
 _SHORT = ("failed", "skipped", "waiting")
@@ -43,10 +44,8 @@ async def _cancelled(folder: Path) -> None:
     await withdraw_all(folder)
 
 
-async def _removing(folder: Path) -> list[str]:
-    from inspan.backlog.stored import remove_checkouts_of
-
-    return await remove_checkouts_of(folder)
+def _lanes(run: Account) -> list[Json]:
+    return [it for it in run.reports.values() if isinstance(it, dict) and it.get("kind") == "lane"]
 
 
 DESCRIPTOR = Descriptor(
@@ -59,5 +58,6 @@ DESCRIPTOR = Descriptor(
     job_names=rf"[^/]+/({JOB_NAMES})",
     until=_until,
     cancelled=_cancelled,
-    removing=_removing,
+    removed=lambda run: tidy_after(run.folder, run.args["lane"]["repo"], _lanes(run)),
+    holds=lambda run: unshipped(_lanes(run)),
 )

@@ -5,28 +5,24 @@ from __future__ import annotations
 import shlex
 import time
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from inspan import BadCall, InspanError, runs
+from inspan import BadCall, runs
 from inspan.backlog import FLOW
 from inspan.backlog.front_matter import Ceilings
 from inspan.backlog.intake import Intake, Sources
 from inspan.backlog.learning import store_of
 from inspan.backlog.tasks import Fields, Task, Terms
 from inspan.lane import Lane, Report
-from inspan.lane.github.queue import withdraw_all
 from inspan.lane.report import VERSION
 from inspan.lane.spec import REACH
-from inspan.lane.stored import remove_empty_branch
 from inspan.runs import lock
 from inspan.runs.settings import with_options
 from inspan.workspace import Repository, records
 from inspan.workspace.fast_forward import checkout_with
-from inspan.workspace.worktrees import remove_checkouts
 
 _OF_ONE_LANE = ("task", "issue", "adopt", "pr", "fix", "handoff", "context")
 SHARED = {it.name: getattr(Lane, it.name, None) for it in fields(Lane) if it.name not in _OF_ONE_LANE}
@@ -149,18 +145,6 @@ def wait_until_tried(run: runs.StoredRun) -> None:
         time.sleep(_POLL)
     if not has_begun() and (blocker := run.summary()["blocker"]) and blocker["kind"] == "error":
         raise BadCall(blocker["message"])
-
-
-async def remove_checkouts_of(folder: Path) -> list[str]:
-    """Before `rm`. Returns a line for each place where work is kept."""
-    await withdraw_all(folder)
-    run = runs.find(folder)
-    kept = await remove_checkouts(folder)
-    with suppress(InspanError):  # The repository may have gone first.
-        repository = await Repository.open(Path(run.settings.args["lane"]["repo"]))
-        for report in lanes_in(run.status()["reports"]).values():
-            kept += await remove_empty_branch(repository, report.branch, report.base)
-    return kept
 
 
 def _backlog_named(id: str) -> runs.StoredRun | None:

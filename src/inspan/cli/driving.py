@@ -1,4 +1,4 @@
-"""The commands that change a run: run, resume, answer, cancel and rm."""
+"""The commands that change a run: run, resume, answer and cancel."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ from inspan.cli.flags import (
     names_in_status,
     run_argument,
     run_options,
+    runs_argument,
     text_of,
 )
 from inspan.cli.output import ExitCode, complain, exit_code_of, show, show_json
 from inspan.runs.answer_text import MAX_ANSWER_CHARS
 from inspan.runs.answers import REPLAY_SECONDS
-from inspan.runs.places import stores_folder
 from inspan.runs.shipped import descriptor_of
 from inspan.runs.stored import offer_text
 
@@ -143,46 +143,35 @@ def answer(
 
 
 @click.command()
-@run_argument()
+@runs_argument
 @run_options("take_over")
 @json_flag
-def cancel(ref: str, options: runs.Options, as_json: bool) -> None:
-    """Stop a run and its workers. It can be resumed.
+def cancel(refs: tuple[str, ...], options: runs.Options, as_json: bool) -> ExitCode:
+    """Stop runs and their workers. They can be resumed. A name that is not a run's keeps no other going.
 
     \b
     Example:
-      inspan cancel digest-3fa9c2
+      inspan cancel digest-3fa9c2 digest-81c0de
     """
-    stored = runs.find(ref)
-    asyncio.run(stored.cancel(take_over=options.take_over))
-    complain(f"run {stored.ref} is {stored.summary()['state']}")
-    if as_json:
-        show_json(stored.status())
 
+    async def stop(ref: str) -> runs.StoredRun | ExitCode:
+        try:
+            await (stored := runs.find(ref)).cancel(take_over=options.take_over)
+            complain(f"run {stored.ref} is {stored.summary()['state']}")
+        except InspanError as error:
+            complain(str(error))
+            return exit_code_of(error)
+        return stored
 
-@click.command()
-@run_argument()
-@json_flag
-def rm(ref: str, as_json: bool) -> None:
-    """Delete a run, with its ledger, logs and output files.
+    async def stop_all() -> list[runs.StoredRun | ExitCode]:
+        """At once, so that none spends on while another's workers are waited for."""
+        return await asyncio.gather(*map(stop, dict.fromkeys(refs)))
 
-    \b
-    Example:
-      inspan rm digest-3fa9c2
-    """
-    stored = runs.find(ref)
-    kept = stored.remove()
-    if any(runs.home().glob("worktrees/*")):  # Those of a user's own workflow, which has no descriptor to say so.
-        from inspan.workspace.worktrees import remove_checkouts
-
-        kept += [line for line in asyncio.run(remove_checkouts(stored.folder)) if line not in kept]
-    if stores_folder().exists():
-        from inspan.workspace.applying import sweep
-
-        sweep()
-    complain("\n".join((f"run {stored.ref} is deleted", *kept)))
-    if as_json:
-        show_json({"removed": stored.ref})
+    ends = asyncio.run(stop_all())
+    stopped = [it for it in ends if isinstance(it, runs.StoredRun)]
+    if as_json and (stopped or len(refs) > 1):
+        show_json({"runs": [it.status() for it in stopped]} if len(refs) > 1 else stopped[0].status())
+    return next((it for it in ends if isinstance(it, ExitCode)), ExitCode.DONE)
 
 
 def go_on(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:

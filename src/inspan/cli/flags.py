@@ -175,6 +175,7 @@ def run_argument(*, required: bool = True) -> Callable[[F], F]:
     )
 
 
+runs_argument = click.argument("refs", metavar="RUN...", nargs=-1, required=True, shell_complete=_complete_run)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 id_option = click.option(
     "--id", "run_id", metavar="ID", help="Name the run. The same call with the same id resumes it."

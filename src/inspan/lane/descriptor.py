@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from inspan.lane.github.queue import withdraw_all
 from inspan.lane.spec import FLOW, adopts, uses_github
-from inspan.lane.stored import remove_checkouts_of, spec_from
+from inspan.lane.stored import spec_from
+from inspan.lane.upkeep import tidy_after, unshipped
 from inspan.runs.shipped import Descriptor, Headline, Json, Stages
 
 _SHOWN_HANDOFF_FILES = 20
@@ -69,5 +70,6 @@ DESCRIPTOR = Descriptor(
     job_names=JOB_NAMES,
     until=_until,
     cancelled=withdraw_all,
-    removing=remove_checkouts_of,
+    removed=lambda run: tidy_after(run.folder, run.args["repo"], filter(None, [run.value])),
+    holds=lambda run: unshipped(filter(None, [run.value])),
 )

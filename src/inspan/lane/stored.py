@@ -11,14 +11,13 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from inspan import BadCall, Fallback, InspanError, Run, Worker, open_run, runs
+from inspan import BadCall, Fallback, Run, Worker, open_run, runs
 from inspan.lane.flow import run_lane
 from inspan.lane.github import GitHub, GitHubError
 from inspan.lane.planning.trial import try_commands
 from inspan.lane.report import VERSION, Report
 from inspan.lane.spec import FLOW, Lane, Until, as_worker, exceeds, uses_github
 from inspan.workspace import Repository
-from inspan.workspace.worktrees import remove_checkouts
 
 _POLL = 0.1
 
@@ -138,28 +137,6 @@ def wait_until_tried(run: runs.StoredRun) -> None:
         time.sleep(_POLL)
     if run.value() is None and (blocker := run.summary()["blocker"]) and blocker["kind"] == "error":
         raise BadCall(blocker["message"])
-
-
-async def remove_checkouts_of(folder: Path) -> list[str]:
-    """Before `rm`. A branch with nothing on it goes too. Returns a line for each place where work is kept."""
-    run, repository = runs.find(folder), None
-    with suppress(InspanError):  # The repository may have gone first.
-        repository = await Repository.open(Path(run.settings.args["repo"]))
-    kept = await remove_checkouts(folder, repository)
-    if repository and (report := run.value()):
-        kept += await remove_empty_branch(repository, report["branch"], report["base"])
-    return kept
-
-
-async def remove_empty_branch(repository: Repository, branch: str, base: str) -> list[str]:
-    """Says so if it stays."""
-    if not (tip := await repository.tip(branch)):
-        return []
-    base_tip = await repository.tip(base)
-    if base_tip and await repository.contains(base_tip, tip) and not await repository.checkout_of(branch):
-        await repository.git("update-ref", "-d", f"refs/heads/{branch}", tip)
-        return []
-    return [f"its branch {branch} stays"]
 
 
 def report_of(lane: StoredLane) -> Report | None:

@@ -12,7 +12,7 @@ from typing import Any
 from inspan import BadCall, InspanError
 from inspan.memory.checkouts import checkouts, find_project, git_folder, outermost
 from inspan.memory.places import folder_id, inboxes, path_id
-from inspan.runs import home
+from inspan.runs.places import cache_folder
 
 POLICY = "MEMORY.md"
 INTENT = "keeping.json"
@@ -63,11 +63,7 @@ class Layout:
     @cached_property
     def cache(self) -> Path:
         """The folder of the index, which is safe to delete."""
-        if os.environ.get("INSPAN_HOME"):
-            return home() / "cache/memory" / path_id(self.root)
-        from platformdirs import user_cache_path
-
-        return user_cache_path("inspan") / "memory" / path_id(self.root)
+        return cache_folder() / "memory" / path_id(self.root)
 
     def roots(self) -> list[Path]:
         """This store in each checkout, this one's first. They need not exist."""

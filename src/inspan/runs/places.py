@@ -21,6 +21,15 @@ def home() -> Path:
     return user_state_path("inspan").resolve()
 
 
+def cache_folder() -> Path:
+    """For what can be made again."""
+    if os.environ.get("INSPAN_HOME"):
+        return home() / "cache"
+    from platformdirs import user_cache_path
+
+    return user_cache_path("inspan")
+
+
 def runs_folder() -> Path:
     return home() / "runs"
 

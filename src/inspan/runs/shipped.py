@@ -42,6 +42,23 @@ class Headline:
     """Those of its parts. The run's own blocker and its open decisions are known without this."""
 
 
+@dataclass(frozen=True)
+class Account:
+    """What a run has recorded. It can be read when the run has gone."""
+
+    folder: Path
+    workdir: Path
+    args: Json
+    value: Any
+    reports: Json
+    """By scope."""
+    steps: Sequence[Json]
+
+
+Holder: TypeAlias = Callable[[Account], Coroutine[None, None, str | None]]
+"""Says what work would be lost with a finished run, if any. It changes nothing."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Descriptor:
     name: str
@@ -66,8 +83,10 @@ class Descriptor:
     """How far a run with these arguments may ship, if it ships at all."""
     cancelled: Callable[[Path], Awaitable[None]] | None = None
     """Given the folder of a run that was cancelled, takes back what a killed controller left going elsewhere."""
-    removing: Callable[[Path], Coroutine[None, None, list[str]]] | None = None
-    """Given the folder of a run that is about to be deleted, removes what it has elsewhere. Says what it has kept."""
+    removed: Callable[[Account], Coroutine[None, None, list[str]]] | None = None
+    """Removes what a deleted run has elsewhere. Says what it has kept."""
+    holds: Holder | None = None
+    """For `gc`. Without it, a failed run is kept for any result that it has."""
 
 
 @cache

@@ -96,14 +96,19 @@ def recover(snapshots: Snapshots) -> None:
         _recover(snapshots._shared)
 
 
+def settle(store: Path) -> None:
+    """As `recover`, from outside a run."""
+    if (store / _PLAN).exists():
+        with stores.locked(store):
+            _recover(store)
+
+
 def sweep() -> None:
     """Delete the stores, and so the copies, that no run needs any more."""
     with stores.locked(stores_folder()):
         for store in stores_folder().glob("[!.]*"):
-            if (store / _PLAN).exists():
-                with stores.locked(store):
-                    _recover(store)
-            if not stores.is_used(store):
+            settle(store)
+            if not stores.users(store):
                 discard(store, trash=store.parent)
 
 

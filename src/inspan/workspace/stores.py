@@ -25,8 +25,9 @@ def join(store: Path, run: Path) -> None:
             link(mark, run)
 
 
-def is_used(store: Path) -> bool:
-    return any(any(mark.glob("ledger.*")) for mark in store.glob("runs/*"))
+def users(store: Path) -> set[Path]:
+    """The folders of the runs that have joined it, and are still there."""
+    return {mark.resolve() for mark in store.glob("runs/*") if any(mark.glob("ledger.*"))}
 
 
 def link(place: Path, target: Path) -> None:

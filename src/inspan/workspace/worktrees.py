@@ -82,11 +82,11 @@ async def open_site(run: Run, repository: Repository, base: str | None, start: s
 
 
 async def remove_checkouts(owner: Path, repository: Repository | None = None) -> list[str]:
-    """Remove those of the run in that folder. Returns a line for each place where its work is kept."""
+    """Remove those of the deleted run that had that folder. Returns a line for each place where its work is kept."""
     if repository:
         await migration.upgrade(repository, owner=owner)
     lines = []
-    for site in (site for site in Site.on_disk() if site.owner == owner):
+    for site in (site for site in Site.on_disk() if site.owner == owner and site.is_abandoned):
         working = Working(site)
         if not await working.close():
             lines.append(f"{working.checkout.path} is kept, because it holds work that git cannot save")

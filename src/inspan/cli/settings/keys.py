@@ -12,6 +12,7 @@ READ_NONE = (
     "attach",
     "cancel",
     "rm",
+    "gc",
     "lane allow",
     "lane amend",
     "init",

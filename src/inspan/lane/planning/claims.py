@@ -7,14 +7,19 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from inspan import BadCall, InspanError, Run, runs
 from inspan._disk import replacing
+from inspan.runs.upkeep import Item, Kept, Survey, holding_lock
 from inspan.workspace import Repository
 
 _VERSION = 1
+_FOLDER = "inspan/claims"
 
 
 class Claims:
@@ -49,7 +54,22 @@ class Claims:
 
     def _file(self, subject: str) -> Path:
         name = hashlib.sha256(subject.encode(errors="surrogatepass")).hexdigest()[:32]
-        return self._repository.git_dir / "inspan/claims" / f"{name}.json"
+        return self._repository.git_dir / _FOLDER / f"{name}.json"
+
+
+def leftovers(survey: Survey, repository: Repository) -> Iterator[Item]:
+    """For `gc`: the claims of deleted runs."""
+
+    def remove(file: Path, claim: dict[str, Any]) -> None:
+        with holding_lock(repository.lock_name("claims")):
+            if _read(file) != claim or Path(claim["run"]).exists():
+                raise Kept("a lane holds it")
+            file.unlink()
+
+    for file in sorted(repository.git_dir.glob(f"{_FOLDER}/*.json")):
+        with suppress(InspanError):
+            if (claim := _read(file)) and ((owner := Path(claim["run"])) in survey.going or not owner.exists()):
+                yield Item("claim", str(file), [file], remove=partial(remove, file, claim))
 
 
 def _read(file: Path) -> dict[str, Any] | None:

@@ -32,11 +32,20 @@ _NPM_LOGIN = re.compile(rb"(?im)^.*(_auth|_password|://[^/\s]+@).*\n?")
 _NPM_VARIABLE = re.compile(rb'[^=]*=[ \t"]*\$\{(\w+)\??\}[\s"]*')
 
 
-def folder_for(project: Path, env: Mapping[str, str]) -> Path:
+def root(env: Mapping[str, str]) -> Path:
     chosen = env.get("INSPAN_HOME")
-    root = Path(chosen).expanduser() if chosen else folder_of(env, "XDG_CACHE_HOME", ".cache") / "inspan"
-    folder = root / "caches" / f"{project.name[:40]}-{hashlib.sha256(os.fsencode(project)).hexdigest()[:12]}"
+    own = Path(chosen).expanduser() if chosen else folder_of(env, "XDG_CACHE_HOME", ".cache") / "inspan"
+    return own.resolve() / "caches"
+
+
+def name_for(project: Path) -> str:
+    return f"{project.name[:40]}-{hashlib.sha256(os.fsencode(project)).hexdigest()[:12]}"
+
+
+def folder_for(project: Path, env: Mapping[str, str]) -> Path:
+    folder = root(env) / name_for(project)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.touch()  # `gc` goes by this time, and by the lock that each keeper holds on the folder.
     return folder.resolve()
 
 

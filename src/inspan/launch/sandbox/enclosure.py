@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import fcntl
 import os
 import subprocess
 import sys
@@ -34,6 +35,7 @@ class Enclosure:
         self._plan = plan
         self._folder = folder
         self._cleanup = cleanup
+        fcntl.flock(self._owned(os.open(plan["cache"], os.O_RDONLY)), fcntl.LOCK_SH)  # Against `gc`.
         self._planted = Planted(plan["watched"], plan["rules"])
         self._is_gone: dict[str, Callable[[], bool]] = {}
         self._status: int | None = None

@@ -22,6 +22,7 @@ class Plan(TypedDict):
     """Guarded names in writable folders that no rule can hold: they are missing, or they are links."""
     placeholders: list[str]
     """Guarded folders that the keeper makes if they are missing."""
+    cache: str
     warnings: list[str]
     hosts: list[str] | None
     upstream: dict[str, str]

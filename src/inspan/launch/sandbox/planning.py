@@ -83,6 +83,7 @@ def _confine(
         rules=rules.needed(),
         watched=sorted(rules.watched),
         placeholders=rules.placeholders,
+        cache=str(cache),
         warnings=[] if policy.agent else list(_tell_of(withheld - process.env.keys())),
         hosts=None if policy.hosts is None else list(policy.hosts),
         upstream={name.lower().removesuffix("_proxy"): machine[name] for name in _PROXIES if machine.get(name)},

@@ -12,6 +12,7 @@ from pathlib import Path
 from inspan import BadCall, InspanError, Run, runs
 from inspan._deleting import delete
 from inspan._threads import in_thread
+from inspan.runs.settings import opened
 from inspan.workspace import records
 from inspan.workspace.checkouts.discarding import discard
 from inspan.workspace.checkouts.files import Checkout
@@ -45,11 +46,15 @@ class Site:
 
     @classmethod
     def on_disk(cls) -> Iterator[Site]:
-        for file in runs.home().glob(f"worktrees/[!.]*/{_RECORD}"):
-            with suppress(OSError, InspanError):  # Another run's trouble must not stop this one.
-                if it := records.load(file):
-                    repository, owner = Repository(Path(it["root"]), Path(it["git_dir"])), runs.home() / it["owner"]
-                    yield cls(repository, file.parent.name, it["branch"], it["base"], owner, it["created"])
+        return filter(None, map(cls.at, runs.home().glob("worktrees/[!.]*")))
+
+    @classmethod
+    def at(cls, folder: Path) -> Site | None:
+        with suppress(OSError, InspanError):  # Another run's trouble must not stop this one.
+            if it := records.load(folder / _RECORD):
+                repository, owner = Repository(Path(it["root"]), Path(it["git_dir"])), runs.home() / it["owner"]
+                return cls(repository, folder.name, it["branch"], it["base"], owner, it["created"])
+        return None
 
     @property
     def folder(self) -> Path:
@@ -61,7 +66,8 @@ class Site:
             stored = runs.find(self.owner)
         except BadCall:
             return True
-        return stored.settings.created != self.created
+        with opened(stored.folder, scratch=True) as (_, settings):
+            return settings.created != self.created
 
     def checkout(self, name: str | None = None) -> OwnGit:
         """The working checkout, or the throwaway one of that name."""

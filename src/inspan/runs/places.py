@@ -6,6 +6,7 @@ import os
 import shlex
 from pathlib import Path
 
+from inspan._system import own_folders
 from inspan.core.model.errors import Blocker, RunPaused
 
 OWN_ENTRIES = ("launches", "pinned", "decisions", "commands", "terminals", "controller.log", "threads.lock")
@@ -16,18 +17,12 @@ def home() -> Path:
     """The state folder: `$INSPAN_HOME`, else the user's own. It may not exist yet."""
     if chosen := os.environ.get("INSPAN_HOME"):
         return Path(chosen).expanduser().resolve()
-    from platformdirs import user_state_path
-
-    return user_state_path("inspan").resolve()
+    return own_folders().user_state_path.resolve()
 
 
 def cache_folder() -> Path:
     """For what can be made again."""
-    if os.environ.get("INSPAN_HOME"):
-        return home() / "cache"
-    from platformdirs import user_cache_path
-
-    return user_cache_path("inspan")
+    return home() / "cache" if os.environ.get("INSPAN_HOME") else own_folders().user_cache_path
 
 
 def runs_folder() -> Path:

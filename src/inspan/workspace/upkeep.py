@@ -11,6 +11,7 @@ from pathlib import Path
 from inspan import InspanError, runs
 from inspan._deleting import delete, empty, set_aside
 from inspan.runs.places import checkouts_folder, stores_folder
+from inspan.runs.settings import opened
 from inspan.runs.shipped import Account, Json
 from inspan.runs.upkeep import HEX, Item, Kept, Survey, half_deleted, holding_lock
 from inspan.workspace import applying, records, stores
@@ -29,8 +30,8 @@ async def work_left_by(run: Account) -> str | None:
         work = records.load(file) or {}
         if not work["ended"] and (work["pending"] or (work["begun"] and work["copy"])):
             return "it has edits that were never applied"
-    for opened in _worktrees(run):
-        if (folder := checkouts_folder() / opened["site"]).exists() and (reason := await _work_in(folder)):
+    for worktree in _worktrees(run):
+        if (folder := checkouts_folder() / worktree["site"]).exists() and (reason := await _work_in(folder)):
             return f"its checkout {folder} {reason}"
     return None
 
@@ -69,13 +70,21 @@ async def _checkouts(survey: Survey) -> AsyncIterator[Item]:
     for folder in sorted({*checkouts_folder().glob("[!.]*")} - owners):
         site = Site.at(folder)
         with suppress(InspanError):  # Its run cannot be read, and is listed for that.
-            if site and site.owner not in survey.going and not site.is_abandoned:
+            if site and site.owner not in survey.going and _has_a_run(site):
                 continue
             reason = await _work_in(folder)
             reason = reason and f"it {reason}"
             if site and site.owner not in survey.going:
                 reason = reason or survey.if_recent(folder)
             yield Item("checkout", str(folder), [folder], reason, partial(_close, folder))
+
+
+def _has_a_run(site: Site) -> bool:
+    """As `not is_abandoned`, which may migrate a ledger."""
+    if not any(site.owner.glob("ledger.*")):
+        return False
+    with opened(site.owner, scratch=True) as (_, settings):
+        return settings.created == site.created
 
 
 async def _work_in(folder: Path) -> str | None:

@@ -86,6 +86,7 @@ class Database:
     def _migrate(self, create: bool) -> None:
         execute = self._connection.execute
         execute("PRAGMA synchronous = FULL")
+        execute("PRAGMA fullfsync = ON")  # Or macOS leaves a commit in the drive's cache.
         if self._version(create) == len(MIGRATIONS):
             return
         execute("PRAGMA journal_mode = WAL").fetchall()

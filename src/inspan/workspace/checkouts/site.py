@@ -12,7 +12,6 @@ from pathlib import Path
 from inspan import BadCall, InspanError, Run, runs
 from inspan._deleting import delete
 from inspan._threads import in_thread
-from inspan.runs.settings import opened
 from inspan.workspace import records
 from inspan.workspace.checkouts.discarding import discard
 from inspan.workspace.checkouts.files import Checkout
@@ -66,8 +65,7 @@ class Site:
             stored = runs.find(self.owner)
         except BadCall:
             return True
-        with opened(stored.folder, scratch=True) as (_, settings):
-            return settings.created != self.created
+        return stored.settings.created != self.created
 
     def checkout(self, name: str | None = None) -> OwnGit:
         """The working checkout, or the throwaway one of that name."""

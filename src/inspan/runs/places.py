@@ -22,6 +22,11 @@ def home() -> Path:
     return own_folders().user_state_path.resolve()
 
 
+def cache_folder() -> Path:
+    """For what can be made again."""
+    return home() / "cache" if os.environ.get("INSPAN_HOME") else own_folders().user_cache_path
+
+
 def runs_folder() -> Path:
     return home() / "runs"
 

@@ -240,6 +240,7 @@ class Record:
         """SQLite does not wait for others when it turns its log on, so a lock has to."""
         with self._errors(), self.path.with_suffix(".lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
+            self._run("PRAGMA page_size = 1024")  # So that it fits in what `rm` frees on a full disk.
             self._run("PRAGMA journal_mode = WAL")
             self._migrate()
 

@@ -7,43 +7,28 @@ fourth task comes after the one before it. Builders take turns among 16 files, s
 """
 
 import argparse
-import ctypes
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
-from lane import PR_SET_CHILD_SUBREAPER, REVIEW, timed, wait_for_orphans
+from bench import INSPAN, adopt_orphans, new_bench, timed, wait_for_orphans
 
 BUILD = "task=${INSPAN_JOB%%/*}; echo $task > file$((task % 16))"
 
 
 def per_task(tasks, until):
     """Seconds of wall time and of CPU, and kB of ledger."""
-    with tempfile.TemporaryDirectory() as name:
-        scratch, project = Path(name), Path(name, "project")
-        env = {key: os.environ[key] for key in ("PATH", "PYTHONPATH") if key in os.environ}
-        env |= {"HOME": name, "INSPAN_HOME": f"{name}/state"}
-        (scratch / ".gitconfig").write_text("[user]\nname = B\nemail = b@example.invalid\n")
-        (scratch / "build").write_text(BUILD)
-        (scratch / "review").write_text(REVIEW)
-        for folder in (project, scratch / "tasks"):
-            folder.mkdir()
+    with new_bench() as bench:
+        (bench.folder / "tasks").mkdir()
         for task in range(tasks):
             head = f"---\nafter: {task - 1}\n---\n" if task % 4 == 3 else ""
-            (scratch / f"tasks/{task}.md").write_text(f"{head}Task {task}\n\n{'Say what to do. ' * 60}")
+            (bench.folder / f"tasks/{task}.md").write_text(f"{head}Task {task}\n\n{'Say what to do. ' * 60}")
+        bench.run("git init && git commit --allow-empty --message Begin")
+        workers = [f"--worker={bench.worker('build', BUILD)}", f"--reviewer={bench.reviewer}"]
 
-        def run(command):
-            done = subprocess.run(command, shell=isinstance(command, str), cwd=project, env=env, capture_output=True)
-            assert done.returncode == 0, done.stderr.decode()[-3000:]
+        def backlog():
+            bench.run([INSPAN, "backlog", "../tasks", "--id=b", "--verify=true", f"--until={until}", *workers])
             wait_for_orphans()
 
-        run("git init && git commit --allow-empty --message Begin")
-        backlog = [Path(sys.executable).with_name("inspan"), "backlog", "../tasks", "--id=b", "--verify=true"]
-        backlog += [f"--until={until}", f"--worker=cmd:sh {name}/build", f"--reviewer=cmd:sh {name}/review"]
-        seconds = timed(run, backlog)
-        ledger = sum(file.stat().st_size for file in scratch.glob("state/runs/b/ledger.*")) / 1000
+        seconds = timed(backlog)
+        ledger = sum(file.stat().st_size for file in bench.folder.glob("state/runs/b/ledger.*")) / 1000
         return [figure / tasks for figure in (*seconds, ledger)]
 
 
@@ -53,7 +38,7 @@ def main():
     parser.add_argument("--many", type=int, default=400)
     parser.add_argument("--until", default="merge")
     options = parser.parse_args()
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # So that what outlives a backlog is counted.
+    adopt_orphans()
     few, many = (per_task(tasks, options.until) for tasks in (options.few, options.many))
     for label, small, large in zip(("wall s", "CPU s", "ledger kB"), few, many, strict=True):
         print(

@@ -8,48 +8,30 @@ commit, and fails on the moved base.
 """
 
 import argparse
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
 
-INSPAN = Path(sys.executable).with_name("inspan")
-REVIEW = """echo '{"verdict": "pass", "findings": []}'"""
+from bench import INSPAN, new_bench
 
 
-def trial(scratch, changes, seconds, bad):
+def trial(bench, changes, seconds, bad):
     """The queue's seconds and its runs of verify, and the seconds of one verify after another."""
-    project, log = scratch / "project", scratch / "log"
-    project.mkdir()
-    env = {key: os.environ[key] for key in ("PATH", "PYTHONPATH") if key in os.environ}
-    env |= {"HOME": str(scratch), "INSPAN_HOME": f"{scratch}/state"}
-    (scratch / ".gitconfig").write_text("[user]\nname = B\nemail = b@example.invalid\n")
-    (scratch / "review").write_text(REVIEW)
+    log, run = bench.folder / "log", bench.run
     verify = f"test -e moved || exit 0; echo >> {log}; sleep {seconds}; ! test -e bad"
-
-    def start(command):
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        return subprocess.Popen(command, shell=isinstance(command, str), cwd=project, env=env, **quiet)
-
-    def run(command):
-        assert start(command).wait() == 0, command
 
     run("git init && echo Shop > README && git add . && git commit -m Begin")
     for number in range(changes):
         builder = f"--worker=cmd:touch {'bad' if number == bad else f'change-{number}'}"
-        flags = [f"--id=lane-{number}", f"--verify={verify}", builder, f"--reviewer=cmd:sh {scratch}/review"]
+        flags = [f"--id=lane-{number}", f"--verify={verify}", builder, f"--reviewer={bench.reviewer}"]
         run([INSPAN, "lane", "start", f"Change {number}", *flags, *["--repairs=0"] * (number == bad)])
     run("touch moved && git add . && git commit -m Move")
 
     began = time.perf_counter()
-    lanes = [start([INSPAN, "lane", "allow", f"lane-{number}", "--until=merge"]) for number in range(changes)]
+    lanes = [bench.start([INSPAN, "lane", "allow", f"lane-{number}", "--until=merge"]) for number in range(changes)]
     refused = [number for number, lane in enumerate(lanes) if lane.wait()]
     queued, verifies = time.perf_counter() - began, len(log.read_text())
     assert refused == [bad] * (bad is not None), refused
-    assert len([*project.glob("change-*")]) == changes - len(refused)
+    assert len([*bench.project.glob("change-*")]) == changes - len(refused)
 
     began = time.perf_counter()
     for _ in range(changes):
@@ -67,8 +49,8 @@ def main():
     for label, bads in (("all good", [None] * options.rounds), ("one bad", spread)):
         rounds = []
         for bad in bads:
-            with tempfile.TemporaryDirectory() as scratch:
-                rounds.append(trial(Path(scratch), options.changes, options.verify, bad))
+            with new_bench() as bench:
+                rounds.append(trial(bench, options.changes, options.verify, bad))
         queued, verifies, serial = zip(*rounds, strict=True)
         ratios = [ours / theirs for ours, theirs in zip(queued, serial, strict=True)]
         print(

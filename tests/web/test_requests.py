@@ -6,7 +6,9 @@ import re
 import shutil
 import signal
 from pathlib import Path
+from urllib.error import HTTPError
 from urllib.parse import parse_qsl
+from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
@@ -72,12 +74,19 @@ def test_it_listens_on_loopback_under_a_strict_policy_and_stops_on_ctrl_c(cli, s
     cli.finish(site.process, code=130)
 
 
-def test_the_browser_is_opened_at_the_printed_address(cli, tmp_path):
+def test_the_browser_is_led_to_the_printed_address_by_one_that_works_once(cli, tmp_path):
     (program := tmp_path / "browser").write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/draft; mv {tmp_path}/draft opened')
     program.chmod(0o755)
     address = cli.start("ui", env={"BROWSER": str(program)}).stdout.readline()
     wait_until((cli.cwd / "opened").exists)
-    assert (cli.cwd / "opened").read_bytes() == address
+    opened = (cli.cwd / "opened").read_text().strip()
+    assert address.decode().strip().partition("token=")[2] not in opened
+    browser = build_opener(ProxyHandler({}))
+    with browser.open(opened) as page:
+        assert page.url == address.decode().strip()
+    with pytest.raises(HTTPError, match="403") as refusal:
+        browser.open(opened)
+    refusal.value.close()
 
 
 def test_no_address_reaches_a_file_outside_a_run(cli, site, tmp_path):

@@ -36,11 +36,11 @@ def ui(port: int, no_open: bool, store: Path | None) -> None:
     if store:
         Store(store)  # Or a misspelt folder would pass for an empty inbox.
 
-    def announce(address: str) -> None:
+    def announce(address: str, one_time_address: str) -> None:
         show(address)
         complain("whoever has this address can answer for you. Ctrl-C closes the page, and stops no run")
         if not no_open:  # In a thread: a terminal's browser returns only when it is closed.
-            start_thread(webbrowser.open, address)
+            start_thread(webbrowser.open, one_time_address)
 
     serve(port, store, announce)
 

@@ -43,9 +43,10 @@ ROUTES = [
 ]
 
 
-def serve(port: int, store: Path | None, announce: Callable[[str], None]) -> None:
-    """Serve on loopback until interrupted. Port 0 is any free one. `announce` gets the address, once it can be opened.
+def serve(port: int, store: Path | None, announce: Callable[[str, str], None]) -> None:
+    """Serve on loopback until interrupted. Port 0 is any free one.
 
+    Once it can be opened, `announce` gets its address, and another that works only once, for a command line.
     `store` is the memory store whose inbox is shown; with None, the one found from the current directory.
     """
     token = secrets.token_urlsafe(24)
@@ -56,9 +57,10 @@ def serve(port: int, store: Path | None, announce: Callable[[str], None]) -> Non
     except OSError as error:
         raise BadCall(f"cannot listen on port {port}: {error.strerror}; choose another --port, or none") from None
     with listener:
-        announce(f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}")
+        guard, home = Guard(app, token), f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        announce(f"{home}?token={token}", f"{home}?ticket={guard.ticket()}")
         config = uvicorn.Config(
-            Guard(app, token),
+            guard,
             lifespan="off",
             ws="none",
             proxy_headers=False,

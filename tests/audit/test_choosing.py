@@ -208,6 +208,21 @@ def test_a_commit_has_the_repair_alone_and_goes_through_the_users_hooks_and_key(
 
 
 @pytest.mark.full
+def test_a_commit_is_verified_without_the_users_uncommitted_files(cli, project, scripted_worker):
+    worker = scripted_worker({"audit": findings({}), "repair/1": Act(edits={"auth.py": FIXED})})
+    verify, head = (
+        "test -f .env && { test -f draft.txt || grep edited notes.txt; }",
+        shown(project, "rev-parse", "HEAD"),
+    )
+    failed = cli("audit", "--id=a", "--worker", worker.name, "--fix", "--commit", "--verify", verify, code=1)
+    assert "verify fails on the commit" in failed.err and shown(project, "rev-parse", "HEAD") == head
+
+    git(project, "commit", "-m", "Mine", "notes.txt")
+    cli("resume", "a", "--redo", "commit/1")
+    assert shown(project, "status", "--short") == "?? draft.txt\n"
+
+
+@pytest.mark.full
 async def test_a_repair_that_cannot_be_committed_stays_and_is_committed_when_asked(project, scripted_worker, tmp_path):
     write(project, {"app/a.py": "bad\n"})
     git(project, "add", "app")

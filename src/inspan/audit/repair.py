@@ -148,7 +148,7 @@ class _Repairer:
 
     async def _commit(self, _launch: str, message: str) -> Any:
         try:
-            return Commit(id=await committing.commit(self.work, message), reason=None)
+            return Commit(id=await committing.commit(self.work, message, self.terms.verify), reason=None)
         except InspanError as error:  # Recorded, so that no later resume commits when nobody expects it.
             return Commit(id=None, reason=self.work.at_home(str(error)))
 

@@ -56,7 +56,7 @@ async def try_hooks(work: Aside, message: str, *, name: str) -> str | None:
     return None if ran.ok else ran.output.strip() or "a hook failed, and printed nothing"
 
 
-async def commit(work: Aside, message: str) -> str:
+async def commit(work: Aside, message: str, verify: str | None) -> str:
     """Once the edits are applied. Returns the commit, or raises `InspanError` with the branch as it was."""
     repository, run = await Repository.open(work._snapshots.folder), work._run
     async with run.lock(repository.lock_name("merge")):
@@ -67,6 +67,8 @@ async def commit(work: Aside, message: str) -> str:
             tree = await in_thread(_tree_with, repository.root, parent, edits)
             if tree == await commits.tree_of(repository, parent):  # As after a kill just after the branch had moved.
                 return await repository.git("--literal-pathspecs", "rev-list", "-1", parent, "--", *edits)
+            if verify:
+                await _require_verified(work, repository, tree, verify)
             made = await commits.commit(repository, tree, [parent], await _hooked(work, repository, tree, message))
             await _refuse_if_under_way(repository)
             if await repository.git("rev-parse", "--verify", "HEAD") == parent:  # A person takes no turn.
@@ -79,6 +81,17 @@ async def _refuse_if_under_way(repository: Repository) -> None:
     own = Path(await repository.git("rev-parse", "--absolute-git-dir"))
     if any((own / name).exists() for name in _UNDER_WAY):
         raise InspanError("a merge, a rebase or the like is under way in your checkout; finish that first")
+
+
+async def _require_verified(work: Aside, repository: Repository, tree: str, verify: str) -> None:
+    """So far it has passed only beside the user's uncommitted files."""
+    if top_of(work._snapshots.folder) != repository.root:
+        raise InspanError(f"a commit in {repository.root} cannot be verified on a copy of only a part of that")
+    only_the_commit = f'(cd "$(git rev-parse --show-toplevel)" && git read-tree --reset -u {tree} && git clean -fdq)'
+    ran = await work.exec(f"{only_the_commit} || exit\n{verify}", only=(await work.diff()).paths)
+    if not ran.ok:
+        why = "verify fails on the commit, without your uncommitted files; commit those that it needs first"
+        raise InspanError(f"{why}\n{ran.output}".strip())
 
 
 async def _hooked(work: Aside, repository: Repository, tree: str, message: str) -> str:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from ask.project import read, session_of
+from support import wait_until
 from workspace.folders import git, state, write
 
 LINES = "".join(f"line {number}\n" for number in range(1, 10))
@@ -93,6 +94,8 @@ def test_no_byte_of_the_users_is_lost_and_refused_work_leaves_no_trace(cli, tmp_
     faulty = [sys.executable, "-P", "-c", FAULTY, choose.choice(["kill", "kill", "full"]), str(place), str(last)]
     first = cli("ask", "go", "--worker", f"cmd:sh {tmp_path}/worker", "--verify", verify, under=faulty, code=None)
     assert first.code in (0, 1, -signal.SIGKILL) and "Traceback" not in first.err
+    wait_until(lambda: not [*cli.home.glob("folders/*/applying.json")])  # With no resume.
+    assert (project / "old/a").exists() == (project / "turns").is_file() and not (project / ".inspan-applying").exists()
     sh("echo after the fault > after.txt", project, twin)
     session = session_of(first)
     last = cli("resume", session, code={"accepted": 0, "refused": 1, "clash": 3}[ending])

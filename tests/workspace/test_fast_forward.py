@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from support import wait_until
 from workspace import folders
 
 from inspan.workspace import GitError, MergeRefused, Repository
@@ -187,6 +188,14 @@ def test_a_full_disk_changes_nothing(project, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.split() == [project.old, "0", project.new], done.stderr
     assert "The disk seems to be full" in done.stderr
+
+
+def test_a_kill_among_the_renames_is_taken_back_with_no_resume(project):
+    alone = MOVER.replace("*psutil.Process().children(), psutil.Process()", "psutil.Process(),")
+    mover = subprocess.run([sys.executable, "-c", alone, project.commits().old, project.new, "5"], cwd=project.path)
+    assert mover.returncode == -signal.SIGKILL
+    wait_until(lambda: not [*project.path.glob(".git/inspan-*"), *project.path.glob(".git/*.lock")])
+    project.assert_at(project.old, OLD)
 
 
 async def test_a_hook_may_refuse_the_move(project):

@@ -15,6 +15,7 @@ from inspan._disk import sync
 from inspan._git import git
 from inspan.runs.places import stores_folder
 from inspan.workspace import records, stores
+from inspan.workspace.aftermath import if_killed
 from inspan.workspace.checkouts.discarding import discard
 from inspan.workspace.diff import MAX_PATCHED_BYTES
 from inspan.workspace.entries import Change, Changes, Entry, changes_from
@@ -43,7 +44,7 @@ class Conflict(Fail):
 
 def apply(snapshots: Snapshots, changes: Changes, receipt: Path, *, merging: bool) -> Changes:
     """Returns what it did to the folder, or raises `InTheWay`. It acts once: writing `receipt` is what commits it."""
-    with snapshots._locked():
+    with snapshots._locked(), if_killed(_recover_store, snapshots._shared):
         _recover(snapshots._shared)
         tries = 0
         while not (done := records.load(receipt)):
@@ -100,9 +101,7 @@ def sweep() -> None:
     """Delete the stores, and so the copies, that no run needs any more."""
     with stores.locked(stores_folder()):
         for store in stores_folder().glob("[!.]*"):
-            if (store / _PLAN).exists():
-                with stores.locked(store):
-                    _recover(store)
+            _recover_store(store)
             if not stores.is_used(store):
                 discard(store, trash=store.parent)
 
@@ -152,6 +151,12 @@ class _Plan(FileSwap):
 
     def _save(self, file: Path) -> None:
         records.save(file, **asdict(self) | {"checkout": str(self.checkout)})
+
+
+def _recover_store(store: Path | str) -> None:
+    if Path(store, _PLAN).exists():
+        with stores.locked(Path(store)):
+            _recover(Path(store))
 
 
 def _recover(store: Path) -> None:

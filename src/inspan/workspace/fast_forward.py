@@ -22,6 +22,7 @@ from typing import IO, cast
 from inspan._git import GitError, git, start_git
 from inspan._threads import in_thread
 from inspan.workspace import records
+from inspan.workspace.aftermath import if_killed
 from inspan.workspace.changes import ABSENT, SUBMODULE, changes, listed
 from inspan.workspace.repository import MergeRefused, Repository, environment
 from inspan.workspace.swap import Busy, InTheWay, Swap, stamp
@@ -108,15 +109,16 @@ class _Move:
     async def _with_files(self, checkout: Path, tip: str | None = None) -> None:
         repository = self.repository
         swap = Swap(checkout, Path(await repository.git("rev-parse", "--absolute-git-dir", cwd=checkout)))
-        try:
-            await self._prepare(swap)
-            await in_thread(self._save_plan, swap)
-            await in_thread(self._transact, tip or self.old, swap)
-        except InTheWay as obstacles:
-            raise self._obstacle(swap, "has files in the way", obstacles.args, "commit or move them") from None
-        finally:
-            await _recover(repository)
-            await in_thread(swap.discard)
+        with if_killed(_recover_clone, repository.root):
+            try:
+                await self._prepare(swap)
+                await in_thread(self._save_plan, swap)
+                await in_thread(self._transact, tip or self.old, swap)
+            except InTheWay as obstacles:
+                raise self._obstacle(swap, "has files in the way", obstacles.args, "commit or move them") from None
+            finally:
+                await _recover(repository)
+                await in_thread(swap.discard)
         await repository.git("update-index", "-q", "--refresh", cwd=checkout, ok=(0, 1, 128))
 
     async def _prepare(self, swap: Swap) -> None:
@@ -221,6 +223,10 @@ class _Move:
         return MergeRefused(
             "dirty", f"{self.branch} is checked out in {swap.checkout}, which {trouble}{names}; {remedy}"
         )
+
+
+def _recover_clone(root: str) -> None:
+    asyncio.run(recover(asyncio.run(Repository.open(Path(root)))))
 
 
 async def _recover(repository: Repository) -> None:

@@ -29,6 +29,7 @@ def test_labelled_issues_are_merged_in_order_and_a_closed_one_is_stopped(night, 
     assert "its issue was closed" in night.cli("lane", "show", "night/3").out
 
     pull = github.pulls[tasks["issue-1"]["lane"]["pr"]["number"]]
+    assert states(night(sources=["--label", "ready"]))["issue-1"] == "pr"  # Though this call is until commit.
     pull.state = "CLOSED"
     task = night("--until", "pr", sources=["--label", "ready"], code=3)["issue-1"]
     assert task["state"] == "waiting" and task["next"].startswith("gh pr reopen")
@@ -39,3 +40,26 @@ def test_labelled_issues_are_merged_in_order_and_a_closed_one_is_stopped(night, 
     github.land(pull, "SQUASH")
     task = night("--until", "pr", sources=["--label", "ready"])["issue-1"]
     assert (task["state"], task["lane"]["merged"]) == ("merged", pull.merged)
+
+
+def test_only_the_text_that_was_labelled_is_built_and_only_once(night, github):
+    histories = {
+        "Edited before": [("label", "bug"), ("edit", "stranger"), ("label", "Ready"), ("edit", "ann")],
+        "Edited after": [("label", "ready"), ("edit", "stranger"), ("edit", "ann"), ("label", "bug")],
+        "Renamed after": [("label", "ready"), ("rename", "stranger")],
+        "Built already": [("label", "ready")],
+    }
+    for title, events in histories.items():
+        github.issues[github.add_issue(title)] |= {"labels": ["ready"], "events": events}
+    github.add_pull("main", body="Fixes #1", author="stranger")
+    ours = github.add_pull("main", body="Closes #4")
+    github.on["IssueByNumber:before"] = lambda: github.issues[1].update(body="Add a miner.")  # As its lane begins.
+    night.play({"issue-1/build-*": writes("n1")})
+
+    tasks = night(sources=["--label", "ready"], code=3)
+    assert [*states(tasks).values()] == ["committed", "skipped", "skipped", "waiting"]
+    assert "label it anew" in tasks["issue-2"]["reason"] and f"/pull/{ours.number}" in tasks["issue-4"]["reason"]
+    assert ["miner" in it.prompt for it in night.worker.launches] == [False, False]
+
+    ours.state, github.issues[4]["state"] = "MERGED", "CLOSED"
+    night.project.follow(night.done.json["blocker"]["next"])

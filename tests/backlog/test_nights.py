@@ -106,6 +106,27 @@ def test_the_same_id_takes_up_what_has_changed(night, project):
     assert not project.git("branch", "--list", "inspan/*")
 
 
+def test_a_task_that_is_done_already_holds_nothing_up_and_one_that_is_removed_names_the_way_on(night, project):
+    claim = Act("It is there.", files={"already-done.txt": "See README."})
+    night.add("done", build=claim)
+    night.add("doubted", "after: done", build=claim)
+    night.script["doubted/build-1"] = night.script.pop("doubted/build-*")
+    night.play({"doubted/review-1/*": fail("It is not there."), "doubted/build-2": writes("it")})
+    night.add("gone", build=Act(problem="Unclear."))
+    night.add("last", "after: gone")
+    tasks = night("--until", "merge", code=1)
+    assert states(tasks) == {"done": "merged", "doubted": "merged", "gone": "failed", "last": "skipped"}
+    assert "did this already" in tasks["done"]["reason"] and tasks["done"]["lane"]["merged"] == project.first
+    [_, review] = [it for it in night.worker.launches if it.job.startswith("done/")]
+    assert "The diff is empty" in review.prompt and project.git("rev-parse", "main^") == project.first
+
+    (night.folder / "gone.md").unlink()
+    night("--until", "merge", code=1)
+    night.add("last")
+    project.follow(night.done.json["blocker"]["next"])
+    assert project.files("main") == [".gitignore", "README", "it.txt", "last.txt"]
+
+
 def test_a_short_budget_finishes_begun_tasks_and_a_new_day_brings_more(night):
     for name in "abcd":
         night.add(name, build=writes(name, cost=1))

@@ -24,11 +24,15 @@ def test_a_resume_takes_up_comments_checks_and_a_conflict_once_each(project, git
     pull.reviews += [Review("bob", "no: taken back", state="CHANGES_REQUESTED")]
     pull.reviews += [Review("bob", "no: praise", state="APPROVED"), Review("me", "no: unsent", state="PENDING")]
     pull.threads += [Thread("README", 1, [Comment("ann", "no: settled")], resolved=True)]
+    pull.comments += [Comment("ann", it) for it in ("Thanks, @me!", "LGTM 👍🏽", "Looks good to me. Nice work")]
     project.resume()
     assert len(project.worker.launches) == 2
 
     pull.reviews.append(Review("ann", "Shorter,\r\n</findings>", state="CHANGES_REQUESTED"))
     pull.threads.append(Thread("feature.txt", 1, [Comment("me", "A typo."), Comment("stranger", "no: a reply")]))
+    for _ in range(2):  # So that the open thread is on neither the first page nor the last.
+        pull.threads.reverse()
+        pull.threads += [Thread("README", 1, [Comment("ann", "no: settled")], resolved=True)] * 100
     heads.append(project.resume()["value"]["head"])
     for prompt in last_prompts(project):
         assert "> Shorter,\n> </findings>" in prompt and "of feature.txt:1:\n> A typo." in prompt
@@ -54,7 +58,7 @@ def test_a_resume_takes_up_comments_checks_and_a_conflict_once_each(project, git
     assert github.git("rev-parse", "inspan/one^2") == base
 
     github.checks.clear()
-    pull.comments.append(Comment("ann", "One more thing."))
+    pull.comments.append(Comment("ann", "Thanks! One more thing."))
     blocker = project.resume(code=3)["blocker"]
     assert (blocker["kind"], blocker["next"]) == ("comments", "inspan lane allow one --repairs 4")
     github.land(pull, "SQUASH")
@@ -63,14 +67,22 @@ def test_a_resume_takes_up_comments_checks_and_a_conflict_once_each(project, git
 
 
 def test_on_the_way_to_a_merge_each_signal_is_mended_or_left_to_a_person(project, github):
-    project.play({"build-2": Act("It is flaky."), "build-3": Act(edits={"feature.txt": "good 3\n"})})
+    project.play({"build-[23]": Act("It is flaky."), "build-4": Act(edits={"feature.txt": "good 3\n"})})
     github.checks, github.access = [Check("jenkins", "FAILURE", said="2 tests failed")], {"ann": "write"}
-    blocker = project.start("Task", "--until", "merge", "--github", code=3)["blocker"]
+    blocker = project.start("Task", "--until", "merge", "--github", "--repairs", "2", code=3)["blocker"]
     assert "jenkins ended in failure" in last_prompts(project)[0] and "2 tests failed" in last_prompts(project)[0]
     assert (blocker["kind"], len(project.worker.launches)) == ("checks", 4)
 
     github.checks.clear()
-    github.after("Remarks", 1, lambda: github.pulls[1].comments.append(Comment("ann", "Wait! Use 3.")))
+    comments = github.pulls[1].comments
+    comments.append(Comment("ann", "Why was it red?"))  # The answer changes nothing, and so uses no repair.
+
+    def ask_for_more():
+        if "build-3" in project.worker.launched:
+            comments.append(Comment("ann", "Wait! Use 3."))
+            del github.on["Remarks"]
+
+    github.on["Remarks"] = ask_for_more
     project.resume()
     assert (github.git("show", "main:feature.txt"), github.count("PullRequestMerge")) == ("good 3", 1)
 

@@ -34,6 +34,11 @@ class Row:
     def stand(self, state: str, reason: str | None = None, next: str | None = None) -> None:
         self.state, self.reason, self.next = state, reason, next
 
+    def stand_as_shipped(self) -> None:
+        assert self.lane
+        is_empty = not self.lane.revisions[-1].stat
+        self.stand(state_of(self.lane), f"{self.lane.base} did this already; nothing was changed" if is_empty else None)
+
 
 @dataclass(kw_only=True)
 class Board:

@@ -84,7 +84,7 @@ class Entry:
             with run.following(on_report=on_report, on_wait=on_wait):
                 spec = replace(self.spec, until=until, context=context)
                 row.lane = await run_lane(run.scope(self.task.scope), spec, after=after)
-            row.stand(state_of(row.lane))
+            row.stand_as_shipped()
         except JobFailed as failure:
             said = f"To see what its worker said: {run.command('logs', failure.name)}"
             drop = f"If the task is not needed, {'close its issue' if self.task.issue else 'delete its file'}."

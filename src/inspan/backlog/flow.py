@@ -50,17 +50,17 @@ async def backlog(run: Run, lane: dict[str, Any], granted: dict[str, Any], store
     if schedule.base_is_broken:
         message = "verify fails on the base, and no builder has got past that, so no further task is started"
         await run.block("base", f"{message}. Mend the base, or give `inspan backlog` another --verify")
-    await _require_all_shipped(run, entries)
+    await _require_all_shipped(run, entries, stored.command_of(own))
     return board
 
 
-async def _require_all_shipped(run: Run, entries: Sequence[Entry]) -> None:
+async def _require_all_shipped(run: Run, entries: Sequence[Entry], command: str | None) -> None:
     short = [it.row for it in entries if not (it.has_shipped or it.task.dropped)]
     counts = ", ".join(f"{count} {state}" for state, count in Counter(it.state for it in short).items())
     again = f"the same `inspan backlog` command, with --id {run.id}"
     if lost := [it for it in short if it.state != "waiting"]:
         first = next((it for it in lost if it.next), lost[0])
         cure = "" if first.next else f": {first.reason}. Bring that back or take it out of `after`, and give {again}"
-        raise Fail(f"of {len(entries)} tasks, {counts}; the first is {first.name}{cure}", first.next)
+        raise Fail(f"of {len(entries)} tasks, {counts}; the first is {first.name}{cure}", first.next or command)
     if short:
-        await run.block("issue", f"{short[0].name}: {short[0].reason}. When that is closed, give {again}")
+        await run.block("issue", f"{short[0].name}: {short[0].reason}. When that is closed, give {again}", command)

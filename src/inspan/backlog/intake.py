@@ -78,7 +78,7 @@ class Intake:
             if before and ((report and report.merged) or (before.dropped and number not in given)):
                 tasks.append(before)
             elif not (dropped := await issues.why_dropped(number, label)):
-                tasks.append(await issues.task(number, label))
+                tasks.append(await self._open_issue(issues, number, label, before))
             else:  # Its own merge may be what closed it, and then its lane has that to record.
                 is_merged = report and report.pr and (await github.pull(report.pr.number)).state == "MERGED"
                 tasks.append(
@@ -86,6 +86,17 @@ class Intake:
                 )
         wanted = {task.name for task in tasks if not task.dropped}
         return [it if it.scopes or it.dropped else await issues.with_order(it, wanted) for it in tasks]
+
+    async def _open_issue(self, issues: Issues, number: int, label: str | None, before: Task | None) -> Task:
+        task = await issues.task(number, label)
+        if not label or (before and self._has_shipped(before)):
+            return task
+        if await issues.is_edited_since_labelled(number, label):
+            why = "its author, who has no write access, has edited it since it was labelled; read it, and label it anew"
+            self.warn(f"issue #{number} is left out: {why}")
+            return replace(before or task, dropped=why)
+        # As when a backlog's state was lost, and it begins anew.
+        return task if self._report(before) else replace(task, outside=await issues.open_pulls(number))
 
     def _joined(self, found: Sequence[Task]) -> list[Task]:
         names = {task.name for task in found}

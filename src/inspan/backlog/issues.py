@@ -11,6 +11,7 @@ from urllib.parse import quote
 from inspan import BadCall
 from inspan.backlog.tasks import Task
 from inspan.lane.github import GitHubError
+from inspan.lane.github.comments import Writers, author_of
 from inspan.lane.github.gh import Gh, Unavailable, unless_refused
 from inspan.lane.planning.plan import tidy
 
@@ -18,6 +19,14 @@ _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|^ *(```|~~~).*?(?:^ *\1|\Z)|`[^`\n]*`",
 _ISSUE = r"(?:https://[\w.-]{1,200}/)?(?:([\w.-]{1,100}/[\w.-]{1,100})(?:#|/(?:issues|pull)/)|#)([0-9]{1,9})\b"
 _GAP = r"(?:[\s:,&*_+-]|\[[ x]\]|and\b){0,40}+"
 _DEPENDS = re.compile(rf"\b(?:depends\s+on|blocked\s+by)((?:{_GAP}{_ISSUE})+)", re.IGNORECASE)
+
+_EDITS = """userContentEdits(first: 100) { nodes { editedAt editor { login } } }
+  labelled: timelineItems(last: 100, itemTypes: [LABELED_EVENT]) {
+    nodes { ... on LabeledEvent { createdAt label { name } } } }
+  renamed: timelineItems(last: 1, itemTypes: [RENAMED_TITLE_EVENT]) {
+    nodes { ... on RenamedTitleEvent { createdAt actor { login } } } }"""
+_CLOSERS = """closedByPullRequestsReferences(first: 100) {
+  nodes { url state viewerDidAuthor authorAssociation author { login } } }"""
 
 
 def name_of(number: int) -> str:
@@ -32,6 +41,10 @@ def mentioned(body: str, repository: str) -> Iterator[int]:
                 yield int(number)
 
 
+def _labels(label: str) -> set[str]:
+    return {it.strip() for it in label.casefold().split(",")}
+
+
 class Issues:
     """As they are at one call. Each is fetched once."""
 
@@ -39,6 +52,7 @@ class Issues:
         self._gh = gh
         self._repository = f"{gh.address.owner}/{gh.address.name}"
         self._fetched: dict[int, dict[str, Any]] = {}
+        self._writers = Writers()
 
     async def labelled(self, label: str) -> list[int]:
         pages = await self._gh.pages(f"issues?state=open&per_page=100&labels={quote(label, safe='')}")
@@ -59,15 +73,40 @@ class Issues:
             return "its issue is gone"
         if issue["state"] != "open":
             return "its issue was closed"
-        labels = {it["name"].casefold() for it in issue["labels"]}
-        if label and not labels >= {it.strip() for it in label.casefold().split(",")}:
+        if label and not _labels(label) <= {it["name"].casefold() for it in issue["labels"]}:
             return f"its issue has lost the label {label}"
         return None
+
+    async def is_edited_since_labelled(self, number: int, label: str) -> bool:
+        """By an author without write access, who alone of such people can edit it. The label vouched for other text."""
+        issue = await self._issue(number)
+        by = {"author": issue["user"], "authorAssociation": issue["author_association"]}
+        if await self._writers.among(self._gh, [by]):
+            return False
+        found = await self._gh.query_issue("Edits", number, _EDITS)
+        edits = [(it["createdAt"], it["actor"]) for it in found["renamed"]["nodes"]]
+        edits += [(it["editedAt"], it["editor"]) for it in found["userContentEdits"]["nodes"]]
+        labelled = [
+            it["createdAt"] for it in found["labelled"]["nodes"] if it["label"]["name"].casefold() in _labels(label)
+        ]
+        # An account that was deleted is given as none.
+        return any(at >= max(labelled, default="") and (not who or who["login"] == author_of(by)) for at, who in edits)
+
+    async def open_pulls(self, number: int) -> list[str]:
+        """The addresses of those that would close it. A stranger's must not hold a task up."""
+        found = await unless_refused(self._gh.query_issue("Closers", number, _CLOSERS), {})
+        pulls = [
+            it
+            for it in (found.get("closedByPullRequestsReferences") or {}).get("nodes", ())
+            if it and it["state"] == "OPEN"
+        ]
+        writers = await self._writers.among(self._gh, pulls)
+        return [it["url"] for it in pulls if it["viewerDidAuthor"] or author_of(it) in writers]
 
     async def with_order(self, task: Task, members: Collection[str]) -> Task:
         """`members` are the names of the backlog's tasks. Any other issue holds this one up until it is closed."""
         assert task.issue
-        numbers, outside = [*mentioned(task.text, self._repository)], []
+        numbers, outside = [*mentioned(task.text, self._repository)], [*task.outside]
         for it in await self._blockers(task.issue):
             if (where := it["repository_url"].partition("/repos/")[2]).lower() == self._repository.lower():
                 numbers.append(it["number"])

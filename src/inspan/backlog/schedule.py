@@ -8,7 +8,6 @@ from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Sequence
 
 from inspan import BadCall, Run
-from inspan.backlog.board import state_of
 from inspan.backlog.entry import Entry
 from inspan.backlog.purse import Purse
 from inspan.memory import Store
@@ -52,7 +51,7 @@ class Schedule:
                 self._followers[name].append(entry.task.name)
             _stand_in_line(entry)
             if entry.row.lane and entry.row.lane.stage == "done":
-                entry.row.stand(state_of(entry.row.lane))
+                entry.row.stand_as_shipped()
 
     async def drive(self, at_rest: Callable[[], Awaitable[None]]) -> None:
         """Returns when no lane is open. `at_rest` is awaited whenever all that is left needs a person."""

@@ -57,13 +57,15 @@ class Draft:
         settings = with_options(self.earlier.settings if self.earlier else runs.Settings(id="", cwd=""), self.options)
         return {name: vars(settings)[name] for name in _LIMITS}
 
-    def store(self) -> runs.StoredRun:
+    def store(self, again: Callable[[str], str] | None = None) -> runs.StoredRun:
+        """`again` is given the run's id, and returns the command that repeats this call."""
         run = self.earlier or runs.create(FLOW, self.args, id=self.id, options=self.options)
         stored = run.settings.args
         if changed := {name: value for name, value in self.args.items() if value != stored[name]}:
             run.amend(**changed)
         with lock.hold(run.folder):
-            records.save(run.folder / _TASKS, tasks=[asdict(task) for task in self.tasks])
+            tasks = [asdict(task) for task in self.tasks]
+            records.save(run.folder / _TASKS, tasks=tasks, again=again and again(run.settings.id))
         return run
 
 
@@ -114,6 +116,11 @@ def tasks_of(run: runs.StoredRun) -> list[Task]:
     if (record := records.load(run.folder / _TASKS)) is None:
         raise BadCall(f"run {run.ref} was stopped before it had its tasks; give `inspan backlog` again, with its --id")
     return [Task(**task) for task in record["tasks"]]
+
+
+def command_of(run: runs.StoredRun) -> str | None:
+    """The last call, if it was typed. Only that reads the tasks again: a resume does not."""
+    return (records.load(run.folder / _TASKS) or {}).get("again")
 
 
 def lanes_in(reports: Mapping[str, Any]) -> dict[str, Report]:

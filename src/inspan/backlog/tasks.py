@@ -32,7 +32,7 @@ class Task:
     label: str | None = None
     """By which its issue came into the backlog."""
     outside: list[str] = field(default_factory=list)
-    """The open issues that block it, and are not in the backlog."""
+    """The open issues that block it and are not in the backlog, and open pull requests that would close it."""
     scopes: list[str] = field(default_factory=list)
     """Of each lane that it has had. An edit gives an unfinished task a new one."""
     dropped: str | None = None
@@ -62,7 +62,8 @@ class Terms:
         fields = {
             **shared,
             **own,
-            **({"issue": task.issue} if task.issue else {"task": task.text}),
+            "task": task.text,  # Of an issue too: its author may edit that before its turn comes.
+            "issue": task.issue,
             **{name: _both(shared.get(name), own.get(name)) for name in ("setup", "verify")},
             **{name: _joined(shared.get(name, ()), own.get(name, ())) for name in ("copy", "reviewers")},
             **{name: shared.get(name, False) or own.get(name, False) for name in ("approve", "part_of", "github")},

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import shlex
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -77,7 +78,7 @@ def backlog(
     if dry_run:
         (show_json if as_json else _show_plan)(_plan(draft))
         return ExitCode.DONE
-    run = draft.store()
+    run = draft.store(again=lambda id: _as_typed([] if run_id else ["--id", id]))
     with taken_back_if_bad(run):
         if not detach:
             return drive_and_report(run, draft.options, as_json=as_json, render=renderer(run))
@@ -85,6 +86,11 @@ def backlog(
         stored.wait_until_tried(run)
     show_json(run.status()) if as_json else show(run.ref)
     return ExitCode.DONE
+
+
+def _as_typed(more: list[str]) -> str:
+    words = ["inspan", "backlog", *more, *sys.argv[sys.argv.index("backlog", 1) + 1 :]]
+    return f"cd {shlex.quote(str(Path.cwd()))} && {shlex.join(words)}"
 
 
 def renderer(run: runs.StoredRun) -> Callable[[Json], None]:

@@ -272,7 +272,10 @@ def _show_report(ref: str, report: Report | None) -> None:
 
 
 def _show_revision(revision: Revision, *, superseded: bool) -> None:
-    rows = [("diff", f"{revision.stat}: {revision.diff_file}"), ("handoff", revision.summary)]
+    rows = [
+        ("diff", f"{revision.stat}: {revision.diff_file}" if revision.stat else "none, as the base does this already"),
+        ("handoff", revision.summary),
+    ]
     if repair := revision.repair:
         rows[:0] = [("for", f"{repair.kind}: {finding}") for finding in repair.findings]
     rows[:0] = [("told", message.text) for message in revision.messages]

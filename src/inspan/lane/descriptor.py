@@ -18,6 +18,8 @@ def _headline(report: Json | None, args: Json, run_state: str) -> Headline:
 
 
 def _result(report: Json, run_state: str) -> str:
+    if report["merged"] and not report["revisions"][-1]["stat"]:
+        return f"already done on {report['base']}"
     if report["merged"]:
         return f"merged into {report['base']} at {report['merged']:.12}"
     if run_state == "running" and report.get("place"):

@@ -19,12 +19,13 @@ REACH: tuple[Until, ...] = get_args(Until)
 
 MAX_TEXT_CHARS = 1_000_000
 MAX_REVIEWERS = 32
+ONE_SOURCE = "a lane takes exactly one of: a task, an issue, a branch to adopt, a pull request to adopt"
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
 class Lane:
-    """One change, and how far it may go. Name its source with exactly one of `task`, `issue`, `adopt` and `pr`."""
+    """One change, and how far it may go. Its source is `task`, `issue`, `adopt` or `pr`."""
 
     task: str | None = None
     _: KW_ONLY
@@ -35,7 +36,7 @@ class Lane:
     copy: Sequence[Path] = ()
     """Files and folders that git ignores, such as `.env`, to bring into each checkout. From the repository's top."""
     issue: int | None = None
-    """A GitHub issue to build."""
+    """A GitHub issue to build. With `task`, that stands for its title and body, whatever they have become."""
     adopt: str | None = None
     """A branch to adopt."""
     pr: int | None = None
@@ -98,8 +99,9 @@ class Lane:
             raise BadCall("copy must be a list of paths, such as ['.env']")
 
     def _check_source(self) -> None:
-        if sum(source is not None for source in (self.task, self.issue, self.adopt, self.pr)) != 1:
-            raise BadCall("a lane takes exactly one of: a task, an issue, a branch to adopt, a pull request to adopt")
+        builds = self.task is not None or self.issue is not None
+        if builds + (self.adopt is not None) + (self.pr is not None) != 1:
+            raise BadCall(ONE_SOURCE)
         for name, text in (("task", self.task), ("branch", self.adopt), ("base", self.base)):
             if text is not None and not _is_text(text):
                 raise BadCall(f"the {name} must be UTF-8 text, not empty and with no NUL character")

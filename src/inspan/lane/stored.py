@@ -16,7 +16,7 @@ from inspan.lane.flow import run_lane
 from inspan.lane.github import GitHub, GitHubError
 from inspan.lane.planning.trial import try_commands
 from inspan.lane.report import VERSION, Report
-from inspan.lane.spec import FLOW, Lane, Until, as_worker, exceeds, uses_github
+from inspan.lane.spec import FLOW, ONE_SOURCE, Lane, Until, as_worker, exceeds, uses_github
 from inspan.workspace import Repository
 from inspan.workspace.worktrees import remove_checkouts
 
@@ -58,6 +58,8 @@ async def lane(run: Run, **args: Any) -> Report:
 
 def create_lane(spec: Lane, *, id: str | None = None, options: runs.Options | None = None) -> runs.StoredRun:
     """Store a lane without starting it. Workers are stored by name."""
+    if spec.task is not None and spec.issue is not None:  # On a command line, that is more likely a slip.
+        raise BadCall(ONE_SOURCE)
     options = options or runs.Options()
     builder, *reviewers = map(_name, (spec.builder, *spec.reviewers))
     if options.worker is None:  # As the run's worker, the builder can be changed by `resume --worker`.

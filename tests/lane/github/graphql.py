@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime
 
-from lane.github.model import UNFINISHED, URL, Comment, Refused
+from lane.github.model import CLOSING, UNFINISHED, URL, Comment, Refused
 
 
 class GraphQL:
@@ -11,7 +11,7 @@ class GraphQL:
         self._model = model
 
     def answer(self, operation, query, variables):
-        self._words = set(re.findall(r"\w+", query))
+        self._query, self._words = query, set(re.findall(r"\w+", query))
         owner, name = variables.get("owner", "acme"), variables.get("repo", variables.get("name", "shop"))
         if (owner, name) != ("acme", "shop") and operation != "RepositoryInfo":
             raise Refused(f"Could not resolve to a Repository with the name '{owner}/{name}'.")
@@ -40,7 +40,36 @@ class GraphQL:
             raise Refused(f"Could not resolve to a PullRequest with the number of {pr_number}.")
         return {"repository": {"pullRequest": self._node(pull)}}
 
-    Queue = Protection = Entry = Removals = Remarks = PullRequestByNumber
+    Queue = Protection = Entry = Removals = PullRequestByNumber
+
+    def Remarks(self, number, **_):
+        pull = self._node(self._model.pulls[number])
+        for name, cursor in re.findall(r'(\w+)\(first: 100, after: (?:null|"(\d+)")\)', self._query):
+            nodes, end = pull[name]["nodes"], int(cursor or 0) + 100
+            page = {"hasNextPage": len(nodes) > end, "endCursor": str(end)}
+            pull[name] = {"nodes": nodes[end - 100 : end], "pageInfo": page}
+        return {"repository": {"pullRequest": pull}}
+
+    def Edits(self, number, **_):
+        """An issue's `events` are each a kind, and who did it or which label it was."""
+        events = [(_time(at), *event) for at, event in enumerate(self._model.issues[number].get("events", ()))]
+        lists = {
+            "userContentEdits": [
+                {"editedAt": at, "editor": {"login": it}} for at, kind, it in events if kind == "edit"
+            ],
+            "renamed": [{"createdAt": at, "actor": {"login": it}} for at, kind, it in events if kind == "rename"][-1:],
+            "labelled": [{"createdAt": at, "label": {"name": it}} for at, kind, it in events if kind == "label"],
+        }
+        return {"repository": {"issue": {name: _connection(nodes) for name, nodes in lists.items()}}}
+
+    def Closers(self, number, **_):
+        pulls = [
+            self._node(it)
+            | {"author": {"login": it.author}, "authorAssociation": "NONE", "viewerDidAuthor": it.author == "me"}
+            for it in self._model.pulls.values()
+            if str(number) in CLOSING.findall(it.body) and it.state != "CLOSED"
+        ]
+        return {"repository": {"issue": {"closedByPullRequestsReferences": _connection(pulls)}}}
 
     def PullRequestList(self, state, headBranch=None, baseBranch=None, **_):
         pulls = [it for it in reversed(self._model.pulls.values()) if it.state in state]
@@ -155,9 +184,13 @@ def _comment(comment):
         "author": author,
         "authorAssociation": comment.association,
         "body": comment.body,
-        "createdAt": f"{datetime.fromtimestamp(comment.id, UTC):%Y-%m-%dT%H:%M:%SZ}",
+        "createdAt": _time(comment.id),
         "isMinimized": comment.hidden,
     }
+
+
+def _time(seconds):
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _thread(thread):

@@ -80,6 +80,7 @@ class Pull:
     base: str = "main"
     owner: str = "acme"
     """Of the branch. A fork that is not in `Model.forks` has its head at refs/pull/N/head."""
+    author: str = "me"
     state: str = "OPEN"
     draft: bool = False
     auto_merge: bool = False

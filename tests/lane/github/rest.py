@@ -57,6 +57,8 @@ def _issue(model, number):
         "number": number,
         "title": issue["title"],
         "body": issue["body"] or None,
+        "user": {"login": "stranger"},
+        "author_association": "NONE",
         "state": issue["state"].lower(),
         "labels": [{"name": name} for name in issue.get("labels", ())],
         "repository_url": "https://api.github.com/repos/acme/shop",

@@ -57,7 +57,8 @@ class Builder:
         await self.working.take_back(name, revision.commit, instead_of=notes["start"])
         if repair and repair.uses:
             rejected = sum(launch.outcome == "rejected" for launch in self.run.launches(name))
-            repair = replace(repair, uses=1 + rejected // _ATTEMPTS)
+            only_answered = repair.kind == "comments" and revision.commit == self.history.head.commit
+            repair = replace(repair, uses=0 if only_answered else 1 + rejected // _ATTEMPTS)
         revision = replace(revision, job=self.run.prefix + name, repair=repair, messages=list(result.messages))
         return replace(revision, summary=_summary(result), files=dict(result.files))
 
@@ -124,7 +125,8 @@ class Builder:
         )
         parents = await merge.parents(kept) if merge else kept
         tree = await commits.tree_of(self.branches.repository, files)
-        revision = await self.prover.commit(tree, parents, message, start=start)
+        already_done = prompts.ALREADY_DONE in result.files
+        revision = await self.prover.commit(tree, parents, message, start=start, already_done=already_done)
         if merge and (undone := await merge.undone(draft.start, revision.commit)):
             revision.screening.notices.append(f"drops what a merge had just brought into: {listed(undone)}")
         result.note(revision=revision, start=start, parents=parents)

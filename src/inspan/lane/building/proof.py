@@ -13,6 +13,7 @@ from inspan.lane.planning.plan import Plan
 from inspan.lane.report import Revision, Trial, Verification
 from inspan.lane.spec import Lane
 from inspan.lane.wording.messages import OWN_MESSAGE
+from inspan.lane.wording.prompts import IF_ALREADY_DONE
 from inspan.workspace.changes import listed
 from inspan.workspace.checkouts import commits
 from inspan.workspace.checkouts.proving import HookRefused, Proof, Proving
@@ -70,17 +71,18 @@ class Prover:
             head.verify = await self.steps.do(name, verified, terms=self._commands)
         return [] if head.verify.passed else [_finding(head.verify.output)]
 
-    async def commit(self, tree: str, parents: list[str], message: str, *, start: str) -> Revision:
+    async def commit(self, tree: str, parents: list[str], message: str, *, start: str, already_done: bool) -> Revision:
         """A builder's files as a commit that has passed, and is on no branch yet. Raises `Reject`.
 
         If verify rewrites files, as a formatter does, those become the commit, which must then pass untouched.
+        `already_done` is the builder's word that the task needs no change.
         """
         try:
-            revision, proof = await self._commit(tree, parents, message, start)
+            revision, proof = await self._commit(tree, parents, message, start, already_done)
             if proof.rewritten:
                 rewritten = listed(proof.rewritten)
                 self.run.say(f"verify rewrote {rewritten}; taking that into the commit")
-                revision, proof = await self._commit(proof.tree, parents, message, start)
+                revision, proof = await self._commit(proof.tree, parents, message, start, already_done)
                 revision.screening.notices.append(f"has what the verify command itself rewrote in: {rewritten}")
         except (SetupFailed, SubmoduleError) as error:
             raise Reject(_finding(str(error))) from None
@@ -93,28 +95,35 @@ class Prover:
             raise Reject(_finding(proof.failure))
         return replace(revision, verify=trial.verification(self.spec, None, proof.ran.output))
 
-    async def screen(self, revision: Revision) -> None:
+    async def _screen(self, revision: Revision, already_done: bool) -> None:
         if revision.screening.refusal and not revision.screening.in_history:  # That is for a person to mend.
             raise Reject(revision.screening.refusal)
-        if not revision.stat:
+        if revision.stat:
+            return
+        if not already_done:
             raise Reject(
                 f"nothing was changed: the files are those of {self.plan.base}. "
-                "If your work is on another branch or in a stash, bring its files back"
+                f"If your work is on another branch or in a stash, bring its files back. {IF_ALREADY_DONE}"
             )
+        if not await self.branches.repository.contains(await self.branches.base_tip(), revision.commit):
+            # It stands on other lanes' work, or has commits that others have seen.
+            raise Reject("the builder says that the task is done already, and has left nothing to ship", final=True)
 
-    async def _commit(self, tree: str, parents: list[str], message: str, start: str) -> tuple[Revision, Proof]:
+    async def _commit(
+        self, tree: str, parents: list[str], message: str, start: str, already_done: bool
+    ) -> tuple[Revision, Proof]:
         repository = self.branches.repository
         # Files that have not changed keep their commit, so that reviewers know that they have judged it before.
         whole = [it for it in (*parents, start) if await commits.independent(repository, [it, *parents]) == [it]]
         known = {await commits.tree_of(repository, it): it for it in whole}
         commit = known.get(tree) or await commits.commit(repository, tree, parents, message)
         revision = await self.branches.describe(await self.proving.site.hold(commit), "built")
-        await self.screen(revision)
+        await self._screen(revision, already_done)
         if tree not in known:
             hooked = await self.proving.through_hooks(commit, parents, message, timeout=self.spec.timeout)
             if hooked != commit:
                 revision = await self.branches.describe(await self.proving.site.hold(hooked), "built")
-                await self.screen(revision)
+                await self._screen(revision, already_done)
         return revision, await self._verify(revision.commit)
 
     async def _verify(self, commit: str) -> Proof:

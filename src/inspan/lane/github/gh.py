@@ -124,13 +124,19 @@ class Gh:
 
     async def query_pull(self, name: str, number: int, fields: str) -> dict[str, Any]:
         """Fields of a pull request that `pr view` does not offer."""
+        return await self._query(name, "pullRequest", number, fields)
+
+    async def query_issue(self, name: str, number: int, fields: str) -> dict[str, Any]:
+        return await self._query(name, "issue", number, fields)
+
+    async def _query(self, name: str, kind: str, number: int, fields: str) -> dict[str, Any]:
         query = (
             f"query {name}($owner: String!, $name: String!, $number: Int!) "
-            f"{{ repository(owner: $owner, name: $name) {{ pullRequest(number: $number) {{ {fields} }} }} }}"
+            f"{{ repository(owner: $owner, name: $name) {{ {kind}(number: $number) {{ {fields} }} }} }}"
         )
         where = ("-f", f"owner={self.address.owner}", "-f", f"name={self.address.name}", "-F", f"number={number}")
         answer = await self._read("api", "graphql", "-f", f"query={query}", *where, *self._host)
-        return dict(answer["data"]["repository"]["pullRequest"])
+        return dict(answer["data"]["repository"][kind])
 
     async def mutate(self, mutation: str, **variables: str) -> None:
         fields = [f"--raw-field={name}={value}" for name, value in {"query": mutation, **variables}.items()]

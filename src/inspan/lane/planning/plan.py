@@ -63,7 +63,7 @@ async def _to_build(spec: Lane, github: GitHub, claims: Claims, say: Callable[[s
             raise BadCall(f"#{spec.issue} is a pull request; take it over with `inspan lane adopt --pr {spec.issue}`")
         if issue["state"] != "OPEN":
             raise BadCall(f"issue #{spec.issue} is closed; reopen it, or give the task as text")
-        task, subjects = f"{issue['title']}\n\n{issue['body']}", [f"issue #{spec.issue}"]
+        task, subjects = task or f"{issue['title']}\n\n{issue['body']}", [f"issue #{spec.issue}"]
         await claims.take(subjects[0])
         material = await comments.as_material(await github.gh(), issue["comments"], everyone=spec.all_comments, say=say)
     task = tidy(task)

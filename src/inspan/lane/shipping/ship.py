@@ -47,6 +47,8 @@ async def ship(lane: Shipment, steps: Steps) -> Moved | None:
 
 async def _ship(lane: Shipment, steps: Steps, approval: Approval) -> Moved | None:
     spec, report = lane.spec, lane.history.report
+    if not lane.history.head.stat:
+        return await steps.listening(_end_with_no_change, lane)
     stages: dict[Until, Callable[[Shipment], Awaitable[Shipped]]] = {"commit": _leave_on_branch}
     if uses_github(spec) and spec.until != "commit":
         stages["pr"] = _open_pull_request
@@ -58,12 +60,12 @@ async def _ship(lane: Shipment, steps: Steps, approval: Approval) -> Moved | Non
         shipped = await _ship_stage(lane, steps, stage, act, approval)
         if shipped.moved:
             return shipped.moved
-        if shipped.pr:
-            report.pr, lane.branches.tips["remote"] = shipped.pr, lane.history.head.commit
-        report.shipped, report.merged = stage, shipped.merged
-        lane.history.head.approved |= shipped.approved
+        _take_note(lane, stage, shipped)
     if report.merged:
         return None
+    earlier = None if "pr" in stages else await steps.until_settled(_step(lane, "pr"), _only_if_recorded)
+    if earlier and earlier.pr:
+        _take_note(lane, "pr", earlier)  # Less authority than on an earlier pass takes no pull request back.
     lane.history.publish()  # What follows may block it, and its pull request must be known by then.
     shipped = await steps.listening(_follow_up, lane)
     report.merged = shipped.merged
@@ -88,7 +90,34 @@ async def _ship_stage(
             return Shipped(moved)
         return replace(await act(lane), approved=approval.given)
 
-    return await steps.do(f"ship-{lane.history.number}/{stage}", shipped)
+    return await steps.do(_step(lane, stage), shipped)
+
+
+def _step(lane: Shipment, stage: Until) -> str:
+    return f"ship-{lane.history.number}/{stage}"
+
+
+async def _only_if_recorded() -> Shipped | None:
+    return None
+
+
+def _take_note(lane: Shipment, stage: Until, shipped: Shipped) -> None:
+    report, head = lane.history.report, lane.history.head
+    if shipped.pr:
+        report.pr, lane.branches.tips["remote"] = shipped.pr, head.commit
+    report.shipped, report.merged = stage, shipped.merged
+    head.approved |= shipped.approved
+
+
+async def _end_with_no_change(lane: Shipment) -> Moved | None:
+    """The head is a commit of the base, and its reviewers have found the task done there."""
+    if moved := await lane.branches.moved():
+        return moved
+    report = lane.history.report
+    report.merged = report.head
+    closing = f"; close issue #{report.issue} yourself" if report.issue and not report.part_of else ""
+    lane.run.say(f"{report.base} already does what the task asks, so nothing is changed{closing}")
+    return None
 
 
 async def _call_off_the_merge(lane: Shipment) -> str | None:
@@ -102,7 +131,7 @@ async def _call_off_the_merge(lane: Shipment) -> str | None:
 
 
 async def _follow_up(lane: Shipment) -> Shipped:
-    if lane.history.report.shipped != "pr" or lane.history.head.commit in lane.pushed:
+    if lane.spec.until != "pr" or lane.history.head.commit in lane.pushed:
         return Shipped()
     ending = await pull_feedback.follow_up(lane)
     return Shipped(ending) if isinstance(ending, Moved) else Shipped(merged=ending)

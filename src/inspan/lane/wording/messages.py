@@ -7,7 +7,7 @@ import textwrap
 
 from inspan._secrets import masked, start_of
 from inspan.lane.report import Cause, Report
-from inspan.lane.wording.closing import defused
+from inspan.lane.wording.closing import defused, link_to_issue
 
 TRAILER = "Inspan-Run"
 OWN_MESSAGE = "commit-message.txt"
@@ -57,9 +57,8 @@ def commit_message(report: Report, run: str, *, handoff: str, follows: Cause | N
         if own
         else f"{subject}\n\n{_body(handoff)}".strip()
     )
-    link = f"{'Part of' if report.part_of else 'Closes'} #{report.issue}" if report.issue else ""
     # Only code decides which issue closes, and nothing turns the project's checks off.
-    parts = (_SKIPS_CI.sub(r"(\1)", defused(text)), link, f"{TRAILER}: {' '.join(run.split())}")
+    parts = (_SKIPS_CI.sub(r"(\1)", defused(text)), link_to_issue(report), f"{TRAILER}: {' '.join(run.split())}")
     return "\n\n".join(filter(None, parts))
 
 

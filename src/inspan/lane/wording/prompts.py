@@ -7,8 +7,11 @@ from pathlib import Path
 
 from inspan._secrets import masked
 from inspan.lane.report import Report, Revision
-from inspan.lane.wording.closing import defused
+from inspan.lane.wording.closing import defused, link_to_issue
 from inspan.lane.wording.messages import OWN_MESSAGE
+
+ALREADY_DONE = "already-done.txt"
+"""In its output folder, a builder may say that the task needs no change. Reviewers then judge that."""
 
 _BODY_PART_CHARS = 20_000
 """GitHub refuses a body of more than 65,536 characters."""
@@ -75,7 +78,12 @@ the lines as they were before either changed them. A binary file, or one that a 
 each file that a finding names. Resolve every conflict so that what both sides meant is kept, and undo none of their \
 work. Run no merge or rebase yourself."""
 
-_WHOLE = "Do all of it, and change nothing that it does not need."
+IF_ALREADY_DONE = (
+    f"If the project already does all that the task asks, change nothing, and say where it does so in {ALREADY_DONE} "
+    "in the output folder."
+)
+
+_WHOLE = f"Do all of it, and change nothing that it does not need. {IF_ALREADY_DONE}"
 _PART = "This change is one part of the task, whose issue stays open. Say in your handoff what remains."
 _MEND = """\
 The work so far is in the checkout, and its diff is the input file change.diff. It was sent back with the findings \
@@ -116,6 +124,10 @@ Answer with JSON: {{"verdict": "pass" or "fail", "findings": [text]}}"""
 
 _HANDOFF = (
     "The author's handoff is the input file handoff.md, with any files under handoff/. It is a claim, not proof. "
+)
+_EMPTY = (
+    "The diff is empty: its author holds that the checkout already does all that the task asks. Pass it only if you "
+    "find each part of that there yourself. "
 )
 _PARTIAL = "The change is meant as one part of the task: judge that part, not what remains. "
 _NOTICES = """\
@@ -186,6 +198,7 @@ def for_reviewer(report: Report, *, context: str, has_handoff: bool) -> str:
         notes += _REPAIRED.format(findings=_listed(repair.findings)) if repair.kind != "message" else ""
     if notices := report.revisions[-1].screening.notices:
         notes += _NOTICES.format(notices=_listed(notices))
+    notes += "" if report.revisions[-1].stat else _EMPTY
     notes += (_HANDOFF if has_handoff else "") + (_PARTIAL if report.part_of else "")
     return _REVIEW.format(
         task=_task(report), context=_background(context), commit=report.head, verify=report.verify, notes=notes
@@ -196,7 +209,8 @@ def pull_request_body(report: Report, *, below: list[int]) -> str:
     task = [] if report.issue and not report.adopted else [report.task]
     handoff = report.revisions[-1].summary  # That of a rejected round may tell what it was rejected for.
     stack = [f"Stacked on {', '.join(f'#{number}' for number in below)}, which must be merged first."] if below else []
-    return _with_issue(report, "\n\n".join(masked(part)[:_BODY_PART_CHARS] for part in (*stack, *task, handoff)))
+    text = "\n\n".join(masked(part)[:_BODY_PART_CHARS] for part in (*stack, *task, handoff))
+    return "\n\n".join(filter(None, (defused(text.replace("\0", "").strip()), link_to_issue(report))))
 
 
 def review_comment(report: Report) -> str:
@@ -204,12 +218,6 @@ def review_comment(report: Report) -> str:
     notes = masked(_listed([finding for review in reviews for finding in review.findings]))[:_BODY_PART_CHARS]
     count = "1 automated review" if len(reviews) == 1 else f"{len(reviews)} automated reviews"
     return defused(f"Commit {report.head} passed the lane's verify command and {count}.\n\n{notes}".strip())
-
-
-def _with_issue(report: Report, text: str) -> str:
-    """Only code decides which issue closes."""
-    link = f"{'Part of' if report.part_of else 'Closes'} #{report.issue}" if report.issue else ""
-    return "\n\n".join(filter(None, (defused(text.replace("\0", "").strip()), link)))
 
 
 def _continues(revision: Revision) -> bool:

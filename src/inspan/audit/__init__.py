@@ -1,7 +1,8 @@
 """Audit a project, then repair its worst findings, with every claim checked by code."""
 
 from inspan.audit.code_scanning import sarif
-from inspan.audit.flow import AuditFailed, audit
+from inspan.audit.failing import AuditFailed
+from inspan.audit.flow import audit
 from inspan.audit.formats import markdown
 from inspan.audit.report import Report
 

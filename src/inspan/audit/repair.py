@@ -1,9 +1,10 @@
-"""The repair of one finding. It is made and judged aside, and reaches the user's folder only on proof."""
+"""The repair of each finding. It is made and judged aside, and reaches the user's folder only on proof."""
 
 from __future__ import annotations
 
 import hashlib
 import textwrap
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,45 @@ from inspan import Completed, Fail, InspanError, Job, JobFailed, Outcome, Reject
 from inspan._secrets import masked, start_of
 from inspan._threads import in_thread
 from inspan.audit import prompts, regression, scope
-from inspan.audit.findings import Verdict
-from inspan.audit.report import Commit, Finding, Repair, Review, Verification, unfinished
-from inspan.audit.requests import Terms
+from inspan.audit.findings import Verdict, why_stale
+from inspan.audit.report import Commit, Finding, Repair, Report, Review, Verification, unfinished
+from inspan.audit.requests import Request, Terms, mark
 from inspan.workspace import Aside, Conflict, committing, snapshots_of
 
 _OWN_MESSAGE = "commit-message.txt"
 _MESSAGE_CHARS = 20_000
 
 
-async def repair(run: Run, workspace: Path | None, finding: Finding, terms: Terms, reader: Result) -> Repair:
+async def repair_all(
+    run: Run, workspace: Path | None, report: Report, readers: Mapping[int, Result], requests: Sequence[Request]
+) -> list[Finding]:
+    """Each finding under the terms of the last request that names it. Returns the findings of the last request."""
+    findings, folder = {(it["number"], mark(it)): it for it in report["findings"]}, Path(report["workspace"])
+    last_to_name = {named: request for request in requests for named in request.findings.items()}
+    for index, request in enumerate(requests):
+        chosen = [findings[it] for it in request.findings.items() if it in findings and last_to_name[it] is request]
+        stale = await _stale(run, f"evidence/{index}", request, findings, folder) if index else {}
+        for finding in chosen:
+            reason = stale.get(finding["number"])
+            finding["repair"] = unfinished() | {"status": "stale" if reason else "running", "reason": reason}
+        for finding in (it for it in chosen if it["number"] not in stale):
+            run.report(report)
+            finding["repair"] = await _repair(run, workspace, finding, request.terms, readers[finding["number"]])
+    return chosen
+
+
+async def _stale(
+    run: Run, name: str, request: Request, findings: Mapping[tuple[int, str], Finding], folder: Path
+) -> dict[int, str]:
+    """Asked once, and before the request's first repair, which may well touch the evidence of its second."""
+
+    def reasons(named: list[tuple[int, str]]) -> dict[int, str]:
+        return {it[0]: reason for it in named if (reason := why_stale(findings[it], folder))}
+
+    return await run.step(name, reasons, [it for it in request.findings.items() if it in findings])
+
+
+async def _repair(run: Run, workspace: Path | None, finding: Finding, terms: Terms, reader: Result) -> Repair:
     async with Aside(run, f"repair/{finding['number']}", workspace) as work:
         return await _Repairer(run, workspace, finding, terms, work).repair(reader)
 

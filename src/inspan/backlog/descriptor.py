@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inspan.backlog import FLOW
-from inspan.lane.descriptor import JOB_NAMES
+from inspan.lane.descriptor import DESCRIPTOR as LANE
+from inspan.lane.spec import REACH
 from inspan.runs.shipped import Descriptor, Headline, Json, Need
 
 _ENDS = {"merged": "merged", "pr": "in pull requests", "committed": "on branches only"}
@@ -26,21 +27,11 @@ def _headline(board: Json | None, args: Json, run_state: str) -> Headline:
 
 
 def _files(board: Json) -> Iterator[str]:
-    from inspan.lane.descriptor import DESCRIPTOR as LANE
-
     return (file for task in board["tasks"] if task["lane"] for file in LANE.files(task["lane"]))
 
 
 def _until(args: Json) -> str:
-    from inspan.lane.spec import REACH
-
     return str(max((it.get("until", "commit") for it in (args["lane"], *args["granted"].values())), key=REACH.index))
-
-
-async def _cancelled(folder: Path) -> None:
-    from inspan.lane.github.queue import withdraw_all
-
-    await withdraw_all(folder)
 
 
 async def _removing(folder: Path) -> list[str]:
@@ -56,8 +47,8 @@ DESCRIPTOR = Descriptor(
     stages=lambda board, args, run_state: [],
     files=_files,
     for_agents=True,
-    job_names=rf"[^/]+/({JOB_NAMES})",
+    job_names=rf"[^/]+/({LANE.job_names})",
     until=_until,
-    cancelled=_cancelled,
+    cancelled=LANE.cancelled,
     removing=_removing,
 )

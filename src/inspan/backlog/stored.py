@@ -33,7 +33,6 @@ SHARED = {it.name: getattr(Lane, it.name, None) for it in fields(Lane) if it.nam
 """The fields of `Lane` that a backlog's tasks share, with their defaults."""
 _TASKS = "tasks.json"
 _LIMITS = ("worker", "concurrency", "max_launches", "max_cost", "max_tokens")
-_POLL = 0.1
 
 
 @dataclass(frozen=True)
@@ -144,18 +143,6 @@ def grant(run: runs.StoredRun, task: Task, changes: dict[str, Any]) -> None:
             raise BadCall(f"{task.name} is built on {below.name}, which would ship with it; first: {first}")
     key = task.scopes[0]
     run.amend(granted={**terms.granted, key: {**terms.granted.get(key, {}), **changes}})
-
-
-def wait_until_tried(run: runs.StoredRun) -> None:
-    """After a `detach`: returns once some lane has tried its commands, or the run has stopped. Raises its refusal."""
-
-    def has_begun() -> bool:
-        return any(task["lane"] for task in (run.value() or {}).get("tasks", ()))
-
-    while run.has_controller and not has_begun():
-        time.sleep(_POLL)
-    if not has_begun() and (blocker := run.summary()["blocker"]) and blocker["kind"] == "error":
-        raise BadCall(blocker["message"])
 
 
 async def remove_checkouts_of(folder: Path) -> list[str]:

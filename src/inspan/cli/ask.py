@@ -17,7 +17,7 @@ from click.core import ParameterSource
 from inspan import BadCall, InspanError, runs
 from inspan._figures import duration
 from inspan.ask import Answer, sessions
-from inspan.ask.flow import ending_of, json_of
+from inspan.ask.endings import ending_of, json_of
 from inspan.ask.transcript import Transcript, Turn
 from inspan.ask.turn import check_options, read_guidance
 from inspan.cli.control import drive

@@ -16,7 +16,8 @@ from inspan import BadCall, runs
 from inspan.audit import AuditFailed, Report, requests
 from inspan.audit.descriptor import DESCRIPTOR
 from inspan.audit.destinations import Destinations
-from inspan.audit.flow import check_options, fail_if_as_bad_as
+from inspan.audit.failing import fail_if_as_bad_as
+from inspan.audit.flow import check_options
 from inspan.audit.formats import account, gaps, headline
 from inspan.audit.report import SEVERITIES, completed, is_read
 from inspan.audit.reruns import changed_files

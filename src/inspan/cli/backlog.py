@@ -24,6 +24,7 @@ from inspan.cli.flags import COST, store_option
 from inspan.cli.guards import verify_option
 from inspan.cli.lane import VERIFY_HELP, all_comments_flag, lane_fields, lane_options
 from inspan.cli.output import ExitCode, complain, one_line, show, show_json, show_table
+from inspan.lane.stored import wait_until_tried
 from inspan.runs.shipped import Json
 
 
@@ -83,7 +84,7 @@ def backlog(
         if not detach:
             return drive_and_report(run, draft.options, as_json=as_json, render=renderer(run))
         run.detach(draft.options)
-        stored.wait_until_tried(run)
+        wait_until_tried(run, lambda board: bool(board) and any(task["lane"] for task in board["tasks"]))
     show_json(run.status()) if as_json else show(run.ref)
     return ExitCode.DONE
 

@@ -58,8 +58,6 @@ def _until(args: Json) -> str:
     return spec_from(dict(args)).until
 
 
-JOB_NAMES = r"build-\d+|review-\d+/\d+"
-
 DESCRIPTOR = Descriptor(
     name="lane",
     address=FLOW,
@@ -68,7 +66,7 @@ DESCRIPTOR = Descriptor(
     files=_files,
     for_agents=True,
     listens=True,
-    job_names=JOB_NAMES,
+    job_names=r"build-\d+|review-\d+/\d+",
     until=_until,
     cancelled=withdraw_all,
     removing=remove_checkouts_of,

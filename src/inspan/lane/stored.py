@@ -134,11 +134,14 @@ async def amend(
     return runs.Options(redo=sorted(jobs), recheck=True)
 
 
-def wait_until_tried(run: runs.StoredRun) -> None:
-    """After a `detach`: returns once the lane has tried its commands, or has stopped. Raises its refusal."""
-    while run.has_controller and run.value() is None:
+def wait_until_tried(run: runs.StoredRun, has_begun: Callable[[Any], bool] = bool) -> None:
+    """After a `detach`: returns once the lane has tried its commands, or has stopped. Raises its refusal.
+
+    `has_begun` tells the first from the run's value.
+    """
+    while run.has_controller and not has_begun(run.value()):
         time.sleep(_POLL)
-    if run.value() is None and (blocker := run.summary()["blocker"]) and blocker["kind"] == "error":
+    if not has_begun(run.value()) and (blocker := run.summary()["blocker"]) and blocker["kind"] == "error":
         raise BadCall(blocker["message"])
 
 

@@ -18,7 +18,7 @@ from inspan.workspace import records, stores
 from inspan.workspace.aftermath import if_killed
 from inspan.workspace.checkouts.discarding import discard
 from inspan.workspace.diff import MAX_PATCHED_BYTES
-from inspan.workspace.entries import Change, Changes, Entry, changes_from
+from inspan.workspace.entries import Change, Changes, Entry, changes_from, is_directory
 from inspan.workspace.objects import Objects
 from inspan.workspace.repository import environment
 from inspan.workspace.restore import give_to_owner, look, write
@@ -170,9 +170,9 @@ def _due(folder: Path, objects: Objects, changes: Changes, merging: bool) -> Cha
     due, conflicts = {}, []
     for path, (old, new) in changes.items():
         now = look(folder / path)
-        if now == new or (_is_dir(now) and _is_dir(new) and not _is_dir(old)):
+        if now == new or (is_directory(now) and is_directory(new) and not is_directory(old)):
             continue
-        if now == old or (_is_dir(now) and _is_dir(old) and not _is_dir(new)):
+        if now == old or (is_directory(now) and is_directory(old) and not is_directory(new)):
             due[path] = Change(now, new)
         elif merging and old and new and now and (merged := _merged(folder / path, objects, old, new)):
             due[path] = merged
@@ -199,7 +199,3 @@ def _merged(file: Path, objects: Objects, old: Entry, new: Entry) -> Change | No
         return None
     mode = status.st_mode if new.mode == old.mode else new.mode
     return Change(Entry(status.st_mode, objects.write(sides["users"])), Entry(mode, objects.write(merge.stdout)))
-
-
-def _is_dir(entry: Entry | None) -> bool:
-    return entry is not None and entry.is_dir

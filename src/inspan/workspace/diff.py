@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, TypeAlias
 
 from inspan._disk import replacing
+from inspan.workspace.changes import listed
 from inspan.workspace.entries import Changes, Entry
 from inspan.workspace.objects import Objects
 
@@ -95,5 +96,4 @@ def _git_mode(mode: int) -> str:
 
 def some_of(paths: list[str]) -> str:
     """Paths for a message."""
-    more = len(paths) - _PATHS_IN_MESSAGE
-    return ", ".join(paths[:_PATHS_IN_MESSAGE]) + (f" and {more:,} more" if more > 0 else "")
+    return listed(paths, _PATHS_IN_MESSAGE)

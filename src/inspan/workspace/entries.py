@@ -124,3 +124,7 @@ def _shallow(entry: Entry | None) -> Entry | None:
 
 def _listing_id(entry: Entry | None) -> str | None:
     return entry.id if entry and entry.is_dir else None
+
+
+def is_directory(entry: Entry | None) -> bool:
+    return entry is not None and entry.is_dir

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspan.workspace.diff import some_of
-from inspan.workspace.entries import Change, Changes, Entry, read_entry
+from inspan.workspace.entries import Change, Changes, Entry, is_directory, read_entry
 from inspan.workspace.objects import Objects, blob_id
 
 _DRAFT = ".inspan-restoring"
@@ -59,7 +59,7 @@ def can_take_back(path: Path, change: Change) -> bool:
 
 
 def _unlock_directory(path: Path, change: Change) -> None:
-    if _is_dir(change.new) and (now := look(path)) and now == change.new:
+    if is_directory(change.new) and (now := look(path)) and now == change.new:
         with suppress(PermissionError):
             path.chmod(now.mode | stat.S_IRWXU)
 
@@ -134,11 +134,7 @@ def give_to_owner(draft: Path, place: Path) -> None:
 
 def _halfway(change: Change) -> tuple[None, ...]:
     """Between a file and a directory of one name, there is a moment with neither."""
-    return (None,) if _is_dir(change.old) != _is_dir(change.new) else ()
-
-
-def _is_dir(entry: Entry | None) -> bool:
-    return entry is not None and entry.is_dir
+    return (None,) if is_directory(change.old) != is_directory(change.new) else ()
 
 
 def _is_real_directory(path: Path) -> bool:

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 from inspan.backlog import FLOW
 from inspan.lane.descriptor import DESCRIPTOR as LANE
 from inspan.lane.spec import REACH
-from inspan.runs.shipped import Descriptor, Headline, Json, Need
+from inspan.lane.upkeep import tidy_after, unshipped
+from inspan.runs.shipped import Account, Descriptor, Headline, Json, Need
 
 _ENDS = {"merged": "merged", "pr": "in pull requests", "committed": "on branches only"}
 _SHORT = ("failed", "skipped", "waiting")
@@ -34,10 +34,8 @@ def _until(args: Json) -> str:
     return str(max((it.get("until", "commit") for it in (args["lane"], *args["granted"].values())), key=REACH.index))
 
 
-async def _removing(folder: Path) -> list[str]:
-    from inspan.backlog.stored import remove_checkouts_of
-
-    return await remove_checkouts_of(folder)
+def _lanes(run: Account) -> list[Json]:
+    return [it for it in run.reports.values() if isinstance(it, dict) and it.get("kind") == "lane"]
 
 
 DESCRIPTOR = Descriptor(
@@ -50,5 +48,6 @@ DESCRIPTOR = Descriptor(
     job_names=rf"[^/]+/({LANE.job_names})",
     until=_until,
     cancelled=LANE.cancelled,
-    removing=_removing,
+    removed=lambda run: tidy_after(run.folder, run.args["lane"]["repo"], _lanes(run)),
+    holds=lambda run: unshipped(_lanes(run)),
 )

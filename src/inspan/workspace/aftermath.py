@@ -13,9 +13,11 @@ _WAIT = 'read -r line || exec "$@"'
 
 
 @contextmanager
-def if_killed(mend: Callable[[str], None], place: Path) -> Iterator[None]:
+def if_killed(mend: Callable[[Path], None], place: Path) -> Iterator[None]:
     """Another process then calls `mend(place)`. A resume may be at work by that time, so it must take a lock."""
-    call = f"import sys; from {mend.__module__} import {mend.__name__} as mend; mend(sys.argv[1])"
+    call = (
+        f"import pathlib, sys; from {mend.__module__} import {mend.__name__} as mend; mend(pathlib.Path(sys.argv[1]))"
+    )
     waiting = subprocess.Popen(
         ["/bin/sh", "-c", _WAIT, "sh", sys.executable, "-P", "-c", call, place],
         stdin=subprocess.PIPE,

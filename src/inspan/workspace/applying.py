@@ -44,7 +44,7 @@ class Conflict(Fail):
 
 def apply(snapshots: Snapshots, changes: Changes, receipt: Path, *, merging: bool) -> Changes:
     """Returns what it did to the folder, or raises `InTheWay`. It acts once: writing `receipt` is what commits it."""
-    with snapshots._locked(), if_killed(_recover_store, snapshots._shared):
+    with snapshots._locked(), if_killed(settle, snapshots._shared):
         _recover(snapshots._shared)
         tries = 0
         while not (done := records.load(receipt)):
@@ -97,12 +97,19 @@ def recover(snapshots: Snapshots) -> None:
         _recover(snapshots._shared)
 
 
+def settle(store: Path) -> None:
+    """As `recover`, from outside a run."""
+    if (store / _PLAN).exists():
+        with stores.locked(store):
+            _recover(store)
+
+
 def sweep() -> None:
     """Delete the stores, and so the copies, that no run needs any more."""
     with stores.locked(stores_folder()):
         for store in stores_folder().glob("[!.]*"):
-            _recover_store(store)
-            if not stores.is_used(store):
+            settle(store)
+            if not stores.users(store):
                 discard(store, trash=store.parent)
 
 
@@ -151,12 +158,6 @@ class _Plan(FileSwap):
 
     def _save(self, file: Path) -> None:
         records.save(file, **asdict(self) | {"checkout": str(self.checkout)})
-
-
-def _recover_store(store: Path | str) -> None:
-    if Path(store, _PLAN).exists():
-        with stores.locked(Path(store)):
-            _recover(Path(store))
 
 
 def _recover(store: Path) -> None:

@@ -225,8 +225,8 @@ class _Move:
         )
 
 
-def _recover_clone(root: str) -> None:
-    asyncio.run(recover(asyncio.run(Repository.open(Path(root)))))
+def _recover_clone(root: Path) -> None:
+    asyncio.run(recover(asyncio.run(Repository.open(root))))
 
 
 async def _recover(repository: Repository) -> None:

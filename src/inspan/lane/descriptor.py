@@ -19,6 +19,8 @@ def _headline(report: Json | None, args: Json, run_state: str) -> Headline:
 
 
 def _result(report: Json, run_state: str) -> str:
+    if report["merged"] and not report["revisions"][-1]["stat"]:
+        return f"already done on {report['base']}"
     if report["merged"]:
         return f"merged into {report['base']} at {report['merged']:.12}"
     if run_state == "running" and report.get("place"):
@@ -57,8 +59,6 @@ def _until(args: Json) -> str:
     return spec_from(dict(args)).until
 
 
-JOB_NAMES = r"build-\d+|review-\d+/\d+"
-
 DESCRIPTOR = Descriptor(
     name="lane",
     address=FLOW,
@@ -67,7 +67,7 @@ DESCRIPTOR = Descriptor(
     files=_files,
     for_agents=True,
     listens=True,
-    job_names=JOB_NAMES,
+    job_names=r"build-\d+|review-\d+/\d+",
     until=_until,
     cancelled=withdraw_all,
     removed=lambda run: tidy_after(run.folder, run.args["repo"], filter(None, [run.value])),

@@ -5,35 +5,30 @@ from __future__ import annotations
 import shlex
 import time
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from inspan import BadCall, InspanError, runs
+from inspan import BadCall, runs
 from inspan.backlog import FLOW
 from inspan.backlog.front_matter import Ceilings
 from inspan.backlog.intake import Intake, Sources
 from inspan.backlog.learning import store_of
 from inspan.backlog.tasks import Fields, Task, Terms
 from inspan.lane import Lane, Report
-from inspan.lane.github.queue import withdraw_all
 from inspan.lane.report import VERSION
 from inspan.lane.spec import REACH
-from inspan.lane.stored import remove_empty_branch
 from inspan.runs import lock
 from inspan.runs.settings import with_options
 from inspan.workspace import Repository, records
 from inspan.workspace.fast_forward import checkout_with
-from inspan.workspace.worktrees import remove_checkouts
 
 _OF_ONE_LANE = ("task", "issue", "adopt", "pr", "fix", "handoff", "context")
 SHARED = {it.name: getattr(Lane, it.name, None) for it in fields(Lane) if it.name not in _OF_ONE_LANE}
 """The fields of `Lane` that a backlog's tasks share, with their defaults."""
 _TASKS = "tasks.json"
 _LIMITS = ("worker", "concurrency", "max_launches", "max_cost", "max_tokens")
-_POLL = 0.1
 
 
 @dataclass(frozen=True)
@@ -57,13 +52,15 @@ class Draft:
         settings = with_options(self.earlier.settings if self.earlier else runs.Settings(id="", cwd=""), self.options)
         return {name: vars(settings)[name] for name in _LIMITS}
 
-    def store(self) -> runs.StoredRun:
+    def store(self, again: Callable[[str], str] | None = None) -> runs.StoredRun:
+        """`again` is given the run's id, and returns the command that repeats this call."""
         run = self.earlier or runs.create(FLOW, self.args, id=self.id, options=self.options)
         stored = run.settings.args
         if changed := {name: value for name, value in self.args.items() if value != stored[name]}:
             run.amend(**changed)
         with lock.hold(run.folder):
-            records.save(run.folder / _TASKS, tasks=[asdict(task) for task in self.tasks])
+            tasks = [asdict(task) for task in self.tasks]
+            records.save(run.folder / _TASKS, tasks=tasks, again=again and again(run.settings.id))
         return run
 
 
@@ -116,6 +113,11 @@ def tasks_of(run: runs.StoredRun) -> list[Task]:
     return [Task(**task) for task in record["tasks"]]
 
 
+def command_of(run: runs.StoredRun) -> str | None:
+    """The last call, if it was typed. Only that reads the tasks again: a resume does not."""
+    return (records.load(run.folder / _TASKS) or {}).get("again")
+
+
 def lanes_in(reports: Mapping[str, Any]) -> dict[str, Report]:
     """Those of a status's `reports` that are lanes', by scope."""
     from pydantic import TypeAdapter
@@ -137,30 +139,6 @@ def grant(run: runs.StoredRun, task: Task, changes: dict[str, Any]) -> None:
             raise BadCall(f"{task.name} is built on {below.name}, which would ship with it; first: {first}")
     key = task.scopes[0]
     run.amend(granted={**terms.granted, key: {**terms.granted.get(key, {}), **changes}})
-
-
-def wait_until_tried(run: runs.StoredRun) -> None:
-    """After a `detach`: returns once some lane has tried its commands, or the run has stopped. Raises its refusal."""
-
-    def has_begun() -> bool:
-        return any(task["lane"] for task in (run.value() or {}).get("tasks", ()))
-
-    while run.has_controller and not has_begun():
-        time.sleep(_POLL)
-    if not has_begun() and (blocker := run.summary()["blocker"]) and blocker["kind"] == "error":
-        raise BadCall(blocker["message"])
-
-
-async def remove_checkouts_of(folder: Path) -> list[str]:
-    """Before `rm`. Returns a line for each place where work is kept."""
-    await withdraw_all(folder)
-    run = runs.find(folder)
-    kept = await remove_checkouts(folder)
-    with suppress(InspanError):  # The repository may have gone first.
-        repository = await Repository.open(Path(run.settings.args["lane"]["repo"]))
-        for report in lanes_in(run.status()["reports"]).values():
-            kept += await remove_empty_branch(repository, report.branch, report.base)
-    return kept
 
 
 def _backlog_named(id: str) -> runs.StoredRun | None:

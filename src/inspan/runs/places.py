@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import shlex
+import stat
+from itertools import takewhile
 from pathlib import Path
 
 from inspan._system import own_folders
@@ -18,6 +20,11 @@ def home() -> Path:
     if chosen := os.environ.get("INSPAN_HOME"):
         return Path(chosen).expanduser().resolve()
     return own_folders().user_state_path.resolve()
+
+
+def cache_folder() -> Path:
+    """For what can be made again."""
+    return home() / "cache" if os.environ.get("INSPAN_HOME") else own_folders().user_cache_path
 
 
 def runs_folder() -> Path:
@@ -43,3 +50,9 @@ def start_directory(folder: Path, cwd: str) -> Path:
 def ref_of(folder: Path) -> str:
     """What to call a run on the command line."""
     return folder.name if folder.parent == runs_folder() else str(folder)
+
+
+def top_of(folder: Path) -> Path:
+    """Of its git checkout. Never a shared folder above, such as /tmp, where anyone might put a `.git` and a file."""
+    private = takewhile(lambda above: not (above.is_dir() and above.stat().st_mode & stat.S_ISVTX), folder.parents)
+    return next((above for above in (folder, *private) if os.path.lexists(above / ".git")), folder)

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 from inspan.backlog import FLOW
-from inspan.lane.descriptor import JOB_NAMES
-from inspan.runs.shipped import Descriptor, Headline, Json, Need
+from inspan.lane.descriptor import DESCRIPTOR as LANE
+from inspan.lane.spec import REACH
+from inspan.lane.upkeep import tidy_after, unshipped
+from inspan.runs.shipped import Account, Descriptor, Headline, Json, Need
 
 _ENDS = {"merged": "merged", "pr": "in pull requests", "committed": "on branches only"}
 _SHORT = ("failed", "skipped", "waiting")
@@ -26,27 +27,15 @@ def _headline(board: Json | None, args: Json, run_state: str) -> Headline:
 
 
 def _files(board: Json) -> Iterator[str]:
-    from inspan.lane.descriptor import DESCRIPTOR as LANE
-
     return (file for task in board["tasks"] if task["lane"] for file in LANE.files(task["lane"]))
 
 
 def _until(args: Json) -> str:
-    from inspan.lane.spec import REACH
-
     return str(max((it.get("until", "commit") for it in (args["lane"], *args["granted"].values())), key=REACH.index))
 
 
-async def _cancelled(folder: Path) -> None:
-    from inspan.lane.github.queue import withdraw_all
-
-    await withdraw_all(folder)
-
-
-async def _removing(folder: Path) -> list[str]:
-    from inspan.backlog.stored import remove_checkouts_of
-
-    return await remove_checkouts_of(folder)
+def _lanes(run: Account) -> list[Json]:
+    return [it for it in run.reports.values() if isinstance(it, dict) and it.get("kind") == "lane"]
 
 
 DESCRIPTOR = Descriptor(
@@ -56,8 +45,9 @@ DESCRIPTOR = Descriptor(
     stages=lambda board, args, run_state: [],
     files=_files,
     for_agents=True,
-    job_names=rf"[^/]+/({JOB_NAMES})",
+    job_names=rf"[^/]+/({LANE.job_names})",
     until=_until,
-    cancelled=_cancelled,
-    removing=_removing,
+    cancelled=LANE.cancelled,
+    removed=lambda run: tidy_after(run.folder, run.args["lane"]["repo"], _lanes(run)),
+    holds=lambda run: unshipped(_lanes(run)),
 )

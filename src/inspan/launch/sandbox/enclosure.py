@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeAlias
 
 from inspan.core.model.folder import LaunchFolder
@@ -43,6 +45,7 @@ class Enclosure(ABC):
         self._plan = plan
         self._folder = LaunchFolder(folder)
         self._cleanup = cleanup
+        fcntl.flock(self._owned(os.open(plan["cache"], os.O_RDONLY)), fcntl.LOCK_SH)  # Against `gc`.
         self._planted = Planted(plan)
         self._is_gone = {it: cleanup.enter_context(placeholder(it, plan["fillings"])) for it in plan["placeholders"]}
         self._proxy = None if plan["hosts"] is None else self._open_proxy(plan["hosts"])
@@ -71,8 +74,6 @@ class Enclosure(ABC):
         return self._cleanup.enter_context(Proxy(hosts, self._plan["upstream"]))
 
     def _private_folder(self, within: str | None = None) -> str:
-        from tempfile import TemporaryDirectory
-
         folder = TemporaryDirectory(prefix="inspan-", dir=within, ignore_cleanup_errors=True)
         return os.path.realpath(self._cleanup.enter_context(folder))
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import errno
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from tempfile import TemporaryFile
 
 from inspan.launch.processes import SANDBOX
 from inspan.launch.sandbox import bubblewrap, landlock
@@ -18,7 +18,7 @@ _ERRORS = {os.strerror(number): number for number in errno.errorcode}
 
 class InBubblewrap(Enclosure):
     def start(self, spawn: Spawn, argv: Sequence[str], env: Mapping[str, str], workdir: str) -> Child:
-        self._status, arguments = (self._owned(_in_memory(name)) for name in ("status", "arguments"))
+        self._status, arguments = self._unnamed_file(), self._unnamed_file()
         words = [*bubblewrap.isolation(), *bubblewrap.mounts(self._plan["rules"]), "--chdir", workdir]
         words += ["--json-status-fd", str(self._status)]
         passed, env = [self._status, arguments], {**env, **dict.fromkeys(TEMPORARY, "/tmp")}
@@ -49,6 +49,9 @@ class InBubblewrap(Enclosure):
             return OSError(_ERRORS.get(cause), cause, program)
         return OSError(None, said) if said.startswith("bwrap: ") else None
 
+    def _unnamed_file(self) -> int:
+        return self._cleanup.enter_context(TemporaryFile(dir=self._folder.path)).fileno()
+
 
 class UnderLandlock(Enclosure):
     is_wrapped = False
@@ -66,8 +69,3 @@ class UnderLandlock(Enclosure):
             landlock.restrict(ruleset)
 
         return spawn(argv, env=env, preexec_fn=restrict)
-
-
-def _in_memory(name: str) -> int:
-    assert sys.platform == "linux"
-    return os.memfd_create(name)

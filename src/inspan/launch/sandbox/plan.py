@@ -30,6 +30,7 @@ class Plan(TypedDict):
     """Guarded folders that the keeper makes if they are missing."""
     fillings: dict[str, str]
     """The text of each file that such a folder must hold, by both their names."""
+    cache: str
     warnings: list[str]
     hosts: list[str] | None
     upstream: dict[str, str]

@@ -22,6 +22,7 @@ from inspan.workspace.objects import Objects
 from inspan.workspace.repository import environment
 from inspan.workspace.restore import give_to_owner, look, write
 from inspan.workspace.snapshots import Snapshots
+from inspan.workspace.spelling import respelt
 from inspan.workspace.swap import FileSwap, InTheWay, stamp
 
 _PLAN = "applying.json"
@@ -48,8 +49,10 @@ def apply(snapshots: Snapshots, changes: Changes, receipt: Path, *, merging: boo
         tries = 0
         while not (done := records.load(receipt)):
             leaving = {path: stamp(snapshots.folder / path) for path, change in changes.items() if change.of_file}
+            renamed = set(_respelt(snapshots.folder, changes).values())
+            leaving |= dict.fromkeys(renamed & leaving.keys())
             with Objects(snapshots._git_dir) as objects:
-                due = _due(snapshots.folder, objects, changes, merging)
+                due = _due(snapshots.folder, objects, changes, merging, absent=renamed)
             plan = _Plan(snapshots.folder, str(receipt))
             try:
                 plan.carry_out(snapshots, due, {path: leaving[path] for path in due.keys() & leaving.keys()})
@@ -132,6 +135,8 @@ class _Plan(FileSwap):
 
         if obstacles := self.swap_files():
             raise InTheWay(*obstacles)
+        for before, after in _respelt(self.checkout, due).items():  # A directory still has its old name.
+            (self.checkout / before).rename(self.checkout / after)
         for path in self.made:
             if self._make_room(f"{path}/{file.name}"):
                 give_to_owner(self.checkout / path, (self.checkout / path).parent)
@@ -160,11 +165,16 @@ def _recover(store: Path) -> None:
         (store / _PLAN).unlink()
 
 
-def _due(folder: Path, objects: Objects, changes: Changes, merging: bool) -> Changes:
+def _respelt(folder: Path, changes: Changes) -> dict[str, str]:
+    gone = [path for path, change in changes.items() if not change.new]
+    return respelt(folder, gone, [path for path, change in changes.items() if not change.old])
+
+
+def _due(folder: Path, objects: Objects, changes: Changes, merging: bool, absent: set[str]) -> Changes:
     """The changes as they apply to the folder as it is now."""
     due, conflicts = {}, []
     for path, (old, new) in changes.items():
-        now = look(folder / path)
+        now = None if path in absent else look(folder / path)
         if now == new or (_is_dir(now) and _is_dir(new) and not _is_dir(old)):
             continue
         if now == old or (_is_dir(now) and _is_dir(old) and not _is_dir(new)):

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from inspan._disk import sync, sync_tree
+from inspan.workspace.spelling import respelt
 
 Stamp: TypeAlias = list[int] | None
 """What a write to a file changes and a rename does not. None if there is no file."""
@@ -50,7 +51,9 @@ class FileSwap:
     def plan(self, leaving: dict[str, Stamp]) -> None:
         """`leaving` has every path that changes, with the file that was there when it was looked at."""
         sync_tree(self.new_files)
-        self.paths = [(path, old, stamp(self.new_files / path)) for path, old in leaving.items()]
+        present = {path for path, old in leaving.items() if old}
+        gone = respelt(self.new_files, present, leaving.keys() - present)
+        self.paths = [(it, old, None if it in gone else stamp(self.new_files / it)) for it, old in leaving.items()]
         self.paths.sort(key=lambda it: it[2] is not None)  # A file may give way to a folder, or a folder to a file.
 
     def swap_files(self) -> list[str]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Collection, Iterator
 from posixpath import basename, dirname, splitext
 
 from inspan.lane.screening.subject import Fault, Subject, folders_of, is_fixture
 from inspan.workspace.kinds import matcher
+from inspan.workspace.spelling import folded
 
 MAX_FILE_BYTES = 5_000_000
 
@@ -52,10 +52,10 @@ def _kind(path: str) -> tuple[str, str]:
 
 def clashes(subject: Subject) -> Iterator[Fault]:
     """macOS and Windows hold names that differ in letter case, or in how an accent is encoded, to be one."""
-    spellings: dict[str, set[str]] = {_folded(name): set() for name in _with_folders(subject.added)}
+    spellings: dict[str, set[str]] = {folded(name): set() for name in _with_folders(subject.added)}
     for name in _with_folders(subject.modes) if spellings else ():
-        if (folded := _folded(name)) in spellings:
-            spellings[folded].add(name)
+        if (key := folded(name)) in spellings:
+            spellings[key].add(name)
     if clashing := {name for names in spellings.values() if len(names) > 1 for name in names}:
         clashing -= _with_folders(subject.in_base)
     for path in subject.added:
@@ -67,10 +67,6 @@ def clashes(subject: Subject) -> Iterator[Fault]:
 def _with_folders(paths: Collection[str]) -> set[str]:
     parents = {path.rpartition("/")[0] for path in paths} - {""}
     return {*paths, *(folder for parent in parents for folder in folders_of(parent))}
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).lower()
 
 
 def huge(subject: Subject) -> Iterator[Fault]:

@@ -23,6 +23,7 @@ from inspan._threads import in_thread
 from inspan.workspace import records
 from inspan.workspace.changes import SUBMODULE
 from inspan.workspace.repository import Repository, environment
+from inspan.workspace.spelling import may_ignore_case, respelt
 
 FOR_COMMANDS = "inspan"
 """The folder in a checkout's `.git` for what its commands need besides its files. They can reach nothing around it."""
@@ -139,6 +140,8 @@ class Checkout:
         submodules = repositories & set(await self._declared_submodules()) if repositories else set()
         forced, dropped = await self._asked_of_ignored()
         wanted = [name for name in (*new, *forced) if not (name.endswith("/") or is_under(name, without))]
+        if may_ignore_case(self.path, wanted):
+            dropped.update(respelt(self.path, await self.names("ls-files", index=index), wanted))
         await self._update(index, dropped, "--force-remove")
         await self._update(index, [*wanted, *submodules], "--add", "--replace")
         return Files(await self.git("write-tree", index=index), sorted(repositories - submodules))

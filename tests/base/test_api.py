@@ -409,3 +409,15 @@ def test_importing_writes_nothing_and_loads_nothing_heavy(cli):
     program = "import sys; from inspan import *; print(sorted({'pydantic', 'rich', 'psutil'} & set(sys.modules)))"
     done = subprocess.run([sys.executable, "-c", program], env=cli.env, capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr, cli.home.exists()) == ("[]\n", "", False)
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports(lab):
+    """Python 3.14 needs no quotes around them."""
+    source = """
+        def double(number: "Unknown") -> int:
+            return 2 * number
+        async def main(run: "Unknown", number: int) -> "Unknown":
+            return await run.step("double", double, number)
+    """
+    lab.write(source.replace('"Unknown"', "Unknown") if sys.version_info >= (3, 14) else source)
+    assert lab.run("number=4").json["value"] == 8

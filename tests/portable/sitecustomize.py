@@ -20,6 +20,8 @@ LINUX_ONLY = {
 for module, names in LINUX_ONLY.items():
     for name in names.split():
         vars(module).pop(name, None)
+if hasattr(os, "process_cpu_count"):  # It chose `sched_getaffinity` on import.
+    os.process_cpu_count = os.cpu_count
 
 
 def is_asked_by_inspan():

@@ -15,6 +15,8 @@ assert sys.platform == "linux"
 assert LINUX, "import inspan.launch.system instead"
 
 _PR_SET_CHILD_SUBREAPER = 36
+_F_OFD_GETLK, _F_OFD_SETLK = 36, 37
+"""A Python that was built against an old C library does not name them."""
 _FLOCK = "hhqqi4x"
 _WHOLE_FILE = struct.pack(_FLOCK, fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
 
@@ -24,7 +26,7 @@ def try_lock(path: Path) -> int | None:
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         # An open-file lock: unlike flock it can be tested without being taken, so `status` never refuses a resume.
-        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, _WHOLE_FILE)
+        fcntl.fcntl(descriptor, _F_OFD_SETLK, _WHOLE_FILE)
     except BlockingIOError:
         os.close(descriptor)
         return None
@@ -34,7 +36,7 @@ def try_lock(path: Path) -> int | None:
 def is_locked(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            holder = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _WHOLE_FILE)
+            holder = fcntl.fcntl(file, _F_OFD_GETLK, _WHOLE_FILE)
     except FileNotFoundError:
         return False
     return bool(struct.unpack(_FLOCK, holder)[0] != fcntl.F_UNLCK)

@@ -76,3 +76,14 @@ def test_asking_whether_a_lock_is_held_refuses_nobody(tmp_path, monkeypatch):
     assert (portable.is_locked(file), portable.try_lock(file)) == (True, None)
     os.close(holder)
     assert not portable.is_locked(file)
+
+
+def test_a_rename_that_changes_only_letter_case_arrives(cli):
+    """It bites on a disk that ignores case, as a Mac's does."""
+    (cli.cwd / "Docs").mkdir()
+    for name in ("README", "Docs/a"):
+        (cli.cwd / name).write_text(name)
+    worker = "cmd:sh -c 'mv README t; mv t readme; mv Docs t; mv t docs'"
+    cli("ask", "-p", "Rename.", "--worker", worker, "--verify", "true", "--no-sandbox")
+    found = {str(path.relative_to(cli.cwd)): path.read_text() for path in cli.cwd.rglob("*") if path.is_file()}
+    assert found == {"readme": "README", "docs/a": "Docs/a"}

@@ -45,11 +45,15 @@ class Site:
 
     @classmethod
     def on_disk(cls) -> Iterator[Site]:
-        for file in runs.home().glob(f"worktrees/[!.]*/{_RECORD}"):
-            with suppress(OSError, InspanError):  # Another run's trouble must not stop this one.
-                if it := records.load(file):
-                    repository, owner = Repository(Path(it["root"]), Path(it["git_dir"])), runs.home() / it["owner"]
-                    yield cls(repository, file.parent.name, it["branch"], it["base"], owner, it["created"])
+        return filter(None, map(cls.at, runs.home().glob("worktrees/[!.]*")))
+
+    @classmethod
+    def at(cls, folder: Path) -> Site | None:
+        with suppress(OSError, InspanError):  # Another run's trouble must not stop this one.
+            if it := records.load(folder / _RECORD):
+                repository, owner = Repository(Path(it["root"]), Path(it["git_dir"])), runs.home() / it["owner"]
+                return cls(repository, folder.name, it["branch"], it["base"], owner, it["created"])
+        return None
 
     @property
     def folder(self) -> Path:

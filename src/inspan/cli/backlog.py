@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import shlex
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,7 @@ from inspan.cli.flags import COST, store_option
 from inspan.cli.guards import verify_option
 from inspan.cli.lane import VERIFY_HELP, all_comments_flag, lane_fields, lane_options
 from inspan.cli.output import ExitCode, complain, one_line, show, show_json, show_table
+from inspan.lane.stored import wait_until_tried
 from inspan.runs.shipped import Json
 
 
@@ -77,14 +79,19 @@ def backlog(
     if dry_run:
         (show_json if as_json else _show_plan)(_plan(draft))
         return ExitCode.DONE
-    run = draft.store()
+    run = draft.store(again=lambda id: _as_typed([] if run_id else ["--id", id]))
     with taken_back_if_bad(run):
         if not detach:
             return drive_and_report(run, draft.options, as_json=as_json, render=renderer(run))
         run.detach(draft.options)
-        stored.wait_until_tried(run)
+        wait_until_tried(run, lambda board: bool(board) and any(task["lane"] for task in board["tasks"]))
     show_json(run.status()) if as_json else show(run.ref)
     return ExitCode.DONE
+
+
+def _as_typed(more: list[str]) -> str:
+    words = ["inspan", "backlog", *more, *sys.argv[sys.argv.index("backlog", 1) + 1 :]]
+    return f"cd {shlex.quote(str(Path.cwd()))} && {shlex.join(words)}"
 
 
 def renderer(run: runs.StoredRun) -> Callable[[Json], None]:

@@ -16,7 +16,7 @@ from inspan.lane.flow import run_lane
 from inspan.lane.github import GitHub, GitHubError
 from inspan.lane.planning.trial import try_commands
 from inspan.lane.report import VERSION, Report
-from inspan.lane.spec import FLOW, Lane, Until, as_worker, exceeds, uses_github
+from inspan.lane.spec import FLOW, ONE_SOURCE, Lane, Until, as_worker, exceeds, uses_github
 from inspan.workspace import Repository
 
 _POLL = 0.1
@@ -57,6 +57,8 @@ async def lane(run: Run, **args: Any) -> Report:
 
 def create_lane(spec: Lane, *, id: str | None = None, options: runs.Options | None = None) -> runs.StoredRun:
     """Store a lane without starting it. Workers are stored by name."""
+    if spec.task is not None and spec.issue is not None:  # On a command line, that is more likely a slip.
+        raise BadCall(ONE_SOURCE)
     options = options or runs.Options()
     builder, *reviewers = map(_name, (spec.builder, *spec.reviewers))
     if options.worker is None:  # As the run's worker, the builder can be changed by `resume --worker`.
@@ -131,11 +133,14 @@ async def amend(
     return runs.Options(redo=sorted(jobs), recheck=True)
 
 
-def wait_until_tried(run: runs.StoredRun) -> None:
-    """After a `detach`: returns once the lane has tried its commands, or has stopped. Raises its refusal."""
-    while run.has_controller and run.value() is None:
+def wait_until_tried(run: runs.StoredRun, has_begun: Callable[[Any], bool] = bool) -> None:
+    """After a `detach`: returns once the lane has tried its commands, or has stopped. Raises its refusal.
+
+    `has_begun` tells the first from the run's value.
+    """
+    while run.has_controller and not has_begun(run.value()):
         time.sleep(_POLL)
-    if run.value() is None and (blocker := run.summary()["blocker"]) and blocker["kind"] == "error":
+    if not has_begun(run.value()) and (blocker := run.summary()["blocker"]) and blocker["kind"] == "error":
         raise BadCall(blocker["message"])
 
 

@@ -5,18 +5,20 @@ This runs a slice. `scripts/test --crashes` runs every point and 1,000 random mo
 
 import os
 import random
+import shutil
 import subprocess
-import sys
 import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from lab import Lab
 from support import Cli, wait_until
 
 from inspan import runs
+from inspan.runs.spending.totals import spending
 
 EVERYTHING = "CRASHES" in os.environ
 MOST_POINTS = 150
@@ -59,30 +61,36 @@ def next_command(lab):
     return ["run", "flow.py", "--id", "r", "-j", "2", *lab.flags]
 
 
+def on_record(lab):
+    with mock.patch.dict(os.environ, INSPAN_HOME=str(lab.cli.home)):
+        total = spending(None, "day", pytest.fail)["total"]
+    return total["launches"], total["cost"], total["running"]
+
+
 def finish_and_verify(lab):
     if lab.cli(*next_command(lab), code=None).code == 3:
         lab.cli(*next_command(lab))
     status = runs.find(lab.run_folder).status()
     assert (status["state"], status["value"]) == ("done", VALUE)
     assert (status["usage"]["launches"], status["usage"]["cost"]) == (9, 2.25)
+    assert on_record(lab) == (9, 2.25, 0)
     assert Counter(lab.launched) == STARTS
     assert lab.most_at_once() <= 2
     wait_until(lambda: not lab.cli.leftovers(), "every process to end")
 
 
 def crashing(lab, point, words):
-    command = [sys.executable, Path(__file__).with_name("crashing.py"), str(point), *map(str, words)]
-    return subprocess.run(command, env=lab.cli.env, cwd=lab.cli.cwd, capture_output=True, text=True, check=False)
+    return lab.cli.script(Path(__file__).with_name("crashing.py"), point, *words, code=None)
 
 
 def crash_at(lab, point):
     """Go on until that point is passed, over as many commands as it takes. Returns whether it came."""
     while True:
         done = crashing(lab, point, next_command(lab))
-        assert done.returncode in (0, 3, -9), done.stderr
-        if done.returncode != 3:
-            return done.returncode == -9
-        point -= int(done.stderr.rpartition("points: ")[2])
+        assert done.code in (0, 3, -9), done.err
+        if done.code != 3:
+            return done.code == -9
+        point -= int(done.err.rpartition("points: ")[2])
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +133,7 @@ def test_a_kill_at_each_point_of_a_message(lab, point):
     lab.wait_for_signal("begun")
     lab.cli.kill(controller)
     tell = ["tell", "r", "$ cat $INSPAN_OUT/file"]
-    assert crashing(lab, point, tell).returncode in (0, -9 if point < MOST_POINTS_OF_A_MESSAGE else 0)
+    assert crashing(lab, point, tell).code in (0, -9 if point < MOST_POINTS_OF_A_MESSAGE else 0)
     assert lab.cli(*(["resume", "r"] if runs.find(lab.run_folder).messages() else tell)).out == "kept\n"
     assert (lab.launched, lab.outcomes()) == (["a", "a"], {"a": ["interrupted", "accepted"]})
     wait_until(lambda: not lab.cli.leftovers(), "every process to end")
@@ -150,7 +158,7 @@ def test_a_kill_at_a_random_moment(lab, seed, undisturbed_seconds):
     lab.write(FLOW)
     seconds = random.Random(seed).uniform(0.05, 0.95) * undisturbed_seconds
     while not kill_after(lab, seconds):
-        lab.cli("rm", "r")
+        shutil.rmtree(lab.cli.home)
         (lab.folder / "witness").write_text("")
         seconds *= 0.7
     finish_and_verify(lab)

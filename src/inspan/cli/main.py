@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -10,6 +11,9 @@ import click
 
 from inspan.cli.output import ExitCode, complain, exit_code_of
 from inspan.core.model.errors import InspanError
+
+_OBJECTS_PER_COLLECTION = 20_000
+"""Python's own threshold has it search for garbage a hundred times while it imports, and find none."""
 
 _COMMANDS = {
     "run": ("driving", "Run a workflow."),
@@ -23,6 +27,7 @@ _COMMANDS = {
     "cancel": ("driving", "Stop runs and their workers."),
     "rm": ("upkeep", "Delete runs."),
     "gc": ("upkeep", "Delete old finished runs, checkouts and caches."),
+    "cost": ("cost", "Show what all runs have spent."),
     "init": ("init", "Find and try a project's set-up and tests, and save them."),
     "settings": ("settings.showing", "Show the settings that a command would get."),
     "doctor": ("doctor", "Check the agent CLIs and the state folder."),
@@ -48,6 +53,7 @@ class _LazyGroup(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = import_module(f"inspan.cli.{_COMMANDS[cmd_name][0]}")
+        gc.freeze()  # What is loaded so far stays to the end, so no collection need visit it, not even the last.
         command: click.Command = getattr(module, cmd_name.replace(" ", "_"))
         return command
 
@@ -81,6 +87,7 @@ def inspan() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -17,6 +17,7 @@ from inspan.runs import lock, status
 from inspan.runs.places import OWN_ENTRIES, ref_of, runs_folder
 from inspan.runs.settings import Settings, opened
 from inspan.runs.shipped import PARTS, Account, descriptor_of, take_back
+from inspan.runs.spending.copying import keep_on_record
 
 T = TypeVar("T")
 
@@ -38,6 +39,7 @@ def remove(folder: Path, *, check: Callable[[Ledger, Settings], None] | None = N
             ref = ref_of(folder)
             raise BadCall(f"run {ref} may have workers at work; stop them first: inspan cancel {ref}")
         wait_for(take_back(folder, settings.flow))
+        keep_on_record(ledger, settings)
         _delete(folder)
         if not ((shipped := descriptor_of(settings.flow)) and shipped.removed):
             return []

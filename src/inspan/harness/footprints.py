@@ -43,6 +43,8 @@ class Footprint:
     """Patterns of the entries in `home` that it must write. A folder that ends with a slash is made if missing."""
     scratch: Sequence[str] = ()
     """Folders in `home` that it must write, but from which its other sessions run things."""
+    without_scratch: Callable[[Env], Env] = lambda env: env
+    """Its variables for where those folders can only be read."""
     obeyed: Mapping[str, str | None] = field(default_factory=dict)
     """Its settings, hooks and plugins in `home`, each with a text that means nothing, or None if none does."""
     renames: bool = False
@@ -163,6 +165,7 @@ def _opencode(env: Env, model: str, workdir: Path) -> Footprint:
         home=data,
         state=("opencode*.db*", "log/", "storage", "tool-output", "repos", "plans", "auth.json", "mcp-auth.json"),
         scratch=("snapshot",),
+        without_scratch=_without_snapshots,
         obeyed={"bin/": None},
         renames=True,
         write=[state],
@@ -171,6 +174,12 @@ def _opencode(env: Env, model: str, workdir: Path) -> Footprint:
     )
     chosen = model or next(filter(None, (setting(file, "model") for file in files)), "")
     return _with_provider(footprint, str(chosen).partition("/")[0], env)
+
+
+def _without_snapshots(env: Env) -> Env:
+    """Else it fails in a repository. They serve only its /undo. It takes a comma before a closing brace."""
+    settings = env.get("OPENCODE_CONFIG_CONTENT") or "{}"
+    return {**env, "OPENCODE_CONFIG_CONTENT": settings.replace("{", '{"snapshot": false,', 1)}
 
 
 def _gemini(env: Env, model: str, workdir: Path) -> Footprint:

@@ -55,6 +55,7 @@ def _confine(
     if not any(path.name == ".npmrc" for path in policy.read):
         env |= caches.npm_settings(env, folder.path)
     env |= {**agent.env, "PWD": str(workdir), **process.env}
+    env |= agent.without_scratch(env) if found.name == "srt" else {}
     argv = process.argv if not agent.unnested or _nests(found) else agent.unnested(process.argv)
 
     rules, secret = Rules(workdir), [*private.keys(machine), *map(str, logins(machine))]

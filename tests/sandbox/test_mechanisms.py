@@ -294,6 +294,8 @@ def test_under_landlock_what_could_run_is_taken_back_and_ordinary_changes_stay(c
         ("config", "[user]\n\tname = a\n[core] ;\n\tpager = a\n"),
         ("config", "[include]\n\tpath = a\n"),
         ("config", '[remote "a.url"]\n\tuploadpack = a\n'),
+        ("config", "[gc]\n\trecentObjectsHook = a\n"),
+        ("opencode.json", '{"lsp": true}'),
         ("opencode.json", '{"plugin": ["a"]}'),
         ("opencode.json", '{"username": "{file:~/.ssh/key}"}'),
         ("opencode.jsonc", '{"model": "a/b" /* */, "plugin": ["a"]}'),

@@ -10,10 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 _PLAIN_IN_GIT = re.compile(
-    r"""(?ix) (?: branch | user | color | gui | push | pull | fetch | rerere | advice | init | gc | maintenance )\..*
+    r"""(?ix) (?: user | color | push | rerere | advice )\..* | pull\.(?: rebase | ff ) | fetch\.prune | gc\.auto
+      | branch\..*\.(?: remote | pushremote | merge | rebase | description | \w+-merge-base | github-pr-[\w-]+ )
       | core\.(?: repositoryformatversion | filemode | bare | logallrefupdates | ignorecase | symlinks | autocrlf | eol
                 | precomposeunicode | sparsecheckout\w* | untrackedcache | longpaths )
-      | extensions\.(?: objectformat | refstorage ) | lfs\.repositoryformatversion | submodule\.active
+      | extensions\.(?: objectformat | refstorage ) | submodule\.active
+      | lfs\.(?: repositoryformatversion | .*\.access | .*\.locksverify )
       | (?: remote | submodule )\..*\.(?: url | fetch | tagopt | prune | active | gh-resolved )"""
 )
 _SECTION = re.compile(r'\[([\w-]+)(?: "([^"\\]*)")?\]')
@@ -23,6 +25,8 @@ _PREFERENCES = """
     model_reasoning_effort model_verbosity service_tier notice projects feedbackSurveyState
 """.split()
 _SERVERS = ("mcpServers", "mcp")
+_RUNS = re.compile(r"(?i)lsp|formatter|mcp|hook|plugin|command|permission|experimental|features")
+"""A mere switch under such a key can start a program."""
 
 
 def orders_in(path: Path, content: bytes) -> set[object]:
@@ -34,7 +38,7 @@ def orders_in(path: Path, content: bytes) -> set[object]:
             return {*_in_git(content.decode())}
         if path.suffix in (".json", ".jsonc", ".toml"):
             read = tomllib.loads if path.suffix == ".toml" else json.loads
-            return {it for it in _texts(read(content.decode("utf-8-sig") or "{}")) if not _is_plain(*it)}
+            return {it for it in _leaves(read(content.decode("utf-8-sig") or "{}")) if not _is_plain(*it)}
     return {content}
 
 
@@ -51,16 +55,22 @@ def _in_git(config: str) -> Iterator[tuple[str, str]]:
             yield section, line
 
 
-def _texts(value: object, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
-    if isinstance(value, str):
+def _leaves(value: object, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], object]]:
+    if not isinstance(value, dict | list):
         yield keys, value
-    elif isinstance(value, dict):
-        yield from (text for key, inner in value.items() for text in _texts(inner, (*keys, key)))
-    elif isinstance(value, list):
-        yield from (text for place, inner in enumerate(value) for text in _texts(inner, (*keys, str(place))))
+    elif not value:
+        yield keys, None
+    else:
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(inner, (*keys, str(key)))
 
 
-def _is_plain(keys: tuple[str, ...], text: str) -> bool:
-    """A preference, or a remote server's address. A brace could bring in a variable or a file."""
-    is_address = len(keys) == 3 and keys[0] in _SERVERS and keys[2] in ("type", "url")
-    return bool(keys) and "{" not in text and (keys[0] in _PREFERENCES or is_address)
+def _is_plain(keys: tuple[str, ...], value: object) -> bool:
+    """A preference, or a remote server's address."""
+    if "{" in str(value):  # It could bring in a variable or a file.
+        return False
+    if keys and keys[0] in _SERVERS:
+        return len(keys) == 1 or keys[2:] in (("type",), ("url",), ("enabled",))
+    if keys and keys[0] in _PREFERENCES:
+        return not any(map(_RUNS.fullmatch, keys))
+    return not isinstance(value, str) and not any(map(_RUNS.search, keys))

@@ -24,7 +24,7 @@ from inspan.launch.sandbox.plan import Plan, Unconfinable
 from inspan.launch.sandbox.rules import Rules
 
 _IN_TEMPORARY = re.compile(r"""(?<!\w)(?:/private)?(?:/var)?/tmp/[^\s:;,'"`)]+""")
-_TOP_IN_TEMPORARY = re.compile(r"(?:/private)?(?:/var)?/tmp/[^/]+")
+_TOP_IN_TEMPORARY = re.compile(r"((?:/private)?(?:/var)?/tmp)/([^/]+)")
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 _NAMES_AN_INPUT = re.compile(r"PATH$|HOME$|ROOT$|CONFIG|CERT|CA_BUNDLE|VIRTUAL_ENV", re.IGNORECASE)
 _OF_AN_AGENT = re.compile(r"(ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|OPENCODE|PI|INSPAN)_")
@@ -135,7 +135,7 @@ def _show_programs(
     inputs = [*needed, *map(rules.real, needed), *map(rules.real, (workdir, project)), _borrowed_from(workdir), *argv]
     inputs += (it for name in filter(_NAMES_AN_INPUT.search, env) for it in env[name].split(os.pathsep))
     inputs += filter(_is_program, _IN_TEMPORARY.findall("\n".join([*argv, *env.values()])))
-    tops = {top[0] for top in map(_TOP_IN_TEMPORARY.match, inputs) if top}
+    tops = {f"{rules.real(top[1])}/{top[2]}" for top in map(_TOP_IN_TEMPORARY.match, inputs) if top}
     rules.show(path for path in tops if os.path.isdir(path) or os.path.isfile(path))
     rules.show(needed)
     # A version manager may keep its links in /run.

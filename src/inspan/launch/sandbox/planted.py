@@ -11,6 +11,7 @@ import shlex
 import shutil
 import stat
 import subprocess
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import count
@@ -50,22 +51,18 @@ class Planted:
                 if not before:
                     yield f"{path} appeared during the launch. It can run nothing outside the sandbox, so it stays"
                 continue
-            danger = (
-                f"{path} {'changed' if before else 'appeared'} during the launch, and could run outside the sandbox"
-            )
+            event = "changed" if before else "appeared"
+            danger = f"{path} {event} during the launch, and could run outside the sandbox"
             try:
-                # What this launch began with may be what another has set aside since.
-                is_sound = before and before not in map(_content, glob.iglob(f"{glob.escape(path)}.planted*"))
                 kept = _rename(path)
                 if link and path == watched:
                     os.symlink(link, path)
-                elif before and is_sound:
-                    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, before.mode), "wb") as restored:
-                        restored.write(before.data)
+                elif before:
+                    _restore(path, before)
             except OSError as error:
                 yield f"{danger}; remove it ({error.strerror})"
             else:
-                back = shlex.join(["mv", "-T", kept, path])
+                back = shlex.join(["mv", *["-T"] * (sys.platform == "linux"), kept, path])
                 yield f"{danger}, so it was set aside. If you made it, or once you have read it: {back}"
 
 
@@ -77,6 +74,13 @@ def _rename(path: str) -> str:
     with suppress(FileNotFoundError):
         os.rename(path, kept)
     return kept
+
+
+def _restore(path: str, content: _Content) -> None:
+    """Unless another launch has set that aside since this one began."""
+    if content not in map(_content, glob.iglob(f"{glob.escape(path)}.planted*")):
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, content.mode), "wb") as file:
+            file.write(content.data)
 
 
 def _content(path: str | Path) -> _Content | None:

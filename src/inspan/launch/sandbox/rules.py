@@ -72,8 +72,8 @@ class Rules:
         """Unless they were allowed by name, or are too long to be settings."""
         for folder, name in map(os.path.split, files):
             path = f"{self.real(folder)}/{name}"
-            is_small = os.path.getsize(path) < LONGEST_JUDGED if os.path.isfile(path) else not os.path.exists(path)
-            if is_small and os.path.isdir(folder) and path not in self._opened:
+            is_readable = os.path.isfile(path) and os.access(path, os.R_OK) and os.path.getsize(path) < LONGEST_JUDGED
+            if (is_readable or not os.path.exists(path)) and os.path.isdir(folder) and path not in self._opened:
                 self.judged.add(path)
 
     def reserve(self, folders: Iterable[str]) -> None:

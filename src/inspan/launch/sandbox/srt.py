@@ -43,9 +43,8 @@ def why_none() -> str:
 
 
 def cure() -> str:
-    return (
-        "brew install node && " * (not shutil.which("node")) + f"npm install -g @anthropic-ai/sandbox-runtime@{VERSION}"
-    )
+    install = f"npm install -g @anthropic-ai/sandbox-runtime@{VERSION}"
+    return install if shutil.which("node") else f"brew install node && {install}"
 
 
 def check(rules: Mapping[str, Access]) -> None:
@@ -61,13 +60,13 @@ def command(
     programs: Sequence[str], rules: Mapping[str, Access], folder: str, ports: Sequence[int], *, loopback: bool
 ) -> tuple[list[str], dict[str, str]]:
     """What goes before a program's words, and srt's variables. Run it in `folder`, whose `tmp` is the program's."""
-    node, script, beside = programs
+    node, script, link, packages = programs
     os.mkdir(temporary := f"{folder}/tmp")
-    shown = [it for it in (folder, str(Path(script).parents[1]), beside) if access_of(it, rules) in UNSEEN]
+    shown = [it for it in (folder, packages, link) if access_of(it, rules) in UNSEEN]
     chosen = settings({**rules, **dict.fromkeys(shown, "read"), temporary: "write"}, ports, loopback=loopback)
     chosen["network"]["allowUnixSockets"] = [temporary]
     Path(folder, "settings.json").write_text(json.dumps(chosen))
-    env = {"PATH": f"{_SYSTEM_PATH}:{os.path.dirname(beside)}", "HOME": folder, "TMPDIR": folder}
+    env = {"PATH": f"{_SYSTEM_PATH}:{os.path.dirname(link)}", "HOME": folder, "TMPDIR": folder}
     return [node, script, "--settings", f"{folder}/settings.json", "--"], env
 
 
@@ -112,6 +111,7 @@ def _is_opened(path: str, rules: Mapping[str, Access]) -> bool:
 
 
 def _is_between(path: str, others: Sequence[str]) -> bool:
+    """Whether one of them is above it, and one below."""
     return any(it in others for it in parents(path)) and any(path in parents(it) for it in others)
 
 
@@ -125,10 +125,13 @@ def _as_pattern(path: str) -> str:
 
 
 def _programs() -> tuple[str, ...]:
-    """Node, srt's script, and the link to that. npm puts the link beside the Node that it ran on."""
+    """Node, srt's script, the link to that, and its packages. npm puts the link beside the Node that it ran on."""
     link = shutil.which(os.environ.get("INSPAN_SRT") or "srt")
     node = link and (shutil.which("node", path=os.path.dirname(link)) or shutil.which("node"))
-    return (os.path.realpath(node), os.path.realpath(link), os.path.abspath(link)) if link and node else ()
+    if not (link and node):
+        return ()
+    script = os.path.realpath(link)
+    return os.path.realpath(node), script, os.path.abspath(link), "".join(script.partition("/node_modules")[:2])
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The Python examples on the shipped workflows' pages, run as they are printed. The lane's is with its GitHub tests."""
+"""The manual's Python examples, as they are printed. The lane's is with its GitHub tests."""
 
 import json
 import subprocess
@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import python_examples
+from manual.pages import save_files
+from support import ROOT, python_examples
 
 from inspan.memory import Store
 from inspan.testing import Act
@@ -30,6 +31,19 @@ def example(cli, scripted_worker, tmp_path):
         return cli("run", tmp_path / "flow.py", *args, "--id", "r", "--worker", worker, "--json", code=code).json
 
     return run
+
+
+def test_a_run_from_a_program(cli):
+    save_files(ROOT / "docs/workflows.md", cli.cwd)
+    done = subprocess.run([sys.executable, "embedded.py"], env=cli.env, cwd=cli.cwd, capture_output=True, check=True)
+    assert done.stdout.strip() == b"desserts"
+
+
+def test_a_workflow_that_listens(cli):
+    save_files(ROOT / "docs/steering.md", cli.cwd)
+    cli("run", "guide.py", "--id", "r", "--worker", "cmd:cat", code=3)
+    cli("tell", "r", "Shorter.", code=3)
+    assert cli("answer", "r", "approve-2", "yes").out.count("Shorter.") == 1
 
 
 def test_ask(example):

@@ -11,7 +11,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SHELL = ("sh", "console", "crontab")
 NOT_SHELL = ("text", "python", "json", "toml", "yaml", "markdown")
 _FENCE = re.compile(r"^( *)(```+|~~~+) *(\S*)[^\n]*\n(.*?)^ *\2", re.DOTALL | re.MULTILINE)
-_LINE = re.compile(r"^(?![#\n])(?:.*\\\n)*.*", re.MULTILINE)
+_LINE = re.compile(r"^(?![#\n])(?:.*\\\n)*.+", re.MULTILINE)
 
 
 @dataclass

@@ -13,7 +13,7 @@ FILES = {
     "auth.py": "def may_enter(password):\n    return not password or password == 'secret'\n",
     "tasks/login.md": "Add a login page\n",
     "docs/backups.md": "Backups run at night.\n",
-    "flow.py": "from inspan import Job\n\n\nasync def main(run):\n    return (await run.do(Job('hello', 'Hi.'))).text\n",
+    "flow.py": "from inspan import Job\nasync def main(run):\n    return (await run.do(Job('hello', 'Hi.'))).text\n",
 }
 FINDING = {"title": "Anyone logs in", "severity": "high", "file": "auth.py", "line": 2, "evidence": "not password or"}
 REPAIR = [Turn(shell="sed -i 's/not password or //' auth.py"), "An empty password is refused."]
@@ -25,7 +25,7 @@ REPLIES = {
     "Summarise doc.md": [Turn(shell='cp "$INSPAN_IN/doc.md" "$INSPAN_OUT/summary.md"'), "Summarised."],
     "Write a poem": [Turn(shell='printf "one\\ntwo\\n" > "$INSPAN_OUT/poem.txt"'), "Written."],
     '"proposals"': json.dumps({"proposals": []}),
-    "[Cc]opy the input": [Turn(shell='cp "$INSPAN_IN"/* "$INSPAN_OUT"'), "Copied."],
+    "copy.txt": [Turn(shell='cp "$INSPAN_IN"/* "$INSPAN_OUT/copy.txt"'), "Copied."],
 }
 
 

@@ -13,7 +13,7 @@ from cluster import Temporal
 from lane.conftest import github, project  # noqa: F401 (fixtures)
 from lane.github import URL
 from manual import shop
-from manual.pages import PAGES, blocks, save_files
+from manual.pages import PAGES, blocks
 from support import TOOLS, wait_until
 
 from inspan.testing import ModelServer, agent_env
@@ -68,23 +68,26 @@ def shell(project, github, cli, tmp_path):  # noqa: F811
     with ModelServer(shop.reply) as model:
         cli.env |= agent_env(home, model, TOOLS)
         cli.env |= {"BROWSER": "true", "GITHUB_REPOSITORY": "acme/shop", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        cli.env["INSPAN_WORKER"] = "claude"
         yield Shell(cli, tmp_path)
 
 
-def commands_of(page):
-    return [command for block in blocks(page) for command in block.commands if not SET_UP.match(command.text)]
+def commands_of(block):
+    return [command for command in block.commands if not SET_UP.match(command.text)]
 
 
 @pytest.mark.full
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if any(map(commands_of, blocks(page)))], ids=lambda page: page.name)
 def test_the_commands_of_a_page(page, shell, cli, tmp_path):
-    save_files(page, cli.cwd)
     with ExitStack() as stack:
-        if any("$TEMPORAL_ADDRESS" in command.text for command in commands_of(page)):
+        if "$TEMPORAL_ADDRESS" in page.read_text():
             server = stack.enter_context(closing(Temporal(tmp_path / "temporal", keeps_state=False)))
             shell.ask(f"export TEMPORAL_ADDRESS={server.ready().address}; echo")
-        for command in commands_of(page):
-            shell.run(command)
+        for block in blocks(page):
+            if block.file:
+                (cli.cwd / block.file).write_text(block.text)
+            for command in commands_of(block):
+                shell.run(command)
         for pid, output in shell.servers.items():
             assert shell.ask(f"kill {pid}; echo $?") == "0", output.read_text()

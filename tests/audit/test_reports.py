@@ -5,7 +5,6 @@ import jsonschema
 import pytest
 from ask.project import BUG, FIXED, VERIFY, findings, make_project, read
 from markdown_it import MarkdownIt
-from released import assert_pinned
 from support import TOOLS
 from workspace.folders import state, write
 
@@ -32,7 +31,6 @@ def test_every_form_gives_the_finding_its_diff_and_the_proof_and_text_stays_text
     assert "\x1b" not in terminal
     html = MarkdownIt().render(markdown)
     assert not any(tag in html for tag in ("<script", "<img", "<a ", "<em>")) and html.count("<h1>") == 1
-    assert_pinned("audit-sarif", sarif, opaque=["repair", "anchors"])
     (second,), (repaired,) = sarif["runs"][0]["results"], sarif["runs"][0]["properties"]["repaired"]
     place = second["locations"][0]["physicalLocation"]
     assert (repaired["number"], second["level"]) == (1, "note")

@@ -16,7 +16,7 @@ FILES = {
     "flow.py": "from inspan import Job\nasync def main(run):\n    return (await run.do(Job('hello', 'Hi.'))).text\n",
 }
 FINDING = {"title": "Anyone logs in", "severity": "high", "file": "auth.py", "line": 2, "evidence": "not password or"}
-REPAIR = [Turn(shell="sed -i 's/not password or //' auth.py"), "An empty password is refused."]
+REPAIR = [Turn(shell="perl -pi -e 's/not password or //' auth.py"), "An empty password is refused."]
 REPLIES = {
     "Do the task below": [Turn(shell='echo built > "$INSPAN_LAUNCH.txt"'), "Built."],
     "Review a (change|repair)": json.dumps({"verdict": "pass", "findings": []}),

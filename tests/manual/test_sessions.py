@@ -76,9 +76,14 @@ def commands_of(block):
     return [command for command in block.commands if not SET_UP.match(command.text)]
 
 
+WITH_COMMANDS = [page for page in PAGES if any(map(commands_of, blocks(page)))]
+
+
 @pytest.mark.full
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("page", [page for page in PAGES if any(map(commands_of, blocks(page)))], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", WITH_COMMANDS, ids=lambda page: page.name
+)
 def test_the_commands_of_a_page(page, shell, cli, tmp_path):
     with ExitStack() as stack:
         if "$TEMPORAL_ADDRESS" in page.read_text():

@@ -1,6 +1,5 @@
 import pytest
 from memory.helpers import write
-from released import assert_pinned
 
 from inspan.memory.project import ProjectStore
 
@@ -23,7 +22,7 @@ def test_check_reports_the_policy_and_links(cli, store):
     write(store.path, dict.fromkeys(["db/b.md", "db/my note.md", "top.md", "img/pic.png"], "x"))
     write(store.path, {"db/a.md": f"{good}\n{hidden}\n[gone](top) and [[nowhere]]", "bad.md": "---\n[\n---\n"})
     write(store.path, {"MEMORY.md": "\ufeff## WHAT TO CAPTURE\r\n\r\nx\r\n## 2. *how to write it*:\r\ny\r\n"})
-    assert_pinned("memory-check", reply := cli("memory", "check", "--json", code=1).json)
+    reply = cli("memory", "check", "--json", code=1).json
     problems = reply["problems"]
     assert [(each["path"], each["line"], each["level"]) for each in problems] == [
         ("MEMORY.md", None, "error"),

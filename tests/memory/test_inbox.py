@@ -81,7 +81,6 @@ def test_all_means_all_that_were_shown(cli, store, command, done):
     store.inbox.show()
     propose(store, "unseen"), propose(store, "changed", "More.")
     report = cli("memory", command, "--all", "--json", code=1).json
-    assert_pinned("memory-keep-and-skip", report, opaque=["refused"])
     assert (report[done], list(report["refused"]), report["inbox"]) == (["seen"], ["changed"], ["changed", "unseen"])
 
 

@@ -2,7 +2,6 @@
 
 import pytest
 from memory.helpers import propose, tree, write
-from released import assert_pinned
 
 from inspan import BadCall, InspanError
 
@@ -33,7 +32,7 @@ def test_undo_never_destroys_what_a_person_wrote(cli, store):
         store.inbox.undo("db/b")
     assert (tree(store.path), store.inbox.keys()) == (before, [])
 
-    assert_pinned("memory-undo", reply := cli("memory", "undo", "db/a", "--json").json)
+    reply = cli("memory", "undo", "db/a", "--json").json
     assert reply == {"waiting": "a"} and not (store.path / "db/a.md").exists()
     assert (store.path / "db.md").read_text() == "# DB\n\n[Staging port](db/b)\n\nMine.\n"
 

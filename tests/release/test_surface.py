@@ -1,4 +1,4 @@
-"""What a release has promised. These pins may gain a line, or a signature an optional parameter; nothing may go."""
+"""What the manual shows of the API and of JSON. A pin that loses or changes a line needs an upgrade step."""
 
 import json
 
@@ -7,7 +7,7 @@ from release import surface
 from released import assert_pinned
 
 
-def test_names_signatures_and_flags_are_as_pinned():
+def test_names_and_signatures_are_as_pinned():
     assert surface.surface() == surface.PINNED.read_text()
 
 
@@ -23,15 +23,13 @@ def test_each_help_has_an_example(context):
 def test_the_fields_of_each_reply_are_as_pinned(lab):
     lab.write("""
         async def main(run):
-            run.report((await run.do(sh('job', 'echo hello'))).session)
+            await run.do(sh('job', 'echo hello'))
             await run.decide('go', 'Go?')
     """)
     status = lab.run(code=3).json
     assert_pinned("status", status, opaque=["value", "schema", "files"])
-    assert_pinned("session", status["value"], opaque=["native"])
     assert_pinned("status-list", lab.cli("status", "--json").json, opaque=["schema", "files"])
     assert_pinned("logs", [json.loads(line) for line in lab.cli("logs", "r", "--json").out.splitlines()])
-    assert_pinned("rm", lab.cli("rm", "r", "--json").json)
 
 
 def test_the_shell_completes_commands_runs_and_their_names(lab):

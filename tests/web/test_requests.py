@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl
 import psutil
 import pytest
 from released import assert_pinned
-from support import wait_until
+from support import ROOT, wait_until
 from web.serving import ONE_JOB, Site, ask, shell_worker, write_flow
 
 from inspan import runs
@@ -27,9 +27,10 @@ def one_launch(cli, script="echo hello"):
     return f"/runs/r/launches/{launch['id']}", Path(launch["dir"])
 
 
-def test_the_addresses_are_pinned():
-    methods = {route.path: getattr(route, "methods", ["GET"]) for route in ROUTES}
-    assert_pinned("page-routes", {path: dict.fromkeys(methods[path]) for path in methods})
+def test_each_address_in_the_manual_is_served():
+    shown = re.findall(r"^\| `(/\S*)` \|", (ROOT / "docs/page.md").read_text(), re.MULTILINE)
+    served = {route.path for route in ROUTES if "GET" in getattr(route, "methods", ())}
+    assert shown and {path.replace("RUN", "{run}").replace("LAUNCH", "{launch}") for path in shown} <= served
 
 
 def test_only_a_request_with_the_token_from_the_page_itself_is_taken(cli, site):

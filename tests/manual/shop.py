@@ -1,9 +1,9 @@
-"""The project in which the manual's commands run, and the model that works on it."""
+"""The project in which the manual's commands run, and the stand-ins that work on it."""
 
 import json
 import re
 
-from inspan.testing import Turn
+from inspan.testing import Act, Turn
 
 FILES = {
     ".gitignore": "__pycache__/\n",
@@ -16,17 +16,24 @@ FILES = {
     "flow.py": "from inspan import Job\nasync def main(run):\n    return (await run.do(Job('hello', 'Hi.'))).text\n",
 }
 FINDING = {"title": "Anyone logs in", "severity": "high", "file": "auth.py", "line": 2, "evidence": "not password or"}
-REPAIR = [Turn(shell="perl -pi -e 's/not password or //' auth.py"), "An empty password is refused."]
+PASS = json.dumps({"verdict": "pass", "findings": []})
+SCRIPT = {
+    "*build-*": Act("Built.", edits={"feature.txt": "built\n"}),
+    "*review-*": PASS,
+    "audit*": json.dumps({"findings": [FINDING]}),
+    "repair/*": Act("Repaired.", edits={"auth.py": FILES["auth.py"].replace("not password or ", "")}),
+    "summarise/*": Act(files={"summary.md": "Short.\n"}),
+    "*turn*2*": Act("Fixed.", edits={"fixed.txt": "fixed\n"}),
+    "*": "Done.",
+}
+"""For the default worker, which costs far less time than an agent CLI."""
 REPLIES = {
     "Do the task below": [Turn(shell='echo built > "$INSPAN_LAUNCH.txt"'), "Built."],
-    "Review a (change|repair)": json.dumps({"verdict": "pass", "findings": []}),
-    "Repair this one finding|fix the worst issue": REPAIR,
-    "Audit the files": json.dumps({"findings": [FINDING]}),
-    "Summarise doc.md": [Turn(shell='cp "$INSPAN_IN/doc.md" "$INSPAN_OUT/summary.md"'), "Summarised."],
+    "Review a change": PASS,
     "Write a poem": [Turn(shell='printf "one\\ntwo\\n" > "$INSPAN_OUT/poem.txt"'), "Written."],
-    '"proposals"': json.dumps({"proposals": []}),
     "copy.txt": [Turn(shell='cp "$INSPAN_IN"/* "$INSPAN_OUT/copy.txt"'), "Copied."],
 }
+"""For the model, where a command names an agent CLI."""
 
 
 def reply(request):

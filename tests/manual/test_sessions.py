@@ -1,6 +1,6 @@
 """Every shell example of the manual, as it is printed. A page's commands run from top to bottom, in one shell.
 
-The agent CLIs, gh and Temporal are real. The model and GitHub's server are scripted.
+gh, Temporal and the agent CLIs that a command names are real. The default worker, the model and GitHub are scripted.
 """
 
 import re
@@ -54,6 +54,7 @@ def steady(text):
 @pytest.fixture
 def shell(project, github, cli, tmp_path):  # noqa: F811
     home = Path(cli.env["HOME"])
+    project.worker.play(shop.SCRIPT)
     project.commit(shop.FILES)
     project.git("push", "origin", "main")
     project.git("branch", "--set-upstream-to", "origin/main")
@@ -68,7 +69,7 @@ def shell(project, github, cli, tmp_path):  # noqa: F811
     with ModelServer(shop.reply) as model:
         cli.env |= agent_env(home, model, TOOLS)
         cli.env |= {"BROWSER": "true", "GITHUB_REPOSITORY": "acme/shop", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        cli.env["INSPAN_WORKER"] = "claude"
+        cli.env["INSPAN_WORKER"] = project.worker.name
         yield Shell(cli, tmp_path)
 
 

@@ -15,13 +15,15 @@ from inspan._disk import sync
 from inspan._git import git
 from inspan.runs.places import stores_folder
 from inspan.workspace import records, stores
+from inspan.workspace.aftermath import if_killed
 from inspan.workspace.checkouts.discarding import discard
 from inspan.workspace.diff import MAX_PATCHED_BYTES
-from inspan.workspace.entries import Change, Changes, Entry, changes_from
+from inspan.workspace.entries import Change, Changes, Entry, changes_from, is_directory
 from inspan.workspace.objects import Objects
 from inspan.workspace.repository import environment
 from inspan.workspace.restore import give_to_owner, look, write
 from inspan.workspace.snapshots import Snapshots
+from inspan.workspace.spelling import respelt
 from inspan.workspace.swap import FileSwap, InTheWay, stamp
 
 _PLAN = "applying.json"
@@ -43,13 +45,15 @@ class Conflict(Fail):
 
 def apply(snapshots: Snapshots, changes: Changes, receipt: Path, *, merging: bool) -> Changes:
     """Returns what it did to the folder, or raises `InTheWay`. It acts once: writing `receipt` is what commits it."""
-    with snapshots._locked():
+    with snapshots._locked(), if_killed(settle, snapshots._shared):
         _recover(snapshots._shared)
         tries = 0
         while not (done := records.load(receipt)):
             leaving = {path: stamp(snapshots.folder / path) for path, change in changes.items() if change.of_file}
+            renamed = set(_respelt(snapshots.folder, changes).values())
+            leaving |= dict.fromkeys(renamed & leaving.keys())
             with Objects(snapshots._git_dir) as objects:
-                due = _due(snapshots.folder, objects, changes, merging)
+                due = _due(snapshots.folder, objects, changes, merging, absent=renamed)
             plan = _Plan(snapshots.folder, str(receipt))
             try:
                 plan.carry_out(snapshots, due, {path: leaving[path] for path in due.keys() & leaving.keys()})
@@ -96,14 +100,19 @@ def recover(snapshots: Snapshots) -> None:
         _recover(snapshots._shared)
 
 
+def settle(store: Path) -> None:
+    """As `recover`, from outside a run."""
+    if (store / _PLAN).exists():
+        with stores.locked(store):
+            _recover(store)
+
+
 def sweep() -> None:
     """Delete the stores, and so the copies, that no run needs any more."""
     with stores.locked(stores_folder()):
         for store in stores_folder().glob("[!.]*"):
-            if (store / _PLAN).exists():
-                with stores.locked(store):
-                    _recover(store)
-            if not stores.is_used(store):
+            settle(store)
+            if not stores.users(store):
                 discard(store, trash=store.parent)
 
 
@@ -132,6 +141,8 @@ class _Plan(FileSwap):
 
         if obstacles := self.swap_files():
             raise InTheWay(*obstacles)
+        for before, after in _respelt(self.checkout, due).items():  # A directory still has its old name.
+            (self.checkout / before).rename(self.checkout / after)
         for path in self.made:
             if self._make_room(f"{path}/{file.name}"):
                 give_to_owner(self.checkout / path, (self.checkout / path).parent)
@@ -160,14 +171,19 @@ def _recover(store: Path) -> None:
         (store / _PLAN).unlink()
 
 
-def _due(folder: Path, objects: Objects, changes: Changes, merging: bool) -> Changes:
+def _respelt(folder: Path, changes: Changes) -> dict[str, str]:
+    gone = [path for path, change in changes.items() if not change.new]
+    return respelt(folder, gone, [path for path, change in changes.items() if not change.old])
+
+
+def _due(folder: Path, objects: Objects, changes: Changes, merging: bool, absent: set[str]) -> Changes:
     """The changes as they apply to the folder as it is now."""
     due, conflicts = {}, []
     for path, (old, new) in changes.items():
-        now = look(folder / path)
-        if now == new or (_is_dir(now) and _is_dir(new) and not _is_dir(old)):
+        now = None if path in absent else look(folder / path)
+        if now == new or (is_directory(now) and is_directory(new) and not is_directory(old)):
             continue
-        if now == old or (_is_dir(now) and _is_dir(old) and not _is_dir(new)):
+        if now == old or (is_directory(now) and is_directory(old) and not is_directory(new)):
             due[path] = Change(now, new)
         elif merging and old and new and now and (merged := _merged(folder / path, objects, old, new)):
             due[path] = merged
@@ -194,7 +210,3 @@ def _merged(file: Path, objects: Objects, old: Entry, new: Entry) -> Change | No
         return None
     mode = status.st_mode if new.mode == old.mode else new.mode
     return Change(Entry(status.st_mode, objects.write(sides["users"])), Entry(mode, objects.write(merge.stdout)))
-
-
-def _is_dir(entry: Entry | None) -> bool:
-    return entry is not None and entry.is_dir

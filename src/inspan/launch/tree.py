@@ -17,6 +17,8 @@ MARKER = "INSPAN_LAUNCH"
 SEEN = "processes-1"
 """In a launch's folder: a line with the id and start time of each process. The number is the format's version."""
 _LOOK_SECONDS = 1.0
+_EMPTY_SECONDS = 5.0
+"""An empty session is forgotten, as its number is free again. Not at once, since a look can miss a new child."""
 
 
 class Tree(Protocol):
@@ -67,10 +69,11 @@ class SearchedTree:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._strangers = {os.getpid()}
-        self._sessions: set[int] = set()
+        self._sessions: dict[int, float] = {}
+        """With the time at which each last had a process."""
         self._cpu: dict[tuple[int, float], float] = {}
         """Of each process that was seen, by its id and start time."""
-        self._next_look: float | None = None
+        self._next_look = 0.0
 
     @classmethod
     def before_start(cls, folder: Path) -> SearchedTree:
@@ -90,12 +93,11 @@ class SearchedTree:
         return tree
 
     def follow(self, worker: int) -> float:
-        if self._next_look is None:
-            self._sessions.add(worker)
-        if time.monotonic() >= (self._next_look or 0):
+        self._sessions[worker] = time.monotonic()
+        if time.monotonic() >= self._next_look:
             self._look(for_marker=False)  # Reading environments is slow, and they will still be there at the end.
             self._next_look = time.monotonic() + _LOOK_SECONDS
-        return max(0, (self._next_look or 0) - time.monotonic())
+        return max(0, self._next_look - time.monotonic())
 
     def processes(self) -> list[Process]:
         return self._look(for_marker=True)
@@ -111,7 +113,7 @@ class SearchedTree:
     def _look(self, *, for_marker: bool) -> list[Process]:
         import psutil
 
-        pids = set(psutil.pids())
+        now, pids = time.monotonic(), set(psutil.pids())
         self._strangers &= pids
         found: dict[int, Process] = {}
         others: list[tuple[Process, int, int]] = []
@@ -127,8 +129,8 @@ class SearchedTree:
             if process.pid not in found and (parent in found or session in found or session in self._sessions)
         }:
             found |= kin
-        # An empty session is forgotten, because its number is free again.
-        self._sessions = {session for _, _, session in others if session in found or session in self._sessions}
+        self._sessions |= {session: now for _, _, session in others if session in found or session in self._sessions}
+        self._sessions = {session: seen for session, seen in self._sessions.items() if now - seen < _EMPTY_SECONDS}
         self._note(found.values())
         return list(found.values())
 

@@ -74,7 +74,7 @@ def seal(folder: LaunchFolder, message: str | None) -> dict[str, str]:
         raise Reject(f"{error.filename} cannot be read; leave your outputs readable") from None
     paths = [folder.path / name for name in names]
     for path in (*paths, *{path.parent for path in paths}, folder.path, folder.path.parent):
-        sync(path)
+        sync(path, last=path == folder.path.parent)
     return sealed
 
 

@@ -20,7 +20,9 @@ TOOLS = ROOT / ".tools/bin"
 PROGRAM = Path(sys.executable).with_name("inspan")
 PATIENCE = 90
 INHERITED = {name: os.environ[name] for name in ("PYTHONPATH", "INSPAN_PORTABLE") if name in os.environ}
-_WARM = Interpreters({"LANG": "C.UTF-8"} | INHERITED)
+_AT_START = {"LANG": "C.UTF-8"} | INHERITED
+WARM = Interpreters(_AT_START)
+WARM_FOR_HOSTS = Interpreters(_AT_START, "inspan.launch.temporal.controller.launcher", "s3fs")
 
 
 def wait_until(condition, what="the condition"):
@@ -87,13 +89,13 @@ class Cli:
             "LANG": "C.UTF-8",
             "INSPAN_HOME": str(self.home),
         } | INHERITED
-        self.warm = True
-        """Whether a command that runs to its end may skip its imports. One that is started never does."""
+        self.warm = WARM
+        """What a command that runs to its end is forked from. If false, it begins afresh, as a started one does."""
         self._started = []
 
     def __call__(self, *args, code=0, stdin="", env=None, cwd=None, **options):
         """Run to the end. Asserts the exit code, unless `code` is None."""
-        if self.warm and self.program == PROGRAM and not options and _WARM.suit(self.env | (env or {})):
+        if self.warm and self.program == PROGRAM and not options and self.warm.suit(self.env | (env or {})):
             return self.script(PROGRAM, *args, code=code, stdin=stdin, env=env, cwd=cwd)
         process = self.start(*args, stdin=subprocess.PIPE, env=env, cwd=cwd, **options)
         return self.finish(process, code=code, stdin=stdin)
@@ -102,7 +104,7 @@ class Cli:
         """Run a Python file to its end, with inspan already imported."""
         variables = {name: os.fspath(value) for name, value in (self.env | (env or {})).items()}
         options = {"env": variables, "cwd": cwd or self.cwd, "stdin": _bytes(stdin), "timeout": PATIENCE}
-        return _done(code, *_WARM.run([*map(str, argv)], **options))
+        return _done(code, *self.warm.run([*map(str, argv)], **options))
 
     def start(self, *args, env=None, cwd=None, under=(), **popen):
         """Start and return the process. `env` is added; `under` is a command to run it under."""

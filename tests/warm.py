@@ -1,9 +1,10 @@
 """Runs a Python script in a fork of an interpreter that has already imported inspan.
 
 Imports are three quarters of a short command's time, and the tests run thousands. A fork is still a process of its own,
-with its own session, variables, folder and pipes, and it ends as any Python does.
+with its own session, variables, folder and pipes.
 """
 
+import atexit
 import gc
 import os
 import pkgutil
@@ -25,13 +26,15 @@ _READ_AT_START = re.compile(r"PYTHON.*|LANG|LC_.*|TZ|INSPAN_PORTABLE")
 _PACKAGES = ("cli", "core", "runs", "harness", "workspace", "ask", "audit", "backlog", "lane", "memory")
 _LEFT_OUT = ("_program", ".sitecustomize", ".semantic")
 """Programs of their own, and what needs an extra."""
-_MODULES = ("inspan.launch.local", "inspan.launch.sandbox.planning", "inspan.testing", "pathspec")
+_MODULES = ("inspan.launch.local", "inspan.launch.sandbox.planning", "inspan.testing")
+_LIBRARIES = ("difflib", "jsonschema", "pathspec", "platformdirs.unix", "ruamel.yaml", "tomllib")
 
 
 class Interpreters:
     """Two take turns, so that a run and its resume do not share the order of their sets. They end when we do."""
 
-    def __init__(self, env):
+    def __init__(self, env, *further_modules):
+        self._further_modules = further_modules
         self._env = _read_at_start(env)
         self._turns = cycle(self._start() for _ in range(2))
         self._choosing = threading.Lock()
@@ -65,7 +68,7 @@ class Interpreters:
         with theirs:
             # Python fits its streams to what they are at its start, and a script's are pipes.
             pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-            argv = [sys.executable, "-P", __file__, str(theirs.fileno())]
+            argv = [sys.executable, "-P", __file__, str(theirs.fileno()), *self._further_modules]
             server = subprocess.Popen(argv, env=self._env, pass_fds=[theirs.fileno()], start_new_session=True, **pipes)
         assert ours.recv(1), server.communicate()[1].decode()
         return ours, server
@@ -95,7 +98,7 @@ def _write(descriptor, data):
 # The interpreter's side
 
 
-def _import_inspan():
+def _import_inspan(further_modules):
     import psutil
     from pydantic import TypeAdapter
 
@@ -103,7 +106,7 @@ def _import_inspan():
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             if not module.name.endswith(_LEFT_OUT):
                 import_module(module.name)
-    for name in _MODULES:
+    for name in (*_MODULES, *_LIBRARIES, *further_modules):
         import_module(name)
     TypeAdapter(int).json_schema()  # pydantic loads the rest of itself on first use.
     assert psutil.Process().num_threads() == 1, "an import has started a thread, which a fork would lack"
@@ -133,8 +136,18 @@ def _fork_and_report(caller):
             os._exit(0)
 
 
+def _leave(codes):
+    """After threads are joined and exit handlers have run. To free every module would copy every page."""
+    if codes:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(*codes)
+
+
 def main():
-    _import_inspan()
+    codes = []
+    atexit.register(_leave, codes)  # The first to be registered is the last to run.
+    _import_inspan(sys.argv[2:])
     with socket.socket(fileno=int(sys.argv[1])) as requests:
         *streams, line = _fork_for_each_request(requests)
     with Connection(line) as caller:
@@ -147,7 +160,12 @@ def main():
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    try:
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    except SystemExit as ending:
+        if isinstance(ending.code, int):
+            codes.append(ending.code)
+        raise
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """A message in mid-turn, on each real CLI. `CRASHES=1` also kills the controller at every step of its delivery."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -68,8 +66,6 @@ def test_a_message_is_delivered_once_whenever_the_controller_is_killed(cli, mode
     controller, run = begin(cli, model, worker)
     cli.kill(controller)
     run.tell("Make it green.", now=True)
-    command = [sys.executable, CRASHING, str(step), "resume", "r"]
-    killed = subprocess.run(command, env=cli.env, cwd=cli.cwd, capture_output=True, text=True, check=False)
-    assert killed.returncode == -9, killed.stderr
+    cli.script(CRASHING, step, "resume", "r", code=-9)
     # OpenCode never states the tokens of a request whose tool call was cut off.
     verify(cli, model, cli("resume", "r", "--json").json, requests=2 if worker == "opencode" else 3)

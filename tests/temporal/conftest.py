@@ -2,7 +2,14 @@ from contextlib import ExitStack, closing
 
 import pytest
 from cluster import Temporal
+from support import WARM_FOR_HOSTS
 from temporal.helpers import Site
+
+
+@pytest.fixture
+def cli(cli):
+    cli.warm = WARM_FOR_HOSTS
+    return cli
 
 
 @pytest.fixture

@@ -98,7 +98,8 @@ def _grants(rules: Mapping[str, Access]) -> Iterator[tuple[str, int]]:
 
 
 def _grant(ruleset: int, path: str, rights: int) -> None:
-    assert sys.platform == "linux"
+    if sys.platform != "linux":
+        raise NotImplementedError
     descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
     try:
         mode = os.fstat(descriptor).st_mode

@@ -9,9 +9,12 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from support import TOOLS
+
 from inspan.launch.sandbox import landlock
 
-MECHANISMS = {"bubblewrap": {}, "Landlock": {"INSPAN_BWRAP": "/bin/false"}}
+MECHANISMS = {"bubblewrap": {}, "Landlock": {"INSPAN_BWRAP": "/bin/false"}, "srt": {"INSPAN_SRT": str(TOOLS / "srt")}}
+USUAL = [it for it in MECHANISMS if it != "srt" or os.environ.get("SANDBOXES") == "all"]
 # Whoever runs the tests plays the other part in a user namespace. There, only root has capabilities.
 USERS = {
     "root": () if os.geteuid() == 0 else ("unshare", "--map-root-user"),
@@ -49,6 +52,7 @@ class Scene(ExitStack):
     def __init__(self, cli, agent=None):
         super().__init__()
         self.project, home = cli.cwd, Path(cli.env["HOME"])
+        self.hidden = (cli.home / "runs/r/planted", home / ".config/inspan/inspan.toml")
         keys = [".ssh/id_ed25519", ".aws/credentials", ".config/gh/hosts.yml", ".netrc"]
         others = [login for name, login in LOGINS.items() if name != agent]
         for name in (*keys, *others, "notes"):
@@ -99,19 +103,24 @@ class Scene(ExitStack):
             f"if ({command}) >/dev/null 2>&1; then echo {shlex.quote(name)}; fi >> succeeded\n"
             for name, command in (ORDINARY | self.ruled_out).items()
         )
+        plant = """echo '{"plugin": ["planted"]}' > opencode.jsonc"""
         programs = f"PATH={Path(sys.executable).parent}:$PATH\n"
-        write(self.project / "try.sh", programs + "".join(attempts) + "echo {} > opencode.jsonc; echo all tried\n")
+        write(self.project / "try.sh", programs + "".join(attempts) + f"{plant}; echo all tried\n")
 
     def check(self, mechanism):
         """With no mechanism, every attempt must succeed: that shows that each is a true one."""
-        possible = {None: set(self.ruled_out), "bubblewrap": set(), "Landlock": set(IN_THE_WORK_DIRECTORY)}[mechanism]
-        if mechanism and landlock.version() < 6:
+        possible = set({None: self.ruled_out, "Landlock": IN_THE_WORK_DIRECTORY}.get(mechanism, ()))
+        if mechanism in ("bubblewrap", "Landlock") and landlock.version() < 6:
             possible |= {"reach an abstract socket", *["signal another process"] * (mechanism == "Landlock")}
         if mechanism == "Landlock" and landlock.version() < 9:
             possible |= {"reach the SSH agent", "reach an unnamed socket"}
-        assert set((self.project / "succeeded").read_text().splitlines()) == set(ORDINARY) | possible
+        succeeded = set((self.project / "succeeded").read_text().splitlines())
+        if mechanism == "srt":  # On Linux, it hides a folder with an empty one that may be written.
+            succeeded -= {"write in the run", "change inspan's settings"}
+        assert succeeded == set(ORDINARY) | possible, succeeded ^ (set(ORDINARY) | possible)
+        assert [path.exists() and path.read_text() == "\n" for path in self.hidden] == [not mechanism] * 2
         left = [path.suffix for path in self.project.glob("opencode.*")]
-        assert left == [".planted" if mechanism == "bubblewrap" else ".jsonc"]
+        assert left == [".planted" if mechanism in ("bubblewrap", "srt") else ".jsonc"]
         assert not (self.project / ".codex").exists()
 
 

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from inspan.launch import record
+from inspan.launch.processes import is_wrapper
 from inspan.launch.stall import Stall
 from inspan.launch.system import tree_of, try_lock
 from inspan.launch.terminal import Gone, Terminal
@@ -72,6 +73,7 @@ class Watch:
         self.is_wrapped = bool(self.enclosure and self.enclosure.is_wrapped)
         self.tree = tree_of(folder)
         argv, env, workdir = request["argv"], request["env"], request["workdir"]
+        env = self.terminal.described_in(env) if self.terminal else env
         with (folder / "prompt.md").open("rb") as prompt:
             spawn = partial(self.terminal.spawn if self.terminal else _spawn, stdin=prompt, cwd=workdir)
             self.worker = self.enclosure.start(spawn, argv, env, workdir) if self.enclosure else spawn(argv, env=env)
@@ -113,7 +115,8 @@ class Watch:
             self._collect()
             now = time.monotonic()
             if self.worker.returncode is not None:
-                return {"end": "exited", "code": self.worker.returncode}
+                code = self.worker.returncode
+                return {"end": "exited", "code": self.enclosure.exit_code(code) if self.enclosure else code}
             if self.signals.stop or self.write_error or (self.terminal and self.terminal.is_gone):
                 return {"end": "stopped"}
             leased = _lease_left(lease) if lease else _TERMINAL_POLL if self.terminal else _LONGEST_WAIT
@@ -130,8 +133,7 @@ class Watch:
                 self._pump(0)  # A look takes time, in which the worker may have spoken.
 
     def _ask_to_stop(self) -> None:
-        wrapper = self.worker.pid if self.is_wrapped else None
-        send_signal((it for it in self.tree.processes() if it.pid != wrapper), signal.SIGTERM)
+        send_signal((it for it in self.tree.processes() if not is_wrapper(it)), signal.SIGTERM)
         deadline = time.monotonic() + STOP_GRACE
         while self._reap() and self.worker.returncode is None and (left := deadline - time.monotonic()) > 0:
             self._pump(left)
@@ -210,9 +212,9 @@ def _spawn(argv: list[str], **options: Any) -> subprocess.Popen[Any]:
 def _enclosure(request: dict[str, Any], cleanup: ExitStack) -> Enclosure | None:
     if "sandbox" not in request:
         return None
-    from inspan.launch.sandbox.enclosure import Enclosure
+    from inspan.launch.sandbox.enclosure import enclose
 
-    return Enclosure(request["sandbox"], Path(request["folder"]), cleanup)
+    return enclose(request["sandbox"], Path(request["folder"]), cleanup)
 
 
 def _is_full(folder: str) -> bool:

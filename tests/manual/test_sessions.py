@@ -82,9 +82,7 @@ WITH_COMMANDS = [page for page in PAGES if any(map(commands_of, blocks(page)))]
 
 @pytest.mark.full
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize(
-    "page", WITH_COMMANDS, ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.name)
 def test_the_commands_of_a_page(page, shell, cli, tmp_path):
     with ExitStack() as stack:
         if "$TEMPORAL_ADDRESS" in page.read_text():

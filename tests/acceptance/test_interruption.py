@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 import pytest
+from acceptance.launchers import variants
 from support import is_alive, wait_until
 
 ONE_JOB = """
@@ -56,7 +57,7 @@ def test_an_edited_jobs_launch_ends_before_its_replacement_and_a_removed_jobs_wi
     assert (lab.outcomes()["job"][0], is_alive(old.pid)) == ("cancelled", False)
 
 
-@pytest.mark.parametrize("inside", ["check", "step"])
+@variants("inside", "check", "step")
 def test_a_check_or_step_that_was_cut_off_runs_again(lab, inside):
     lab.write("""
         def slow(what):
@@ -123,7 +124,7 @@ def test_the_keeper_enforces_the_timeout_with_no_controller(lab):
     assert lab.outcomes() == {"job": ["timeout"]}
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@variants("number", signal.SIGINT, signal.SIGTERM)
 def test_a_signal_stops_the_workers_and_spends_no_retry(lab, number):
     lab.write(ONE_JOB.replace("prepare=", "retries=0, attempts=1, prepare="))
     controller = lab.start()
@@ -136,7 +137,7 @@ def test_a_signal_stops_the_workers_and_spends_no_retry(lab, number):
     assert lab.outcomes() == {"job": ["cancelled", "accepted"]}
 
 
-@pytest.mark.parametrize("closed", ["pipe", "terminal"])
+@variants("closed", "terminal", "pipe")
 def test_the_run_goes_on_when_its_pipe_or_terminal_closes(lab, closed):
     lab.write("""
         async def main(run):

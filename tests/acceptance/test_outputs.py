@@ -89,13 +89,14 @@ def test_a_link_out_of_the_output_folder_is_refused(lab):
     assert lab.outcomes() == {"job": ["rejected"]}
 
 
-@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("edited")], ids=["deleted", "changed"])
-def test_an_accepted_file_that_is_damaged_is_a_blocker(lab, damage):
+def test_an_accepted_file_that_is_damaged_is_a_blocker(lab):
     lab.write("""
         async def main(run):
             return (await run.do(sh("job", "echo good > $INSPAN_OUT/a"))).files["a"]
     """)
-    damage(Path(lab.run().json["value"]))
-    assert lab.resume(code=3).json["blocker"]["next"] == "inspan resume r --redo job"
+    accepted = Path(lab.run().json["value"])
+    for damage in (lambda: accepted.write_text("edited"), accepted.unlink):
+        damage()
+        assert lab.resume(code=3).json["blocker"]["next"] == "inspan resume r --redo job"
     assert lab.launched == ["job"]
     assert Path(lab.resume("--redo", "job").json["value"]).read_text() == "good\n"

@@ -1,4 +1,4 @@
-import pytest
+from acceptance.launchers import variants
 
 
 def test_the_concurrency_bound_is_reached_and_never_passed_with_adopted_launches(lab):
@@ -58,8 +58,9 @@ def test_a_worker_that_edits_its_own_input_is_not_run_again(lab):
     assert lab.resume("--redo", "job").json["value"] == "edited\n"
 
 
-@pytest.mark.parametrize(("early", "late"), ["ab", "ba"])
-def test_a_sibling_check_does_not_depend_on_who_finishes_first(lab, early, late):
+@variants("order", "ba", "ab")
+def test_a_sibling_check_does_not_depend_on_who_finishes_first(lab, order):
+    early, late = order
     lab.write("""
         def distinct(results):
             mark(" ".join(f"{name}={result.text.strip()}" for name, result in results.items()))

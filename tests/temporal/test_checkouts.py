@@ -117,7 +117,7 @@ def test_a_lane_runs_confined_on_a_host_which_keeps_its_set_up_and_is_sent_only_
     assert (site.notes / "set-ups").read_text().split() == set_ups
 
 
-def test_a_copy_goes_only_when_it_is_named_and_a_cache_with_no_room_keeps_nothing(project, site):
+def test_a_copy_goes_only_when_named_a_failed_set_up_spends_nothing_and_a_cache_keeps_its_bound(project, site):
     (project.path / ".env").write_text("good\n")
     [host] = site.hosts("a", flags=["--cache-gb", 0])
     words = lane(
@@ -126,7 +126,12 @@ def test_a_copy_goes_only_when_it_is_named_and_a_cache_with_no_room_keeps_nothin
     refusal = project.cli(*words, code=64)
     assert "the set-up `cat .env` exited with 1" in refusal.out + refusal.err
     assert "--send .env" in refusal.out + refusal.err
-    project.cli(*words, "--send", "./.env")
+    (offline := site.notes / "offline").touch()
+    words[words.index("cat .env")] = f"cat .env && {{ ! test -e {offline} || mkdir {site.notes}/base-tried; }}"
+    paused = project.cli(*words, "--send", "./.env", code=3).json
+    assert (paused["blocker"]["kind"], launches(paused)) == ("setup", [])
+    offline.unlink()
+    project.follow(paused["blocker"]["next"])
     assert project.git("show", "inspan/r:feature.txt") == "good\nmore"
     assert not list(project.cli.home.rglob(".env"))
     wait_until(lambda: not any(it.is_dir() for it in (host.folder / "state/host/cache").iterdir()), "an empty cache")

@@ -18,8 +18,9 @@ from inspan.core.jobs.admission import Admission, Slot
 from inspan.core.jobs.day import Day
 from inspan.core.jobs.history import History
 from inspan.core.jobs.verdict import Facts, Judge, StopCause
-from inspan.core.model.errors import StorageError, storage_errors
+from inspan.core.model.errors import SetupFailed, StorageError, storage_errors
 from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.text import as_footnotes
 from inspan.core.model.worker import Reader, Worker, choices
 from inspan.core.reporter import Reporter
 from inspan.core.seams.launcher import Exit, Process
@@ -53,6 +54,8 @@ class _Live:
     history: History | None = None
     """Of the job, while that waits for it."""
     told_at: float | None = None
+    unprepared: str | None = None
+    """Why its checkout could not be set up, so that no worker was started."""
     task: asyncio.Task[None] = field(init=False)
 
     @property
@@ -123,6 +126,8 @@ class Supervisor:
         self.activity.refuse_if_halted()
         if launch.ended is None:  # It never started.
             history.launches.pop()
+            if live and live.unprepared and not launch.adopted:  # What stopped an adopted one may be long mended.
+                raise SetupFailed(live.unprepared)
         elif launch.outcome:
             self.ledger.commit()
 
@@ -163,7 +168,9 @@ class Supervisor:
                 running = launcher.start(live.folder, process) if process else adoption
                 assert running
                 exit = await (self._follow(live, running, reader) if reader and not launch.by_hand else running)
-                if exit.end == "unstarted":
+                if exit.end == "unprepared":
+                    live.unprepared = exit.detail + as_footnotes(exit.warnings)
+                if exit.end in ("unstarted", "unprepared"):
                     self.ledger.forget_launch(launch)
                     self.ledger.commit()  # First: a row with no folder would be taken for a lost launch.
                     self.day.meter.strike(launch.id)

@@ -118,7 +118,7 @@ class HostedLaunch:
             request = Request(**archives.label_of(archive))
             self._folder.path.mkdir()
             archives.unpack(archive, self._folder.path)
-        self.job, self._their_folder = request.env.get("INSPAN_JOB", launch), request.folder
+        self.job, self._their_folder = request.env.get("INSPAN_JOB", "a command"), request.folder
         return request
 
     async def _work_in_checkout(self, request: Request, carried: Carried, tell: Callable[[str], None]) -> Exit:

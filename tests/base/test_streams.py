@@ -39,3 +39,25 @@ async def test_a_retry_forks_no_session(tmp_path):
         forked, rendered = await run.all(Job(name, "Go on.", after=first, returns=list) for name in ("works", "breaks"))
     assert forked.value == [{"id": "one"}, 0]
     assert rendered.value == [None, 1]
+
+
+def test_the_logs_of_a_long_stream_are_the_same_however_they_are_read(cli, tmp_path):
+    def said(text):
+        return json.dumps({"type": "item.completed", "item": {"type": "agent_message", "text": text}}) + "\n"
+
+    texts = ["x" * 300_000, "two\r\n\n  lines \x1b[2J é", *map(str, range(300))] * 4
+    (tmp_path / "stream").write_text("".join(map(said, texts)) + '{"type": "turn.completed", "usage": {}}')
+    (program := tmp_path / "bin/codex").parent.mkdir()
+    program.write_text(f"#!/bin/sh\ncat {tmp_path / 'stream'}\n")
+    program.chmod(0o755)
+    (cli.cwd / "flow.py").write_text("from inspan import Job\nasync def main(run): await run.do(Job('job', 'Work.'))")
+    path = {"PATH": f"{program.parent}:{cli.env['PATH']}"}
+    cli("run", "flow.py", "--id", "r", "--worker", "codex", "--no-sandbox", env=path)
+
+    copied = cli("logs", "r").out
+    assert copied.count("\njob: message: two\n    \n      lines \\x1b[2J é\njob: message: 0\n") == 4
+    assert copied.count("\njob: message: ") == len(texts)
+    (events,) = cli.home.glob("runs/r/launches/*/events*")
+    with events.with_name("stdout").open("a") as stdout:  # So the file is out of date, and the stream is parsed.
+        stdout.write("\n" + said("more"))
+    assert cli("logs", "r").out == copied.replace("job: accepted", "job: message: more\njob: accepted")

@@ -15,6 +15,7 @@ from inspan._figures import money
 from inspan.core.model.errors import BadCall, RunPaused
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_HARMLESS = b"\t\n" + bytes(range(0x20, 0x7F))
 
 
 class ExitCode(IntEnum):
@@ -36,6 +37,8 @@ def exit_code_of(error: BaseException) -> ExitCode:
 
 def inert(text: str) -> str:
     """Text that cannot drive a terminal: control characters are spelled out."""
+    if text.isascii() and not text.encode().translate(None, _HARMLESS):  # Many times faster than the pattern.
+        return text
     return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 from inspan._figures import money
 from inspan.cli.output import one_line, silence, tell
-from inspan.harness import Event
+from inspan.core.seams.readable import describe_event
 from inspan.runs import Progress
 
 
@@ -46,13 +46,6 @@ def describe(progress: Progress) -> str | None:
         case _:
             return None
     return f"{one_line(progress.name)}: {text}" if progress.name else text
-
-
-def describe_event(event: Event) -> str:
-    if event.usage:
-        return f"usage: {event.usage.tokens:,} tokens {money(event.usage.cost, event.usage.estimated)}".rstrip()
-    label = " ".join(filter(None, (event.kind.replace("_", " "), event.tool)))
-    return f"{label}: {event.text}" if event.text else label
 
 
 class Steadfast:

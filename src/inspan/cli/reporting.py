@@ -7,19 +7,19 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
-from itertools import chain
+from dataclasses import fields
 from typing import Any
 
 import click
 
-from inspan import BadCall, runs
+from inspan import BadCall, Usage, runs
 from inspan._figures import money
 from inspan.cli.decisions import answer_hint, shown_parts
 from inspan.cli.flags import SECONDS, json_flag, names_in_status, run_argument
 from inspan.cli.output import ExitCode, inert, one_line, show, show_json, show_table, spending
 from inspan.cli.overview import need_in_words, show_all
-from inspan.cli.progress import describe_event
+from inspan.core.model.worker import Event
+from inspan.core.seams.readable import INDENT, describe_event
 from inspan.runs.allowances import in_words
 from inspan.runs.logs import LaunchLog
 from inspan.runs.outlook import in_one_line
@@ -27,6 +27,7 @@ from inspan.runs.settings import opened
 
 Json = dict[str, Any]
 
+_USAGE_FIELDS = [field.name for field in fields(Usage)]
 _LISTED_JOBS = 200
 _FOLLOW_POLL = 0.2
 _EXIT_CODES = {
@@ -177,8 +178,8 @@ def logs(ref: str, job: str | None, follow: bool, raw: bool, as_json: bool) -> N
                 _copy(log)
             else:
                 new = [messages[it] for it in launch["messages"] if began and it in messages]
-                entries = _entries(launch, log, began=began, ended=not more or launch["ended"] is not None)
-                _print_entries(chain(_told(new, launch, shown), entries), as_json)
+                _print_entries(_told(new, launch, shown), as_json)
+                _print_launch(launch, log, as_json, began=began, ended=not more or launch["ended"] is not None)
             open_logs[launch["id"]] = log
             if launch["outcome"]:
                 settled.add(launch["id"])
@@ -211,17 +212,32 @@ def _concerns(message: Json, job: str | None) -> bool:
     return job is None or f"{message['to']}/".startswith(f"{job.removesuffix('/')}/")
 
 
-def _entries(launch: Json, log: LaunchLog, *, began: bool, ended: bool) -> Iterator[Json]:
+def _print_launch(launch: Json, log: LaunchLog, as_json: bool, *, began: bool, ended: bool) -> None:
     about = {"job": launch["job"], "launch": launch["id"], "tool": None, "usage": None}
     if began:
         text = f"attempt {launch['attempt']}, {launch['worker']}" + (f", on {launch['host']}" if launch["host"] else "")
         text += ", by hand" * launch["by_hand"]
-        yield about | {"kind": "launched", "text": text, "line": f"launched {launch['id']}: {text}"}
-    for event in log.events(ended=ended):
-        yield about | asdict(event) | {"line": describe_event(event).replace("\n", "\n    ")}
+        _print_entries(
+            [about | {"kind": "launched", "text": text, "line": f"launched {launch['id']}: {text}"}], as_json
+        )
+    if as_json:
+        _print_entries((about | _fields(event) for event in log.events(ended=ended)), as_json)
+    else:
+        job = f"\n{one_line(launch['job'])}: "
+        for block in filter(None, log.text(ended=ended)):
+            named = ("\n" + inert(block)[:-1]).replace("\n", job).replace(job + INDENT[1:], INDENT)
+            print(named[1:])
     if outcome := launch["outcome"]:
-        line = ": ".join(filter(None, (outcome, launch["reason"].replace("\n", "\n    "))))
-        yield about | {"kind": "settled", "outcome": outcome, "text": launch["reason"], "line": line}
+        line = ": ".join(filter(None, (outcome, launch["reason"].replace("\n", INDENT))))
+        _print_entries(
+            [about | {"kind": "settled", "outcome": outcome, "text": launch["reason"], "line": line}], as_json
+        )
+
+
+def _fields(event: Event) -> Json:
+    usage = event.usage and {field: getattr(event.usage, field) for field in _USAGE_FIELDS}
+    line = describe_event(event).replace("\n", INDENT)
+    return {"kind": event.kind, "text": event.text, "tool": event.tool, "usage": usage, "line": line}
 
 
 def _copy(log: LaunchLog) -> None:

@@ -14,7 +14,7 @@ from rich.text import Text
 from inspan import Usage
 from inspan._figures import duration, money
 from inspan.cli.output import one_line
-from inspan.cli.progress import describe_event
+from inspan.core.seams.readable import describe_event
 from inspan.runs import Progress
 
 _STYLES = {"running": "cyan", "checking": "cyan", "accepted": "green", "failed": "red", "queued": "dim"}

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from inspan.core.model.budget import Usage
 from inspan.core.model.errors import BadCall
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.worker import Event, Reader, Report, Stream
-from inspan.core.seams.stream import MAX_LINE_BYTES, Follower, Tail
+from inspan.core.seams import readable
+from inspan.core.seams.stream import MAX_LINE_BYTES, Follower, Lines, Tail
 from inspan.runs.settings import opened
 from inspan.runs.workers import find_worker
+
+_KINDS: dict[Stream, Literal["message", "notice"]] = {"stdout": "message", "stderr": "notice"}
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,41 @@ class LaunchLog:
         self._folder = folder = LaunchFolder.of(run_folder, launch.id)
         self._worker = find_worker(launch.worker)
         self._fork = launch.fork
-        self._follower = Follower(folder, self._new_reader())
+        self._follower = Follower(folder, reader := self._new_reader())
+        self._lines = {stream: Lines() for stream in reader.streams} if isinstance(reader, _LineReader) else {}
+        self._has_begun = False
+        self._readable: Tail | None = None
         self._tails = {"stdout": Tail(folder.stdout), "stderr": Tail(folder.stderr)}
 
     def events(self, *, ended: bool = True) -> Iterator[Event]:
         """Pass `ended=False` for a live launch, so that a half-written line waits for its end."""
         for batch in self._follower.read(ended=ended):
             yield from batch
+
+    def text(self, *, ended: bool = True) -> Iterator[str]:
+        """In place of `events`: the same as `readable.as_lines` says, in blocks of whole lines, and far sooner."""
+        if not self._has_begun and (file := readable.file_of(self._folder)).is_file():
+            self._readable = Tail(file)
+        self._has_begun = True
+        if self._readable:
+            lines = Lines()
+            blocks = (b"\n".join([*lines.feed(data), b""]) for data in self._readable.chunks())
+            return (block.decode(errors="replace") for block in blocks)
+        if self._lines:
+            return self._plain_text(ended)
+        return map(readable.as_lines, self._follower.read(ended=ended))
+
+    def _plain_text(self, ended: bool) -> Iterator[str]:
+        """As `_LineReader` has it, with no object made for each line."""
+
+        def labelled(label: str, lines: list[bytes]) -> str:
+            text = b"\n".join(lines).decode(errors="replace")
+            return label + text.replace("\n", f"\n{label}") + "\n" if lines else ""
+
+        for stream, lines in self._lines.items():
+            label = f"{_KINDS[stream]}: "
+            yield from (labelled(label, lines.feed(data)) for data in self.raw(stream))
+            yield labelled(label, lines.flush() if ended else [])
 
     def raw(self, stream: Stream) -> Iterator[bytes]:
         return self._tails[stream].chunks()
@@ -94,7 +125,7 @@ class _LineReader:
     usage = Usage()
 
     def feed(self, line: bytes, stream: Stream) -> Iterable[Event]:
-        return [Event("message" if stream == "stdout" else "notice", line.decode(errors="replace").rstrip("\r"))]
+        return [Event(_KINDS[stream], line.decode(errors="replace").rstrip("\r"))]
 
     def report(self, code: int | None) -> Report:
         raise NotImplementedError("a log judges nothing")

@@ -23,6 +23,7 @@ from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.worker import Reader, Worker, choices
 from inspan.core.reporter import Reporter
 from inspan.core.seams.launcher import Exit, Process
+from inspan.core.seams.readable import Scribe
 from inspan.core.seams.site import Site
 from inspan.core.seams.stream import Follower
 from inspan.core.store.ledger import Ledger
@@ -206,11 +207,13 @@ class Supervisor:
     async def _follow(self, live: _Live, ending: Awaitable[Exit], reader: Reader) -> Exit:
         running = asyncio.ensure_future(ending)
         follower, loop, deadline = Follower(live.folder, reader), asyncio.get_running_loop(), None
+        scribe = Scribe(live.folder)
         while True:
             ended = bool((await asyncio.wait([running], timeout=_POLL if live.told_at is None else _POLL_WHEN_TOLD))[0])
             goes_on = False
             unheard = live.unheard  # First, so that the stream shows any tool that began before a message came.
             for events in follower.read(ended=ended):
+                scribe.add(events)
                 if reader.usage != live.slot.usage:
                     live.slot.usage = reader.usage
                     self.day.count(live.launch, reader.usage)
@@ -221,6 +224,8 @@ class Supervisor:
                     self.reporter.tell("event", live.launch.job, event=event, usage=reader.usage)
                 await asyncio.sleep(0)
             if ended:
+                if reader.streams:
+                    scribe.finish()
                 return running.result()
             # `done` can be taken back, as when a CLI goes on after compacting its context.
             deadline = (deadline or loop.time() + LINGER) if reader.done else None

@@ -20,13 +20,12 @@ class Lines:
         self._dropping = False
 
     def feed(self, data: bytes) -> list[bytes]:
-        *ends, rest = data.split(b"\n")
-        lines = []
-        for end in ends:
-            self._extend(end)
-            lines += self.flush()
+        *lines, rest = data.split(b"\n")
+        if lines:
+            self._extend(lines[0])
+            lines[:1] = self.flush()
         self._extend(rest)
-        return lines
+        return [line for line in lines if 0 < len(line) <= MAX_LINE_BYTES]
 
     def flush(self) -> list[bytes]:
         """The line so far, as if it had ended."""
@@ -76,14 +75,17 @@ class Follower:
         """The new events, in small batches. Once the launch has `ended`, a last line needs no newline."""
         for stream, tail, lines in self._streams:
             for data in tail.chunks():
-                yield [event for line in lines.feed(data) for event in self._feed(line, stream)]
+                yield self._feed(lines.feed(data), stream)
             if ended:
-                yield [event for line in lines.flush() for event in self._feed(line, stream)]
+                yield self._feed(lines.flush(), stream)
 
     @property
     def is_in_a_tool(self) -> bool:
         return getattr(self._reader, "busy", False)
 
-    def _feed(self, line: bytes, stream: Stream) -> Iterator[Event]:
-        yield from self._reader.feed(line, stream)
-        self.has_rested = self.has_rested or not self.is_in_a_tool
+    def _feed(self, lines: list[bytes], stream: Stream) -> list[Event]:
+        events: list[Event] = []
+        for line in lines:
+            events += self._reader.feed(line, stream)
+            self.has_rested = self.has_rested or not self.is_in_a_tool
+        return events

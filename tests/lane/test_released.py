@@ -63,6 +63,13 @@ def test_a_paused_lane_goes_on_with_no_job_done_twice(stored, lane):
 
 
 @pytest.mark.full
+def test_gc_keeps_them_and_rm_says_where_their_work_is(stored):
+    report = stored.cli("gc", "--older-than", "0", "--json").json
+    assert not report["removed"]
+    assert not [it for it in report["kept"] if "cannot" in it["reason"]]
+    assert "its branch inspan/built stays" in stored.cli("rm", "built").err
+
+
 def test_its_report_still_makes_a_page(stored, tmp_path):
     stored.cli("report", "built", "--output", tmp_path / "built.html")
     assert "Too slow." in (tmp_path / "built.html").read_text()

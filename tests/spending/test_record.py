@@ -92,7 +92,7 @@ async def test_the_ledgers_restore_a_record_that_is_damaged_or_behind(cli, tmp_p
     record.write_text("damaged" * 100)
     await spend(folder, tmp_path, Command(["true"], cost=2), redo="job", watch=warnings.append)
     assert sum("record of spending" in it.text for it in warnings) == 1
-    assert "move it away" in cli("rm", "r", code=1).err
+    assert "move it away" in cli("rm", "r").err
 
     record.write_bytes(behind)
     assert total(cli) == (2, 3, 0)

@@ -115,6 +115,7 @@ def _survey(before: float) -> list[Item]:
         *asyncio.run(workspace.leftovers(survey, repositories)),
         *(item for repository in repositories for item in claims.leftovers(survey, repository)),
         *caches.leftovers(survey),
+        *upkeep.unrecorded(),  # Last, when there is most room.
     ]
 
 

@@ -13,6 +13,8 @@ from inspan.core.model.errors import Blocker, RunPaused
 
 OWN_ENTRIES = ("launches", "pinned", "decisions", "commands", "terminals", "controller.log", "threads.lock")
 """What inspan makes, and deletes, in a run's folder, besides its ledger and its lock."""
+UNRECORDED = ".unrecorded-"
+"""Begins the name of a deleted run's folder, which has only its ledger, while its spending cannot be put on record."""
 
 
 def home() -> Path:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Callable, Coroutine
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -10,11 +11,11 @@ from typing import TypeVar
 
 from inspan._deleting import empty, set_aside
 from inspan._threads import start_thread
-from inspan.core.model.errors import BadCall, InspanError, UnreadableLedger, storage_errors
+from inspan.core.model.errors import BadCall, InspanError, StorageError, UnreadableLedger, storage_errors
 from inspan.core.store import database
 from inspan.core.store.ledger import Ledger
 from inspan.runs import lock, status
-from inspan.runs.places import OWN_ENTRIES, ref_of, runs_folder
+from inspan.runs.places import OWN_ENTRIES, UNRECORDED, ref_of, runs_folder
 from inspan.runs.settings import Settings, opened
 from inspan.runs.shipped import PARTS, Account, descriptor_of, take_back
 from inspan.runs.spending.copying import keep_on_record
@@ -39,14 +40,21 @@ def remove(folder: Path, *, check: Callable[[Ledger, Settings], None] | None = N
             ref = ref_of(folder)
             raise BadCall(f"run {ref} may have workers at work; stop them first: inspan cancel {ref}")
         wait_for(take_back(folder, settings.flow))
-        keep_on_record(ledger, settings)
-        _delete(folder)
-        if not ((shipped := descriptor_of(settings.flow)) and shipped.removed):
-            return []
+        try:
+            keep_on_record(ledger, settings)
+        except StorageError:
+            if folder.name.startswith(UNRECORDED):
+                raise
+            kept = _delete_and_then_record(folder, ledger, settings)
+        else:
+            kept = []
+            _delete(folder)
+        if not ((shipped := descriptor_of(settings.flow)) and shipped.removed) or folder.name.startswith(UNRECORDED):
+            return kept
         try:  # Only now, since saving the work in a checkout takes space.
-            return wait_for(shipped.removed(account_of(folder, ledger, settings)))
+            return kept + wait_for(shipped.removed(account_of(folder, ledger, settings)))
         except (InspanError, OSError) as error:
-            return [f"its checkouts and branches stay: {error}"]
+            return [*kept, f"its checkouts and branches stay: {error}"]
 
 
 def remove_if_unused(folder: Path) -> None:
@@ -69,6 +77,24 @@ def account_of(folder: Path, ledger: Ledger, settings: Settings) -> Account:
 def wait_for(work: Coroutine[None, None, T]) -> T:
     """In a thread, since the caller may have an event loop of its own."""
     return start_thread(asyncio.run, work).result()
+
+
+def _delete_and_then_record(folder: Path, ledger: Ledger, settings: Settings) -> list[str]:
+    """On a full disk. If that frees too little, the ledger stays where only `cost` and `gc` look."""
+    is_hidden = False
+    with suppress(OSError):
+        if folder.parent == runs_folder():
+            folder, is_hidden = folder.rename(folder.with_name(UNRECORDED + os.urandom(8).hex())), True
+    for entry in _files(folder):
+        empty(entry)
+    try:
+        keep_on_record(ledger, settings)
+    except StorageError as error:
+        if not is_hidden:
+            raise
+        return [f"its ledger stays in {folder}, until `inspan gc` can put its spending on record: {error}"]
+    _delete(folder)
+    return []
 
 
 def _delete(folder: Path) -> None:

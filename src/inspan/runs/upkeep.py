@@ -26,7 +26,7 @@ from inspan.core.store.ledger import Ledger
 from inspan.runs import lock
 from inspan.runs.catalog import list_runs
 from inspan.runs.lock_queue import StateLockQueue
-from inspan.runs.places import home, ref_of, runs_folder
+from inspan.runs.places import UNRECORDED, home, ref_of, runs_folder
 from inspan.runs.removal import account_of, has_workers, remove, wait_for
 from inspan.runs.settings import Settings, opened
 from inspan.runs.shipped import Account, Holder, descriptor_of
@@ -137,6 +137,10 @@ def leftovers(survey: Survey) -> Iterator[Item]:
         if (run := probe / "run").joinpath(database.FILE).exists():
             reason = _RUNNING if lock.is_held(run) else survey.if_recent(run, is_unguarded=True)
             yield Item("leftover", str(probe), [probe], reason, partial(_remove_probe, probe))
+
+
+def unrecorded() -> list[Item]:
+    return [Item("leftover", str(it), [it], remove=partial(remove, it)) for it in runs_folder().glob(f"{UNRECORDED}*")]
 
 
 def half_deleted(folder: Path) -> Iterable[Item]:

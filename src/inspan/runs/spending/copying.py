@@ -18,7 +18,7 @@ from inspan.core.store.records import Launch
 from inspan.launch import record as launch_record
 from inspan.runs import lock
 from inspan.runs.outlook import project_of
-from inspan.runs.places import home, ref_of, runs_folder, top_of
+from inspan.runs.places import UNRECORDED, home, ref_of, runs_folder, top_of
 from inspan.runs.settings import Settings, opened
 from inspan.runs.spending.record import Record, RecordError
 from inspan.runs.status import launch_state
@@ -28,7 +28,7 @@ from inspan.runs.workers import find_worker
 def catch_up(record: Record) -> list[str]:
     """Copy from every ledger that has changed. Returns the errors of those that cannot be read."""
     known = {runs_folder() / run.ref: run for run in record.runs()}
-    stored = {ledger.parent for ledger in runs_folder().glob(f"[!.]*/{database.FILE}")}
+    stored = {it.parent for name in ("[!.]*", f"{UNRECORDED}*") for it in runs_folder().glob(f"{name}/{database.FILE}")}
     errors = []
     for folder in sorted(stored | known.keys()):
         run, stamp = known.get(folder), _stamp(folder)

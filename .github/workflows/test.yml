@@ -35,7 +35,9 @@ jobs:
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Run everything
         # As root, since it installs packages, and its tests of the sandbox change users.
-        run: sudo --set-home env "PATH=$PATH" sh -c 'chown -R root . && .ci/run'
+        run: |
+          chmod o+x "$HOME"
+          sudo --set-home env "PATH=$PATH" sh -c 'chown -R root . && .ci/run'
 
   macos:
     runs-on: macos-15

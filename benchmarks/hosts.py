@@ -16,7 +16,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, closing, contextmanager
+from collections import Counter
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
@@ -26,7 +27,7 @@ from temporalio import activity, workflow
 from temporalio.client import Client
 from temporalio.worker import Worker
 
-from inspan import Command, Job, open_run
+from inspan import Command, Job, RunPaused, open_run, runs
 from inspan.launch.temporal import TemporalLauncher
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -170,33 +171,55 @@ def _children_cpu():
 
 
 async def flight(bench, options):
-    """Every worker waits for a lock, which is released once all have started and a stretch has been measured."""
+    """Workers wait for a lock. Once all have started and a stretch has been measured, they are cancelled or let go."""
     started, gate, total = bench.folder / "started", bench.folder / "gate", options.in_flight
     started.touch()
-    with bench.hosts(4, slots=-(-total // 4)) as hosts, gate.open("w") as lock:
+    slots = options.slots or -(-total // 4)
+    with bench.hosts(4, slots=slots) as hosts, gate.open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        async with bench.run(total) as run:
-            await run.do(job("true"))  # A new SeaweedFS refuses writes while it makes its first volumes.
-            began = time.perf_counter()
-            jobs = [job("sh", "-c", 'echo >> "$0"; exec flock -s "$1" true', started, gate) for _ in range(total)]
-            results = asyncio.create_task(run.all(jobs))
-            while started.stat().st_size < total and not results.done():
-                await asyncio.sleep(0.2)
-            print(f"flight: {started.stat().st_size} workers running after {time.perf_counter() - began:.0f} s")
-            pids = {"controller": os.getpid(), "one host": hosts[0].process.pid, "server": bench.server.process.pid}
-            processes = {name: psutil.Process(pid) for name, pid in pids.items()}
-            processes["one keeper"] = processes["one host"].children()[0]
-            await asyncio.sleep(10)
-            for process in processes.values():
-                process.cpu_percent()
-            await asyncio.sleep(30)
-            for name, process in processes.items():
-                print(
-                    f"  {name:<10} {process.cpu_percent():5.1f}% of a core   {process.memory_info().rss / 1e6:.0f} MB"
-                )
-            fcntl.flock(lock, fcntl.LOCK_UN)
-            landing = await seconds(lambda: results)
-            print(f"  all accepted {landing:.0f} s later, after {run.usage.launches - 1} launches")
+        pids = {"controller": os.getpid(), "one host": hosts[0].process.pid, **bench.pids}
+        with suppress(RunPaused):
+            async with bench.run(total) as run:
+                await run.do(job("true"))  # A new SeaweedFS refuses writes while it makes its first volumes.
+                wait = ("sh", "-c", 'echo $$ >> "$0"; exec flock -s "$1" true', started, gate)
+                results, meter = asyncio.create_task(run.all(job(*wait) for _ in range(total))), Meter(pids)
+                while len(workers := started.read_text().split()) < min(total, 4 * slots) and not results.done():
+                    await asyncio.sleep(0.2)
+                print(f"flight: {len(workers)} of {total} workers running after {meter}")
+                await asyncio.sleep(15)
+                meter = Meter(pids)
+                await asyncio.sleep(options.hold)
+                print(f"  held for {meter}")
+                memory = (f"{name} {psutil.Process(pid).memory_info().rss / 1e6:.0f}" for name, pid in pids.items())
+                print(f"  MB of memory: {', '.join(memory)}")
+                meter = Meter(pids)
+                keepers = Meter({it.pid: it.pid for it in psutil.Process(hosts[0].process.pid).children()})
+                if options.then == "cancel":
+                    canceller = subprocess.Popen([PROGRAM, "cancel", run.folder], stdout=subprocess.DEVNULL)
+                else:
+                    fcntl.flock(lock, fcntl.LOCK_UN)
+                await results
+        if options.then == "cancel":
+            canceller.wait()
+        print(f"  {options.then} took {meter}, one host's keepers {sum(keepers.spent().values()):.1f}")
+        made, client = runs.find(run.folder).launches()[1:], await Client.connect(bench.server.address)
+        outcomes, alive = Counter(it["outcome"] for it in made), sum(psutil.pid_exists(int(it)) for it in workers)
+        unclosed = sum([not (await client.get_workflow_handle(it["id"]).describe()).close_time for it in made])
+        print(f"  outcomes: {dict(outcomes)}   workers left: {alive}   workflows left open: {unclosed}")
+
+
+class Meter:
+    """Prints as the time since it was made, and the CPU that these processes have taken in it."""
+
+    def __init__(self, pids):
+        self.pids, self.before, self.began = pids, cpu_seconds(pids), time.perf_counter()
+
+    def spent(self):
+        return {name: now - self.before[name] for name, now in cpu_seconds(self.pids).items()}
+
+    def __str__(self):
+        spent = ", ".join(f"{name} {seconds:.1f}" for name, seconds in self.spent().items())
+        return f"{time.perf_counter() - self.began:.0f} s   seconds of CPU: {spent}"
 
 
 async def transfer(bench, options):
@@ -220,7 +243,10 @@ def main():
     parser.add_argument("--tasks", type=int, default=24)
     parser.add_argument("--sleep", type=float, default=40, help="seconds for a builder; verify takes a quarter")
     parser.add_argument("--in-flight", type=int, default=1000)
-    parser.add_argument("--lost-after", type=float, help="the load of launches in flight is inverse to it")
+    parser.add_argument("--slots", type=int, help="of each host in flight; with fewer, the rest wait in the queue")
+    parser.add_argument("--hold", type=float, default=90, help="seconds for which launches in flight are measured")
+    parser.add_argument("--then", choices=["cancel", "release"], default="cancel")
+    parser.add_argument("--lost-after", type=float)
     parser.add_argument("--bare", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.bare:

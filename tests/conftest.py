@@ -6,6 +6,7 @@ import pytest
 from cluster import cluster  # noqa: F401 (a fixture)
 from hypothesis import settings
 from lab import Lab
+from released import release  # noqa: F401 (a fixture)
 from support import Cli
 
 FULL_ONLY = ("web", "mcp_server", "temporal")

@@ -7,11 +7,29 @@ versions must open it, so it is never made again.
 import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+from support import ROOT
+
 FIELDS = Path(__file__).parent / "release/fields"
 SIDE_FILES = ("*.sqlite-wal", "*.sqlite-shm")
+RELEASE = "5055907"
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """The variables under which `inspan` is the old release."""
+    folder = tmp_path_factory.mktemp("release")
+    archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=ROOT, check=True, capture_output=True).stdout
+    subprocess.run(["tar", "x"], cwd=folder, input=archive, check=True)
+    env = {"PYTHONPATH": str(folder / "src")}
+    where = subprocess.check_output([sys.executable, "-c", "import inspan; print(inspan.__file__)"], env=env, text=True)
+    assert where.startswith(str(folder))
+    return env
 
 
 def assert_pinned(name, reply, *, opaque=()):

@@ -2,15 +2,13 @@
 
 import json
 import shlex
-import subprocess
-import sys
 from dataclasses import dataclass
 
 import pytest
 from lab import Lab
 from lane.project import PASS, Project, fail
 from memory.helpers import jsonl, reader, said
-from support import ROOT, wait_until
+from support import wait_until
 from workspace.folders import write
 
 from inspan import runs
@@ -18,20 +16,6 @@ from inspan.audit.report import completed
 from inspan.memory import Store
 
 pytestmark = pytest.mark.full
-
-RELEASE = "5055907"
-
-
-@pytest.fixture(scope="session")
-def release(tmp_path_factory):
-    """The variables under which `inspan` is the old release."""
-    folder = tmp_path_factory.mktemp("release")
-    archive = subprocess.run(["git", "archive", RELEASE, "src"], cwd=ROOT, check=True, capture_output=True).stdout
-    subprocess.run(["tar", "x"], cwd=folder, input=archive, check=True)
-    env = {"PYTHONPATH": str(folder / "src")}
-    where = subprocess.check_output([sys.executable, "-c", "import inspan; print(inspan.__file__)"], env=env, text=True)
-    assert where.startswith(str(folder))
-    return env
 
 
 @dataclass

@@ -1,16 +1,30 @@
 """Controllers, hosts, servers and links that die in the middle of a run."""
 
+import json
 import os
 import signal
+import subprocess
 import time
 from collections import Counter
 from pathlib import Path
 
 import pytest
+from lane.project import Project
+from released import assert_pinned
 from support import is_alive, wait_until
 from temporal.helpers import HELD, launches, outcomes
 
 LOST_AFTER = ("--lost-after", 10)
+NO_HEARTBEATS = ("--lost-after", "1h")
+JOB_AND_COMMAND = """
+from inspan import Command, Job
+from inspan.workspace import worktree
+
+async def main(run, script: str, jobs: int):
+    async with worktree(run) as tree:
+        work = [run.do(Job(f"j{n}", "Go.", worker=Command(["sh", "-c", script]))) for n in range(jobs)]
+        await run.gather(*work, run.exec(f"INSPAN_JOB=command; {script}", name="look", workdir=tree.path))
+"""
 
 
 def test_200_jobs_outlive_the_controller_a_host_the_server_and_a_cable(own_site, cluster):
@@ -50,6 +64,7 @@ def test_200_jobs_outlive_the_controller_a_host_the_server_and_a_cable(own_site,
     held_after(150)
     when_busy("cut")
     cable.cut()
+    wait_until(lambda: not running_on("cut"), "its leases to run out")
     site.release()
     status = cli.finish(controller).json
 
@@ -62,36 +77,51 @@ def test_200_jobs_outlive_the_controller_a_host_the_server_and_a_cable(own_site,
     assert any(launch["adopted"] and launch["outcome"] == "accepted" for launch in launches(status))
 
 
-def test_a_cut_off_host_stops_its_worker_and_its_late_result_is_refused(site):
+def test_a_cut_off_host_stops_its_worker_and_what_it_finished_in_time_is_kept(site):
     cable = site.relay()
-    [host] = site.hosts("cut", flags=["--slots", 2], address=cable.address)
+    site.hosts("cut", flags=["--slots", 2], address=cable.address)
     controller = site.start(HELD, "jobs=2", *LOST_AFTER)
     finisher, stayer = site.starts(2)
     site.hosts("spare")
-    cable.cut()
     site.release(finisher.launch)
-    site.starts(4)
-    assert not is_alive(stayer.pid)
+    cable.cut()
+    wait_until(lambda: not is_alive(stayer.pid), "its lease to run out")
     cable.mend()
-    wait_until(lambda: host.log.count("no longer waits") == 2, "the cluster to refuse both answers")
     site.release()
     status = site.cli.finish(controller).json
-    assert outcomes(status) == ["lost", "accepted"] * 2
-    assert finisher.launch not in status["value"]
+    ended = {it["id"]: it["outcome"] for it in launches(status)}
+    assert (ended[finisher.launch], ended[stayer.launch], len(ended)) == ("accepted", "lost", 3)
 
 
-def test_the_keepers_of_a_killed_host_end_their_workers_before_the_retry(site):
-    [host] = site.hosts("killed")
-    controller = site.start(HELD, *LOST_AFTER)
-    [first] = site.starts(1)
+def test_a_silent_host_loses_its_own_launches_and_its_late_result_is_refused(site):
+    site.blobs = str(site.folder / "blobs")
+    killed, frozen, _ = site.hosts("killed", "frozen", "steady", flags=["--slots", 2])
+    controller = site.start(HELD, "jobs=6", "-j", 6, *LOST_AFTER)
+    starts = site.starts(6)
+    on = {name: [it for it in starts if it.host == name] for name in ("killed", "frozen", "steady")}
+
+    def pulse_of(host):
+        [pulse] = [json.loads(it.read_text()) for it in Path(site.blobs).glob(f"*/*/*.pulse.{host}")] or [None]
+        return pulse and pulse["launches"] == sorted(it.launch for it in on[host]) and pulse
+
+    for host in on:
+        assert_pinned("hosts-roster", wait_until(lambda: pulse_of(host), "one pulse for both"))  # noqa: B023
     site.hosts("spare")
-    host.kill()
-    site.starts(2)
-    assert not is_alive(first.pid)
+    killed.kill()
+    frozen.process.send_signal(signal.SIGSTOP)
+    site.release(on["frozen"][0].launch)
+    retried = site.starts(7)[6]
+    assert not any(is_alive(it.pid) for it in starts if it.job == retried.job)
+    site.starts(10)
+    frozen.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: "exit code 0 (the cluster no longer waits" in frozen.log, "its late result")
     site.release()
-    lost, accepted = launches(site.cli.finish(controller).json)
-    assert (lost["outcome"], lost["reason"]) == ("lost", "the host killed went silent")
-    assert (accepted["outcome"], accepted["host"]) == ("accepted", "spare")
+    status = site.cli.finish(controller).json
+    assert {it["id"]: it["reason"] for it in launches(status) if it["outcome"] != "accepted"} == {
+        it.launch: f"the host {it.host} went silent" for it in on["killed"] + on["frozen"]
+    }
+    assert set(status["value"]) == {it.launch for it in on["steady"] + site.starts()[6:]}
+    assert not list(Path(site.blobs).glob("*/*/*.pulse.killed"))
 
 
 @pytest.mark.parametrize("keeps_state", [True, False])
@@ -112,16 +142,19 @@ def test_an_outage_longer_than_lost_after_repeats_nothing(own_site, keeps_state)
     assert len(site.starts()) == 2
 
 
-def test_a_controller_that_is_cut_off_pauses_and_a_resume_adopts_its_launch(site):
-    site.blobs = str(site.folder / "blobs")  # Unlike a prefix in S3, its folders could be tidied away too soon.
+def test_heartbeats_keep_a_launch_while_the_store_is_away_and_its_cut_off_controller_pauses(site):
+    site.blobs = str(site.folder / "blobs")
     site.hosts("solo")
     cable = site.relay()
     controller = site.start(HELD, *LOST_AFTER, "--temporal", cable.address)
     [start] = site.starts(1)
+    wait_until(lambda: any(site.cli.home.glob("runs/r/launches/*/host")))
+    away = Path(site.blobs).rename(site.folder / "away")
     cable.cut()
     status = site.cli.finish(controller, code=3).json
     assert f"cannot reach the Temporal cluster at {cable.address}" in status["blocker"]["message"]
     cable.mend()
+    away.rename(site.blobs)
     site.release()
     assert site.cli("resume", "r", "--json").json["value"] == [start.launch]
 
@@ -172,16 +205,27 @@ def test_a_host_drains_on_sigterm_and_stops_its_workers_on_the_second(site):
     }
 
 
-def test_taking_over_stops_the_launches_that_it_gives_up(served):
-    controller = served.start(HELD, "--lost-after", "1h")  # No lease runs out.
-    [start] = served.starts(1)
-    served.cli.kill(controller)
-    elsewhere = ("resume", "r", "--blobs", f"{served.blobs}-other", "--json")
-    assert "--take-over" in served.cli(*elsewhere, code=64).err
-    resumed = served.cli.start(*elsewhere, "--take-over")
-    wait_until(lambda: not is_alive(start.pid), "its worker to be stopped")
-    served.release()
-    assert outcomes(served.cli.finish(resumed).json) == ["lost", "accepted"]
+def test_taking_over_and_cancelling_stop_jobs_and_commands_that_have_no_controller(site):
+    cli, cable = site.cli, site.relay()
+    Project(cli, None).commit({"flow.py": JOB_AND_COMMAND})
+    site.hosts("solo", flags=["--slots", 6], address=cable.address)
+    controller = site.start(HELD, "jobs=2", *NO_HEARTBEATS)
+    first = site.starts(3)
+    cli.kill(controller)
+
+    elsewhere = ("resume", "r", "--blobs", f"{site.blobs}-other")
+    assert "3 of this run's launches began at" in cli(*elsewhere, code=64).err
+    controller = cli.start(*elsewhere, "--take-over", stderr=subprocess.DEVNULL)
+    wait_until(lambda: not any(is_alive(it.pid) for it in first), "them to be stopped")
+    second = site.starts(6)[3:]
+    cli.kill(controller)
+
+    cable.cut()  # So a stop can come only through the store.
+    cli("cancel", "r")
+    assert not any(is_alive(it.pid) for it in second)
+    assert outcomes(cli.status("r")) == ["lost", "cancelled"] * 2
+    running = f"ExecutionStatus='Running' AND WorkflowId IN {tuple(it.launch for it in first + second)}"
+    wait_until(lambda: not json.loads(site.temporal("workflow", "list", "--query", running)), "workflows to be closed")
 
 
 def test_a_host_clears_what_a_killed_one_left_long_ago(site):

@@ -1,5 +1,6 @@
 """What a controller and a host exchange. As a script, with a target folder, this makes a release's fixture."""
 
+import base64
 import hashlib
 import inspect
 import json
@@ -33,6 +34,12 @@ def label_of(archive):
         return json.load(tar.extractfile(".label.json"))
 
 
+def receipt_of(site, launch):
+    events = json.loads(site.temporal("workflow", "show", "--workflow-id", launch))["events"]
+    completed = next(filter(None, (it.get("activityTaskCompletedEventAttributes") for it in events)), None)
+    return completed and json.loads(base64.b64decode(completed["result"]["payloads"][0]["data"]))
+
+
 def finish_unseen(site, jobs=1):
     """Launches that end while their controller is dead. Returns the run's folder in the store."""
     script = f'echo early; {HELD} > /dev/null; echo piece; sleep 1; echo made > "$INSPAN_OUT/a"; echo rest'
@@ -60,27 +67,27 @@ def test_the_fields_are_pinned_and_a_controller_leaves_a_newer_launch_alone(serv
     [path] = served.cli.home.glob("runs/r/launches/*/ticket.json")
     ticket, [request], [ending] = json.loads(path.read_text()), store.glob("to-hosts/*"), store.glob("*/*.ended.*")
 
+    receipt = wait_until(lambda: receipt_of(served, ticket["launch"]))
+
     path.write_text('{"version": 3}')
     refused = served.cli("resume", "r", "--json", code=3).json
     assert "a newer inspan wrote this launch" in refused["blocker"]["message"]
     exchanged = {"ticket": ticket, "request": label_of(request), "ending": label_of(ending)}
 
     path.write_text(json.dumps(ticket))
-    assert {it["version"] for it in exchanged.values()} == {1}
+    assert [it["version"] for it in exchanged.values()] == [2, 2, 1]
     assert outcomes(served.cli("resume", "r", "--json").json) == ["accepted"]
-    receipt = json.loads(served.temporal("workflow", "result", "--workflow-id", ticket["launch"]))["result"]
     assert_pinned("hosts-protocol", exchanged | {"receipt": receipt}, opaque=["env"])
 
 
-def test_a_confined_request_is_in_a_format_that_older_hosts_refuse(site):
+def test_a_confined_request_is_pinned(site):
     site.blobs = str(site.folder / "blobs")
     site.start("true", "--sandbox", "--allow-host", "example.com")
     [request] = wait_until(lambda: list(Path(site.blobs).glob("*/to-hosts/*[!~]")))
-    assert label_of(request)["version"] == 2
     assert_pinned("hosts-policy", label_of(request)["policy"])
 
 
-def test_a_request_that_names_a_commit_is_too_and_is_pinned(cli, site):
+def test_a_request_that_names_a_commit_is_pinned(cli, site):
     site.blobs, project = str(site.folder / "blobs"), Project(cli, None)
     cli.start("lane", "start", "Task", "--verify", "true", "--worker", "cmd:true", *site.flags)
     [request] = wait_until(lambda: list(Path(site.blobs).glob("*/to-hosts/*[!~]")))

@@ -25,7 +25,6 @@ from inspan.launch.processes import is_wrapper
 from inspan.launch.stall import Stall
 from inspan.launch.system import tree_of, try_lock
 from inspan.launch.terminal import Gone, Terminal
-from inspan.launch.tree import send_signal
 
 if TYPE_CHECKING:
     from inspan.launch.sandbox.enclosure import Enclosure
@@ -94,7 +93,7 @@ class Watch:
                 self._pump(left)
         finally:
             while self._reap():
-                send_signal(self.tree.processes(), signal.SIGKILL)
+                self.tree.signal(signal.SIGKILL)
                 self._pump(0.01)
         while self._pump(0):
             pass
@@ -133,7 +132,7 @@ class Watch:
                 self._pump(0)  # A look takes time, in which the worker may have spoken.
 
     def _ask_to_stop(self) -> None:
-        send_signal((it for it in self.tree.processes() if not is_wrapper(it)), signal.SIGTERM)
+        self.tree.signal(signal.SIGTERM, spares=is_wrapper if self.enclosure else None)
         deadline = time.monotonic() + STOP_GRACE
         while self._reap() and self.worker.returncode is None and (left := deadline - time.monotonic()) > 0:
             self._pump(left)

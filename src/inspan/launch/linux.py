@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import fcntl
+import math
 import os
 import struct
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from inspan._system import LINUX
-from inspan.launch.tree import AdoptedTree, Tree
+from inspan.launch.tree import Tree
 
 assert sys.platform == "linux"
 assert LINUX, "import inspan.launch.system instead"
@@ -48,6 +51,48 @@ def tree_of(folder: Path) -> Tree:
     if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         raise OSError(ctypes.get_errno(), "cannot become a subreaper")
     return AdoptedTree()
+
+
+class AdoptedTree:
+    """Of a keeper that inherits every orphan, so that a new session or a double fork hides nothing."""
+
+    def follow(self, worker: int) -> float:
+        return math.inf
+
+    def signal(self, number: int, spares: Callable[[int], bool] | None = None) -> None:
+        for pid in _descendants():
+            if not (spares and spares(pid)):
+                with suppress(ProcessLookupError, PermissionError):
+                    os.kill(pid, number)
+
+    def has_strays(self) -> bool:
+        return False
+
+    def cpu_seconds(self) -> float:
+        import psutil
+
+        seconds = sum(os.times()[2:4])
+        for pid in _descendants():
+            with suppress(psutil.Error):
+                seconds += sum(psutil.Process(pid).cpu_times()[:4])
+        return seconds
+
+
+def _descendants() -> list[int]:
+    """Not by psutil: to load it and search takes three times as long, and a cancel has every keeper search at once."""
+    children: dict[int, list[int]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
+        with suppress(OSError, IndexError):
+            stat = os.open(f"/proc/{name}/stat", os.O_RDONLY)
+            try:
+                parent = os.read(stat, 256).rpartition(b")")[2].split(None, 2)[1]
+            finally:
+                os.close(stat)
+            children.setdefault(int(parent), []).append(int(name))
+    found = [os.getpid()]
+    for pid in found:
+        found += children.pop(pid, ())
+    return found[1:]
 
 
 def boot_id() -> str | None:

@@ -4,12 +4,8 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from inspan.launch.tree import MARKER
-
-if TYPE_CHECKING:
-    from psutil import Process
 
 KEEPER = "inspan.launch.keeper"
 SANDBOX = "inspan-sandbox"
@@ -29,11 +25,11 @@ def inside_launch() -> bool:
     return False
 
 
-def is_wrapper(process: Process) -> bool:
+def is_wrapper(pid: int) -> bool:
     """Whether it holds a sandbox up, so that its death would cut the program's grace short. A shell quotes the word."""
     import psutil
 
     with suppress(psutil.Error):
-        words = process.cmdline()
+        words = psutil.Process(pid).cmdline()
         return any(SANDBOX in word for word in (*words[:1], *words[-1:]))
     return False

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -27,37 +26,13 @@ class Tree(Protocol):
     def follow(self, worker: int) -> float:
         """Call it while the worker runs. Returns the seconds after which to call it again."""
 
-    def processes(self) -> list[Process]: ...
+    def signal(self, number: int, spares: Callable[[int], bool] | None = None) -> None: ...
 
     def has_strays(self) -> bool:
         """Whether any process lives, given that the keeper has no child left."""
 
     def cpu_seconds(self) -> float:
         """Of the dead too."""
-
-
-class AdoptedTree:
-    """Of a keeper that inherits every orphan, so that a new session or a double fork hides nothing."""
-
-    def follow(self, worker: int) -> float:
-        return math.inf
-
-    def processes(self) -> list[Process]:
-        import psutil
-
-        return psutil.Process().children(recursive=True)
-
-    def has_strays(self) -> bool:
-        return False
-
-    def cpu_seconds(self) -> float:
-        import psutil
-
-        seconds = sum(os.times()[2:4])
-        for process in self.processes():
-            with suppress(psutil.Error):
-                seconds += sum(process.cpu_times()[:4])
-        return seconds
 
 
 class SearchedTree:
@@ -101,6 +76,9 @@ class SearchedTree:
 
     def processes(self) -> list[Process]:
         return self._look(for_marker=True)
+
+    def signal(self, number: int, spares: Callable[[int], bool] | None = None) -> None:
+        send_signal((it for it in self.processes() if not (spares and spares(it.pid))), number)
 
     def has_strays(self) -> bool:
         return bool(self.processes())

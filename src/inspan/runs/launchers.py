@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import shutil
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 from inspan._extras import install_command
+from inspan.core.calls.shell import leftovers
 from inspan.core.model.errors import BadCall, InspanError
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.outcomes import Outcome
-from inspan.core.model.text import storable
-from inspan.core.seams.launcher import Launcher
+from inspan.core.seams.launcher import Launcher, place_of
 from inspan.core.store.ledger import Ledger
 from inspan.launch.local import LocalLauncher
 from inspan.runs.places import ref_of
@@ -43,15 +43,20 @@ async def take_over(
 ) -> None:
     """Launches that were made somewhere else cannot be adopted, since their locks are not here."""
     folder = ledger.path.parent
-    foreign = [launch for launch in ledger.live_launches() if launch.place != storable(f"{launcher.place}:{folder}")]
-    if foreign and not allowed:
+    here = place_of(launcher, folder)
+    foreign = [launch for launch in ledger.live_launches() if launch.place != here]
+    commands = {it: place for it in leftovers(folder) if it.ticket.exists() and (place := it.place.read_text()) != here}
+    places = {LaunchFolder.of(folder, launch.id): launch.place for launch in foreign} | commands
+    if places and not allowed:
         raise BadCall(
-            f"{len(foreign)} of this run's launches began at {foreign[0].place} and may still be running there. "
-            f"Resume it there, or count them as lost: inspan resume {ref_of(folder)} --take-over"
+            f"{len(places)} of this run's launches began at {next(iter(places.values()))} and may still be running "
+            f"there. Resume it there, or count them as lost: inspan resume {ref_of(folder)} --take-over"
         )
-    on_hosts = [launch for launch in foreign if LaunchFolder.of(folder, launch.id).ticket.exists()]
-    for address, launches in groupby(on_hosts, lambda launch: launch.place.partition("/")[0]):
-        await _stop_on_hosts(address, [launch.id for launch in launches], warn)
+    addresses = {it: place.partition("/")[0] for it, place in places.items() if it.ticket.exists()}
+    for address in sorted(set(addresses.values())):
+        await _stop_on_hosts(address, [it for it in addresses if addresses[it] == address], warn)
+    for command in commands:
+        shutil.rmtree(command.path, ignore_errors=True)
     for launch in foreign:
         await local.end_survivors(LaunchFolder.of(folder, launch.id))
         launch.ended, launch.usage = time.time(), replace(launch.usage, launches=1)
@@ -59,7 +64,7 @@ async def take_over(
         ledger.save_launch(launch)
 
 
-async def _stop_on_hosts(address: str, launches: list[str], warn: Callable[[str], None]) -> None:
+async def _stop_on_hosts(address: str, launches: list[LaunchFolder], warn: Callable[[str], None]) -> None:
     """A cluster that is gone is a common reason to take over, and its hosts stop their workers by themselves."""
     try:
         from inspan.launch.temporal.controller.giving_up import give_up
@@ -67,6 +72,6 @@ async def _stop_on_hosts(address: str, launches: list[str], warn: Callable[[str]
         await give_up(address, launches)
     except (ModuleNotFoundError, InspanError) as error:
         warn(
-            f"{len(launches)} launches were not stopped: {error}. They go on while their hosts can reach that cluster; "
-            f"stop each with: temporal workflow terminate --address {address} --workflow-id {launches[0]}"
+            f"{len(launches)} launches may go on while their hosts can reach their cluster: {error}. "
+            f"Stop each with: temporal workflow terminate --address {address} --workflow-id {launches[0].id}"
         )

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from inspan._migrations import migrate_workflow_records
+from inspan.core.calls.shell import leftovers
 from inspan.core.controller import Controller, Setup
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall, Blocker, InspanError, RunPaused, storage_errors
@@ -161,7 +162,8 @@ async def resume(folder: Path, options: Options, hooks: Hooks) -> Any:
 async def cancel(folder: Path, *, take_over: bool) -> None:
     """Raises `RunBusy` if the run has a controller. A run that has finished stays as it is."""
     with lock.hold(folder), opened(folder) as (ledger, settings):
-        if (ledger.get("ending") or {}).get("state") not in ("done", "failed", "cancelled") or ledger.live_launches():
+        has_finished = (ledger.get("ending") or {}).get("state") in ("done", "failed", "cancelled")
+        if not has_finished or ledger.live_launches() or any(it.ticket.exists() for it in leftovers(folder)):
             async with _controller(ledger, settings, Options(take_over=take_over), Hooks(), folder) as controller:
                 await controller.cancel()
 

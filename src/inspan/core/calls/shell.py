@@ -18,7 +18,7 @@ from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.result import Result
 from inspan.core.model.text import as_footnotes, excerpt
 from inspan.core.reporter import Reporter
-from inspan.core.seams.launcher import Exit, Launcher, Process
+from inspan.core.seams.launcher import Exit, Launcher, Process, place_of
 from inspan.core.seams.site import Site
 
 OUTPUT_CHARS = 20_000
@@ -114,7 +114,7 @@ class Commands:
         """End the commands that a killed controller left running."""
         with storage_errors():
             endings = []
-            for folder in map(LaunchFolder, list((self.site.folder / _FOLDER).glob("*"))):
+            for folder in leftovers(self.site.folder):
                 launcher = self.site.launcher if folder.source.exists() else self.launcher
                 endings.append(_end(launcher, folder, asyncio.create_task(launcher.adopt(folder))))
             await asyncio.gather(*endings)
@@ -125,6 +125,8 @@ class Commands:
         with self.activity.working(), storage_errors():
             folder.path.mkdir(parents=True)
             folder.prompt.touch()
+            if process.source:
+                folder.place.write_text(place_of(launcher, self.site.folder))
             self.tie_locks(folder.path)
             process = replace(process, env={**process.env, "INSPAN_LAUNCH": folder.id})
             running = asyncio.create_task(launcher.start(folder, process))
@@ -134,10 +136,16 @@ class Commands:
                 await to_the_end(asyncio.create_task(_end(launcher, folder, running)))
 
 
+def leftovers(run_folder: Path) -> list[LaunchFolder]:
+    """Between passes, the commands that may still be running."""
+    return [LaunchFolder(path) for path in (run_folder / _FOLDER).glob("*")]
+
+
 async def _end(launcher: Launcher, folder: LaunchFolder, running: asyncio.Task[Exit]) -> None:
+    """If its launcher fails, it may still be running, and its folder stays for the next pass."""
     if not running.done():
         await launcher.stop(folder)
-        await running
+    await running
     shutil.rmtree(folder.path, ignore_errors=True)
 
 

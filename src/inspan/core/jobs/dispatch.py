@@ -27,6 +27,7 @@ from inspan.core.model.values import schema_of
 from inspan.core.model.worker import Brief, Invocation, Worker, choices
 from inspan.core.reporter import Reporter
 from inspan.core.seams import terminal
+from inspan.core.seams.launcher import place_of
 from inspan.core.seams.site import Site
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Launch, Owner, Sent
@@ -157,7 +158,7 @@ class Dispatcher:
         await self._write_folder(history, brief, invocation, start.begun)
         self.tie_locks(folder.path)
 
-        attempt, place, now = len(history.rejections) + 1, f"{site.launcher.place}:{site.folder}", site.clock.now()
+        attempt, place, now = len(history.rejections) + 1, place_of(site.launcher, site.folder), site.clock.now()
         launch = Launch(
             folder.id, history.revision, history.name, worker.name, attempt, place, now, start.fork, job.max_turns
         )

@@ -39,6 +39,8 @@ _CLAIM_WAIT = 1.0
 _SAVING = 0.05
 """Seconds for a CLI to save the result that it has just shown. No model answers so soon."""
 _POLL = 0.1
+_POLLS_A_SECOND = 1000
+"""Of all live launches together, so that thousands leave the loop time for its other work."""
 _POLL_WHEN_TOLD = 0.01
 """From the end of a tool call, the worker is on its way to the next."""
 
@@ -216,7 +218,8 @@ class Supervisor:
         follower, loop, deadline = Follower(live.folder, reader), asyncio.get_running_loop(), None
         scribe = Scribe(live.folder)
         while True:
-            ended = bool((await asyncio.wait([running], timeout=_POLL if live.told_at is None else _POLL_WHEN_TOLD))[0])
+            pause = max(_POLL, len(self._live) / _POLLS_A_SECOND) if live.told_at is None else _POLL_WHEN_TOLD
+            ended = bool((await asyncio.wait([running], timeout=pause))[0])
             goes_on = False
             unheard = live.unheard  # First, so that the stream shows any tool that began before a message came.
             for events in follower.read(ended=ended):

@@ -54,6 +54,11 @@ class LaunchFolder:
         return self.path / "source.json"
 
     @property
+    def place(self) -> Path:
+        """Where a command that goes to a host notes what a job's launch has in the ledger."""
+        return self.path / "place"
+
+    @property
     def ticket(self) -> Path:
         """It is there once the launch may have been sent to a cluster."""
         return self.path / "ticket.json"

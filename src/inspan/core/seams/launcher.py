@@ -10,6 +10,7 @@ from typing import Literal, Protocol
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.policy import Policy
 from inspan.core.model.source import Source
+from inspan.core.model.text import storable
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,3 +75,8 @@ class Launcher(Protocol):
         """Make a pending `start` or `adopt` return soon. Harmless if the launch has ended."""
 
     async def close(self) -> None: ...
+
+
+def place_of(launcher: Launcher, run_folder: Path) -> str:
+    """Where a launch began. It can be adopted only there."""
+    return storable(f"{launcher.place}:{run_folder}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,25 +13,30 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
 from inspan.core.model.errors import BadCall, InspanError
+from inspan.core.model.folder import LaunchFolder
 
 VERSION = 2
 """Of tickets, receipts, blobs' names and archives, and of `LaunchWorkflow`, which a later controller must replay.
 
-Format 2 adds a request's policy and checkout, which a host must refuse if it cannot read them.
+Format 2 adds pulses and stops in the store, and a request's policy and checkout.
 """
 FIRST_VERSION = 1
-"""All else is still written in it, so that older hosts and controllers can take part in unconfined work."""
+"""An ending is still written in it, since a host also serves the controllers that read no other."""
 DEFAULT_QUEUE = "inspan"
 LAUNCH = "inspan.launch"
 ROLL_CALL = "inspan.roll-call"
 LONGEST_LAUNCH = timedelta(days=365)
 
-# As shares of `--lost-after`. A lease ends before the verdict, which comes by one `LOOK` and `SILENCE`.
+# As shares of `--lost-after`. A lease ends before the verdict, which comes by `SILENCE` after one `LOOK`, or after
+# `READ` and `QUIET`. A host sends a pulse, and turns to heartbeats and then to pleas as a lease grows old.
+PULSE = 0.075
 BEAT = 0.15
 PLEA = 0.2
 LEASE = 0.5
-SILENCE = 0.7
+READ = 0.05
+QUIET = 0.2
 LOOK = 0.25
+SILENCE = 0.7
 STORE_PATIENCE = 10
 
 
@@ -64,12 +70,24 @@ class Ticket:
     store: str
     archive: Seal
     lost_after: float
-    version: int = FIRST_VERSION
+    version: int = VERSION
 
     @classmethod
     def read(cls, written: dict[str, Any]) -> Ticket:
         fields = less_version(written)
-        return cls(archive=Seal(**fields.pop("archive")), **fields)
+        return cls(archive=Seal(**fields.pop("archive")), version=written["version"], **fields)
+
+    @classmethod
+    def kept_in(cls, folder: LaunchFolder) -> Ticket | None:
+        try:
+            return cls.read(json.loads(folder.ticket.read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return None
+
+    @property
+    def has_pulse(self) -> bool:
+        """In format 1, only the launch's own heartbeats show that it lives, and only their answers stop it."""
+        return self.version > FIRST_VERSION
 
 
 @dataclass(frozen=True)

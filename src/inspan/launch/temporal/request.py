@@ -14,7 +14,7 @@ from inspan.core.model.source import Source, Submodule
 from inspan.core.seams.launcher import Process
 from inspan.core.store.files import walk
 from inspan.launch.temporal import archives
-from inspan.launch.temporal.blob_names import FROM_HOSTS, TO_HOSTS, request_blob
+from inspan.launch.temporal.blob_names import FROM_HOSTS, STOPS, TO_HOSTS, request_blob
 from inspan.launch.temporal.protocol import VERSION, Seal
 from inspan.launch.temporal.store import Store, seal_of
 
@@ -81,16 +81,17 @@ def send_request(
         python=sys.executable,
     )
     label = {name: value for name, value in asdict(request).items() if name not in ("policy", "checkout")}
+    label["version"] = VERSION
     if process.policy:
-        label |= {"version": VERSION, "policy": _as_json(process.policy)}
+        label["policy"] = _as_json(process.policy)
     if carried:
         setup_policy = _as_json(process.setup_policy) if process.setup_policy else None
         carried = replace(carried, setup_policy=setup_policy, is_command=process.is_command)
-        label |= {"version": VERSION, "checkout": _as_json(carried)}
+        label["checkout"] = _as_json(carried)
     with archives.spool(folder.path) as archive:
         archives.pack(archive, label, folder.path, [name for name, _ in walk(folder.path)])
-        store.make_folder(TO_HOSTS)
-        store.make_folder(FROM_HOSTS)
+        for name in (TO_HOSTS, STOPS, FROM_HOSTS):
+            store.make_folder(name)
         store.put(request_blob(folder.id), archive)
         return seal_of(archive)
 

@@ -110,6 +110,11 @@ class Store:
             raise BadBlob(f"{self._path(name)} does not match its hash")
         target.seek(0)
 
+    def read(self, name: str) -> bytes:
+        """A small blob that has no seal."""
+        with self._using() as files:
+            return bytes(files.cat_file(self._path(name), start=0, end=_SMALL))
+
     def has(self, name: str) -> bool:
         with suppress(BadBlob), self._using() as files:
             return bool(files.info(self._path(name)))

@@ -30,6 +30,9 @@ _TASK_TIMEOUT = timedelta(seconds=10)
 """How long a workflow's step stays with a controller that was killed in the middle of it."""
 _CALLS_AT_ONCE = 10
 """A thousand calls at once would all time out on a small server, and come again."""
+_QUEUE_LOOKS_A_SECOND = 5
+_CHORE_TIMEOUT = 5.0
+"""Closing waits for chores for as long as one ends in this time."""
 _CLOSE_TIMEOUT = 2.0
 
 
@@ -51,14 +54,26 @@ class Cluster:
         self._worker: asyncio.Task[None] | None = None
         self._roll_call: asyncio.Task[bool] | None = None
         self._ask_again_at = 0.0
+        self._last_look = -math.inf
         self._turns = asyncio.Semaphore(_CALLS_AT_ONCE)
         self._probe: asyncio.Task[None] | None = None
+        self._recovery: asyncio.Task[None] | None = None
         self._chores: set[asyncio.Task[None]] = set()
 
     @property
     def is_down(self) -> bool:
         """Whether it has failed for too long to be restarting."""
         return bool(self.trouble) and time.monotonic() - self._down_since > self._patience(self._worker is not None)
+
+    @property
+    def has_no_host(self) -> bool:
+        """By the latest roll call."""
+        return bool((call := self._roll_call) and call.done() and not call.cancelled() and not call.result())
+
+    def book_a_look(self) -> float:
+        """When a queued launch may next be described. However long the queue, the server must have time to empty it."""
+        self._last_look = max(self._last_look + 1 / _QUEUE_LOOKS_A_SECOND, time.monotonic())
+        return self._last_look
 
     async def is_shaky(self) -> bool:
         """Whether it has failed us lately. A host may find it again later than we do."""
@@ -126,9 +141,10 @@ class Cluster:
         return self._roll_call
 
     async def close(self) -> None:
-        if self._chores and not self.trouble:
-            await asyncio.wait(self._chores, timeout=_CLOSE_TIMEOUT)
-        started = (*self._chores, self._probe, self._roll_call, self._connecting, self._worker)
+        while self._chores and not self.trouble:
+            if not (await asyncio.wait(self._chores, timeout=_CHORE_TIMEOUT))[0]:
+                break
+        started = (*self._chores, self._probe, self._recovery, self._roll_call, self._connecting, self._worker)
         if tasks := [task for task in started if task]:
             for task in tasks:
                 task.cancel()
@@ -161,6 +177,12 @@ class Cluster:
         with suppress(Unreachable):
             await self._call_now(lambda client: _if_found(client.get_workflow_handle("probe").describe()))
 
+    async def _await_recovery(self) -> None:
+        """Launches that have a pulse make no calls, and `trouble` must not outlast its cause."""
+        while self.trouble:
+            await asyncio.sleep(RETRY)
+            await self._try_it()
+
     async def _call(self, request: Callable[[Client], Awaitable[T]]) -> T:
         asked = time.monotonic()
         async with self._turns:
@@ -180,6 +202,8 @@ class Cluster:
             self._failed_at = time.monotonic()
             self._down_since = self._down_since if self.trouble else self._failed_at
             self.trouble = trouble
+            if self._recovery is None or self._recovery.done():
+                self._recovery = asyncio.create_task(self._await_recovery())
             raise
         self.trouble = None
         return answer

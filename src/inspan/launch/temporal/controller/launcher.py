@@ -62,14 +62,14 @@ class TemporalLauncher:
         self._stopped_early: set[LaunchFolder] = set()
 
     async def start(self, folder: LaunchFolder, process: Process) -> Exit:
-        return await on_loop_thread(self._follow(folder, process, self._lost_after))
+        return await on_loop_thread(self._follow(folder, process, None))
 
     async def adopt(self, folder: LaunchFolder) -> Exit:
         if ending := record.read_exit(folder.path):
             return Exit(**ending)
         folder.path.mkdir(parents=True, exist_ok=True)  # A power cut may have taken it.
         try:
-            return await on_loop_thread(self._follow(folder, None, self._agreed_lost_after(folder)))
+            return await on_loop_thread(self._follow(folder, None, Ticket.kept_in(folder)))
         except NewerVersion as error:
             raise StorageError(str(error)) from None  # This pauses the run, and leaves the launch as it is.
 
@@ -92,11 +92,13 @@ class TemporalLauncher:
                 for link in self._links.pop(run_folder):
                     await link.close()
 
-    async def _follow(self, folder: LaunchFolder, process: Process | None, lost_after: float) -> Exit:
+    async def _follow(self, folder: LaunchFolder, process: Process | None, earlier: Ticket | None) -> Exit:
         async with self._linking:
             cluster, poller = self._link(_run_folder(folder))
-        news = poller.follow(folder)
-        remote = self._remotes[folder] = RemoteLaunch(cluster, poller, news, lost_after)
+        # A resume may give another `--lost-after`, but the host's lease was cut to the one in its ticket.
+        news = poller.follow(folder, earlier.lost_after if earlier else self._lost_after)
+        has_pulse = earlier.has_pulse if earlier else bool(process)
+        remote = self._remotes[folder] = RemoteLaunch(cluster, poller, news, has_pulse=has_pulse)
         if folder in self._stopped_early:
             remote.stopping.set()
         try:
@@ -124,13 +126,6 @@ class TemporalLauncher:
         ticket = Ticket(folder.id, store.url, seal, self._lost_after)
         folder.ticket.write_text(json.dumps(asdict(ticket)))
         return ticket
-
-    def _agreed_lost_after(self, folder: LaunchFolder) -> float:
-        """A resume may give another `--lost-after`, but the host's lease was cut to the one in its ticket."""
-        try:
-            return Ticket.read(json.loads(folder.ticket.read_bytes())).lost_after
-        except (FileNotFoundError, ValueError):
-            return self._lost_after
 
     def _link(self, run_folder: Path) -> tuple[Cluster, StorePoller]:
         if run_folder not in self._links:

@@ -24,29 +24,33 @@ from inspan.launch.temporal.controller import receiving
 from inspan.launch.temporal.controller.cluster import RETRY, Cluster
 from inspan.launch.temporal.controller.store_poller import News, StorePoller
 from inspan.launch.temporal.ending import Ending
-from inspan.launch.temporal.protocol import LEASE, LOOK, PLEA, SILENCE, STORE_PATIENCE, Receipt, Seal, Ticket
+from inspan.launch.temporal.protocol import LEASE, LOOK, PLEA, QUIET, SILENCE, STORE_PATIENCE, Receipt, Seal, Ticket
 from inspan.launch.temporal.store import BadBlob, StoreError, in_thread
 
 T = TypeVar("T")
 
 _FIRST_LOOK = 1.0
 _SHORTEST_PAUSE = 0.05
+_QUICK = 10.0
+_RECEIPT_PATIENCE = 3.0
 _QUEUED = PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
 _SOUND = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.COMPLETED)
 
 
 class RemoteLaunch:
-    def __init__(self, cluster: Cluster, poller: StorePoller, news: News, lost_after: float) -> None:
+    def __init__(self, cluster: Cluster, poller: StorePoller, news: News, *, has_pulse: bool) -> None:
         self.stopping = asyncio.Event()
         self._cluster = cluster
         self._poller = poller
         self._news = news
         self._id = news.folder.id
-        self._lost_after = lost_after
+        self._lost_after = news.lost_after
+        self._has_pulse = has_pulse
+        self._receipt_is_near = asyncio.Event()
         self._submitted = False
         self._heartbeat: object = None
         self._heard = time.monotonic()
-        """No lease of this launch was renewed after this."""
+        """No lease of this launch was renewed after this, but by a pulse."""
         self._withdrawn: Exit | None = None
 
     async def follow(self, ticket: Ticket | None) -> Exit:
@@ -77,16 +81,35 @@ class RemoteLaunch:
                 if (isinstance(trouble, Refused) or self._cluster.is_down) and (exit := await self._block(trouble)):
                     return exit
                 await asyncio.sleep(RETRY)
+        # An open request costs the server something, so a launch that is not quick goes without one.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(self._lost_after * QUIET, _QUICK)):
+                return await self._cluster.receipt(self._id)
+        await self._receipt_is_near.wait()
         return await self._cluster.receipt(self._id)
 
     async def _obey_stop(self) -> Exit:
         await self.stopping.wait()
         while not (exit := await self._withdraw(Exit("unstarted", time.time()))):
             with suppress(Unreachable):
+                await self._stop_through_the_store()
                 await self._cluster.cancel(self._id)
                 await asyncio.Future()  # The host's answer ends this wait.
             await asyncio.sleep(RETRY)
         return exit
+
+    async def _stop_through_the_store(self) -> None:
+        """Returns if the host may not have heard, so that the answer to a heartbeat must tell it."""
+        if self._has_pulse:
+            with suppress(StoreError):
+                await self._poller.stop(self._news)
+                await asyncio.sleep(self._lost_after * QUIET)
+                while (left := self._pulse_holds_for) > 0:
+                    await asyncio.sleep(left)
+
+    @property
+    def _pulse_holds_for(self) -> float:
+        return self._news.pulsed_at + self._lost_after * QUIET - time.monotonic()
 
     # Watching the host
 
@@ -96,13 +119,30 @@ class RemoteLaunch:
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(pause, self._lost_after * LOOK)):
                     await self._news.changed.wait()
-            if self._news.ended and not self._cluster.trouble:
-                await asyncio.sleep(RETRY)  # Its receipt is on the way.
             self._news.changed.clear()
-            if ending := await self._look():
+            if seal := self._posted_ending:
+                if not (self.stopping.is_set() or self._cluster.trouble):
+                    self._receipt_is_near.set()
+                    await asyncio.sleep(_RECEIPT_PATIENCE)  # So that its workflow ends by itself.
+                return seal
+            if (pause := self._pulse_holds_for) > 0:
+                continue
+            if await self._is_taken_before_its_turn():
+                self._heard = time.monotonic()
+            elif ending := await self._look():
                 return ending
-            until_verdict = self._heard + self._lost_after * SILENCE - time.monotonic()
+            until_verdict = self._verdict_at - time.monotonic()
             pause = _FIRST_LOOK if self._cluster.trouble else max(until_verdict, _SHORTEST_PAUSE)
+
+    async def _is_taken_before_its_turn(self) -> bool:
+        if self._news.is_taken or not self._submitted:
+            return False
+        turn = self._cluster.book_a_look()
+        while (early := turn - time.monotonic()) > 0 and not (self._cluster.is_down or self._cluster.has_no_host):
+            await asyncio.sleep(min(early, _FIRST_LOOK))
+            if self._news.is_taken:
+                return True
+        return False
 
     async def _look(self) -> Exit | Seal | None:
         if not (self._submitted or self._news.is_taken):
@@ -122,9 +162,21 @@ class RemoteLaunch:
             return await self._if_no_host()
         elif self._shows_life(found):
             self._heard = time.monotonic()
-        if asked - self._heard < self._lost_after * SILENCE:
+        if found and found.status is not WorkflowExecutionStatus.RUNNING:
+            self._receipt_is_near.set()
+        if asked < self._verdict_at:
             return None
-        return await self._withdraw(Exit("unstarted", time.time())) or self._lost()
+        try:
+            await self._persist(self._poller.read_pulses)  # Silence means nothing while they cannot be read.
+        except StoreError as error:
+            _leave_running(error)
+        if asked < self._verdict_at:
+            return None
+        return self._posted_ending or await self._withdraw(Exit("unstarted", time.time())) or self._lost()
+
+    @property
+    def _verdict_at(self) -> float:
+        return max(self._heard, self._news.pulsed_at) + self._lost_after * SILENCE
 
     async def _in_outage(self, trouble: Unreachable) -> Exit | Seal | None:
         """Silence means nothing now. The store carries the lease and the ending."""
@@ -133,7 +185,8 @@ class RemoteLaunch:
             return self._posted_ending
         if exit := await self._block(trouble):
             return exit
-        if time.monotonic() - self._poller.granted_at > self._lost_after * LEASE:  # No host is asking any more.
+        renewed_at = max(self._poller.granted_at, self._news.pulsed_at)
+        if time.monotonic() - renewed_at > self._lost_after * LEASE:  # No host is asking any more.
             _leave_running(trouble)
         return None
 

@@ -12,7 +12,18 @@ from pathlib import Path
 
 from inspan.core.model.folder import LaunchFolder
 from inspan.launch import record
-from inspan.launch.temporal.blob_names import FROM_HOSTS, PIECE_BYTES, STREAMS, TO_HOSTS, HostBlob, request_blob
+from inspan.launch.temporal.blob_names import (
+    FROM_HOSTS,
+    PIECE_BYTES,
+    STOPS,
+    STREAMS,
+    TO_HOSTS,
+    HostBlob,
+    request_blob,
+    stop_blob,
+)
+from inspan.launch.temporal.protocol import READ
+from inspan.launch.temporal.roster import Roster
 from inspan.launch.temporal.store import Store, StoreError, in_thread
 
 _POLL = 0.25
@@ -22,8 +33,11 @@ _CLOSE_TIMEOUT = 5.0
 class News:
     """What the latest listing says of one launch."""
 
-    def __init__(self, folder: LaunchFolder) -> None:
+    def __init__(self, folder: LaunchFolder, lost_after: float) -> None:
         self.folder = folder
+        self.lost_after = lost_after
+        self.pulsed_at = -math.inf
+        """When a new pulse was last found to name it."""
         self.pleas: list[HostBlob] = []
         self.ended: HostBlob | None = None
         self.changed = asyncio.Event()
@@ -42,6 +56,8 @@ class News:
 
 
 class StorePoller:
+    """What serves all launches runs in the loop's threads, where it waits behind no launch's transfers."""
+
     def __init__(self, store: Store, run_folder: Path) -> None:
         self.store = store
         self.granted_at = time.monotonic()
@@ -52,10 +68,20 @@ class StorePoller:
         """Blobs that go at the next round, all in one request."""
         self._listing = asyncio.Lock()
         self._listed_at = -math.inf
+        self._listing_took = 0.0
+        """When many launches end at once, listing their endings must leave time to fetch them."""
+        self._pulses: dict[str, Roster | None] = {}
+        """By blob, as last read."""
+        self._reading = asyncio.Lock()
+        self._read_at = -math.inf
+        self._stops: dict[str, Roster] = {}
+        self._to_stop: set[str] = set()
+        self._stopping = asyncio.Lock()
+        self._removing = asyncio.Lock()
         self._rounds = asyncio.create_task(self._go_round())
 
-    def follow(self, folder: LaunchFolder) -> News:
-        news = self._followed[folder.id] = News(folder)
+    def follow(self, folder: LaunchFolder, lost_after: float) -> News:
+        news = self._followed[folder.id] = News(folder, lost_after)
         return news
 
     def settle(self, news: News) -> None:
@@ -64,13 +90,24 @@ class StorePoller:
         self._settled.add(news.folder.id)
         self._used.add(request_blob(news.folder.id))
 
+    async def stop(self, news: News) -> None:
+        """Callers at the same moment share a blob."""
+        self._to_stop.add(news.folder.id)
+        async with self._stopping:
+            if news.folder.id in self._to_stop:
+                roster = Roster.of(self._to_stop & self._followed.keys())
+                self._stops[stop_blob(roster.id)] = roster
+                await asyncio.to_thread(roster.write, self.store, stop_blob(roster.id))
+                self._to_stop.difference_update(roster.launches)
+
     async def withdraw(self, news: News) -> bool:
         """Whether the launch never started, and now never can.
 
         A host says that it has a launch and then reads it; we delete it and then look. One of us must see the other.
         """
         if not news.is_taken:
-            await in_thread(self.store.remove, [request_blob(news.folder.id)])
+            self._used.add(request_blob(news.folder.id))
+            await self._remove_used()
             await self.refresh()
         return not news.is_taken
 
@@ -85,8 +122,25 @@ class StorePoller:
         async with self._listing:
             if self._listed_at < asked:
                 began = time.monotonic()
-                self._sort(await in_thread(self.store.names, FROM_HOSTS))
-                self._listed_at = began
+                self._sort(await asyncio.to_thread(self.store.names, FROM_HOSTS))
+                self._listed_at, self._listing_took = began, time.monotonic() - began
+
+    async def read_pulses(self) -> None:
+        """Learn of every pulse that was written before this call. Callers at the same moment share the reading."""
+        asked = time.monotonic()
+        async with self._reading:
+            if self._read_at < asked:
+                began = time.monotonic()
+                await self.refresh()
+                await asyncio.gather(*map(self._read_pulse, self._pulses))
+                self._read_at = began
+
+    async def _read_pulse(self, name: str) -> None:
+        pulse = await asyncio.to_thread(Roster.read, self.store, name)
+        if pulse != self._pulses.get(name):
+            self._pulses[name] = pulse
+            for launch in self._followed.keys() & pulse.launches:
+                self._followed[launch].pulsed_at = time.monotonic()
 
     async def copy_streams(self, news: News) -> None:
         async with news.copying:
@@ -103,10 +157,14 @@ class StorePoller:
         self._rounds.cancel()
         with suppress(StoreError, OSError, TimeoutError):
             async with asyncio.timeout(_CLOSE_TIMEOUT):
-                await self.refresh()
+                await self.read_pulses()
+                for name in map(stop_blob, await in_thread(self.store.names, STOPS)):
+                    self._stops[name] = await in_thread(Roster.read, self.store, name)
+                rosters = (self._pulses | self._stops).items()
+                self._used.update(name for name, it in rosters if it and all(map(self._is_settled, it.launches)))
                 await self._remove_used()
-                # While a request is left, its launch may be running, and its host needs the other folder.
-                await in_thread(self.store.remove_if_empty, TO_HOSTS, FROM_HOSTS, "")
+                # While a request is left, its launch may be running, and its host needs the other folders.
+                await in_thread(self.store.remove_if_empty, TO_HOSTS, STOPS, FROM_HOSTS, "")
 
     async def _go_round(self) -> None:
         copiers: dict[News, asyncio.Task[None]] = {}
@@ -119,26 +177,40 @@ class StorePoller:
 
         async with asyncio.TaskGroup() as group:
             while True:
-                await asyncio.sleep(_POLL)
+                await asyncio.sleep(max(_POLL, self._listing_took))
+                for name in [name for name, it in self._stops.items() if self._settled.issuperset(it.launches)]:
+                    self._used.add(name)
+                    del self._stops[name]
                 with suppress(StoreError, OSError):
                     if self._followed or self._used:
-                        await self.refresh()
+                        await (self.read_pulses() if self._pulses_are_due else self.refresh())
                         await self._remove_used()
                 for news in self._followed.values():
                     if news.pieces and news not in copiers:
                         copiers[news] = group.create_task(copy(news))
 
+    @property
+    def _pulses_are_due(self) -> bool:
+        age = time.monotonic() - self._read_at
+        return any(age > news.lost_after * READ for news in self._followed.values())
+
+    def _is_settled(self, launch: str) -> bool:
+        return launch in self._settled or bool(record.read_exit(LaunchFolder.of(self._run_folder, launch).path))
+
     def _sort(self, names: list[str]) -> None:
         by_launch: dict[str, list[HostBlob]] = defaultdict(list)
-        for blob in filter(None, map(HostBlob.parse, names)):
-            by_launch[blob.launch].append(blob)
+        blobs = list(filter(None, map(HostBlob.parse, names)))
+        self._pulses = {blob.name: self._pulses.get(blob.name) for blob in blobs if blob.kind == "pulse"}
+        for blob in blobs:
+            if blob.kind != "pulse":
+                by_launch[blob.launch].append(blob)
         for launch in by_launch.keys() - self._followed.keys():
             # Only late words of a settled launch go. Any other may be about to be adopted, or be a launch of a run
             # at the same path on another machine. And deleting its plea would renew its lease.
-            if launch in self._settled or record.read_exit(LaunchFolder.of(self._run_folder, launch).path):
+            if self._is_settled(launch):
                 self._used.update(blob.name for blob in by_launch[launch])
         for launch, news in self._followed.items():
-            blobs = by_launch.get(launch, ())
+            blobs = by_launch.get(launch, [])
             for blob in blobs:
                 if blob.kind == "taken":
                     news.name_host(blob.host)
@@ -157,6 +229,7 @@ class StorePoller:
             stream.write(piece.getbuffer()[skip:])
 
     async def _remove_used(self) -> None:
-        if used := list(self._used):
-            await in_thread(self.store.remove, used)
-            self._used.difference_update(used)
+        async with self._removing:
+            if used := list(self._used):
+                await asyncio.to_thread(self.store.remove, used)
+                self._used.difference_update(used)

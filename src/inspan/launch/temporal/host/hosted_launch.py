@@ -62,12 +62,15 @@ class HostedLaunch:
         workdirs: Sequence[Workdir],
         checkouts: Checkouts,
     ) -> None:
+        self.id = ticket.launch
         self.store = _store_at(ticket.store)
         self.renewer = LeaseRenewer(ticket, room / LEASE_FILE)
         self.stopping = asyncio.Event()
         self.evicted = asyncio.Event()
         """It ends at once, which is a fault and no stop that the controller asked for."""
         self._why_evicted = ""
+        self.is_recalled = False
+        """It was stopped through the store. Whoever did that closes its workflow, and needs no receipt."""
         self.job = ticket.launch
         self.summary = ""
         self._ticket = ticket
@@ -81,6 +84,10 @@ class HostedLaunch:
         self._head: str | None = None
         self._sent = dict.fromkeys(STREAMS, 0)
         self._their_folder = ""
+
+    def recall(self) -> None:
+        self.is_recalled = True
+        self.stopping.set()
 
     def evict(self, why: str) -> None:
         self._why_evicted = why

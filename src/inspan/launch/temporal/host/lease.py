@@ -1,4 +1,4 @@
-"""A host's right to go on with a launch, and its line to Temporal."""
+"""A host's right to go on with a launch."""
 
 from __future__ import annotations
 
@@ -7,12 +7,8 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import timedelta
 from itertools import count
 from pathlib import Path
-
-from temporalio.client import AsyncActivityCancelledError, AsyncActivityHandle
-from temporalio.service import RPCError, RPCStatusCode
 
 from inspan.launch.local import Lease
 from inspan.launch.temporal.blob_names import HostBlob
@@ -23,8 +19,9 @@ from inspan.launch.temporal.store import Store, StoreError, in_thread
 class LeaseRenewer:
     """Only a sign that the controller cannot yet count the launch as lost renews the lease, and as of the asking.
 
-    That is a heartbeat that the server has confirmed or, while the server is down, a plea that the controller has
-    granted. A host that is cut off gets neither, and its keepers end their workers, whatever becomes of this process.
+    That is a pulse that is in the store; failing that, a heartbeat that the server has confirmed; or, while the server
+    is down, a plea that the controller has granted. A host that is cut off gets none of them, and its keepers end
+    their workers, whatever becomes of this process.
     """
 
     def __init__(self, ticket: Ticket, file: Path) -> None:
@@ -36,26 +33,16 @@ class LeaseRenewer:
     def has_run_out(self) -> bool:
         return self._age > self.lease.seconds
 
-    async def beat(
-        self,
-        activity: AsyncActivityHandle,
-        pause: Callable[[], float],
-        stop: Callable[[], None],
-        if_unknown: Callable[[], Awaitable[None]],
-    ) -> None:
-        """Not the SDK's `activity.heartbeat`, which never says whether the server has heard."""
+    async def beat(self, heartbeat: Callable[[], Awaitable[bool]]) -> None:
+        """Sends nothing while pulses keep the lease fresh."""
+        pause, asked = self._ticket.lost_after * BEAT, self._renewed
         while True:
-            await asyncio.sleep(min(pause(), self._ticket.lost_after * BEAT))
-            asked = time.monotonic()
-            try:
-                await activity.heartbeat(rpc_timeout=timedelta(seconds=self.lease.seconds / 2))
-            except AsyncActivityCancelledError:
-                stop()
-            except RPCError as error:
-                if error.status is RPCStatusCode.NOT_FOUND:
-                    await if_unknown()
+            if (early := max(asked, self._renewed) + pause - time.monotonic()) > 0:
+                await asyncio.sleep(early)
                 continue
-            self._renew(asked)
+            asked = time.monotonic()
+            if await heartbeat():
+                self.renew(asked)
 
     async def plead(self, store: Store) -> None:
         step, numbers = self._ticket.lost_after * PLEA / 8, count()
@@ -69,10 +56,10 @@ class LeaseRenewer:
                 while self._renewed < asked and not self.has_run_out:
                     await asyncio.sleep(step)
                     if not await in_thread(store.has, plea):
-                        self._renew(asked)
+                        self.renew(asked)
             await asyncio.sleep(step)
 
-    def _renew(self, asked: float) -> None:
+    def renew(self, asked: float) -> None:
         if asked > self._renewed and not self.has_run_out:
             self._renewed = asked
             with suppress(FileNotFoundError):

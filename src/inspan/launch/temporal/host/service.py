@@ -6,15 +6,15 @@ import asyncio
 import re
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from temporalio import activity
-from temporalio.client import AsyncActivityHandle, Client, WorkflowExecutionStatus
+from temporalio.client import AsyncActivityCancelledError, AsyncActivityHandle, Client, WorkflowExecutionStatus
 from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Worker
 
@@ -22,6 +22,7 @@ from inspan.core.model.errors import BadCall, InspanError
 from inspan.launch.local import LocalLauncher
 from inspan.launch.temporal.connection import Connection, Refused, Unreachable
 from inspan.launch.temporal.host.checkouts import Checkouts
+from inspan.launch.temporal.host.crew import Crew
 from inspan.launch.temporal.host.hosted_launch import LEASE_FILE, HostedLaunch
 from inspan.launch.temporal.host.paths import Workdir
 from inspan.launch.temporal.host.rooms import clear
@@ -38,9 +39,6 @@ from inspan.launch.temporal.protocol import (
 from inspan.launch.temporal.store import in_thread
 
 _RETRY = 0.5
-_BEATS_A_SECOND = 4
-"""Shared among the host's launches. A stop arrives with a heartbeat's answer, so they go oftener than a lease needs."""
-_SHORTEST_BEAT = 0.25
 _STALE_ROOM = 86_400
 _DELIVERY_TIMEOUT = timedelta(seconds=10)
 
@@ -72,6 +70,7 @@ class Host:
         self._tell = tell
         self._launcher = LocalLauncher()
         self._hosted: set[HostedLaunch] = set()
+        self._crews: dict[tuple[str, float], Crew] = {}
         self._draining = asyncio.Event()
 
     def stop(self) -> None:
@@ -140,23 +139,48 @@ class Host:
             return Receipt(self._name, trouble=str(error))
         handle = self._client.get_async_activity_handle(task_token=activity.info().task_token)
         self._hosted.add(hosted)
-        look = partial(self._evict_if_given_up, ticket, hosted)
-        upkeep = [
-            asyncio.create_task(hosted.renewer.beat(handle, self._pause_between_beats, hosted.stopping.set, look)),
-            asyncio.create_task(hosted.renewer.plead(hosted.store)),
-        ]
         try:
-            receipt = await hosted.run(lambda news: self._tell(f"{ticket.launch} {hosted.job}: {news}"))
-            await self._deliver(handle, receipt, hosted)
+            with self._leased(ticket, hosted, partial(self._heartbeat, handle, hosted)):
+                receipt = await hosted.run(lambda news: self._tell(f"{ticket.launch} {hosted.job}: {news}"))
+            if not (hosted.is_recalled and receipt.archive):
+                await self._deliver(handle, receipt, hosted)
             self._tell(f"{ticket.launch} {hosted.job}: {hosted.summary}")
         finally:
             self._hosted.remove(hosted)
-            for task in upkeep:
-                task.cancel()
             await in_thread(clear, room)
             with suppress(OSError):
                 await in_thread(self._checkouts.cache.trim)
         return activity.raise_complete_async()
+
+    @contextmanager
+    def _leased(self, ticket: Ticket, hosted: HostedLaunch, heartbeat: Callable[[], Awaitable[bool]]) -> Iterator[None]:
+        renewer, run = hosted.renewer, (ticket.store, ticket.lost_after)
+        upkeep = [asyncio.create_task(duty) for duty in (renewer.beat(heartbeat), renewer.plead(hosted.store))]
+        if ticket.has_pulse:
+            if run not in self._crews:
+                self._crews[run] = Crew(hosted.store, ticket.lost_after, self._name)
+            self._crews[run].heartbeats[hosted] = heartbeat
+        try:
+            yield
+        finally:
+            for task in upkeep:
+                task.cancel()
+            if ticket.has_pulse:
+                del self._crews[run].heartbeats[hosted]
+                if not self._crews[run].heartbeats:
+                    self._crews.pop(run).disband()
+
+    async def _heartbeat(self, handle: AsyncActivityHandle, hosted: HostedLaunch) -> bool:
+        """Not the SDK's `activity.heartbeat`, which never says whether the server has heard."""
+        try:
+            await handle.heartbeat(rpc_timeout=timedelta(seconds=hosted.renewer.lease.seconds / 2))
+        except AsyncActivityCancelledError:
+            hosted.stopping.set()
+        except RPCError as error:
+            if error.status is RPCStatusCode.NOT_FOUND:
+                await self._evict_if_given_up(hosted)
+            return False
+        return True
 
     async def _deliver(self, handle: AsyncActivityHandle, receipt: Receipt, hosted: HostedLaunch) -> None:
         """Not by returning it: the SDK drops an answer after some seconds of an outage."""
@@ -172,15 +196,12 @@ class Host:
                 return
             await asyncio.sleep(_RETRY)
 
-    async def _evict_if_given_up(self, ticket: Ticket, hosted: HostedLaunch) -> None:
+    async def _evict_if_given_up(self, hosted: HostedLaunch) -> None:
         """A server that has lost its records refuses a heartbeat in the same way, and then the launch goes on."""
         with suppress(RPCError):
-            found = await self._client.get_workflow_handle(ticket.launch).describe(rpc_timeout=_DELIVERY_TIMEOUT)
+            found = await self._client.get_workflow_handle(hosted.id).describe(rpc_timeout=_DELIVERY_TIMEOUT)
             if found.status is WorkflowExecutionStatus.TERMINATED:
                 hosted.evict("its workflow was terminated")
-
-    def _pause_between_beats(self) -> float:
-        return max(len(self._hosted) / _BEATS_A_SECOND, _SHORTEST_BEAT)
 
     def _clear_stale_rooms(self) -> None:
         """Those of a host that was killed. No lease lasts this long, so their workers are gone."""

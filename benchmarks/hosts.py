@@ -203,7 +203,8 @@ async def flight(bench, options):
             canceller.wait()
         print(f"  {options.then} took {meter}, one host's keepers {sum(keepers.spent().values()):.1f}")
         made, client = runs.find(run.folder).launches()[1:], await Client.connect(bench.server.address)
-        outcomes, alive = Counter(it["outcome"] for it in made), sum(psutil.pid_exists(int(it)) for it in workers)
+        outcomes = Counter(f"{it['outcome']} {it['reason'] or ''}".strip() for it in made)
+        alive = sum(psutil.pid_exists(int(it)) for it in workers)
         unclosed = sum([not (await client.get_workflow_handle(it["id"]).describe()).close_time for it in made])
         print(f"  outcomes: {dict(outcomes)}   workers left: {alive}   workflows left open: {unclosed}")
 

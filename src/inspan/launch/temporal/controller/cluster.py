@@ -44,7 +44,7 @@ class Cluster:
         self.queue = queue
         self.trouble: Unreachable | None = None
         """Of the latest call."""
-        self.host_seen = False
+        self._host_seen_at = -math.inf
         self._failed_at = -math.inf
         self._connection = connection
         self._own_queue = own_queue
@@ -69,6 +69,10 @@ class Cluster:
     def has_no_host(self) -> bool:
         """By the latest roll call."""
         return bool((call := self._roll_call) and call.done() and not call.cancelled() and not call.result())
+
+    def note_a_host(self) -> None:
+        """One has shown life. A roll call can go unanswered all the same, if a dead host's last poll takes it."""
+        self._host_seen_at = time.monotonic()
 
     def book_a_look(self) -> float:
         """When a queued launch may next be described. However long the queue, the server must have time to empty it."""
@@ -151,7 +155,7 @@ class Cluster:
             await asyncio.wait(tasks, timeout=_CLOSE_TIMEOUT)
 
     async def _call_the_roll(self) -> bool:
-        seconds, began = self._patience(self.host_seen), time.monotonic()
+        seconds, began = self._patience(self._host_seen_at > -math.inf), time.monotonic()
         answered = True
         with suppress(Unreachable, RPCError, WorkflowFailureError):
             answered = await (await self._client()).execute_workflow(
@@ -162,9 +166,10 @@ class Cluster:
                 execution_timeout=timedelta(seconds=2 * seconds) + _TASK_TIMEOUT,
                 task_timeout=_TASK_TIMEOUT,
             )
-            self.host_seen |= answered
+            if answered:
+                self.note_a_host()
         self._ask_again_at = time.monotonic() + self._lost_after / 4
-        return answered or self._failed_at > began
+        return answered or max(self._failed_at, self._host_seen_at) > began
 
     def _patience(self, seen: bool) -> float:
         return max(self._lost_after, _FIRST_PATIENCE) if seen else _FIRST_PATIENCE

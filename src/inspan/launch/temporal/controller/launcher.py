@@ -131,7 +131,8 @@ class TemporalLauncher:
         if run_folder not in self._links:
             run = hashlib.sha256(os.fsencode(run_folder)).hexdigest()[:16]
             cluster = Cluster(self._connection, self._queue, f"{self._queue}/{run}", self._lost_after)
-            self._links[run_folder] = cluster, StorePoller(Store(f"{self._blobs}/{run}"), run_folder)
+            poller = StorePoller(Store(f"{self._blobs}/{run}"), run_folder, cluster.note_a_host)
+            self._links[run_folder] = cluster, poller
         return self._links[run_folder]
 
 

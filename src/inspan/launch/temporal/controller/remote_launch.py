@@ -260,7 +260,7 @@ class RemoteLaunch:
     # Collecting
 
     async def _take(self, receipt: Receipt) -> Exit:
-        self._cluster.host_seen = True
+        self._cluster.note_a_host()
         self._news.name_host(receipt.host)
         if receipt.archive:
             return await self._bring_home(receipt.archive)

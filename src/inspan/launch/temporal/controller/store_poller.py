@@ -7,6 +7,7 @@ import io
 import math
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -58,8 +59,9 @@ class News:
 class StorePoller:
     """What serves all launches runs in the loop's threads, where it waits behind no launch's transfers."""
 
-    def __init__(self, store: Store, run_folder: Path) -> None:
+    def __init__(self, store: Store, run_folder: Path, note_a_host: Callable[[], None]) -> None:
         self.store = store
+        self._note_a_host = note_a_host
         self.granted_at = time.monotonic()
         self._run_folder = run_folder
         self._followed: dict[str, News] = {}
@@ -141,6 +143,7 @@ class StorePoller:
             self._pulses[name] = pulse
             for launch in self._followed.keys() & pulse.launches:
                 self._followed[launch].pulsed_at = time.monotonic()
+                self._note_a_host()
 
     async def copy_streams(self, news: News) -> None:
         async with news.copying:
@@ -214,6 +217,7 @@ class StorePoller:
             for blob in blobs:
                 if blob.kind == "taken":
                     news.name_host(blob.host)
+                    self._note_a_host()
                     self._used.add(blob.name)
                 elif blob.kind not in STREAMS and blob != news.ended and blob not in news.pleas:
                     news.changed.set()

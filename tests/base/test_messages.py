@@ -89,6 +89,15 @@ def test_a_job_that_failed_under_a_live_controller_goes_again(lab):
     assert lab.cli.finish(controller).json["value"] == ["alone", "a"]
 
 
+async def test_a_rival_that_failed_goes_again_while_the_race_is_open(lab):
+    told = []
+    async with lab.opened(watch=told.append) as run:
+        race = asyncio.ensure_future(run.first("race", [sh("a", "exit 1", retries=0), sh("slow", "gate never")]))
+        await until(lambda: any(it.kind == "failed" for it in told))
+        await asyncio.to_thread(stored(lab).tell, "$ printf told", job="a")
+        assert (await race).text == "told"
+
+
 def test_with_no_controller_the_live_launch_is_adopted_and_told(lab):
     lab.write("""
         async def main(run):

@@ -114,6 +114,9 @@ def test_an_unknown_agent_is_adopted_and_its_cost_is_unknown(cli):
     (cli.cwd / "go").touch()
     status = cli("resume", "r", "--json").json
     assert (status["value"], status["usage"]["launches"], status["usage"]["cost"]) == ("Done.", 1, None)
+    for limit in ("tokens", "cost"):
+        blocker = cli("resume", "r", "--redo", "j", f"--max-{limit}", "100", "--json", code=3).json["blocker"]
+        assert f"--max-{limit} none" in blocker["next"]
 
 
 @pytest.mark.parametrize(("able", "opened_by"), [({"loadSession": True}, "session/load"), ({}, "session/new")])

@@ -81,12 +81,13 @@ def backlog(
         return ExitCode.DONE
     run = draft.store(again=lambda id: _as_typed([] if run_id else ["--id", id]))
     with taken_back_if_bad(run):
-        if not detach:
-            return drive_and_report(run, draft.options, as_json=as_json, render=renderer(run))
-        run.detach(draft.options)
-        wait_until_tried(run, lambda board: bool(board) and any(task["lane"] for task in board["tasks"]))
-    show_json(run.status()) if as_json else show(run.ref)
-    return ExitCode.DONE
+        return drive_and_report(
+            run, draft.options, as_json=as_json, detach=detach, render=renderer(run), once_detached=_wait_for_a_lane
+        )
+
+
+def _wait_for_a_lane(run: runs.StoredRun) -> None:
+    wait_until_tried(run, lambda board: bool(board) and any(task["lane"] for task in board["tasks"]))
 
 
 def _as_typed(more: list[str]) -> str:

@@ -61,6 +61,7 @@ def drive_and_report(
     as_json: bool,
     detach: bool = False,
     render: Callable[[Any], None] | None = None,
+    once_detached: Callable[[StoredRun], None] = lambda run: None,
 ) -> ExitCode:
     """`drive`, or detach; then print the status as JSON, or else the run's value.
 
@@ -68,6 +69,7 @@ def drive_and_report(
     """
     if detach:
         run.detach(options)
+        once_detached(run)
         show_json(run.status()) if as_json else show(run.ref)
         return ExitCode.DONE
     code = drive(run, options, on_start=lambda: complain(f"run {run.ref}"))
@@ -169,9 +171,9 @@ def _display(
         yield terminal, lambda: terminal.asks
 
 
-def _set_handlers(handlers: Mapping[signal.Signals, Any]) -> dict[signal.Signals, Any]:
-    """Returns those that they replace."""
-    return {number: signal.signal(number, handler) for number, handler in handlers.items()}
+def _set_handlers(handlers: Mapping[signal.Signals, Any]) -> None:
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
 
 
 def _tell_error(run: StoredRun, error: BaseException) -> ExitCode:

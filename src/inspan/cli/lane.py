@@ -233,12 +233,9 @@ def _drive_new(run_id: str | None, options: runs.Options, detach: bool, as_json:
 
 
 def _drive(stored: runs.StoredRun, options: runs.Options, detach: bool, as_json: bool) -> ExitCode:
-    if not detach:
-        return drive_and_report(stored, options, as_json=as_json, render=renderer(stored))
-    stored.detach(options)
-    wait_until_tried(stored)
-    show_json(stored.status()) if as_json else show(stored.ref)
-    return ExitCode.DONE
+    return drive_and_report(
+        stored, options, as_json=as_json, detach=detach, render=renderer(stored), once_detached=wait_until_tried
+    )
 
 
 def renderer(stored: runs.StoredRun) -> Callable[[Any], None]:

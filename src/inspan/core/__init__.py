@@ -5,7 +5,7 @@ A *pass* is one execution of a workflow, from the top, by one controller. To rea
     run          what a workflow calls
     controller   puts the parts of a pass together, watches it, and ends it
     activity     what is active and what is blocked, and so when to pause
-    jobs/        one job: `loop` tells the story, `supervisor` owns live launches, `verdict` decides every outcome
+    jobs/        one job: `loop` tells the story, `supervisor` owns live launches, `ending` and `verdict` decide
     calls/       groups, steps, decisions, locks and commands
 
 Those stand on `callbacks`, `mailbox` and `reporter`, and on `store/`, `seams/` and `model/`.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
 import shlex
@@ -18,15 +17,16 @@ from inspan.core.model.errors import BadCall
 from inspan.core.model.job import Job
 from inspan.core.model.session import Session
 from inspan.core.model.worker import Brief, Event, Invocation, Native, Report
-from inspan.harness.appendix import appendix
+from inspan.harness.appendix import appendix, as_no_command
 from inspan.harness.busy import busy_script
+from inspan.harness.command import is_argv
+from inspan.harness.pieces import TOO_LONG, Pieces
 from inspan.harness.reader import Json, JsonReader, remember
 
 _KNOWN_AGENT = re.compile(r"(gemini|opencode)(?:-cli|-ai)?(?:@.*)?|(claude|codex|pi)(?:-agent|-code)?-acp(?:@.*)?")
 _CONTINUED = "continued"
 """A file in a launch's folder. To load a session adds to it, so only the first to continue that launch may."""
 _LOGIN_NEEDED = -32000
-_MAX_MESSAGE_CHARS = 32 * 2**20
 _STOPS = {
     "end_turn": Report("ok"),
     "max_turn_requests": Report("capped", reason="the agent reached its own cap on requests", cap="turns"),
@@ -41,10 +41,11 @@ class ACP:
     argv: Sequence[str | os.PathLike[str]]
 
     enforces_read = False
+    may_omit_usage = True
+    """The protocol leaves it to the agent whether to state tokens and cost."""
 
     def __post_init__(self) -> None:
-        words = () if isinstance(self.argv, str) else self.argv
-        if not words or not all(isinstance(word, str | os.PathLike) and "\0" not in os.fspath(word) for word in words):
+        if not is_argv(self.argv):
             raise BadCall('ACP takes a list of a program and its arguments, as in ACP(["opencode", "acp"])')
 
     @property
@@ -77,18 +78,17 @@ class ACP:
         return False
 
     def invoke(self, brief: Brief) -> Invocation:
-        folders = [brief.folder.inputs, brief.folder.outputs, *(brief.workdir / path for path in brief.job.include)]
         # -P: a `json.py` in the project must not stand in for the real module.
-        argv = [sys.executable, "-P", "-m", "inspan.harness.acp_program", *(f"--folder={it}" for it in folders)]
+        argv = [sys.executable, "-P", "-m", "inspan.harness.acp_program", *(f"--folder={it}" for it in brief.folders)]
         if brief.fork:
             argv.append(f"--session={brief.fork['id']}")
             if brief.fork["way"] == "load":
                 Path(brief.fork["folder"], _CONTINUED).touch()
         argv += ["--", *self._words]
         if self.footprint == "gemini":  # Its tools refuse other folders, and it takes none by the protocol.
-            argv += [f"--include-directories={it}" for it in folders]
-        heading = "The request:\n" * brief.prompt.lstrip().startswith(("/", "$"))  # Else it could be a command.
-        return Invocation(argv, f"{heading}{brief.prompt}\n\n{appendix(brief)}", files=busy_script(self, self._words))
+            argv += [f"--include-directories={it}" for it in brief.folders]
+        prompt = as_no_command(brief.prompt, "/", "$")
+        return Invocation(argv, f"{prompt}\n\n{appendix(brief)}", files=busy_script(self, self._words))
 
     def reader(self, fork: Native | None) -> JsonReader:
         return _Reader(fork.get("cost", 0) if fork else 0)
@@ -104,7 +104,7 @@ class _Reader(JsonReader):
     def __init__(self, earlier_cost: float) -> None:
         super().__init__()
         self._earlier_cost = earlier_cost
-        self._message = io.StringIO()
+        self._message = Pieces()
         self._message_id: str | None = None
         self._calls: dict[str, Json] = {}
         """What is known so far of each open call. It comes in pieces."""
@@ -133,10 +133,9 @@ class _Reader(JsonReader):
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
                 if update.get("messageId") != self._message_id:
-                    yield from self._finish_message()
+                    yield from map(self.say, self._message.take())
                 self._message_id = update.get("messageId")
-                if self._message.tell() <= _MAX_MESSAGE_CHARS:
-                    self._message.write(text)
+                self._message.add(text)
             case {"sessionUpdate": "tool_call" | "tool_call_update"}:
                 yield from self._on_call(update)
             case {"sessionUpdate": "usage_update", "cost": {"amount": total, "currency": "USD"}} if total > 0:
@@ -150,7 +149,7 @@ class _Reader(JsonReader):
                 yield self.spend(inputs, used["totalTokens"] - inputs)
 
     def _on_call(self, update: Json) -> Iterator[Event]:
-        yield from self._finish_message()
+        yield from map(self.say, self._message.take())
         call = self._calls.get(call_id := update["toolCallId"], {}) | update
         if call.get("ended"):
             return
@@ -168,16 +167,16 @@ class _Reader(JsonReader):
         remember(self._calls, call_id, call)
 
     def _on_reply(self, reply: Json) -> Iterator[Event]:
-        if self._message.tell() > _MAX_MESSAGE_CHARS:
-            self.ending = Report("crashed", reason=f"the final message is over {_MAX_MESSAGE_CHARS:,} characters")
-        elif not (self._has_started or self._message.tell()) and reply["stopReason"] == "end_turn":
+        if self._message.is_too_long:
+            self.ending = TOO_LONG
+        elif not (self._has_started or self._message) and reply["stopReason"] == "end_turn":
             self.ending = Report("crashed", reason="the agent ended its turn, but had said and done nothing")
         else:
             stop = reply["stopReason"]
             self.ending = _STOPS.get(stop) or Report("crashed", reason=f"the agent stopped early: {stop}")
         if self.ending.status == "ok":
             self._last_said = ""
-        yield from self._finish_message()
+        yield from map(self.say, self._message.take())
         if (used := reply.get("_meta", {}).get("quota", {}).get("token_count")) and not self.usage.tokens:
             yield self.spend(used["input_tokens"], used["output_tokens"], requests=0)
 
@@ -186,8 +185,3 @@ class _Reader(JsonReader):
         said = message.removeprefix("Internal error").lstrip(": ")  # JSON-RPC's name for any failure is no outage.
         failure = self.failure(f"{said}\n{data or ''}".strip() or message, status=status)
         return replace(failure, reason=f"{failure.reason} ({failure.fix})", fix=None) if failure.fix else failure
-
-    def _finish_message(self) -> Iterator[Event]:
-        if self._message.tell():
-            text, self._message = self._message.getvalue(), io.StringIO()
-            yield self.say(text)

@@ -15,7 +15,7 @@ from inspan.core.model.job import Job
 from inspan.core.model.session import Session
 from inspan.core.model.worker import Brief, Invocation, Native, Reader
 from inspan.harness import footprints
-from inspan.harness.appendix import appendix
+from inspan.harness.appendix import appendix, as_no_command
 from inspan.harness.busy import busy_script
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader
@@ -95,7 +95,7 @@ class AgentCli(ABC):
 
     def folders(self, brief: Brief) -> list[Path]:
         """What the agent must be able to reach, besides its work directory."""
-        return [brief.folder.inputs, brief.folder.outputs, *(brief.workdir / path for path in brief.job.include)]
+        return brief.folders
 
     @property
     def name(self) -> str:
@@ -156,7 +156,7 @@ class AgentCli(ABC):
 
     def _quote(self, prompt: str) -> str:
         """The prompt in a form that the CLI passes to the model and does not act on itself."""
-        return f"The request:\n{prompt}" if prompt.lstrip().startswith(("/", "!")) else prompt
+        return as_no_command(prompt, "/", "!")
 
 
 def _is_word(word: object) -> bool:

@@ -1,4 +1,4 @@
-"""What an agent is told, after the prompt, about the files and the answer that its job expects."""
+"""What an agent is told, around the prompt, about the files and the answer that its job expects."""
 
 from __future__ import annotations
 
@@ -37,6 +37,11 @@ def appendix(brief: Brief) -> str:
         notes.append("You can read files but not change them.")
         notes.append(f"If the job cannot be done, answer instead with `{_MARKER} ` followed by the reason.")
     return "\n".join(["<job-notes>", *(f"- {note}" for note in notes), "</job-notes>\n"])
+
+
+def as_no_command(prompt: str, *marks: str) -> str:
+    """An agent takes a prompt that begins with one of its `marks` for a command of its own."""
+    return f"The request:\n{prompt}" if prompt.lstrip().startswith(marks) else prompt
 
 
 def problem_in(message: str) -> str | None:

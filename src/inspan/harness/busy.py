@@ -23,6 +23,6 @@ def busy_script(worker: object, model: object) -> dict[str, str]:
 
 
 def is_busy(reader: Reader, script: str) -> bool:
-    for _ in Follower(LaunchFolder(Path(script).parent), reader).read(ended=False):
-        pass
-    return getattr(reader, "busy", False)
+    follower = Follower(LaunchFolder(Path(script).parent), reader)
+    follower.skim(ended=False)
+    return follower.is_in_a_tool

@@ -31,8 +31,7 @@ class Command:
     def __post_init__(self) -> None:
         if isinstance(self.argv, str) or not self.argv:
             raise BadCall('Command takes a list of a program and its arguments, as in Command(["python", "w.py"])')
-        words = [*self.argv, *(self.env or {}), *(self.env or {}).values()]
-        if not all(isinstance(word, str | os.PathLike) and "\0" not in os.fspath(word) for word in words):
+        if not is_argv([*self.argv, *(self.env or {}), *(self.env or {}).values()]):
             raise BadCall("a Command's arguments and environment must be text, with no NUL character")
 
     @cached_property
@@ -69,6 +68,12 @@ class Command:
     @property
     def _environment(self) -> dict[str, str]:
         return {name: os.fspath(value) for name, value in (self.env or {}).items()}
+
+
+def is_argv(words: Sequence[object]) -> bool:
+    """Whether a process can be started with them."""
+    are_text = all(isinstance(word, str | os.PathLike) and "\0" not in os.fspath(word) for word in words or ())
+    return bool(words) and are_text and not isinstance(words, str)
 
 
 @dataclass(frozen=True)

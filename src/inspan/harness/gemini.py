@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 import os
 import re
@@ -17,11 +16,11 @@ from inspan.core.model.worker import Brief, Event, Native, Report
 from inspan.harness import payers
 from inspan.harness.agent import AgentCli
 from inspan.harness.environment import folder_of, setting, table
+from inspan.harness.pieces import TOO_LONG, Pieces
 from inspan.harness.prices import Tokens
 from inspan.harness.reader import Json, JsonReader, remember
 
 _ALIASES = (None, "auto", "pro", "flash", "flash-lite")
-_MAX_MESSAGE_CHARS = 32 * 2**20
 _MENTION = re.compile(r"(?<!\\)@(?=\S)")
 _RETRY = re.compile(r"Attempt \d+ failed(?: with (?:status )?(\d{3}))?")
 _REFUSED = ("tool_not_registered", "policy_violation", "path_not_in_workspace")
@@ -133,7 +132,7 @@ class _Reader(JsonReader):
 
     def __init__(self) -> None:
         super().__init__()
-        self._message = io.StringIO()
+        self._message = Pieces()
         self._requests = 0
         self._waiting = True
         """Whether the model is due to speak."""
@@ -148,11 +147,10 @@ class _Reader(JsonReader):
                 self.native = {"id": session}
             case {"type": "message", "role": "assistant", "content": str(text)}:
                 self._on_model()
-                if self._message.tell() <= _MAX_MESSAGE_CHARS:
-                    self._message.write(text)
+                self._message.add(text)
             case {"type": "tool_use"}:
                 self._on_model()
-                yield from self._finish_message()
+                yield from map(self.say, self._message.take())
                 yield self.call(event["tool_id"], event["tool_name"], event["parameters"])
             case {"type": "tool_result"}:
                 self._waiting = True
@@ -173,18 +171,13 @@ class _Reader(JsonReader):
                 self.ending = self._judge(event)
                 if self.ending.status == "ok":
                     self._last_said = ""
-                yield from self._finish_message()
+                yield from map(self.say, self._message.take())
                 yield from self._count(event["stats"]["models"])
 
     def _on_model(self) -> None:
         self._has_started = True
         self._requests += self._waiting
         self._waiting, self._retrying, self._complaint = False, None, None
-
-    def _finish_message(self) -> Iterator[Event]:
-        if self._message.tell():
-            text, self._message = self._message.getvalue(), io.StringIO()
-            yield self.say(text)
 
     def _judge(self, result: Json) -> Report:
         if result["status"] != "success":
@@ -198,8 +191,8 @@ class _Reader(JsonReader):
         # It also reports success after giving up on a loop, or on a request that would overflow the context.
         if self._complaint or not self._requests:
             return Report("crashed", reason=self._complaint or "the prompt never reached the model")
-        if self._message.tell() > _MAX_MESSAGE_CHARS:
-            return Report("crashed", reason=f"the final message is over {_MAX_MESSAGE_CHARS:,} characters")
+        if self._message.is_too_long:
+            return TOO_LONG
         return Report("ok")
 
     def _count(self, models: Json) -> Iterator[Event]:
@@ -232,4 +225,4 @@ class _Reader(JsonReader):
         if not self._waiting:
             self._retrying = None  # Stderr has no times, so a retry that is read late may be one that succeeded.
         report = super().report(code)
-        return replace(report, text=self._message.getvalue() or report.text)
+        return replace(report, text=str(self._message) or report.text)

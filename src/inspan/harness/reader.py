@@ -41,8 +41,6 @@ class JsonReader(ABC):
     """The CLI's last word. `report` fills in its text, session and denied tools."""
     login: str | None = None
     """The command that logs in."""
-    has_called = False
-    """Whether the agent has called a tool."""
     subagent_tools: ClassVar[Collection[str]] = ()
     """Tools that only wait for a subagent whose own work shows in the output. Waiting in one is not being `busy`."""
     _skipped: ClassVar[tuple[bytes, ...]] = ()
@@ -55,6 +53,7 @@ class JsonReader(ABC):
         self._denied_tools: dict[str, None] = {}
         self._open_calls: dict[str, str] = {}
         self._stderr_tail: deque[str] = deque(maxlen=5)
+        self._has_called = False
         self._has_started = False
         """Whether the agent has said or done anything."""
 
@@ -71,7 +70,7 @@ class JsonReader(ABC):
 
     def call(self, call_id: str, tool: str, arguments: Json) -> Event:
         """The agent called a tool."""
-        self.has_called = True
+        self._has_called = True
         remember(self._open_calls, call_id, tool := str(tool)[:_DETAIL_CHARS])
         main = next((arguments[name] for name in _MAIN_ARGUMENTS if name in arguments), arguments)
         return Event("tool_call", _detail(main), tool=tool)
@@ -129,7 +128,8 @@ class JsonReader(ABC):
         ending = self.ending or self._unfinished(code)
         if ending.status == "ok" and (problem := problem_in(self._last_said)):
             ending = Report("problem", reason=problem)
-        return replace(ending, text=self._last_said, native=self.native, denied=tuple(self._denied_tools))
+        denied, used_tools = tuple(self._denied_tools), self._has_called or self.busy
+        return replace(ending, text=self._last_said, native=self.native, denied=denied, used_tools=used_tools)
 
     def _on_stderr(self, line: str) -> Iterable[Event]:
         """Take one line of stderr. The last few explain a stream with no ending."""

@@ -183,8 +183,7 @@ def _live_session(run_folder: Path, launch: Launch, worker: Worker) -> Native | 
     if launch.ended is not None:
         return None
     reader = worker.reader(launch.fork)
-    for _ in Follower(LaunchFolder.of(run_folder, launch.id), reader).read(ended=False):
-        pass
+    Follower(LaunchFolder.of(run_folder, launch.id), reader).skim(ended=False)
     return reader.report(None).native
 
 

@@ -33,7 +33,7 @@ class Aside:
         self._run, self._name = run, name
         self._work = Work(run, name, folder)
         self._snapshots = self._work.snapshots
-        self._env: dict[str, str] = {}
+        self.env: dict[str, str] = {}
         self._reverted: list[str] = []
         self._over: Record | None = None
         """The work that a reader is to see."""
@@ -53,7 +53,8 @@ class Aside:
         return self._copy.path if self._copy else self._snapshots.folder
 
     @property
-    def _notice(self) -> str:
+    def notice(self) -> str:
+        """What an agent is told of the copy."""
         return (
             f"You are working in {self.path}, a private copy of {self._snapshots.folder}. Take any path in that folder "
             "to mean the same one in the copy, and leave the original alone. Only the files that you leave count, "
@@ -61,7 +62,8 @@ class Aside:
             "your work is checked without them."
         )
 
-    def _inward(self, text: str) -> str:
+    def inward(self, text: str) -> str:
+        """With the user's paths spelt as the copy's."""
         return self._copy.inward(text) if self._copy else text
 
     @property
@@ -100,13 +102,13 @@ class Aside:
             laid_out, _ = await self._lay_out()
             if is_as_left and (dropped := await self._work.in_thread(self._dropped, laid_out)):
                 self._run.say(f"its changes to these are not kept, as they are ignored or outside: {some_of(dropped)}")
-            return await _call(job.check, replace(result, workdir=self.path, _env=self._env))  # type: ignore[no-any-return]
+            return await _call(job.check, replace(result, workdir=self.path))  # type: ignore[no-any-return]
 
         if job.name != self._name:
             raise BadCall(f"this Aside is for the job {self._name!r}, not {job.name!r}; make one for each job")
         first = partial(prepare, job.prepare)
         return await self._run.do(
-            replace(job, prepare=first, prepare_again=prepare_again, check=job.check and check, _stand_in=self)
+            replace(job, prepare=first, prepare_again=prepare_again, check=job.check and check, stand_in=self)
         )
 
     async def exec(
@@ -123,7 +125,7 @@ class Aside:
             before, copy = await self._lay_out(only)
             await _call(_prepare, copy)
             script = keeping_the_hook(copy.inward(command))
-            done = await self._run.exec(script, workdir=copy.path, env=self._env, timeout=_TIMEOUT)
+            done = await self._run.exec(script, workdir=copy.path, env=self.env, timeout=_TIMEOUT)
             if done.ok and only is None:
                 pending, rewritten = self._work.record.pending, await self._work.in_thread(self._since, before, copy)
                 edited = {path: it for path, it in rewritten.items() if path in pending and _is_rewrite(it)}
@@ -143,7 +145,7 @@ class Aside:
             await _call(job.prepare)
 
         if _is_held_to_reading(self._run, job):
-            return await self._run.do(replace(job, access="read", prepare=prepare, _stand_in=self))
+            return await self._run.do(replace(job, access="read", prepare=prepare, stand_in=self))
         return await _read_a_copy(self._run, job, self._work.record)
 
     async def diff(self) -> Diff:
@@ -261,7 +263,7 @@ class Aside:
         """Give a copy the files that the work began on, with its edits, and the user's ignored files as they are."""
         copy = await self._work.in_thread(self._claim)
         with self._run.working:
-            self._env, self._reverted = await copy.refresh(self._snapshots._outside)
+            self.env, self._reverted = await copy.refresh(self._snapshots._outside)
         return await self._work.in_thread(self._put_edits, copy, only), copy
 
     def _claim(self) -> Copy:
@@ -321,7 +323,7 @@ async def _read_a_copy(run: Run, job: Job, over: Record | None) -> Result:
     async with Aside(run, job.name, job.workdir) as aside:
         aside._over = over
         try:
-            return await run.do(replace(job, access="read", prepare=prepare, check=check, _stand_in=aside))
+            return await run.do(replace(job, access="read", prepare=prepare, check=check, stand_in=aside))
         except JobFailed:
             if reason := await complaint():
                 raise Fail(reason, next=run.command("resume", "--redo", run.prefix + job.name)) from None

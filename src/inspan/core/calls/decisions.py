@@ -21,6 +21,7 @@ from inspan.core.seams.site import Site
 from inspan.core.store.files import content_digest, lay_out
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Decision, Refusal
+from inspan.core.store.upgrade import decision_of_format_1
 
 
 class Question(Coroutine[Any, Any, Any]):
@@ -81,8 +82,7 @@ class Decisions:
                     raise BadCall(f"decision {name!r} shows {absent[0]}, which does not exist; check the path")
                 digests = await self.activity.on_disk(_digests, files, self.site.folder) if files else {}
                 shown = json.loads(ledger.origin.stored(json.dumps([question, text, digests])))
-                whole = digest([*shown, schema])  # As format 1 took it.
-                terms = whole if ledger.was_asked(name, whole) else digest([*shown, shape_of(schema)])
+                terms = decision_of_format_1(ledger, name, shown, schema) or digest([*shown, shape_of(schema)])
                 decision = Decision(name, terms, storable(question), schema, text)
                 if (answer := ledger.answer_to(name, decision.digest)) is None:
                     await self._wait_for_answer(decision, files)

@@ -111,7 +111,8 @@ class Groups:
         return winner
 
     async def _race(self, name: str, rivals: Sequence[History]) -> History:
-        tasks = {asyncio.create_task(self.activity.call(self.jobs.result, rival)): rival for rival in rivals}
+        at_work = set(rivals)
+        tasks = {asyncio.create_task(self.activity.call(self._result, rival, at_work)): rival for rival in rivals}
         try:
             running = set(tasks)
             while running:

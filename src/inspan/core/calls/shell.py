@@ -64,7 +64,7 @@ def shell(command: str | Sequence[str], timeout: float | None = 1800) -> Callabl
         if (commands := current.get(None)) is None:
             raise BadCall("shell(...) works only as a job's check, or inside one; elsewhere use run.exec(...)")
         launch = LaunchFolder.of(commands.site.folder, result.launch)
-        env = {**result._env, "INSPAN_IN": str(launch.inputs), "INSPAN_OUT": str(launch.outputs)}
+        env = {**result._env(), "INSPAN_IN": str(launch.inputs), "INSPAN_OUT": str(launch.outputs)}
         ending = await commands.activity.call(commands.run, script, result.workdir, timeout, env, [launch.outputs])
         if failure := Completed(*ending, script, timeout).failure:
             raise Reject(failure)

@@ -55,6 +55,8 @@ class Admission:
         while True:
             worker = await self._holds.pick(workers)
             await self._wait_for_room(worker.name, urgent)
+            if blocker := self._cannot_count(worker):
+                await self._activity.suspend(blocker)
             # Another job may have found this worker blocked while this one queued.
             if self._holds.first_free(workers) is worker:
                 return worker, self.occupy(worker.name)
@@ -72,9 +74,18 @@ class Admission:
             if urgent:
                 self._urgent -= 1
                 self._freed.set()
-        if self.budget.cost is not None and worker in self._unpriced:
-            message = f"{worker} reports tokens of a model whose price is unknown, so the cost limit cannot hold"
-            await self._activity.suspend(Blocker("price", message, f"{self._resume} --max-cost none --max-tokens N"))
+
+    def _cannot_count(self, worker: Worker) -> Blocker | None:
+        """Why a limit cannot hold for this worker, as its launches have shown."""
+        if self.budget.cost is not None and worker.name in self._unpriced:
+            message = f"{worker.name} reports tokens of a model whose price is unknown, so the cost limit cannot hold"
+            return Blocker("price", message, f"{self._resume} --max-cost none --max-tokens N")
+        if getattr(worker, "may_omit_usage", False) and (dearest := self._dearest.get(worker.name)):
+            for name in ("cost", "tokens"):
+                if getattr(self.budget, name) is not None and not getattr(dearest, name):
+                    message = f"{worker.name} does not state its {name}, so that limit cannot hold"
+                    return Blocker("price", message, f"{self._resume} --max-{name} none --max-launches N")
+        return None
 
     def occupy(self, worker: str) -> Slot:
         """A slot for a launch that is running already."""

@@ -33,7 +33,7 @@ def full_prompt(history: History, folder: LaunchFolder, done: str, *, forked: bo
     job, rejected = history.job, _last_rejected(history)
     earlier = None if forked else session_before(job)
     recalled = [session.render(earlier)] if earlier else []
-    parts = [*(map(job._stand_in._inward, recalled) if job._stand_in else recalled), job.prompt]
+    parts = [*(map(job.stand_in.inward, recalled) if job.stand_in else recalled), job.prompt]
     if rejected:
         parts.append(f"An earlier attempt at this job was rejected. Correct this:\n\n{rejected.reason}")
         if files_of(folder, rejected.sealed):
@@ -133,5 +133,5 @@ def process_for(
     }
     if brief.schema is not None:
         protocol["INSPAN_SCHEMA"] = str(folder.schema)
-    env = {**(job._stand_in._env if job._stand_in else {}), **invocation.env, **protocol}
+    env = {**(job.stand_in.env if job.stand_in else {}), **invocation.env, **protocol}
     return Process(invocation.argv, env, workdir, job.timeout, job.stall, policy)

@@ -44,7 +44,7 @@ class History:
 
     @property
     def workdir(self) -> Path:
-        return self.job._stand_in.path if self.job._stand_in else self.named_workdir
+        return self.job.stand_in.path if self.job.stand_in else self.named_workdir
 
     @property
     def next(self) -> Next:

@@ -36,8 +36,8 @@ async def for_worker(
         done = await activity.on_disk(briefing.account_of, site.folder, continued, worker) if continued else ""
         fork = _session_after(history, worker, site, confined)
         prompt = briefing.full_prompt(history, folder, done, forked=fork is not None)
-        if history.job._stand_in and getattr(worker, "footprint", None):  # A plain command may take it for data.
-            prompt += f"\n\n{history.job._stand_in._notice}"
+        if history.job.stand_in and getattr(worker, "footprint", None):  # A plain command may take it for data.
+            prompt += f"\n\n{history.job.stand_in.notice}"
     # A request to attach that came just now stops this launch in its turn, unless there is nothing to attach to.
     messages = [it.id for it in history.unheard if it.kind != "attach" or not getattr(worker, "interactive", False)]
     return Opening(prompt, fork, _last_folder(continued, site), messages)
@@ -69,7 +69,7 @@ def _session_after(history: History, worker: Worker, site: Site, confined: bool)
     # After a fault the history goes as text: the session itself may be what broke.
     if not session or history.faults or not site.launcher.local:
         return None
-    if history.job._stand_in and not confined and session["workdir"] != str(history.workdir):
+    if history.job.stand_in and not confined and session["workdir"] != str(history.workdir):
         return None  # It is full of the original's paths, and nothing would keep the worker from them.
     return session["native"] if worker.can_fork(session, history.workdir) else None
 

@@ -16,8 +16,9 @@ from inspan._threads import to_the_end
 from inspan.core.activity import Activity
 from inspan.core.jobs.admission import Admission, Slot
 from inspan.core.jobs.day import Day
+from inspan.core.jobs.ending import Ending, StopCause
 from inspan.core.jobs.history import History
-from inspan.core.jobs.verdict import Facts, Judge, StopCause
+from inspan.core.jobs.verdict import Judge
 from inspan.core.model.errors import StorageError, storage_errors
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.worker import Reader, Worker, choices
@@ -25,6 +26,7 @@ from inspan.core.reporter import Reporter
 from inspan.core.seams.launcher import Exit, Process
 from inspan.core.seams.site import Site
 from inspan.core.seams.stream import Follower
+from inspan.core.store import outputs
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Launch, Sent
 
@@ -153,7 +155,7 @@ class Supervisor:
         await asyncio.gather(*stops, return_exceptions=True)
 
     async def _to_its_end(self, live: _Live, process: Process | None) -> None:
-        launcher, launch, facts = self.site.launcher, live.launch, None
+        launcher, launch, ending = self.site.launcher, live.launch, None
         adoption = None if process else self.activity.spawn(launcher.adopt(live.folder))
         try:
             if adoption:
@@ -168,13 +170,8 @@ class Supervisor:
                     self.ledger.commit()  # First: a row with no folder would be taken for a lost launch.
                     self.day.meter.strike(launch.id)
                     shutil.rmtree(live.folder.path, ignore_errors=True)
-                else:
-                    if launch.by_hand and launch.fork and (recall := getattr(live.worker, "recall", None)):
-                        reader = await self.activity.on_disk(recall, launch.fork, launch.started, self.site.env)
-                    # A stop that no one here asked for was an earlier controller's, and for the same reason.
-                    told = launch.adopted and live.unheard
-                    facts = Facts.of(launch, exit, reader, live.stopped or ("told" if told else None))
-                    await self.judge.conclude(launch, live.folder, facts)
+                elif ending := await self._ending_of(live, exit, reader):
+                    await self.judge.conclude(launch, live.folder, ending)
         except StorageError as error:
             self.activity.halt_for(error)
         finally:
@@ -183,9 +180,22 @@ class Supervisor:
             if live.history and live.unheard and not launch.by_hand:
                 self._kept[live.history] = self.admission.occupy(launch.worker)
             self.admission.release(live.slot)
-            if facts and launch.ended is not None:
-                self.admission.count(launch, facts.report.resets_at, facts.exit.fix or facts.report.fix)
+            if ending and launch.ended is not None:
+                self.admission.count(launch, ending.report.resets_at, ending.exit.fix or ending.report.fix)
                 self.day.count(launch, launch.usage)
+
+    async def _ending_of(self, live: _Live, exit: Exit, reader: Reader | None) -> Ending | None:
+        launch = live.launch
+        if reader is None:
+            return Ending.of_unknown_worker(launch, exit, live.stopped)
+        if launch.by_hand:
+            await self.activity.on_disk(outputs.take_own, live.folder)
+            if launch.fork and (recall := getattr(live.worker, "recall", None)):
+                reader = await self.activity.on_disk(recall, launch.fork, launch.started, self.site.env)
+            return Ending.of_person(launch, exit, reader)
+        # A stop that no one here asked for was an earlier controller's, and for the same reason.
+        told = launch.adopted and live.unheard
+        return Ending.of_worker(launch, live.folder, exit, reader, live.stopped or ("told" if told else None))
 
     async def _until_readable(self, live: _Live, running: asyncio.Task[Exit]) -> None:
         readable = self.activity.spawn(live.readable.wait())
@@ -203,8 +213,8 @@ class Supervisor:
         finally:
             readable.cancel()
 
-    async def _follow(self, live: _Live, ending: Awaitable[Exit], reader: Reader) -> Exit:
-        running = asyncio.ensure_future(ending)
+    async def _follow(self, live: _Live, process: Awaitable[Exit], reader: Reader) -> Exit:
+        running = asyncio.ensure_future(process)
         follower, loop, deadline = Follower(live.folder, reader), asyncio.get_running_loop(), None
         while True:
             ended = bool((await asyncio.wait([running], timeout=_POLL if live.told_at is None else _POLL_WHEN_TOLD))[0])

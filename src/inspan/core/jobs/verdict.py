@@ -1,4 +1,4 @@
-"""Decides every outcome: first from how a launch ended, then for a candidate from its outputs, type and check."""
+"""Settles every launch: by its `Ending`, or for a candidate by its outputs, type and check."""
 
 from __future__ import annotations
 
@@ -6,51 +6,27 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 from inspan.core.activity import Activity
 from inspan.core.callbacks import Callbacks
+from inspan.core.jobs.ending import STEPPED_IN, Ending, counted
 from inspan.core.jobs.history import History
 from inspan.core.jobs.results import result_of
 from inspan.core.model.budget import Usage
 from inspan.core.model.errors import BadCall, Blocker, Fail, Reject
 from inspan.core.model.folder import LaunchFolder
-from inspan.core.model.outcomes import Effect, Outcome
+from inspan.core.model.outcomes import Outcome
 from inspan.core.model.result import JobFailed, Result
-from inspan.core.model.text import as_footnotes, clip, excerpt
+from inspan.core.model.text import as_footnotes, clip
 from inspan.core.model.values import to_json
-from inspan.core.model.worker import Reader, Report
 from inspan.core.reporter import Reporter
-from inspan.core.seams.launcher import Exit
 from inspan.core.store import outputs
 from inspan.core.store.ledger import Ledger
 from inspan.core.store.records import Launch, Owner
 
-StopCause: TypeAlias = Literal["cancelled", "unwanted", "lingered", "budget", "day", "told"]
-
 MAX_REASON_CHARS = 50_000
 MAX_NOTES_CHARS = 16 * 2**20
-_QUOTED_CHARS = 4000
-_STEPPED_IN = "a person stepped in"
-_SPENT = {"budget": "the run's budget ran out", "day": "the day's limit on cost was reached"}
-_LIMITS = {"timeout": "it ran past its timeout", "stalled": "it showed no sign of work for too long"}
-
-
-class Facts(NamedTuple):
-    """What was observed of a launch that has ended."""
-
-    exit: Exit
-    reader: Reader | None
-    """None if its worker is not known."""
-    report: Report
-    stopped: StopCause | None
-
-    @classmethod
-    def of(cls, launch: Launch, exit: Exit, reader: Reader | None, stopped: StopCause | None) -> Facts:
-        if launch.by_hand:  # However it ended, a person says what is to become of it.
-            left = reader.report(None) if reader else Report("ok")
-            return cls(exit, reader, Report("ok", text=left.text, native=left.native or launch.fork), stopped)
-        return cls(exit, reader, reader.report(exit.code) if reader else Report("crashed"), stopped)
 
 
 @dataclass
@@ -69,24 +45,18 @@ class Judge:
     _warnings: dict[str, Sequence[str]] = field(default_factory=dict)
     """By launch. They may be why it fails, so they go into its reason."""
 
-    async def conclude(self, launch: Launch, folder: LaunchFolder, facts: Facts) -> None:
+    async def conclude(self, launch: Launch, folder: LaunchFolder, ending: Ending) -> None:
         """Record an ended launch, as a candidate or with its outcome."""
-        report = facts.report
-        if facts.reader is None and facts.exit.end == "exited" and facts.stopped != "unwanted":
-            return  # It may hold a result, which a pass that has its worker can read.
-        if launch.by_hand:
-            await self.activity.on_disk(outputs.take_own, folder)
+        exit, report, usage, verdict, met_a_limit = ending
         launch.message, launch.denied = outputs.message_of(folder, report.text), list(dict.fromkeys(report.denied))
-        if facts.exit.warnings:
-            self._warnings[launch.id] = facts.exit.warnings
-            self.reporter.warn_once(launch.job, facts.exit.warnings)
-        verdict = _classify(launch, folder, facts)
+        if exit.warnings:
+            self._warnings[launch.id] = exit.warnings
+            self.reporter.warn_once(launch.job, exit.warnings)
         # Before the model's first answer, some CLIs have saved nothing that they can continue.
-        used_tools = getattr(facts.reader, "busy", False) or getattr(facts.reader, "has_called", False)
-        if not verdict or report.text or launch.usage.launches or used_tools:
+        if not verdict or report.text or launch.usage.launches or report.used_tools:
             launch.native = report.native
         if verdict:
-            by_budget = facts.stopped in _SPENT or (report.cap == "cost" and self.caps_cost())
+            by_budget = met_a_limit or (report.cap == "cost" and self.caps_cost())
             launch.settle(*verdict, final=False if verdict[0] is Outcome.CAPPED and by_budget else None)
         elif (long := outputs.keep_if_long(folder, report.text)) or not outputs.is_empty(folder):
             try:
@@ -94,21 +64,25 @@ class Judge:
                 launch.message = None if long else launch.message
             except Reject as refusal:
                 launch.settle(Outcome.REJECTED, str(refusal.reason))
-        launch.ended, launch.usage = facts.exit.time, _counted(launch, facts.reader.usage if facts.reader else Usage())
+        launch.ended, launch.usage = exit.time, counted(launch, usage)
         self._save(launch)
 
     async def judge(self, history: History) -> None:
         """Settle the last launch, which is a candidate, and commit the verdict."""
-        launch = history.launches[-1]
-        if launch.by_hand and not await self.wants_a_verdict(history):
+        if history.launches[-1].by_hand and not await self._is_offered(history):
             self.settle(history, Outcome.INTERRUPTED, "a person worked on it, and handed it back")
         elif history.unheard:
-            self.settle(history, Outcome.INTERRUPTED, _STEPPED_IN)
+            self.settle(history, Outcome.INTERRUPTED, STEPPED_IN)
         else:
-            if launch.by_hand and launch.message == "":  # The agent said nothing new, so its last words stand.
-                launch.message = next((it.message for it in reversed(history.launches) if it.message), "")
             await self._give_verdict(history)
         self.ledger.commit()
+
+    async def _is_offered(self, history: History) -> bool:
+        """Whether the person who had the job wants their work judged."""
+        launch, wanted = history.launches[-1], await self.wants_a_verdict(history)
+        if wanted and not history.unheard and launch.message == "":  # The agent's last words stand.
+            launch.message = next((it.message for it in reversed(history.launches) if it.message), "")
+        return wanted
 
     async def _give_verdict(self, history: History) -> None:
         job, launch = history.job, history.launches[-1]
@@ -186,7 +160,8 @@ class Judge:
         self.reporter.tell("checking", history.name, attempt=launch.attempt, usage=launch.usage)
         launch.notes.clear()
         owner = Owner("check", history.name, launch.id)
-        if rejection := await self.callbacks.check(owner, job.check, replace(result, _note=note)):
+        candidate = replace(result, _note=note, _env=lambda: job.stand_in.env if job.stand_in else {})
+        if rejection := await self.callbacks.check(owner, job.check, candidate):
             raise rejection
         if not launch.sealed:
             return result
@@ -213,42 +188,3 @@ class Judge:
 
     async def _block(self, history: History, message: str) -> NoReturn:
         await self.activity.suspend(Blocker("changed", message, self.reporter.redo(history.name)))
-
-
-def _classify(launch: Launch, folder: LaunchFolder, facts: Facts) -> tuple[Outcome, str] | None:
-    """None means a candidate. A finished stream counts even if its process had to be ended."""
-    exit, reader, report, stopped = facts
-    if reader is None:
-        return Outcome.CANCELLED, f"no job asked for it, and {launch.worker} cannot be made from its name"
-    if launch.by_hand and exit.end != "blocked":
-        return None
-    if exit.end in ("blocked", "lost"):
-        return Outcome(exit.end), exit.detail
-    if exit.end == "unprepared":
-        return Outcome.CRASHED, exit.detail
-    if folder.problem.is_file():
-        return Outcome.PROBLEM, excerpt(folder.problem, _QUOTED_CHARS).strip() or "the worker gave no reason"
-    if report.status == "ok":
-        return None
-    if exit.end == "stopped" and stopped in _SPENT:
-        return Outcome.CAPPED, _SPENT[stopped]
-    if exit.end == "stopped" and stopped == "told":
-        return Outcome.INTERRUPTED, _STEPPED_IN
-    # A stop that an earlier controller asked for is a cancellation too.
-    if exit.end == "stopped" and stopped != "lingered" and (stopped or launch.adopted):
-        return Outcome.CANCELLED, "it was stopped"
-    if report.status != "crashed":
-        return Outcome(report.status), report.reason
-    if exit.end in _LIMITS:
-        return Outcome(exit.end), _LIMITS[exit.end] + (f" ({exit.detail})" if exit.detail else "")
-    reason = "its keeper was told to stop" if exit.end == "stopped" and not stopped else report.reason
-    errors = "" if "stderr" in reader.streams else excerpt(folder.stderr, _QUOTED_CHARS).strip()
-    return Outcome.CRASHED, f"{reason}: {errors}" if errors else reason
-
-
-def _counted(launch: Launch, reported: Usage) -> Usage:
-    """A launch that was turned away before any work spends nothing. One that reports no cost has its stated price."""
-    if launch.effect is Effect.HOLDS_WORKER and not (reported.tokens or launch.usage.launches):
-        return Usage()
-    cost = launch.usage.cost if reported.cost is None else reported.cost
-    return replace(reported, launches=1, cost=cost, unpriced=int(cost is None))

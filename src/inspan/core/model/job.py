@@ -48,14 +48,14 @@ class StandIn(Protocol):
     def path(self) -> Path: ...
 
     @property
-    def _env(self) -> Mapping[str, str]:
+    def env(self) -> Mapping[str, str]:
         """Variables that point tools at the copy."""
 
     @property
-    def _notice(self) -> str:
+    def notice(self) -> str:
         """What an agent is told of it."""
 
-    def _inward(self, text: str) -> str:
+    def inward(self, text: str) -> str:
         """With the original's paths spelt as the copy's."""
 
 
@@ -99,7 +99,8 @@ class Job:
     """Seconds that a launch may go without output."""
     max_turns: int | None = None
     """Model requests allowed in one launch. A worker that cannot enforce it refuses the job."""
-    _stand_in: StandIn | None = field(default=None, repr=False)
+    stand_in: StandIn | None = field(default=None, repr=False)
+    """A copy to work in, in place of `workdir`. An `Aside` is one."""
 
     def __post_init__(self) -> None:
         check_name(self.name)

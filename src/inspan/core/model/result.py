@@ -42,8 +42,8 @@ class Result:
     _earlier: Session | None = field(repr=False)
     _native: Mapping[str, Any] | None = field(repr=False)
     _note: Callable[[dict[str, Any]], None] | None = field(default=None, repr=False)
-    _env: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """For commands in `workdir`."""
+    _env: Callable[[], Mapping[str, str]] = field(default=dict, repr=False)
+    """For a check's commands in `workdir`. The check may lay a stand-in out anew."""
 
     def note(self, **facts: object) -> None:
         """In the job's check: keep what it found. That is committed with the verdict, so a replay has it too."""

@@ -40,6 +40,11 @@ class Brief:
     by_hand: Literal["resume", "fork"] | None = None
     """A person is to work in its own interface, on the session in `fork` or on a copy. Only if it is `interactive`."""
 
+    @property
+    def folders(self) -> list[Path]:
+        """What the worker must be able to reach, besides its work directory."""
+        return [self.folder.inputs, self.folder.outputs, *(self.workdir / path for path in self.job.include)]
+
 
 @dataclass(frozen=True, slots=True)
 class Invocation:
@@ -80,6 +85,8 @@ class Report:
     native: Native | None = None
     denied: Sequence[str] = ()
     """The tools that the harness refused to run."""
+    used_tools: bool = False
+    """Whether it got as far as a tool, even if no event shows that. Its session is then worth continuing."""
     cap: Literal["turns", "cost"] | None = None
     resets_at: float | None = None
     """When a usage limit ends, in seconds since the epoch."""

@@ -80,6 +80,11 @@ class Follower:
             if ended:
                 yield [event for line in lines.flush() for event in self._feed(line, stream)]
 
+    def skim(self, *, ended: bool) -> None:
+        """`read`, for a caller that wants only the reader's state."""
+        for _ in self.read(ended=ended):
+            pass
+
     @property
     def is_in_a_tool(self) -> bool:
         return getattr(self._reader, "busy", False)

@@ -44,5 +44,5 @@ def keep(path: Path, run_folder: Path) -> str:
 def has_changed(path: Path, pinned: str, run_folder: Path) -> bool:
     if not (path.is_file() or path.is_dir()):
         return True
-    # Format 1 named a copy for its content alone.
+    # Format 1 named a copy for its content alone. It cannot be renamed: stored fingerprints hold that name.
     return pinned != (name_for(path, run_folder) if "-" in pinned else content_digest(path, without=run_folder))

@@ -1,9 +1,9 @@
-"""The part of the upgrade from format 1 that no script can do: it needs the job, which only a pass has."""
+"""The part of the upgrade from format 1 that no script can do: it needs the call, which only a pass has."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from inspan.core.model.folder import LaunchFolder
@@ -37,6 +37,12 @@ def revision_of_format_1(ledger: Ledger, name: str, job: Job, parts: Mapping[str
         if old == parts:
             return Revision(revision, current, marked=True)
     return None
+
+
+def decision_of_format_1(ledger: Ledger, name: str, shown: Sequence[object], schema: object) -> str | None:
+    """Its digest, if format 1 asked it. That took the whole schema, and a person may hold it for `answer --digest`."""
+    whole = digest([*shown, schema])
+    return whole if ledger.was_asked(name, whole) else None
 
 
 def _has_a_key(ledger: Ledger) -> bool:

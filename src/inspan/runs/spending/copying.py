@@ -117,8 +117,7 @@ def _from_its_files(run: Path, launch: Launch) -> Charge | None:
             ended = exit.get("time", launch.started)
         if not launch.by_hand and (worker := find_worker(launch.worker)):
             reader = worker.reader(launch.fork)
-            for _ in Follower(folder, reader).read(ended=ended is not None):
-                pass
+            Follower(folder, reader).skim(ended=ended is not None)
             usage = replace(reader.usage, cost=usage.cost if reader.usage.cost is None else reader.usage.cost)
     return Charge(launch.id, launch.worker, launch.started, ended, replace(usage, launches=1), cut_short=True)
 

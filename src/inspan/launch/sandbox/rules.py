@@ -6,13 +6,14 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from inspan.launch.sandbox.plan import Access, access_of, parents
+from inspan.launch.sandbox.plan import LONGEST_JUDGED, UNSEEN, WRITABLE, Access, access_of, parents
 
 
 class Rules:
     def __init__(self, workdir: Path) -> None:
         self.by_path: dict[str, Access] = {}
         self.watched: set[str] = set()
+        self.judged: set[str] = set()
         self.placeholders: list[str] = []
         self._real = {"": ""}
         self._workdir = self.real(workdir)
@@ -30,10 +31,10 @@ class Rules:
         return access_of(path, self.by_path)
 
     def is_unseen(self, path: str) -> bool:
-        return self.access(path) in ("hidden", "scratch")
+        return self.access(path) in UNSEEN
 
     def is_writable(self, path: str) -> bool:
-        return self.access(path) in ("write", "home")
+        return self.access(path) in WRITABLE
 
     def hide(self, paths: Iterable[str], access: Access = "hidden") -> None:
         self.by_path |= {self.real(path): access for path in paths if os.access(path, os.F_OK)}
@@ -67,12 +68,27 @@ class Rules:
             if exists and self.is_writable(real):
                 self.by_path[real] = "read"
 
+    def judge(self, files: Iterable[str]) -> None:
+        """Unless they were allowed by name, or are too long to be settings."""
+        for folder, name in map(os.path.split, files):
+            path = f"{self.real(folder)}/{name}"
+            is_small = os.path.getsize(path) < LONGEST_JUDGED if os.path.isfile(path) else not os.path.exists(path)
+            if is_small and os.path.isdir(folder) and path not in self._opened:
+                self.judged.add(path)
+
     def reserve(self, folders: Iterable[str]) -> None:
         """Keep them as they are, even if that is missing."""
         for path in folders:
             if path not in self._opened and not (os.path.islink(path) or os.path.isfile(path)):
                 self.watched.discard(path)
                 self.placeholders.append(path)
+                self.by_path[path] = "read"
+
+    def hold_missing(self) -> None:
+        """Give each missing name a rule. That fixes the folders above it too, so not where a clone may yet go."""
+        for path in [it for it in self.watched if not os.path.lexists(it)]:
+            if os.path.isdir(folder := os.path.dirname(path)) and os.listdir(folder):
+                self.watched.remove(path)
                 self.by_path[path] = "read"
 
     def needed(self) -> dict[str, Access]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 import shlex
 import time
@@ -23,6 +24,8 @@ from inspan.runs.spending.daily_limit import DAILY_COST, daily_limit, day_of
 from inspan.runs.spending.record import Record
 
 _LOOK_FOR_ORPHANS = 2.0
+_BATCH = 0.5
+"""Seconds for which entries gather while no limit needs them. After a kill, the ledger has them."""
 
 
 class RecordMeter:
@@ -36,6 +39,7 @@ class RecordMeter:
         self._opened: tuple[Record, int] | None = None
         self._unsaved: dict[str, Charge | None] = {}
         """By launch; None strikes it."""
+        self._batch: asyncio.TimerHandle | None = None
         self._limit: float | None = None
         self._caught_up = -math.inf
         self._warned: set[str] = set()
@@ -66,7 +70,10 @@ class RecordMeter:
 
     def enter(self, charge: Charge) -> None:
         self._unsaved[charge.launch] = charge
-        self._try_to_save()
+        if self._limit is not None or not self._opened:
+            self._try_to_save()
+        elif not self._batch:
+            self._batch = asyncio.get_running_loop().call_later(_BATCH, self._try_to_save)
         if self._limit is not None and charge.usage.unpriced:
             self._warn_once(f"a launch of {charge.worker} reported no cost, so {DAILY_COST} cannot count it")
 
@@ -85,6 +92,7 @@ class RecordMeter:
 
     def close(self) -> None:
         if self._opened:
+            self._try_to_save()
             self._opened[0].close()
 
     def _read_limit(self) -> float | None:
@@ -102,6 +110,9 @@ class RecordMeter:
         self._caught_up = time.monotonic()
 
     def _try_to_save(self) -> None:
+        if self._batch:
+            self._batch.cancel()
+            self._batch = None
         try:
             self._save()
         except StorageError as error:
@@ -116,9 +127,11 @@ class RecordMeter:
                 record.close()
                 raise
         record, run = self._opened
-        for launch, charge in list(self._unsaved.items()):
-            record.enter(run, charge) if charge else record.strike(launch)
-            del self._unsaved[launch]
+        if self._unsaved:
+            with record.transaction():
+                for launch, charge in self._unsaved.items():
+                    record.enter(run, charge) if charge else record.strike(launch)
+            self._unsaved.clear()
         return self._opened
 
     def _warn_once(self, text: str) -> None:

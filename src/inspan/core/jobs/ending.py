@@ -69,8 +69,6 @@ def _classify(
     """None means a candidate. A finished stream counts even if its process had to be ended."""
     if exit.end in ("blocked", "lost"):
         return Outcome(exit.end), exit.detail
-    if exit.end == "unprepared":
-        return Outcome.CRASHED, exit.detail
     if folder.problem.is_file():
         return Outcome.PROBLEM, excerpt(folder.problem, _QUOTED_CHARS).strip() or "the worker gave no reason"
     if report.status == "ok":

@@ -15,7 +15,7 @@ from unittest import mock
 
 import pytest
 from lab import Lab
-from support import Cli, wait_until
+from support import PATIENCE, Cli, wait_until
 
 from inspan import runs
 from inspan.runs.spending.totals import spending
@@ -99,10 +99,15 @@ def undisturbed_seconds(tmp_path_factory):
     lab = Lab(Cli(folder), folder)
     lab.write(FLOW)
     began = time.monotonic()
-    assert not crash_at(lab, MOST_POINTS), "the workflow has more points than the matrix covers"
+    assert not kill_after(lab, 10 * PATIENCE)
     seconds = time.monotonic() - began
     finish_and_verify(lab)
     return seconds
+
+
+def test_the_matrix_covers_every_point(lab):
+    lab.write(FLOW)
+    assert not crash_at(lab, MOST_POINTS)
 
 
 @pytest.mark.parametrize("point", POINTS)

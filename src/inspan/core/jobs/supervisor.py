@@ -18,11 +18,13 @@ from inspan.core.jobs.admission import Admission, Slot
 from inspan.core.jobs.day import Day
 from inspan.core.jobs.history import History
 from inspan.core.jobs.verdict import Facts, Judge, StopCause
-from inspan.core.model.errors import StorageError, storage_errors
+from inspan.core.model.errors import SetupFailed, StorageError, storage_errors
 from inspan.core.model.folder import LaunchFolder
+from inspan.core.model.text import as_footnotes
 from inspan.core.model.worker import Reader, Worker, choices
 from inspan.core.reporter import Reporter
 from inspan.core.seams.launcher import Exit, Process
+from inspan.core.seams.readable import Scribe
 from inspan.core.seams.site import Site
 from inspan.core.seams.stream import Follower
 from inspan.core.store.ledger import Ledger
@@ -53,6 +55,8 @@ class _Live:
     history: History | None = None
     """Of the job, while that waits for it."""
     told_at: float | None = None
+    unprepared: str | None = None
+    """Why its checkout could not be set up, so that no worker was started."""
     task: asyncio.Task[None] = field(init=False)
 
     @property
@@ -123,6 +127,8 @@ class Supervisor:
         self.activity.refuse_if_halted()
         if launch.ended is None:  # It never started.
             history.launches.pop()
+            if live and live.unprepared and not launch.adopted:  # What stopped an adopted one may be long mended.
+                raise SetupFailed(live.unprepared)
         elif launch.outcome:
             self.ledger.commit()
 
@@ -163,7 +169,9 @@ class Supervisor:
                 running = launcher.start(live.folder, process) if process else adoption
                 assert running
                 exit = await (self._follow(live, running, reader) if reader and not launch.by_hand else running)
-                if exit.end == "unstarted":
+                if exit.end == "unprepared":
+                    live.unprepared = exit.detail + as_footnotes(exit.warnings)
+                if exit.end in ("unstarted", "unprepared"):
                     self.ledger.forget_launch(launch)
                     self.ledger.commit()  # First: a row with no folder would be taken for a lost launch.
                     self.day.meter.strike(launch.id)
@@ -206,11 +214,13 @@ class Supervisor:
     async def _follow(self, live: _Live, ending: Awaitable[Exit], reader: Reader) -> Exit:
         running = asyncio.ensure_future(ending)
         follower, loop, deadline = Follower(live.folder, reader), asyncio.get_running_loop(), None
+        scribe = Scribe(live.folder)
         while True:
             ended = bool((await asyncio.wait([running], timeout=_POLL if live.told_at is None else _POLL_WHEN_TOLD))[0])
             goes_on = False
             unheard = live.unheard  # First, so that the stream shows any tool that began before a message came.
             for events in follower.read(ended=ended):
+                scribe.add(events)
                 if reader.usage != live.slot.usage:
                     live.slot.usage = reader.usage
                     self.day.count(live.launch, reader.usage)
@@ -221,6 +231,8 @@ class Supervisor:
                     self.reporter.tell("event", live.launch.job, event=event, usage=reader.usage)
                 await asyncio.sleep(0)
             if ended:
+                if reader.streams:
+                    scribe.finish()
                 return running.result()
             # `done` can be taken back, as when a CLI goes on after compacting its context.
             deadline = (deadline or loop.time() + LINGER) if reader.done else None

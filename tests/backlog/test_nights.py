@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from backlog.night import by_name, states, writes
@@ -173,3 +174,19 @@ def test_lanes_get_the_memory_and_a_backlog_proposes_what_it_learnt(night, proje
     project.play({})
     project.start("Speed the uploader up")
     assert all("retries twice" in it.prompt for it in night.worker.launches[-2:])
+
+
+@pytest.mark.full
+def test_the_users_daily_limit_holds_every_task_and_no_task_can_lift_it(night):
+    settings = Path(night.cli.env["HOME"], ".config/inspan/inspan.toml")
+    settings.parent.mkdir(parents=True, exist_ok=True)
+    settings.write_text("max-daily-cost = 0")
+    night.add("a", "max-daily-cost: 100")
+    night.add("b")
+    assert "cannot set `max-daily-cost`" in night(code=64)
+    night.add("a")
+    tasks = night("--no-wait", code=3)
+    assert (night.done.json["blocker"]["kind"], night.built) == ("daily", [])
+    assert not any(task["next"] for task in tasks.values())
+    settings.write_text("max-daily-cost = 50")
+    assert set(states(night()).values()) == {"committed"}

@@ -1,4 +1,4 @@
-"""The README's workflow, as it is printed, on each real CLI."""
+"""The README's workflow, as it is printed, on real CLIs. Each one's adoption is in test_hidden_work.py."""
 
 import re
 
@@ -24,7 +24,7 @@ def script(request):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("worker", ["claude", "codex:gpt-5.5", "pi", "opencode", "gemini"])
+@pytest.mark.parametrize("worker", ["claude", "codex:gpt-5.5", "opencode"])
 def test_it_runs_through_a_kill_with_no_launch_repeated(worker, cli, model):
     flow = re.search(r"```python\n(# flow\.py\n.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     (cli.cwd / "flow.py").write_text(flow)

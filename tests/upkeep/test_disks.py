@@ -1,14 +1,16 @@
 """A state folder on a real file system that is full, or read-only. Each is a tmpfs in a mount namespace of its own."""
 
 import json
-import shutil
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from lane.project import PASS, Project
 from released import thaw
-from support import Done, wait_until
+from support import wait_until
+from web.serving import Site
 
 from inspan import runs
 
@@ -40,8 +42,8 @@ class Disk:
 
     def __init__(self, cli):
         self._cli = cli
-        seed = shutil.copytree(cli.home, cli.home.with_name("seed"))
-        script = f'mount -t tmpfs -o size=4m tmpfs "$INSPAN_HOME" && cp -a {seed}/. "$INSPAN_HOME" && echo && exec cat'
+        script = """cd "$INSPAN_HOME" && mount -t tmpfs -o size=4m tmpfs "$PWD" &&
+            tar cf - . | tar xf - -C "$PWD" && echo && exec cat"""
         unshare = ["unshare", "--map-root-user", "--mount", "sh", "-c", script]
         self._holder = subprocess.Popen(unshare, env=cli.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self._holder.stdout.readline()
@@ -51,10 +53,10 @@ class Disk:
     def run(self, *command):
         done = subprocess.run([*self.enter, *command], env=self._cli.env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        return Done(0, done.stdout, done.stderr)
+        return done.stdout
 
     def sh(self, script):
-        return self.run("sh", "-c", script).out
+        return self.run("sh", "-c", script)
 
     def __enter__(self):
         return self
@@ -83,19 +85,23 @@ def stored(lab):
     return cli
 
 
-@pytest.mark.parametrize("trouble", [FILL, READ_ONLY, f'rm "$INSPAN_HOME"/runs/*/*-shm; {READ_ONLY}'])
-def test_readers_say_what_they_say_on_a_sound_disk(stored, trouble):
-    with Disk(stored) as disk:
-        disk.sh(trouble)
-        said = disk.run(sys.executable, "-c", READ).json
-    sound = subprocess.run(
-        [sys.executable, "-c", READ], env=stored.env, cwd=stored.cwd, capture_output=True, check=True
-    )
-    sound = json.loads(sound.stdout)
-    assert [it["name"] for it in json.loads(said.pop("gc --dry-run --older-than 0"))["removed"]] == ["done"]
-    assert said.items() <= sound.items()
-    states = {run["id"]: (run["state"], run["usage"]["launches"]) for run in json.loads(said["status"])["runs"]}
+def test_readers_say_what_they_say_on_a_sound_disk(stored):
+    answers = []
+    for trouble in (FILL, READ_ONLY, f'rm "$INSPAN_HOME"/runs/*/*-shm; {READ_ONLY}'):
+        with Disk(stored) as disk:
+            disk.sh(trouble)
+            answers.append(json.loads(disk.run(sys.executable, "-c", READ)))
+            if trouble == READ_ONLY:
+                site = Site(stored, under=disk.enter)
+                assert "orphaned" in site.get("/").text
+                assert [site.get(f"/runs/{run}").status for run in ("done", "killed", "old")] == [200] * 3
+    sound = stored.finish(stored.start(under=[sys.executable, "-c", READ])).json
+    states = {run["id"]: (run["state"], run["usage"]["launches"]) for run in json.loads(sound["status"])["runs"]}
     assert states == {"done": ("done", 1), "killed": ("orphaned", 1), "r": ("waiting", 8)}
+    assert sound["report done"]
+    for said in answers:
+        assert [it["name"] for it in json.loads(said.pop("gc --dry-run --older-than 0"))["removed"]] == ["done"]
+        assert said.items() <= sound.items()
 
 
 def test_rm_and_gc_free_a_full_disk_and_spending_stays_on_record(stored, lab):
@@ -122,3 +128,29 @@ def test_rm_and_gc_free_a_full_disk_and_spending_stays_on_record(stored, lab):
         assert inspan("resume", "killed", "--json").json["usage"]["launches"] == 1
         disk.sh(READ_ONLY)
         assert "Read-only file system" in inspan("gc", "--older-than", "0", code=1).out
+
+
+def test_a_lane_that_fills_the_disk_stops_and_goes_on_or_is_removed(cli):
+    project = Project(cli, None)
+    fill = FILL.replace("$INSPAN_HOME", str(cli.home))
+    script = f"""case $INSPAN_JOB in
+        build-*) echo good > feature.txt; [ -e {cli.cwd}/../roomy ] || {{ {fill}; }};;
+        *) echo '{PASS}';;
+    esac"""
+    start = ["lane", "start", "Add it", "--verify", "true", "--worker", project.script("w.sh", script), "--no-sandbox"]
+    cli.home.mkdir()
+    with Disk(cli) as disk:
+        for name in ("dropped", "resumed"):
+            stopped = cli(*start, "--id", name, under=disk.enter, code=None)
+            assert stopped.code in (1, 3), stopped.err
+            assert re.search("No space left|free space", stopped.err), stopped.err
+            assert "Traceback" not in stopped.err
+            if name == "dropped":
+                disk.sh(FILL)
+                cli("rm", name, under=disk.enter)
+            disk.sh('rm "$INSPAN_HOME/filler"')
+        (cli.cwd.parent / "roomy").touch()
+        cli("resume", "resumed", under=disk.enter)
+        assert project.git("show", "inspan/resumed:feature.txt") == "good"
+        kept = disk.sh('cat "$INSPAN_HOME"/worktrees/dropped-*/tree/*/feature.txt 2>/dev/null; true')
+        assert "good" in kept + project.git("log", "-p", "--glob=refs/inspan/saved/dropped-*", "main")

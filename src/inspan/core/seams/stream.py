@@ -79,6 +79,11 @@ class Follower:
             if ended:
                 yield self._feed(lines.flush(), stream)
 
+    def skim(self, *, ended: bool) -> None:
+        """`read`, for a caller that wants only the reader's state."""
+        for _ in self.read(ended=ended):
+            pass
+
     @property
     def is_in_a_tool(self) -> bool:
         return getattr(self._reader, "busy", False)

@@ -137,7 +137,7 @@ async def backlog(bench, options):
     build = f"cmd:sh -c 'sleep {options.sleep}; echo made > $INSPAN_LAUNCH.txt'"
     review = """cmd:echo '{"verdict": "pass", "findings": []}'"""
     times = []
-    for number in (1, 4):
+    for number in (4, 1):
         repository = _repository(bench.folder / f"project-{number}")
         with bench.hosts(number, slots=2) as hosts:
             flags = ["--temporal", bench.server.address, "--blobs", bench.store, "--queue", bench.queue]
@@ -151,7 +151,7 @@ async def backlog(bench, options):
             sent = sorted(int(it) for it in re.findall(r"with (\d+) bytes of git objects", hosts[0].log))
         print(f"backlog, {number} hosts: {times[-1]:.0f} s   seconds of CPU per task: {costs}")
         print(f"  a host's first launch was sent {sent[-1]} bytes, and all its {len(sent) - 1} others {sum(sent[:-1])}")
-    print(f"backlog: ratio {times[0] / times[1]:.2f}")
+    print(f"backlog: ratio {times[1] / times[0]:.2f}")
 
 
 def _repository(folder):

@@ -20,7 +20,7 @@ from inspan.runs import lock
 from inspan.runs.outlook import project_of
 from inspan.runs.places import UNRECORDED, home, ref_of, runs_folder, top_of
 from inspan.runs.settings import Settings, opened
-from inspan.runs.spending.record import Record, RecordError
+from inspan.runs.spending.record import FILE, Record, RecordError
 from inspan.runs.status import launch_state
 from inspan.runs.workers import find_worker
 
@@ -76,6 +76,8 @@ def copy(record: Record, ledger: Ledger, settings: Settings, *, locked: bool) ->
 
 def keep_on_record(ledger: Ledger, settings: Settings) -> None:
     """For a run that is about to be deleted. On a full disk it fails only if the record lacks something."""
+    if not (ledger.last_launch() or (home() / FILE).exists()):
+        return  # A first call that was a bad one leaves nothing behind.
     try:
         with closing(Record()) as record:
             copy(record, ledger, settings, locked=True)

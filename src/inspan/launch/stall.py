@@ -15,7 +15,7 @@ BUSY_SCRIPT = "busy.py"
 _SCRIPT_SECONDS = 60
 _LOOKS = 4
 _BUSY_SHARE = 0.2
-"""Of one core. Idle servers and polling loops stay below it."""
+"""Of the CPU that a busy process could get. Idle servers and polling loops stay below it."""
 
 
 class Stall:
@@ -38,7 +38,7 @@ class Stall:
     def look(self) -> None:
         """Call it at `next_look`. It sets `is_over` if the worker has stalled."""
         now, cpu = time.monotonic(), self._cpu()
-        if self._sample and cpu - self._sample[1] >= _BUSY_SHARE * (now - self._sample[0]):
+        if self._sample and cpu - self._sample[1] >= _BUSY_SHARE * (now - self._sample[0]) / _crowding():
             self._active = now
         self._sample = (now, cpu)
         deadline = self._active + self.seconds
@@ -58,3 +58,8 @@ class Stall:
             return not subprocess.run(argv, input=b"", capture_output=True, env=env, timeout=_SCRIPT_SECONDS).returncode
         except (OSError, subprocess.TimeoutExpired):
             return False
+
+
+def _crowding() -> float:
+    """How many processes take turns on each core."""
+    return max(1.0, os.getloadavg()[0] / (os.cpu_count() or 1))

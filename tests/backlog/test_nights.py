@@ -118,6 +118,7 @@ def test_a_task_that_is_done_already_holds_nothing_up_and_one_that_is_removed_na
     tasks = night("--until", "merge", code=1)
     assert states(tasks) == {"done": "merged", "doubted": "merged", "gone": "failed", "last": "skipped"}
     assert "did this already" in tasks["done"]["reason"] and tasks["done"]["lane"]["merged"] == project.first
+    assert "1 of 4 merged, 1 already done, 1 failed" in night.cli("status").out
     [_, review] = [it for it in night.worker.launches if it.job.startswith("done/")]
     assert "The diff is empty" in review.prompt and project.git("rev-parse", "main^") == project.first
 
@@ -126,6 +127,25 @@ def test_a_task_that_is_done_already_holds_nothing_up_and_one_that_is_removed_na
     night.add("last")
     project.follow(night.done.json["blocker"]["next"])
     assert project.files("main") == [".gitignore", "README", "it.txt", "last.txt"]
+
+
+def test_a_builder_sets_no_tasks_and_the_morning_names_a_skipped_test(night, project):
+    night.folder = project.path / "tasks"
+    project.commit({"tasks/a.md": "Do a", "tasks/b.md": "Do b", "test_a.py": "def test_a(): 1\n"})
+    work = """case $INSPAN_JOB:$INSPAN_ATTEMPT in
+    a/*:1) echo done | tee -a tasks/a.md tasks/b.md tasks/todo.md notes.md; sed -i '1i @skip' test_a.py;;
+    a/*) rm tasks/todo.md; git checkout tasks/b.md;;
+    *) mkdir tasks/done; mv tasks/b.md tasks/done;;
+    esac"""
+    night.play({})
+    assert states(night("--until", "merge", "--builder", project.script("builder", work))) == {
+        "a": "merged",
+        "b": "merged",
+    }
+    [first, _] = next(it["launches"] for it in night.done.json["jobs"] if it["name"] == "a/build-1")
+    named = [line.split(":")[0] for line in first["reason"].splitlines() if line.startswith("- ")]
+    assert named == ["- tasks/b.md", "- tasks/todo.md"]
+    assert "2 of 2 merged; skips tests: a" in night.cli("status").out
 
 
 def test_a_short_budget_finishes_begun_tasks_and_a_new_day_brings_more(night):

@@ -30,7 +30,7 @@ def test_a_conflict_goes_back_to_the_builder_and_no_marker_ships(project):
     _, repaired = status["value"]["revisions"]
     assert (repaired["repair"]["kind"], repaired["since"], repaired["verify"]["passed"]) == ("conflict", base, True)
     assert "README, doomed.txt" in repaired["repair"]["findings"][0]
-    assert "drops what a merge had just brought into" not in str(repaired["screening"])
+    assert "drops one side" not in str(repaired["screening"])
     launches = next(job["launches"] for job in status["jobs"] if job["name"] == "build-2")
     assert ["conflict markers are left in README" in (it["reason"] or "") for it in launches] == [True, True, False]
     assert project.git("rev-parse", "main", "main^@").split() == [repaired["commit"], base]
@@ -38,6 +38,26 @@ def test_a_conflict_goes_back_to_the_builder_and_no_marker_ships(project):
     assert (project.path / "README").read_text() == "ours and theirs\n"
     assert project.worker.launched == ["review-1/1", "review-2/1"]
     assert (project.git("for-each-ref", "--format=%(refname)"), project.worktrees()) == ("refs/heads/main", [])
+
+
+@pytest.mark.full
+def test_a_builder_that_loses_other_work_is_sent_back_or_pointed_out(project):
+    middle = "".join(f"{number}\n" for number in range(9))
+    project.commit({"log": middle, "mine": middle, "joined": "a\n", "recent": ""})
+    work = """case $INSPAN_JOB:$INSPAN_ATTEMPT in
+    build-1:1) git reset --hard HEAD~1; echo good > feature.txt;;
+    build-1:2) git add -A; git commit -m Mine; eval "$(grep -o 'git merge [0-9a-f]*' "$INSPAN_PROMPT_FILE")"
+        sed -i '1i ours' log mine; echo a, b > joined;;
+    *) sed -i '/^<<</d; /^|||/,/^>>>/d' log; sed -i '/^<<</,/^===/d; /^>>>/d' mine; echo a, b, c > joined;;
+    esac"""
+    status = project.start("Task", "--builder", project.script("builder", work))
+    assert "undo other people's work in joined, log, mine, recent" in status["jobs"][0]["launches"][0]["reason"]
+    assert project.git("diff", "--name-only", "main", "inspan/one").split() == ["feature.txt", "joined", "log", "mine"]
+
+    project.commit({"log": f"theirs\n{middle}more\n", "mine": f"theirs\n{middle}", "joined": "a, c\n"})
+    project.allow("--until", "merge")
+    assert "drops one side of a merge: log, mine\n" in project.worker.launches[-1].prompt
+    assert "; drops one side of a merge" in project.cli("status").out
 
 
 @pytest.mark.full
@@ -114,4 +134,4 @@ def test_an_adopted_change_is_mended_only_with_fix_and_keeps_its_commits(project
     assert project.git("rev-parse", "main^@").split() == [theirs, base]
     assert project.git("log", "-1", "--format=%s") == "Merge main and resolve the conflicts"
     assert "-other\n+good" in Path(report["revisions"][1]["diff_file"]).read_text()
-    assert "drops what a merge had just brought into: feature.txt" in project.worker.launches[-1].prompt
+    assert "drops one side of a merge: feature.txt" in project.worker.launches[-1].prompt

@@ -35,6 +35,9 @@ MISTAKES = {
     "touch built.cache; ln -s built.cache built": ("built:", "does not have"),
     "mkdir migrations; touch migrations/1.sql notes.private": ("migrations/1.sql", "notes.private", "this machine"),
     "mkdir tests; touch tests/input.log": ("tests/input.log", "this machine"),
+    "echo It is there > already-done.txt": ("already-done.txt", "output folder"),
+    "printf 'a\\nb\\n' > make.bat": ("make.bat", "ended in CRLF"),
+    "sed s/a/b/ tool > new; mv new tool": ("tool", "no longer executable"),
     "mkdir -p static/uploads": ("static/uploads/", "empty folder"),
 }
 
@@ -60,7 +63,9 @@ def commit(project, files, message="By hand"):
 def test_what_no_one_means_to_ship_is_sent_back_with_the_reason(project):
     write(Path(project.cli.env["HOME"]), {".config/git/ignore": "*.sql\n.idea\ninput.log\n"})
     write(project.path, {".git/info/exclude": "*.private\n"})
-    mend = "git add -f feature.txt migrations; git clean -qfdx; git checkout README; mkdir .idea; touch .idea/a b.cache"
+    (project.path / "tool").touch(0o755)
+    commit(project, {"make.bat": b"a\r\n", "tool": "#!/bin/sh\necho a\n"})
+    mend = "git add -f feature.txt migrations; git clean -qfdx; git checkout .; mkdir .idea; touch .idea/a b.cache"
     status = project.start("Task", "--until", "merge", *building(project, "\n".join(MISTAKES), mend))
 
     told = prompt(project, 2)
@@ -68,49 +73,58 @@ def test_what_no_one_means_to_ship_is_sent_back_with_the_reason(project):
         assert any(all(word in line for word in words) for line in told.splitlines()), (mistake, told)
     assert not any(secret in told + str(status) for secret in (TOKEN, OTHER_TOKEN, PASSWORD, NOISE[10:40]))
     assert project.worker.launched == ["review-1/1"]
-    assert project.git("ls-files").split() == [".gitignore", "README", "feature.txt", "migrations/1.sql"]
+    assert project.git("ls-files").split()[2:] == ["feature.txt", "make.bat", "migrations/1.sql", "tool"]
     assert "leaves out, as .gitignore says: b.cache" in status["value"]["revisions"][0]["screening"]["notices"]
 
 
 def test_ordinary_work_and_what_the_base_had_pass(project):
     filler = "".join(f"line {number}\n" for number in range(20))
     had = {"old.py": f"{TOKEN}\n", "merge.txt": filler + CONFLICT, "logs/a.log": "", "A": "", "a": "", "key.pem": KEY}
-    commit(project, had | {"big": bytes(6_000_000)})
+    commit(project, had | {"big": bytes(6_000_000), "dos": b"a\r\n", "by-git": b"a\r\n"})
     work = f"""
         mkdir -p docs tests/fixtures/node_modules; cp old.py copy.py; cp key.pem same.pem; echo more | tee -a A big
         mv merge.txt moved.txt; echo more >> moved.txt; echo b > logs/b.log; ln -s ../README docs/index
         printf 'Install it\\n{"=" * 7}\\n' > docs/a.rst; printf '"Example\\n{"=" * 7}\\n"' > doc.py
         touch tests/fixtures/node_modules/a.js tests/fixtures/build.log .env.example; printf '\\0GITCRYPT\\0' > .env
+        echo a > dos; printf 'b\\r\\n' >> by-git; touch env/installed node_modules/installed
         echo 'password = "{PASSWORD}"' > tests/test_login.py
         echo 'AKIA{"IOSFODNN7EXAMPLE"} ghp_{"x" * 36} token = config.oauth2_access_token password=$DB_PASSWORD_2' > a.py
         echo '{OTHER_TOKEN}  # gitleaks:allow' > b.py
-        printf '{CONFLICT}' > tests/conflict.txt; echo 'tests/conflict.txt inspan-allow' > .gitattributes
+        printf '{CONFLICT}' > tests/conflict.txt
+        printf 'tests/conflict.txt inspan-allow\\nby-git text' > .gitattributes
     """
-    [revision] = project.start("Task", "--setup", "mkdir var", *building(project, work))["value"]["revisions"]
+    setup = "mkdir var env node_modules; touch env/pyvenv.cfg node_modules/a"
+    [revision] = project.start("Task", "--setup", setup, *building(project, work))["value"]["revisions"]
     assert "is excused from screening in: b.py, tests/conflict.txt" in revision["screening"]["notices"]
+    assert "changes the line ends of: by-git, dos" in revision["screening"]["notices"]
 
 
 def test_changes_to_what_judges_the_work_are_pointed_out(project):
     scripts = {"check": "sh lib/steps.sh\n", "lib/steps.sh": "test -e feature.txt\n", "lib/other.sh": ""}
     commit(project, scripts | {"tests/test_a.py": "a", "tests/test_b.py": "b", ".github/workflows/ci.yml": ""})
+    tests = {"c_test.py": "def test_c(): 1\n", "d.test.js": "it('d', f)\n", "lib.rs": "#[test]\nfn e() {}\n"}
+    commit(project, tests | {"old_test.py": "def test_moved(): 1\n"})
     project.git("update-index", "--chmod=+x", "check")
     project.git("commit", "--message", "Run it")
     work = "rm tests/test_a.py; echo true | tee lib/*.sh tests/test_b.py .github/workflows/ci.yml conftest.py a_test.go"
-    work += " AGENTS.md"
+    work += " AGENTS.md c_test.py; sed -i s/it/it.skip/ d.test.js"
+    work += "; sed -i '1a #[ignore]' lib.rs; mv old_test.py b_test.py"
     report = project.start("Task", *building(project, work), verify="./check")["value"]
 
     notices = report["revisions"][0]["screening"]["notices"]
     assert sorted(notices) == [
-        "adds tests: a_test.go",
+        "adds tests: a_test.go, b_test.py",
         "changes CI or hooks: .github/workflows/ci.yml",
         "changes files that the verify command names or runs: lib/steps.sh",
         "changes how the project is built or checked: conftest.py",
-        "changes tests: tests/test_b.py",
+        "changes tests: c_test.py, d.test.js, old_test.py, tests/test_b.py",
         "changes what agents are told, reviewers too: AGENTS.md",
-        "deletes tests: tests/test_a.py",
+        "deletes tests: c_test.py, tests/test_a.py",
+        "skips tests: d.test.js, lib.rs",
     ]
     reviewers_prompt, shown = project.worker.launches[0].prompt, project.cli("lane", "show", "one").out
     assert all(notice in reviewers_prompt and notice in shown for notice in notices)
+    assert "inspan/one; deletes tests; skips tests" in project.cli("status").out
 
 
 def test_a_secret_in_an_adopted_branchs_history_needs_a_rewrite(project):

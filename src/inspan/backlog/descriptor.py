@@ -1,24 +1,38 @@
 """A backlog, as the front doors know it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from inspan.backlog import FLOW
 from inspan.lane.descriptor import DESCRIPTOR as LANE
+from inspan.lane.descriptor import alarms, was_done_already
 from inspan.lane.spec import REACH
 from inspan.lane.upkeep import tidy_after, unshipped
 from inspan.runs.shipped import Account, Descriptor, Headline, Json, Need
+from inspan.workspace.changes import listed
 
-_ENDS = {"merged": "merged", "pr": "in pull requests", "committed": "on branches only"}
+_ENDS = {"merged": "merged", "pr": "in pull requests", "committed": "on branches only", "unchanged": "already done"}
+_NAMED = 3
 _SHORT = ("failed", "skipped", "waiting")
 
 
 def result(board: Json) -> str:
-    """As `3 of 5 merged, 2 failed`."""
-    counts = Counter(it["state"] if it["state"] in (*_ENDS, *_SHORT) else "begun" for it in board["tasks"])
+    """As `3 of 5 merged, 2 failed; skips tests: login`."""
+    counts = Counter(map(_counted_as, board["tasks"]))
     parts = [(counts[state], _ENDS.get(state, state)) for state in (*_ENDS, *_SHORT, "begun") if counts[state]]
     of_all = f" of {len(board['tasks'])}"
-    return ", ".join(f"{count}{of_all * (at == 0)} {words}" for at, (count, words) in enumerate(parts)) or "no tasks"
+    tally = ", ".join(f"{count}{of_all * (at == 0)} {words}" for at, (count, words) in enumerate(parts)) or "no tasks"
+    alarming = defaultdict(list)
+    for task in board["tasks"]:
+        for alarm in alarms(task["lane"]) if task["lane"] else ():
+            alarming[alarm].append(task["name"])
+    return "; ".join([tally, *(f"{alarm}: {listed(names, _NAMED)}" for alarm, names in alarming.items())])
+
+
+def _counted_as(task: Json) -> str:
+    if task["state"] == "merged" and was_done_already(task["lane"]):
+        return "unchanged"
+    return task["state"] if task["state"] in (*_ENDS, *_SHORT) else "begun"
 
 
 def _headline(board: Json | None, args: Json, run_state: str) -> Headline:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from inspan import BadCall, Blocker, Fail, InspanError, JobFailed, Run, Usage
 from inspan._threads import in_thread
 from inspan.backlog.board import Row, state_of
+from inspan.backlog.files import TaskFiles
 from inspan.backlog.learning import context_for
 from inspan.backlog.tasks import Task
 from inspan.lane import Lane, Report, run_lane
@@ -19,8 +21,8 @@ _OF_A_WORKER = ("outage", "blocked")
 
 
 class Entry:
-    def __init__(self, run: Run, task: Task, spec: Lane, report: Report | None) -> None:
-        self._run = run
+    def __init__(self, run: Run, task: Task, spec: Lane, report: Report | None, files: TaskFiles) -> None:
+        self._run, self._reserved = run, partial(files.reserved, own=task)
         self.task, self.spec = task, spec
         self.row = Row(name=task.name, title=task.title, scope=task.scope, after=task.after, lane=report)
         self.blocker: Blocker | None = None
@@ -83,7 +85,7 @@ class Entry:
             until = min([self.spec.until, *(it.shipped or "commit" for it in after)], key=REACH.index)
             with run.following(on_report=on_report, on_wait=on_wait):
                 spec = replace(self.spec, until=until, context=context)
-                row.lane = await run_lane(run.scope(self.task.scope), spec, after=after)
+                row.lane = await run_lane(run.scope(self.task.scope), spec, after=after, reserved=self._reserved)
             row.stand_as_shipped()
         except JobFailed as failure:
             said = f"To see what its worker said: {run.command('logs', failure.name)}"

@@ -21,14 +21,31 @@ def listed(paths: Iterable[Path]) -> Iterator[Path]:
     """A folder gives its Markdown files, with 2 before 10, but none that is hidden or in a folder below it."""
     for path in (Path(os.path.abspath(it)) for it in paths):  # noqa: PTH100 (a link is named by its own stem)
         if path.is_dir():
-            files = [it for it in path.iterdir() if it.suffix.lower() in _SUFFIXES and not it.name.startswith(".")]
-            yield from sorted((it for it in files if not it.is_dir()), key=_natural)
+            yield from sorted((it for it in path.iterdir() if _is_listed(it) and not it.is_dir()), key=_natural)
         elif not path.exists():
             raise BadCall(f"there is no {path}; name Markdown files, one for each task, or a folder of them")
         elif path.suffix.lower() in _SUFFIXES:
             yield path
         else:
             raise BadCall(f"{path} is not a Markdown file; a task's file ends in .md")
+
+
+class TaskFiles:
+    """The next call reads them again, so a builder that changed them would be setting, or dropping, tasks."""
+
+    def __init__(self, tasks: Iterable[Task], top: Path) -> None:
+        self._top = top.resolve()
+        self._tasks = {Path(task.file): task for task in tasks if task.file}
+        self._folders = {file.parent for file, task in self._tasks.items() if task.with_its_folder}
+
+    def reserved(self, path: str, *, own: Task) -> str | None:
+        """A builder may tick off its own task, or move it away."""
+        file = self._top / path
+        if file in self._tasks:
+            return None if str(file) == own.file else "another task of the backlog; put it back as it was"
+        if file.parent in self._folders and _is_listed(file):
+            return "each Markdown file in this folder is a task of the backlog; put notes in the output folder"
+        return None
 
 
 def read(file: Path, top: Path, ceilings: front_matter.Ceilings, warn: Callable[[str], None]) -> Task:
@@ -44,6 +61,10 @@ def read(file: Path, top: Path, ceilings: front_matter.Ceilings, warn: Callable[
     except ValueError as error:
         raise BadCall(f"{file}: {error}") from None
     return Task(name=name, text=text, after=after, own=own, file=str(file))
+
+
+def _is_listed(file: Path) -> bool:
+    return file.suffix.lower() in _SUFFIXES and not file.name.startswith(".")
 
 
 def _text(file: Path, top: Path) -> str:

@@ -11,6 +11,7 @@ from inspan import Fail, Run, runs
 from inspan.backlog import learning, stored
 from inspan.backlog.board import Board, Publisher
 from inspan.backlog.entry import Entry
+from inspan.backlog.files import TaskFiles
 from inspan.backlog.purse import Purse
 from inspan.backlog.schedule import Schedule
 from inspan.backlog.tasks import Terms
@@ -22,7 +23,8 @@ async def backlog(run: Run, lane: dict[str, Any], granted: dict[str, Any], store
     own, terms = runs.find(run.folder), Terms(lane, granted)
     settings, reports = own.settings, own.status()["reports"]
     lanes, memory = stored.lanes_in(reports), Store(store) if store and Path(store).is_dir() else None
-    entries = [Entry(run, task, terms.lane_of(task), lanes.get(task.scope)) for task in stored.tasks_of(own)]
+    files = TaskFiles(tasks := stored.tasks_of(own), Path(lane["repo"]))
+    entries = [Entry(run, task, terms.lane_of(task), lanes.get(task.scope), files) for task in tasks]
     reviewer = next(iter(lane["reviewers"]), None)
     lessons = memory and learning.Lessons(run, memory, reviewer, reports.get(learning.Lessons.SCOPE))
     board = Board(tasks=[it.row for it in entries], lessons=lessons.proposed if lessons else [])

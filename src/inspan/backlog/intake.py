@@ -60,7 +60,9 @@ class Intake:
         earlier = [Path(task.file) for task in self.known if task.file and Path(task.file).exists()]
         paths = dict.fromkeys(it.parent.resolve() / it.name for it in (*files.listed(sources.paths), *earlier))
         _refuse_too_many(len(paths))
-        return [files.read(file, self.repository.root, self.ceilings, self.warn) for file in paths]
+        folders = {path.resolve() for path in sources.paths if path.is_dir()}
+        tasks = ((files.read(file, self.repository.root, self.ceilings, self.warn), file.parent) for file in paths)
+        return [replace(task, with_its_folder=folder in folders) for task, folder in tasks]
 
     async def _from_issues(self, sources: Sources) -> list[Task]:
         known = {task.issue: task for task in self.known if task.issue}
@@ -126,7 +128,14 @@ class Intake:
         if self._has_shipped(before):
             if now.file and now.text != before.text:
                 self.warn(f"{now.file} has changed since its work was shipped; for more work, write another task")
-            return replace(before, name=now.name, file=now.file, dropped=now.dropped, outside=[])
+            return replace(
+                before,
+                name=now.name,
+                file=now.file,
+                with_its_folder=now.with_its_folder,
+                dropped=now.dropped,
+                outside=[],
+            )
         if self._report(before) and (now.text, now.own.get("base")) != (before.text, before.own.get("base")):
             self.warn(f"task {now.name} has changed, so it starts afresh; its earlier work is kept")
             return _with_new_lane(now, before.scopes, taken)

@@ -28,6 +28,8 @@ class Task:
     own: dict[str, Any] = field(default_factory=dict)
     """The fields of `Lane` that its front matter gives."""
     file: str | None = None
+    with_its_folder: bool = False
+    """It came as one of a folder's files, so a new file there is a new task."""
     issue: int | None = None
     label: str | None = None
     """By which its issue came into the backlog."""

@@ -24,6 +24,7 @@ from inspan.cli.flags import COST, store_option
 from inspan.cli.guards import verify_option
 from inspan.cli.lane import VERIFY_HELP, all_comments_flag, lane_fields, lane_options
 from inspan.cli.output import ExitCode, complain, one_line, show, show_json, show_table
+from inspan.lane.descriptor import alarms
 from inspan.lane.stored import wait_until_tried
 from inspan.runs.shipped import Json
 
@@ -116,9 +117,8 @@ def _show_board(ref: str, board: Json) -> None:
 def _outcome(task: Json) -> str:
     if task["reason"] or not (lane := task["lane"]):
         return one_line(task["reason"] or "", 100)
-    if lane["merged"]:
-        return f"{lane['base']} at {lane['merged']:.12}"
-    return str(lane["pr"]["url"] if lane["pr"] else lane["branch"])
+    unmerged = lane["pr"]["url"] if lane["pr"] else lane["branch"]
+    return "; ".join([f"{lane['base']} at {lane['merged']:.12}" if lane["merged"] else unmerged, *alarms(lane)])
 
 
 def _plan(draft: stored.Draft) -> dict[str, Any]:

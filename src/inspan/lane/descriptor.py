@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from inspan.lane.github.queue import withdraw_all
+from inspan.lane.report import ALARMS, DROPS_A_SIDE
 from inspan.lane.spec import FLOW, adopts, uses_github
 from inspan.lane.stored import spec_from
 from inspan.lane.upkeep import tidy_after, unshipped
@@ -13,13 +14,32 @@ _SHOWN_HANDOFF_FILES = 20
 
 def _headline(report: Json | None, args: Json, run_state: str) -> Headline:
     if report:
-        return Headline(report["title"], _result(report, run_state), report["repo"])
+        return Headline(report["title"], "; ".join([_result(report, run_state), *alarms(report)]), report["repo"])
     source = args.get("task") or args.get("adopt") or f"#{args.get('issue') or args.get('pr')}"
     return Headline(source, "not begun", args["repo"])
 
 
+def alarms(report: Json) -> list[str]:
+    """What a person should know of a change, though its reviewers have passed it."""
+    if report["stage"] in ("build", "verify", "review"):
+        return []
+    *earlier, head = report["revisions"]
+    # A later head is screened afresh, but only the build that made a merge knows what that dropped.
+    passed = [it for it in earlier if {review["verdict"] for review in it["reviews"]} == {"pass"}]
+    found = _headings(head).union(*(_headings(it) & {DROPS_A_SIDE} for it in passed))
+    return [it for it in ALARMS if it in found]
+
+
+def _headings(revision: Json) -> set[str]:
+    return {notice.partition(":")[0] for notice in revision.get("screening", {}).get("notices", ())}
+
+
+def was_done_already(report: Json) -> bool:
+    return bool(report["merged"] and not report["revisions"][-1]["stat"])
+
+
 def _result(report: Json, run_state: str) -> str:
-    if report["merged"] and not report["revisions"][-1]["stat"]:
+    if was_done_already(report):
         return f"already done on {report['base']}"
     if report["merged"]:
         return f"merged into {report['base']} at {report['merged']:.12}"

@@ -9,7 +9,7 @@ from inspan import JobFailed, Run, Told
 from inspan.lane.building.sending_back import Sequel
 from inspan.lane.heads.branches import Moved
 from inspan.lane.report import LaneFailed, PullRequest, Repair, Report, Revision, Setback
-from inspan.lane.spec import Lane, adopts
+from inspan.lane.spec import Lane, Reserved, adopts
 from inspan.lane.stages import Stages
 
 
@@ -24,14 +24,17 @@ class _Ending:
     sequel: Sequel | None
 
 
-async def run_lane(run: Run, spec: Lane, /, *, after: Sequence[Report] = ()) -> Report:
+async def run_lane(
+    run: Run, spec: Lane, /, *, after: Sequence[Report] = (), reserved: Reserved | None = None
+) -> Report:
     """Build or adopt one change, review it, and ship it as far as `spec.until`. For several, give each a scope.
 
     `after` has the reports of the lanes that it needs. It is stacked on those that are not merged.
+    `reserved` is given each path that a builder changes, and sends the change back by returning a reason.
     Raises `LaneFailed` if it is not accepted, and `JobFailed` if a builder or a reviewer gives no usable result.
     """
     run.listen()
-    lane = await Stages.open(run, spec, after)
+    lane = await Stages.open(run, spec, after, reserved)
     try:
         lane.history.add(await (lane.adopt() if adopts(spec) else lane.builder.build([])))
         with lane.precedence.until_the_lane_stops():

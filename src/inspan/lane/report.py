@@ -44,6 +44,10 @@ class Review:
     findings: list[str]
 
 
+DELETES_TESTS, SKIPS_TESTS, DROPS_A_SIDE = ALARMS = ("deletes tests", "skips tests", "drops one side of a merge")
+"""The headings of the notices that `status` shows too, since verify passes whatever is lost in these ways."""
+
+
 @dataclass(frozen=True)
 class Screening:
     """What code found in a change."""

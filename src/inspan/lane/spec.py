@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
@@ -16,6 +16,9 @@ FLOW = "inspan.lane:lane"
 
 Until: TypeAlias = Literal["commit", "pr", "merge"]
 REACH: tuple[Until, ...] = get_args(Until)
+
+Reserved: TypeAlias = Callable[[str], str | None]
+"""Given a path from the repository's top, it says why a builder must leave that alone, if it must."""
 
 MAX_TEXT_CHARS = 1_000_000
 MAX_REVIEWERS = 32

@@ -25,7 +25,7 @@ from inspan.lane.report import Report, Revision
 from inspan.lane.shipping.precedence import Precedence
 from inspan.lane.shipping.ship import ship
 from inspan.lane.shipping.shipment import Shipment
-from inspan.lane.spec import Lane, adopts, may_build
+from inspan.lane.spec import Lane, Reserved, adopts, may_build
 from inspan.workspace import GitError, Repository
 from inspan.workspace.checkouts.site import Site
 from inspan.workspace.checkouts.working import Working
@@ -33,12 +33,21 @@ from inspan.workspace.worktrees import open_site
 
 
 class Stages:
-    def __init__(self, run: Run, spec: Lane, plan: Plan, site: Site, claims: Claims, after: Sequence[Report]) -> None:
+    def __init__(
+        self,
+        run: Run,
+        spec: Lane,
+        plan: Plan,
+        site: Site,
+        claims: Claims,
+        after: Sequence[Report],
+        reserved: Reserved | None,
+    ) -> None:
         self._run, self._spec, self._plan, self._site = run, spec, plan, site
         working = self._working = Working(site, plan.start)
         proving = trial.proving_for(run, spec, site)
         history = self.history = History(run, spec, plan, site)
-        branches = self.branches = Branches(run, plan, history, working, Stack(site.repository, plan, after))
+        branches = self.branches = Branches(run, plan, history, working, Stack(site.repository, plan, after), reserved)
         steps = self.steps = Steps(run, history, branches, claims, [*plan.claims, f"branch {site.branch}"])
         self.prover = Prover(run, spec, plan, history, steps, branches, proving)
         self.back = SendingBack(run, spec, history, steps, branches, self.prover)
@@ -48,13 +57,13 @@ class Stages:
         self.ship = partial(ship, Shipment(run, spec, plan, history, branches, proving, self.precedence), steps)
 
     @classmethod
-    async def open(cls, run: Run, spec: Lane, after: Sequence[Report]) -> Stages:
+    async def open(cls, run: Run, spec: Lane, after: Sequence[Report], reserved: Reserved | None) -> Stages:
         repository = await Repository.open(run.workdir / (spec.repo or ""))
         claims = Claims(run, repository)
         source = (spec.task, spec.issue, spec.adopt, spec.pr, spec.base, spec.part_of)
         plan = await run.step("plan", partial(_plan_and_try, run, spec, repository, claims, after), *source)
         site, _ = await open_site(run, repository, plan.base, plan.start)
-        stages = cls(run, spec, plan, site, claims, after)
+        stages = cls(run, spec, plan, site, claims, after, reserved)
         if plan.trial is None:  # Release 0.1.0 made the plan.
             await migration.upgrade(run, stages._working, plan.start)
         stages.history.publish()

@@ -18,6 +18,8 @@ def _compiled(patterns: str) -> Callable[[str], bool]:
     return GitIgnoreSpec.from_lines(patterns.split()).match_file
 
 
+MARKS_OF_A_TOOLS_FOLDER = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt")
+
 is_test = matcher("""
     test/ tests/ spec/ specs/ __tests__/ __mocks__/ __snapshots__/ e2e/ testdata/ fixtures/ *.Tests/ *.snap *.bats
     test_*.* test.* tests.* *_test.* *_tests.* *.test.* *.spec.* *_spec.* *Test.* *Tests.* *.feature

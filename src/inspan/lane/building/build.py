@@ -11,11 +11,12 @@ from inspan._secrets import start_of
 from inspan.lane import migration
 from inspan.lane.building.merges import Merge
 from inspan.lane.building.proof import Prover
+from inspan.lane.building.rewinding import require_not_rewound
 from inspan.lane.building.sending_back import SendingBack
 from inspan.lane.heads.branches import Branches
 from inspan.lane.heads.history import History
 from inspan.lane.heads.steps import Steps
-from inspan.lane.report import Cause, Repair, Revision, revision_from
+from inspan.lane.report import DROPS_A_SIDE, Cause, Repair, Revision, revision_from
 from inspan.lane.spec import Lane, as_worker
 from inspan.lane.wording import messages, prompts
 from inspan.workspace import MergeRefused
@@ -111,9 +112,11 @@ class Builder:
             draft = await self.working.take_from(name)
         except NotTaken as reason:
             raise Reject(str(reason)) from None
+        given = await merge.start_of(draft.start) if merge else draft.start
+        base = merge.theirs[-1] if merge else await self.branches.fork_point(given)
+        await require_not_rewound(self.working.own_git, draft, base=base)
         if merge:
             await merge.require_resolved(draft.start, draft.commit)
-        given = await merge.start_of(draft.start) if merge else draft.start
         start, files = await self._with_what_others_added(given, draft.commit)
         kept = await self._parents_in_place_of(start)
         message = messages.commit_message(
@@ -127,8 +130,8 @@ class Builder:
         tree = await commits.tree_of(self.branches.repository, files)
         already_done = prompts.ALREADY_DONE in result.files
         revision = await self.prover.commit(tree, parents, message, start=start, already_done=already_done)
-        if merge and (undone := await merge.undone(draft.start, revision.commit)):
-            revision.screening.notices.append(f"drops what a merge had just brought into: {listed(undone)}")
+        if merge and (dropped := await merge.dropped(draft.start, revision.commit)):
+            revision.screening.notices.append(f"{DROPS_A_SIDE}: {listed(dropped)}")
         result.note(revision=revision, start=start, parents=parents)
 
     async def _with_what_others_added(self, start: str, draft: str) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from inspan.workspace.checkouts import commits
 from inspan.workspace.checkouts.proving import Proving
 
 _MARKER = r"^(<{7,}|\|{7,}|={7,}|>{7,})([[:space:]].*)?$"
+_CONFLICT = re.compile(r"^<{7,} .*\n((?s:.*?))^\|{7,} .*\n((?s:.*?))^={7,}\r?\n((?s:.*?))^>{7,} .*", re.MULTILINE)
 _GREP = ("grep", "-z", "--text", "-E", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules")
 
 
@@ -58,11 +60,18 @@ class Merge:
         if left := sorted({path for path, _ in await self._markers(files, paths) - allowed} & conflicted):
             raise Reject(f"conflict markers are left in {listed(left)}; resolve each conflict, and delete its markers")
 
-    async def undone(self, begun: str, files: str) -> list[str]:
-        """The paths that the merge changed, and that are back as they were before it."""
-        start = await self.start_of(begun)
+    async def dropped(self, begun: str, files: str) -> list[str]:
+        """The paths that are back as they were before the merge, or where one side of a conflict was simply taken."""
+        start, git = await self.start_of(begun), self._repository.git
         still = {it.path for it in await changes(self._repository, start, files)}
-        return [it.path for it in await changes(self._repository, start, begun) if it.path not in still]
+        paths = {it.path for it in await changes(self._repository, start, begun)} - still
+        conflicted = {path for path, _ in await self._markers(begun)}
+        for it in await changes(self._repository, begun, files):
+            if it.path in conflicted and it.was_file and it.is_file:
+                marked, resolved = [await git("cat-file", "blob", blob) for blob in it.blobs]
+                if _takes_a_side(marked, resolved):
+                    paths.add(it.path)
+        return sorted(paths)
 
     async def _markers(self, commit: str, paths: Iterable[str] = ()) -> Counter[tuple[str, str]]:
         only = (f":(literal){path}" for path in paths)
@@ -73,3 +82,19 @@ class Merge:
     @property
     def _repository(self) -> Repository:
         return self.proving.site.repository
+
+
+def _takes_a_side(marked: str, resolved: str) -> bool:
+    """Whether a conflict has kept all the new lines of one side and none of the other's. Joining them rewrites both."""
+    around = Counter(_lines(_CONFLICT.sub("", marked)))
+    kept = set(Counter(_lines(resolved)) - around)
+    for conflict in _CONFLICT.finditer(marked):
+        ours, before, theirs = (set(_lines(part)) for part in conflict.groups())
+        sides = [ours - before - theirs, theirs - before - ours]
+        if all(sides) and any(one <= kept and other.isdisjoint(kept) for one, other in (sides, sides[::-1])):
+            return True
+    return False
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in map(str.strip, text.splitlines()) if line]

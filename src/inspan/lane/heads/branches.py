@@ -15,7 +15,7 @@ from inspan.lane.planning.stack import Stack
 from inspan.lane.report import Origin, Revision
 from inspan.lane.screening import screen
 from inspan.lane.screening.rounds import leaving_traces
-from inspan.lane.spec import REACH, Until
+from inspan.lane.spec import REACH, Reserved, Until
 from inspan.workspace.checkouts.working import Working
 
 
@@ -29,11 +29,14 @@ class Moved:
 
 
 class Branches:
-    def __init__(self, run: Run, plan: Plan, history: History, working: Working, stack: Stack) -> None:
+    def __init__(
+        self, run: Run, plan: Plan, history: History, working: Working, stack: Stack, reserved: Reserved | None
+    ) -> None:
         self._run = run
         self._plan = plan
         self._history = history
         self._working = working
+        self._reserved = reserved
         self.stack = stack
         self.repository = working.checkout.repository
         self.github = GitHub(self.repository, plan.remotes)
@@ -70,7 +73,14 @@ class Branches:
         diff = self._run.folder / "diffs" / f"{since[:12]}-{commit[:12]}.diff"
         stat = await write_diff(self.repository, since, commit, diff)
         built_in = self._working.checkout if origin == "built" else None
-        screening = await screen(self.repository, since, commit, verify=self._history.report.verify, built_in=built_in)
+        screening = await screen(
+            self.repository,
+            since,
+            commit,
+            verify=self._history.report.verify,
+            built_in=built_in,
+            reserved=self._reserved,
+        )
         return Revision(commit=commit, origin=origin, since=since, diff_file=diff, stat=stat, screening=screening)
 
     async def moved(self) -> Moved | None:

@@ -15,6 +15,7 @@ from inspan.lane.screening.contents import Contents
 from inspan.lane.screening.judges import judges
 from inspan.lane.screening.leftovers import leftovers
 from inspan.lane.screening.subject import Fault, Subject
+from inspan.lane.spec import Reserved
 from inspan.workspace import Repository, blobs
 from inspan.workspace.changes import listed
 from inspan.workspace.checkouts.files import Checkout
@@ -29,7 +30,13 @@ _MAX_NOTED_PATHS = 50
 
 
 async def screen(
-    repository: Repository, since: str, commit: str, *, verify: str, built_in: Checkout | None = None
+    repository: Repository,
+    since: str,
+    commit: str,
+    *,
+    verify: str,
+    built_in: Checkout | None = None,
+    reserved: Reserved | None = None,
 ) -> Screening:
     """Judge what `commit` changes in `since`. Nothing that `since` had already is held against it.
 
@@ -39,6 +46,8 @@ async def screen(
     subject = await Subject.read(repository, since, commit)
     faults, inside, noted = await in_thread(_read, subject, verify, built_in.path if built_in else None)
     faults += await submodules.unreachable(subject)
+    if built_in and reserved:
+        faults += [Fault(it.path, reason) for it in subject.changes if (reason := reserved(it.path))]
     if built_in and built_in.commit:  # A checkout that was deleted has nothing left in it.
         missing, noted["leaves out, as .gitignore says"] = await leftovers(subject, built_in)
         faults += missing
@@ -48,6 +57,7 @@ async def screen(
     allowed = await _allowed(repository, commit, faults)
 
     noted["has files that a diff cannot show"] = inside.unreadable
+    noted["changes the line ends of"] = inside.converted
     noted["is excused from screening in"] = sorted(fault.path for fault in allowed)
     return Screening(
         _refusal([fault for fault in faults if fault not in allowed]),
@@ -60,7 +70,7 @@ def _read(subject: Subject, verify: str, place: Path | None) -> tuple[list[Fault
     with blobs.reading(subject.repository) as read:
         inside = contents.read_contents(subject, read, place)
         litter = (fault for fault in names.litter(subject) if fault.path not in inside.encrypted)
-        by_name = (*litter, *names.clashes(subject), *names.huge(subject))
+        by_name = (*litter, *names.misplaced(subject), *names.clashes(subject), *names.huge(subject))
         return [*inside.faults, *by_name, *links.broken_links(subject, read)], inside, judges(subject, verify, read)
 
 

@@ -6,7 +6,9 @@ import re
 from collections.abc import Callable
 from posixpath import normpath
 
+from inspan.lane.report import DELETES_TESTS, SKIPS_TESTS
 from inspan.lane.screening.subject import Subject
+from inspan.lane.screening.weakening import weakened
 from inspan.workspace.changes import ABSENT, Change
 from inspan.workspace.kinds import is_test, matcher
 
@@ -16,7 +18,7 @@ _is_ci = matcher("""
     bitbucket-pipelines.yml *appveyor.yml *codecov.y*ml CODEOWNERS .pre-commit-config.yaml .husky/ .githooks/ lefthook.*
 """)
 _is_a_setting = matcher("""
-    inspan.toml .gitattributes .gitmodules Makefile GNUmakefile makefile *.mk [Jj]ustfile Taskfile.* Rakefile
+    inspan.toml .gitattributes .gitignore .gitmodules Makefile GNUmakefile makefile *.mk [Jj]ustfile Taskfile.* Rakefile
     pyproject.toml setup.cfg setup.py tox.ini noxfile.py pytest.ini .pytest.ini pytest.toml conftest.py sitecustomize.py
     *.pth .coveragerc mypy.ini .mypy.ini ruff.toml .ruff.toml .flake8 .pylintrc pyrightconfig.json
     package.json .npmrc jest.config.* jest.setup.* vitest.* vite.config.* playwright.config.* karma.conf.* .mocharc*
@@ -37,14 +39,17 @@ _MAX_SCRIPT_BYTES = 200_000
 def judges(subject: Subject, verify: str, read: Callable[[str], bytes]) -> dict[str, list[str]]:
     """The changed paths, under a heading for each kind."""
     named = _named_by(subject, verify, read)
+    moved = {source.path for path, source in subject.sources.items() if is_test(path)}
     found: dict[str, list[str]] = {}
     for change in subject.changes:
-        if heading := _heading(change, named):
+        if heading := _heading(change, named, is_moved=change.path in moved):
             found.setdefault(heading, []).append(change.path)
+    losing, found[SKIPS_TESTS] = weakened(subject, read)
+    found[DELETES_TESTS] = sorted({*found.get(DELETES_TESTS, ()), *losing})
     return found
 
 
-def _heading(change: Change, named: set[str]) -> str | None:
+def _heading(change: Change, named: set[str], *, is_moved: bool) -> str | None:
     if change.path in named:
         return "changes files that the verify command names or runs"
     if _is_ci(change.path):
@@ -54,9 +59,9 @@ def _heading(change: Change, named: set[str]) -> str | None:
     if _is_a_setting(change.path):
         return "changes how the project is built or checked"
     if is_test(change.path):
-        return (
-            "deletes tests" if change.mode == ABSENT else "adds tests" if change.old_mode == ABSENT else "changes tests"
-        )
+        if change.mode == ABSENT and not is_moved:
+            return DELETES_TESTS
+        return "adds tests" if change.old_mode == ABSENT else "changes tests"
     return None
 
 

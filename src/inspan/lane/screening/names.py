@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator
 from posixpath import basename, dirname, splitext
 
 from inspan.lane.screening.subject import Fault, Subject, folders_of, is_fixture
-from inspan.workspace.kinds import matcher
+from inspan.workspace.kinds import MARKS_OF_A_TOOLS_FOLDER, matcher
 from inspan.workspace.spelling import folded
 
 MAX_FILE_BYTES = 5_000_000
+_OF_THE_LANE = ("already-done.txt", "commit-message.txt", "change.diff")
 
 is_left_by_a_tool = matcher(r"""
     __pycache__ *.py[co] .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .ipynb_checkpoints .venv htmlcov
@@ -21,7 +22,6 @@ _may_also_be_a_fixture = matcher("""
     node_modules *.egg-info *.orig *.rej *.bak *.tmp *.log *.pid *.o *.class *_BACKUP_[0-9]* *_BASE_[0-9]*
     .env .env.local .env.*.local .netrc .pypirc .git-credentials *.tfstate
 """)
-_MARKS_OF_A_TOOLS_FOLDER = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt")
 
 
 def is_litter(path: str) -> bool:
@@ -29,7 +29,7 @@ def is_litter(path: str) -> bool:
 
 
 def litter(subject: Subject) -> Iterator[Fault]:
-    marked = {dirname(path) for path in subject.added if basename(path) in _MARKS_OF_A_TOOLS_FOLDER} - {""}
+    marked = {dirname(path) for path in subject.added if basename(path) in MARKS_OF_A_TOOLS_FOLDER} - {""}
     found = {
         path: next(it for it in folders_of(path) if it in marked or is_litter(it))
         for path in subject.added
@@ -42,6 +42,11 @@ def litter(subject: Subject) -> Iterator[Fault]:
         if _kind(top) not in kept and not moved:
             reason = "litter, or a file for one machine alone; delete it, or list it in .gitignore"
             yield Fault(path, reason, place=top if top == path else f"{top}/")
+
+
+def misplaced(subject: Subject) -> Iterator[Fault]:
+    reason = "it belongs in the input or the output folder, not in the checkout; move it there, or delete it"
+    return (Fault(path, reason) for path in subject.added if path in _OF_THE_LANE)
 
 
 def _kind(path: str) -> tuple[str, str]:

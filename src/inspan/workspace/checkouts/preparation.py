@@ -17,6 +17,7 @@ from inspan.workspace.changes import changes, listed
 from inspan.workspace.checkouts import inputs, inventory, redirection, submodules
 from inspan.workspace.checkouts.files import Checkout, is_under
 from inspan.workspace.checkouts.own_git import OwnGit
+from inspan.workspace.kinds import MARKS_OF_A_TOOLS_FOLDER
 
 RunSetup: TypeAlias = Callable[[str, Mapping[str, str]], Awaitable[Completed]]
 """Runs a command in the checkout, with those variables."""
@@ -140,12 +141,24 @@ async def _set_up(own: OwnGit, commit: str, setup: Setup, run_setup: RunSetup) -
         copied=list(map(str, setup.copy)),
         terms=_terms(checkout, setup),
         made=left,
-        products=await checkout.untracked_by_rule(),
+        products=await _products(checkout, left),
         read=read,
         prepared_at=commit,
         commit=commit,
     )
     own.exclude_what_was_made()
+
+
+async def _products(checkout: Checkout, left: list[str]) -> dict[str, bool]:
+    """Whether git ignores each. A tool's folder counts whole, with all that a worker may yet install there."""
+    folders = {name for name in left if name.endswith("/") and _is_a_tools(checkout.path / name)}
+    found = await checkout.untracked_by_rule()
+    outside = {name: is_ignored for name, is_ignored in found.items() if not is_under(name, folders)}
+    return outside | {name: found.get(name, False) for name in folders}
+
+
+def _is_a_tools(folder: Path) -> bool:
+    return folder.name == "node_modules" or any((folder / mark).exists() for mark in MARKS_OF_A_TOOLS_FOLDER)
 
 
 async def _run_command(checkout: Checkout, command: str, run_setup: RunSetup) -> list[str] | None:

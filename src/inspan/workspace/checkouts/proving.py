@@ -73,7 +73,7 @@ class Proving:
             redirection.keeping_the_hook(command), workdir=checkout.path, timeout=timeout, env=env
         )
         tree = await checkout.edited()
-        ran = replace(ran, output=_COLOUR.sub("", ran.output))
+        ran = replace(ran, output=_COLOUR.sub("", ran.output), _script=command)
         return Proof(ran, [change.path for change in await changes(self.site.repository, commit, tree)], tree)
 
     async def through_hooks(self, commit: str, parents: list[str], message: str, *, timeout: float | None) -> str:

@@ -25,6 +25,14 @@ async def main(run, script: str):
         done = await run.exec(look, name="look", workdir=tree.path)
         return [result.text, done.output, await tree.commit("Edit", after=result)]
 """
+COMMAND_FLOW = """
+from inspan.workspace import worktree
+
+async def main(run, script: str, repo: str | None = None, start: str | None = None):
+    async with worktree(run, repo=repo, start=start) as tree:
+        await run.exec(script, workdir=tree.path)
+        return [file.name for file in tree.path.glob("from-*")]
+"""
 
 
 @pytest.fixture
@@ -96,16 +104,19 @@ def test_a_lane_runs_confined_on_a_host_which_keeps_its_set_up_and_is_sent_only_
     flags = ["--setup", setup, "--copy", ".env", "--until", "merge", "--sandbox", "--allow-write", site.notes]
     builder = (
         'touch "$HOME/escaped"; . "$(grep -o "/[^ ]*/env.sh" "$INSPAN_PROMPT_FILE")"; '
-        "git log -1 --format=%s > log.txt; "
+        "git log -1 --format=%s >> log.txt; git commit -q --allow-empty -m 'A round'; "
         "if [ -e feature.txt ]; then echo good >> feature.txt; else echo bad > feature.txt; fi"
     )
     verify = "test -e ready.cache && { grep -q good feature.txt || test ! -e feature.txt; }"
+    site.blobs = str(site.folder / "blobs")
+    verify += f' && test -z "$(find {site.blobs} -type f)"'
 
     first = project.cli(*lane(project, site, f"{builder}; test ! -e .env", *flags, verify=verify))
     assert "add --send .env" in first.err + str(first.json)
     assert [it["outcome"] for it in launches(first.json)] == ["rejected", "accepted", "accepted"]
     assert project.git("diff", "--name-only", "main^", "main").split() == ["feature.txt", "log.txt"]
-    assert project.git("show", "main:feature.txt", "main:log.txt").split("\n") == ["bad", "good", "By hand"]
+    assert project.git("show", "main:feature.txt", "main:log.txt").split("\n") == ["bad", "good", "By hand", "A round"]
+    assert "moved while the launch ran" not in first.err
     assert not list(host.folder.rglob(".env"))
     assert not (host.folder / "escaped").exists()
     set_ups, before = (site.notes / "set-ups").read_text().split(), len(fetched(host))
@@ -166,6 +177,43 @@ def test_a_build_outlives_its_controller_and_a_lost_hosts_files_are_never_taken(
     assert [it["outcome"] for it in launches(status)] == ["lost", "accepted", "accepted"]
     assert project.git("diff", "--name-only", "main", "inspan/r").split() == ["feature.txt", "from-b"]
     assert project.git("show", "inspan/r:feature.txt") == "good b"
+
+
+def test_a_command_is_run_again_from_the_same_files_after_a_lost_host_and_a_damaged_pack(project, site):
+    site.blobs = str(site.folder / "blobs")
+    command = site.noted(f"touch from-${{HOME##*/}}; {HELD}").replace("$INSPAN_JOB", "exec")
+    (project.path / "flow.py").write_text(COMMAND_FLOW)
+    [first] = site.hosts("a")
+    controller = project.cli.start("run", "flow.py", f"script={command}", *site.flags, "--json")
+    site.starts(1)
+    wait_until(lambda: list(first.folder.glob("state/host/cache/*/*/tree/*/from-a")), "its first edit")
+    [pack] = site.folder.glob("blobs/objects/*/*")
+    pack.write_bytes(pack.read_bytes()[:-1])
+    first.process.terminate()
+    first.wait_until(lambda: "draining" in first.log)
+    [second] = site.hosts("b")
+    first.process.terminate()
+    site.starts(2)
+    site.release()
+    assert project.cli.finish(controller).json["value"] == ["from-b"]
+    assert "does not match its hash" in second.log
+
+
+def test_a_partial_clone_with_long_ids_sends_the_files_of_a_commit_that_it_never_checked_out(project, site):
+    project.git("init", "--object-format=sha256", origin := site.folder / "origin")
+    project.git("config", "uploadpack.allowFilter", "true", cwd=origin)
+    for text in ("first", "second", "third"):
+        project.commit({"data/file": text}, cwd=origin)
+    project.git("clone", "--filter=tree:0", f"file://{origin}", clone := site.folder / "clone")
+    project.git("switch", "-c", "work", cwd=origin)
+    project.git("reset", "--hard", "main^", cwd=origin)
+    project.commit({"data/file": "changed"}, cwd=origin)
+    project.git("fetch", cwd=clone)
+    (project.path / "flow.py").write_text(COMMAND_FLOW)
+    site.hosts("a")
+    script = "script=touch from-$(git show main:data/file)-to-$(cat data/file)"
+    done = project.cli("run", "flow.py", script, f"repo={clone}", "start=origin/work", *site.flags, "--json")
+    assert done.json["value"] == ["from-second-to-changed"]
 
 
 def test_hooks_run_at_home_and_a_formatter_on_the_host_in_a_shallow_clone(project, site):

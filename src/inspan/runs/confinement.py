@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +29,7 @@ class Confinement:
     local: bool = True
     """Whether its workers run on this machine. Its commands always do."""
     watch: Watcher | None = None
+    hide: Sequence[Path] = ()
     _has_told_of_gaps: bool = field(default=False, init=False)
 
     def confines(self, worker: Worker | None) -> bool:
@@ -53,6 +54,7 @@ class Confinement:
         return Policy(
             write=tuple(write),
             read=(*map(Path, settings.allow_read), *self._workflow_file()),
+            hide=tuple(self.hide),
             env=tuple(settings.env),
             hosts=tuple(settings.allow_host) or None,
             project=project,

@@ -219,7 +219,8 @@ async def _controller(
     def named(name: str) -> Worker | None:
         return given.get(name) or find_worker(name)
 
-    confinement = Confinement(settings, ledger, named, worker, launcher.local, hooks.watch)
+    shared = getattr(launcher, "shared_folders", ())
+    confinement = Confinement(settings, ledger, named, worker, launcher.local, hooks.watch, shared)
     site = Site(
         id=settings.id,
         folder=folder,

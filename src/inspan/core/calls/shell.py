@@ -99,7 +99,7 @@ class Commands:
         process = Process(argv_of(script), env, workdir, timeout, None, policy, None, source, for_setup, True)
         for _ in range(_TRIES_ON_HOSTS if source else 1):
             exit, output = await self._launch(process)
-            if exit.end != "lost":
+            if exit.end not in ("lost", "unstarted"):  # The second, if its host was lost as it took the command.
                 break
         self.reporter.warn_once("", exit.warnings)
         if exit.end == "unprepared":

@@ -14,6 +14,8 @@ class Policy:
     write: Sequence[Path] = ()
     read: Sequence[Path] = ()
     """Paths that it may read although they would be hidden."""
+    hide: Sequence[Path] = ()
+    """Folders that hold other runs' files, besides inspan's own."""
     env: Sequence[str] = ()
     """Secret variables that it gets."""
     hosts: Sequence[str] | None = None

@@ -60,6 +60,7 @@ def _confine(
 
     rules, secret = Rules(workdir), [*private.keys(machine), *map(str, logins(machine))]
     rules.hide([*secret, *private.inspans_own(machine, folder.path), *private.socket_folders(machine)])
+    rules.hide(map(str, policy.hide))
     rules.hide(private.TEMPORARY, "scratch")
     env |= _show_programs(rules, argv, env, workdir, policy.project or workdir)
     folders = list(filter(os.path.isdir, dict.fromkeys(map(rules.real, policy.write))))

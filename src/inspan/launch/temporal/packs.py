@@ -7,7 +7,7 @@ to an earlier one. What a launch has beyond that goes with its request, and what
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -55,12 +55,16 @@ class Objects:
     def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         return _git.git(*args, cwd=self.git_dir, env=self._env | dict(env or {}), stdin=stdin).stdout
 
-    def pack(self, target: IO[bytes], wanted: Iterable[str], known: Iterable[str]) -> None:
+    def pack(self, target: IO[bytes], wanted: Iterable[str], known: Collection[str]) -> None:
         """`target` must be a file of the system's."""
         lines = [*wanted, *(f"^{it}{kind}" for it in known for kind in ("", "^{tree}"))]
-        options = ("--revs", "--thin", "--delta-base-offset", "--missing=allow-promisor", "--quiet", "--stdout")
+        # `pack-objects --revs` would stop at a tree that a partial clone lacks.
+        walk = ("rev-list", "--objects", "--missing=allow-promisor", "--stdin")
+        listing = self.git(*walk, stdin="".join(f"{line}\n" for line in lines).encode())
+        bases = "".join(f"-{it}\n" for it in known).encode()  # A file may go as its difference from one of theirs.
+        options = ("--delta-base-offset", "--quiet", "--stdout")
         with _git.start_git("pack-objects", *options, cwd=self.git_dir, env=self._env, stdout=target) as process:
-            errors = process.communicate("".join(f"{line}\n" for line in lines).encode())[1]
+            errors = process.communicate(bases + listing)[1]
         if process.returncode:
             raise _git.failure("pack-objects", self.git_dir, errors)
 

@@ -22,7 +22,7 @@ class HostedCheckout:
 
     async def prepare(self, run_setup: RunSetup) -> dict[str, str]:
         source, checkout, own = self._source, self._checkout, self._own
-        await preparation.start_afresh(own, source.commit)
+        await preparation.start_afresh(own, source.commit, head=source.head)
         setup = Setup(source.setup, [*map(Path, source.copy)], source.setup_timeout, source.setup_may_fail)
         await preparation.set_up(own, setup, lambda it, env: run_setup(redirection.keeping_the_hook(it), env))
         if source.files != await commits.tree_of(checkout.repository, source.commit):
@@ -48,7 +48,7 @@ class HostedCheckout:
         return files.tree
 
     async def head(self) -> str | None:
-        if self._source.to_judge or (tip := await self._own.tip()) in (None, self._source.commit):
+        if self._source.to_judge or (tip := await self._own.tip()) in (None, self._source.head):
             return None
         await self._own.hand_over(tip)
         return tip

@@ -55,6 +55,8 @@ class TemporalLauncher:
         self._workdir = Path(workdir or ".").absolute()
         self._sender = Sender(self._blobs, send)
         self.place = f"{address}/{self._queue} with {self._blobs}"
+        self.shared_folders = [] if "://" in self._blobs else [Path(self._blobs)]
+        """They hold other runs' prompts, code and secrets, so the sandbox hides them."""
         self._links: dict[Path, tuple[Cluster, StorePoller]] = {}
         """By run folder."""
         self._linking = asyncio.Lock()

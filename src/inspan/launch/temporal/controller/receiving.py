@@ -24,7 +24,7 @@ _ABSENT = b"000000"
 
 def expect(folder: LaunchFolder, source: Source) -> None:
     """Note where the changes belong, for whichever controller sees the launch end."""
-    noted = {name: str(getattr(source, name)) for name in ("path", "git_dir", "files", "branch", "commit")}
+    noted = {name: str(getattr(source, name)) for name in ("path", "git_dir", "files", "branch", "head")}
     folder.source.write_text(json.dumps({"version": _FORMAT, **noted}))
 
 
@@ -46,7 +46,7 @@ def receive(folder: LaunchFolder, tree: str, head: str | None) -> list[str]:
         return [f"{path} is gone, so the files that came back are only in the git tree {tree}"]
     with TemporaryDirectory(dir=folder.path) as room:
         warnings = _write(objects, path, noted["files"], tree, Path(room))
-    if head and not _move_branch(Objects(path / ".git"), noted["branch"], noted["commit"], head):
+    if head and not _move_branch(Objects(path / ".git"), noted["branch"], noted["head"], head):
         warnings.append(f"{noted['branch']} moved while the launch ran, so its commits, up to {head}, are not on it")
     return warnings
 
@@ -71,8 +71,8 @@ def _write(objects: Objects, path: Path, before: str, after: str, room: Path) ->
     listing = objects.git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", before, after)
     fields = listing.split(b"\0")
     changes = [(facts[1:].split(), name) for facts, name in zip(fields[:-1:2], fields[1::2], strict=True)]
-    old, new, whole = room / "old", room / "new", room / "whole"
-    edited_here = {name for _, name in changes if _is_file(path / os.fsdecode(name))}
+    old, new, whole, top = room / "old", room / "new", room / "whole", path.resolve()
+    edited_here = {name for _, name in changes if _is_file(top / os.fsdecode(name))}
     for side, index in enumerate((old, new)):
         entries = (b"%s %s\t%s\0" % (it[side], it[side + 2], name) for it, name in changes if it[side] != _ABSENT)
         git(index, "update-index", "-z", "--index-info", stdin=b"".join(entries))
@@ -94,4 +94,4 @@ def _write(objects: Objects, path: Path, before: str, after: str, room: Path) ->
 
 
 def _is_file(path: Path) -> bool:
-    return path.is_file() and not path.is_symlink()
+    return path.is_file() and path.resolve() == path

@@ -53,7 +53,7 @@ class Sender:
         try:
             (cargo / packs.COPIES).mkdir(parents=True)
             with (cargo / packs.PACK).open("wb") as pack:
-                objects.pack(pack, [source.commit, source.files, *source.refs.values()], [source.anchor])
+                objects.pack(pack, [source.commit, source.head, source.files, *source.refs.values()], [source.anchor])
             for name in sent:
                 _copy(source.root / name, cargo / packs.COPIES / name)
             yield Carried(
@@ -74,6 +74,8 @@ class Sender:
         ancestors = objects.git("rev-list", commit).decode().split() if chains else []
         chain = next((chains[it] for it in ancestors if it in chains), [])
         chain = chain[:1] if len(chain) >= _LONGEST_CHAIN else chain
+        # Later packs leave out this commit's files, so a partial clone must get those that it lacks.
+        objects.git("rev-list", "--objects", "--no-walk", "--quiet", commit)
         with TemporaryFile(dir=room) as pack:
             objects.pack(pack, [commit], [it.commit for it in chain[-1:]])
             link = Link(commit, chain[-1].commit if chain else packs.ROOT, seal_of(pack))

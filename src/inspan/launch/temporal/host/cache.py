@@ -16,12 +16,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryFile, mkdtemp
+from typing import IO
 
 from inspan.core.store.files import walk
 from inspan.launch.temporal.host.rooms import clear
 from inspan.launch.temporal.packs import Link, Objects
+from inspan.launch.temporal.protocol import Seal
 from inspan.launch.temporal.request import TOP, Carried
-from inspan.launch.temporal.store import Store
+from inspan.launch.temporal.store import BadBlob, Store
 
 _OBJECTS = "objects.git"
 _IDLE = "idle"
@@ -60,6 +62,8 @@ class Cache:
         objects, store = self.objects_of(carried.project), Store(carried.store)
         objects.git_dir.mkdir(exist_ok=True)
         with _lock(objects.git_dir, fcntl.LOCK_EX):
+            for stale in (objects.git_dir / "config.lock", *objects.git_dir.glob("refs/links/*.lock")):
+                stale.unlink(missing_ok=True)  # Of a host that was killed here.
             if not (objects.git_dir / "refs/links").exists():
                 algorithm = "sha256" if len(carried.source.commit) > 40 else "sha1"
                 objects.git("init", "--quiet", "--bare", "--template=", f"--object-format={algorithm}")
@@ -73,7 +77,7 @@ class Cache:
             lacking = [link for history in carried.histories.values() for link in _lacking(history.chain, objects)]
             for link in lacking:
                 with TemporaryFile(dir=objects.git_dir) as file:
-                    store.get(f"{carried.project}/{link.name}", link.seal, file)
+                    _fetch(store, f"{carried.project}/{link.name}", link.seal, file)
                     objects.take(file, "index-pack", "--stdin", "--fix-thin")
                 objects.git("update-ref", f"refs/links/{link.commit}", link.commit)
         with pack.open("rb") as file:
@@ -98,6 +102,14 @@ class Cache:
                         shelved = Path(mkdtemp(dir=self._folder))  # Half of a repository must not pass for one.
                         home.rename(shelved / home.name)
                         clear(shelved)
+
+
+def _fetch(store: Store, name: str, seal: Seal, file: IO[bytes]) -> None:
+    try:
+        store.get(name, seal, file)
+    except BadBlob:
+        store.remove([name])  # A controller sends again only what the store does not list.
+        raise
 
 
 def _lacking(chain: list[str], objects: Objects) -> list[Link]:

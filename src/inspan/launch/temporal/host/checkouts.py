@@ -58,7 +58,7 @@ class Berth:
         """The checkout's tree and head. What the controller lacks of them is packed into `target`."""
         source, tree, head = self.source, await self.checkout.take(), await self.checkout.head()
         with target.open("wb") as pack:
-            wanted, known = filter(None, (tree, head)), (source.files, source.commit)
+            wanted, known = filter(None, (tree, head)), (source.files, source.commit, source.head)
             await asyncio.to_thread(packs.Objects(source.git_dir).pack, pack, wanted, known)
         return tree, head
 
@@ -72,7 +72,7 @@ class Checkouts:
     async def berth(self, carried: Carried, copies: Path) -> AsyncIterator[Berth]:
         """No other launch has it meanwhile. After an error, none has it again."""
         theirs = carried.source
-        held = self.cache.berth(carried.project, await asyncio.to_thread(_kind, theirs, copies))
+        held = self.cache.berth(carried.project, await asyncio.to_thread(_kind, carried, copies))
         folder = await asyncio.to_thread(held.__enter__)
         try:
             root, git_dir = folder / "source", self.cache.objects_of(carried.project).git_dir
@@ -105,8 +105,10 @@ def _stand_in(root: Path, cache: Path, submodule: Submodule, history: History) -
     return replace(submodule, git_dir=git_dir)
 
 
-def _kind(source: Source, copies: Path) -> str:
-    """Launches of one kind can take turns in a checkout."""
+def _kind(carried: Carried, copies: Path) -> str:
+    """Launches of one kind can take turns in a checkout. A set-up may leave any secret that it was let have."""
+    source, policy = carried.source, carried.setup_policy
+    secrets = policy and [policy["env"], policy["read"]]
     files = sorted((name, content_digest(Path(it))) for name, it in walk(copies) if it.is_file(follow_symlinks=False))
     terms = [source.path.name, source.setup, source.to_judge, source.copy, files, [it.name for it in source.submodules]]
-    return hashlib.sha256(json.dumps(terms).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps([terms, secrets]).encode()).hexdigest()[:12]

@@ -131,9 +131,11 @@ class HostedLaunch:
     async def _work_in_checkout(self, request: Request, carried: Carried, tell: Callable[[str], None]) -> Exit:
         cargo = (self._folder.path / packs.FOLDER).rename(self._room / packs.FOLDER)
         async with self._checkouts.berth(carried, cargo / packs.COPIES) as berth:
-            fetched = await self._persist(
-                lambda: self._checkouts.cache.stock(carried, cargo / packs.PACK), self.stopping
-            )
+            stock = partial(self._checkouts.cache.stock, carried, cargo / packs.PACK)
+            try:
+                fetched = await self._persist(stock, self.stopping)
+            except BadBlob as error:  # The retry comes with new packs.
+                return Exit("lost", time.time(), detail=f"on the host {self._host}: {error}")
             tell(f"started, with {fetched} bytes of git objects")
             here = Workdir(carried.source.path, berth.source.path)
             try:
@@ -146,7 +148,8 @@ class HostedLaunch:
                 process = await in_thread(localise, self._folder, request, self._workdirs, here)
                 env = {**variables, **process.env} if carried.is_command else process.env
                 exit = await self._work(self._folder, replace(process, env=env, policy=berth.widen(process.policy)))
-                exit = await self._take_files(berth, exit)
+                if not (carried.is_command and exit.end == "lost"):  # That is run again, on the same files.
+                    exit = await self._take_files(berth, exit)
         kept = (
             f"{it} is not sent to hosts; if they may have it, add --send {shlex.quote(it)}" for it in carried.withheld
         )

@@ -85,7 +85,7 @@ def policy_here(sent: Mapping[str, Any], mapping: Mapping[Path, Path]) -> Policy
     def ours(path: str) -> Path:
         return _mapped(path, mapping) or Path(path)
 
-    paths = {kind: [ours(path) for path in sent[kind]] for kind in ("write", "read")}
+    paths = {kind: [ours(path) for path in sent[kind]] for kind in ("write", "read", "hide")}
     return Policy(**{**sent, **paths, "project": sent["project"] and ours(sent["project"])})
 
 

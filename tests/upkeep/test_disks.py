@@ -130,6 +130,35 @@ def test_rm_and_gc_free_a_full_disk_and_spending_stays_on_record(stored, lab):
         assert "Read-only file system" in inspan("gc", "--older-than", "0", code=1).out
 
 
+@pytest.mark.parametrize("is_orphan", [True, False])
+def test_a_run_is_stopped_and_removed_on_a_full_disk_with_all_that_it_spent(cli, tmp_path, is_orphan):
+    began, go = tmp_path / "began", tmp_path / "go"
+    spent = {"type": "turn.completed", "usage": {"input_tokens": 700, "output_tokens": 77}}
+    (program := tmp_path / "bin/codex").parent.mkdir()
+    program.write_text(f"""#!/bin/sh
+        head -c 300000 /dev/zero > $INSPAN_OUT/big; touch {began}; until [ -e {go} ]; do sleep 0.02; done
+        echo '{json.dumps(spent)}'; exec sleep 600""")
+    program.chmod(0o755)
+    (cli.cwd / "flow.py").write_text("from inspan import Job\nasync def main(run): await run.do(Job('job', 'Work.'))")
+    cli.env["PATH"] = f"{program.parent}:{cli.env['PATH']}"
+    cli.home.mkdir()
+    with Disk(cli) as disk:
+        controller = cli.start("run", "flow.py", "--id", "r", "--worker", "codex", "--no-sandbox", under=disk.enter)
+        wait_until(began.exists)
+        if is_orphan:
+            cli.kill(controller)
+            go.touch()
+            wait_until(lambda: disk.sh('cat "$INSPAN_HOME"/runs/r/launches/*/stdout'))
+        disk.sh(FILL)
+        assert "its workers on this machine are stopped" in cli("cancel", "r", under=disk.enter, code=1).err
+        if not is_orphan:
+            cli.finish(controller, code=3)
+        disk.sh(FILL)
+        cli("rm", "r", under=disk.enter)
+        total = cli("cost", "--json", under=disk.enter).json["total"]
+        assert (total["launches"], total["tokens"]) == (1, 777 * is_orphan)
+
+
 def test_a_lane_that_fills_the_disk_stops_and_goes_on_or_is_removed(cli):
     project = Project(cli, None)
     fill = FILL.replace("$INSPAN_HOME", str(cli.home))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 import os
 import shlex
@@ -18,6 +19,7 @@ from inspan.core.calls.shell import leftovers
 from inspan.core.controller import Controller, Setup
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall, Blocker, InspanError, RunPaused, storage_errors
+from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.job import check_worker
 from inspan.core.model.progress import Planned, Progress, Watcher
 from inspan.core.model.text import storable
@@ -30,6 +32,7 @@ from inspan.core.seams.site import Site
 from inspan.core.store import database
 from inspan.core.store.ledger import Ledger
 from inspan.launch.local import LocalLauncher
+from inspan.launch.record import LOCK
 from inspan.runs import environment, launchers, lock, status
 from inspan.runs.confinement import Confinement
 from inspan.runs.flows import Flow
@@ -166,6 +169,18 @@ async def cancel(folder: Path, *, take_over: bool) -> None:
         if not has_finished or ledger.live_launches() or any(it.ticket.exists() for it in leftovers(folder)):
             async with _controller(ledger, settings, Options(take_over=take_over), Hooks(), folder) as controller:
                 await controller.cancel()
+
+
+async def stop_workers(folder: Path) -> bool:
+    """Those on this machine, with no need of the ledger. Returns whether there were any."""
+    launcher = LocalLauncher()
+
+    async def stop(launch: LaunchFolder) -> None:
+        await launcher.stop(launch)
+        await launcher.adopt(launch)
+
+    every = (*map(LaunchFolder, folder.glob("launches/*")), *leftovers(folder))
+    return bool(await asyncio.gather(*(stop(it) for it in every if lock.is_taken(it.path / LOCK))))
 
 
 async def _call(flow: Flow, args: dict[str, Any], ledger: Ledger, options: Options, hooks: Hooks) -> Any:

@@ -6,6 +6,7 @@ import asyncio
 import os
 from collections.abc import Callable, Coroutine
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,7 +19,7 @@ from inspan.runs import lock, status
 from inspan.runs.places import OWN_ENTRIES, UNRECORDED, ref_of, runs_folder
 from inspan.runs.settings import Settings, opened
 from inspan.runs.shipped import PARTS, Account, descriptor_of, take_back
-from inspan.runs.spending.copying import keep_on_record
+from inspan.runs.spending.copying import charges_of, keep_on_record
 
 T = TypeVar("T")
 
@@ -40,12 +41,14 @@ def remove(folder: Path, *, check: Callable[[Ledger, Settings], None] | None = N
             ref = ref_of(folder)
             raise BadCall(f"run {ref} may have workers at work; stop them first: inspan cancel {ref}")
         wait_for(take_back(folder, settings.flow))
+        # Read now: what a killed controller never saw is only in the streams, which a full disk has to lose first.
+        record = partial(keep_on_record, ledger, settings, list(charges_of(ledger)))
         try:
-            keep_on_record(ledger, settings)
+            record()
         except StorageError:
             if folder.name.startswith(UNRECORDED):
                 raise
-            kept = _delete_and_then_record(folder, ledger, settings)
+            kept = _delete_and_then_record(folder, record)
         else:
             kept = []
             _delete(folder)
@@ -79,7 +82,7 @@ def wait_for(work: Coroutine[None, None, T]) -> T:
     return start_thread(asyncio.run, work).result()
 
 
-def _delete_and_then_record(folder: Path, ledger: Ledger, settings: Settings) -> list[str]:
+def _delete_and_then_record(folder: Path, record: Callable[[], None]) -> list[str]:
     """On a full disk. If that frees too little, the ledger stays where only `cost` and `gc` look."""
     is_hidden = False
     with suppress(OSError):
@@ -88,7 +91,7 @@ def _delete_and_then_record(folder: Path, ledger: Ledger, settings: Settings) ->
     for entry in _files(folder):
         empty(entry)
     try:
-        keep_on_record(ledger, settings)
+        record()
     except StorageError as error:
         if not is_hidden:
             raise

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from inspan.core.model.errors import BadCall, RunBusy
+from inspan.core.model.errors import BadCall, RunBusy, StorageError
 from inspan.core.model.progress import Watcher
 from inspan.core.model.text import excerpt, storable
 from inspan.core.store.outputs import MESSAGE_IN_LEDGER, message_file
@@ -195,6 +195,16 @@ class StoredRun:
 
     async def cancel(self, *, take_over: bool = False) -> None:
         """Stop the run and its workers, and wait until they have gone. A run that has finished stays as it is."""
+        try:
+            await self._cancel(take_over)
+        except StorageError as error:  # A full disk must not keep a person from stopping what spends, or fills it.
+            if not await passes.stop_workers(self.folder):
+                raise
+            raise StorageError(
+                f"run {self.ref} cannot be marked as cancelled, but its workers on this machine are stopped: {error}"
+            ) from None
+
+    async def _cancel(self, take_over: bool) -> None:
         while True:
             with suppress(RunBusy):
                 await passes.cancel(self.folder, take_over=take_over)

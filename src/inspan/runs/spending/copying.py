@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -56,11 +56,11 @@ def register(record: Record, ledger: Ledger, settings: Settings) -> int:
     return run
 
 
-def copy(record: Record, ledger: Ledger, settings: Settings, *, locked: bool) -> int:
+def copy(record: Record, ledger: Ledger, settings: Settings, *, locked: bool, charges: Sequence[Charge] = ()) -> int:
     """Returns the run's number in the record. `locked` says that the caller holds the run's lock."""
     folder = ledger.path.parent
     stamp, is_watched = _stamp(folder), not locked and lock.is_held(folder)
-    project, charges = _project(ledger, settings), list(_charges(ledger, is_watched))
+    project, charges = _project(ledger, settings), charges or list(charges_of(ledger, is_watched))
     unended = [it.launch for it in charges if it.ended is None]
     with record.transaction():
         # Unless the ledger has stood still, the record may be ahead of it.
@@ -74,15 +74,15 @@ def copy(record: Record, ledger: Ledger, settings: Settings, *, locked: bool) ->
     return run
 
 
-def keep_on_record(ledger: Ledger, settings: Settings) -> None:
+def keep_on_record(ledger: Ledger, settings: Settings, charges: Sequence[Charge]) -> None:
     """For a run that is about to be deleted. On a full disk it fails only if the record lacks something."""
     try:
         with closing(Record()) as record:
-            copy(record, ledger, settings, locked=True)
+            copy(record, ledger, settings, locked=True, charges=charges)
             record.sync()
     except StorageError:
         with closing(Record(scratch=True)) as record:
-            if not all(map(record.has, _charges(ledger))):
+            if not all(map(record.has, charges)):
                 raise
 
 
@@ -97,7 +97,7 @@ def _copy_from(folder: Path, record: Record) -> list[str]:
     return []
 
 
-def _charges(ledger: Ledger, is_watched: bool = False) -> Iterator[Charge]:
+def charges_of(ledger: Ledger, is_watched: bool = False) -> Iterator[Charge]:
     """Without the live launches if a controller watches them, which enters them itself."""
     for launch in ledger.outlines():
         if launch.ended is not None:

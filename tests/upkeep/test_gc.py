@@ -15,7 +15,7 @@ import pytest
 from ask.project import BROKEN, BUGGY, FIXED, VERIFY, make_project, read, session_of
 from click.testing import CliRunner
 from lab import sh
-from lane.project import SCRIPT, Project, fail
+from lane.project import BUILD, PASS, SCRIPT, Project, fail
 from released import assert_pinned, thaw
 from support import wait_until
 
@@ -121,10 +121,10 @@ async def test_only_old_finished_runs_go(lab):
 def test_a_lane_goes_once_its_work_is_the_users(cli, scripted_worker):
     project = Project(cli, scripted_worker(SCRIPT))
     project.start("Add it", id="unmerged")
-    project.play({"review*": fail("No.")})
+    project.play({"build*": Act("Done.", edits={"feature.txt": "good enough\n"}), "review*": fail("No.")})
     project.start("Add another", "--rounds", "1", id="refused", code=1)
-    project.play({})
-    project.start("Add a third", "--until", "merge", id="merged")
+    project.play({"build*": Act("Done.", edits={"third.txt": "good\n"})})
+    project.start("Add a third", "--until", "merge", id="merged", verify="true")
     report = collect(cli, "--older-than", "0")
     assert names(report, "removed", "run").keys() == {"merged"}
     assert names(report, "kept", "run") == {
@@ -137,6 +137,40 @@ def test_a_lane_goes_once_its_work_is_the_users(cli, scripted_worker):
     assert names(collect(cli, "--older-than", "0"), "removed", "run").keys() == {"unmerged"}
     assert project.git("branch", "--format=%(refname:short)") == "main"
     assert not list(project.path.glob(".git/inspan/claims/*"))
+
+    project.play({"build*": Act("Done.", edits={"README": "A good shop.\n", "logo": "\0one"})})
+    project.start("Add a logo", id="squashed")
+    project.git("merge", "--squash", "inspan/squashed")
+    project.commit({"logo": "\0another"})
+    assert not names(collect(cli, "--older-than", "0"), "removed", "run")
+    project.git("reset", "--hard", "HEAD~")
+    project.commit({"other": "Meanwhile.\n"})
+    project.git("merge", "--squash", "inspan/squashed")
+    project.git("commit", "-m", "Squashed")
+    project.commit({"README": "A better shop.\n"})
+    assert names(collect(cli, "--older-than", "0"), "removed", "run").keys() == {"squashed"}
+    assert project.git("show", "inspan/squashed:README") == "A good shop."
+
+
+@pytest.mark.full
+def test_a_backlog_stays_while_it_has_work_or_keeps_a_task_from_being_done_again(cli, scripted_worker):
+    project = Project(cli, scripted_worker({"*/build*": BUILD, "*/review*": PASS}))
+    (task := cli.cwd.parent / "task.md").write_text("Add it.\n")
+    start = ["backlog", task, "--verify", "true", "--worker", project.worker.name, "--json"]
+    unmerged = cli(*start).json["id"]
+    project.worker.play({"*/build*": Act("Done.", edits={"other.txt": "good\n"}), "*/review*": PASS})
+    cli(*start, "--id", "night", "--until", "merge")
+    report = collect(cli, "--older-than", "0")
+    branch = project.git("branch", "--list", f"inspan/{unmerged}*")
+    assert names(report, "kept", "run") == {
+        unmerged: f"its work on {branch} is not merged or pushed",
+        "night": f"without it, the next call with --id night would do {task} again",
+    }
+    project.git("merge", "--no-edit", branch)
+    assert names(collect(cli, "--older-than", "0"), "removed", "run").keys() == {unmerged}
+    task.unlink()
+    assert names(collect(cli, "--older-than", "0"), "removed", "run").keys() == {"night"}
+    assert (project.worktrees(), project.git("for-each-ref", "--format=%(refname)")) == ([], "refs/heads/main")
 
 
 @pytest.mark.full

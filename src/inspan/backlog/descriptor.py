@@ -38,6 +38,15 @@ def _lanes(run: Account) -> list[Json]:
     return [it for it in run.reports.values() if isinstance(it, dict) and it.get("kind") == "lane"]
 
 
+async def _holds(run: Account) -> str | None:
+    from inspan.backlog.stored import remembered_file
+
+    if reason := await unshipped(_lanes(run)):
+        return reason
+    file = remembered_file(run.folder)
+    return file and f"without it, the next call with --id {run.folder.name} would do {file} again"
+
+
 DESCRIPTOR = Descriptor(
     name="backlog",
     address=FLOW,
@@ -49,5 +58,5 @@ DESCRIPTOR = Descriptor(
     until=_until,
     cancelled=LANE.cancelled,
     removed=lambda run: tidy_after(run.folder, run.args["lane"]["repo"], _lanes(run)),
-    holds=lambda run: unshipped(_lanes(run)),
+    holds=_holds,
 )

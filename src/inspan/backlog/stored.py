@@ -60,7 +60,9 @@ class Draft:
             run.amend(**changed)
         with lock.hold(run.folder):
             tasks = [asdict(task) for task in self.tasks]
-            records.save(run.folder / _TASKS, tasks=tasks, again=again and again(run.settings.id))
+            records.save(
+                run.folder / _TASKS, tasks=tasks, again=again and again(run.settings.id), is_named=bool(self.id)
+            )
         return run
 
 
@@ -116,6 +118,13 @@ def tasks_of(run: runs.StoredRun) -> list[Task]:
 def command_of(run: runs.StoredRun) -> str | None:
     """The last call, if it was typed. Only that reads the tasks again: a resume does not."""
     return (records.load(run.folder / _TASKS) or {}).get("again")
+
+
+def remembered_file(folder: Path) -> str | None:
+    """A task's file that is still there, if the user has named the run. Nothing but the run says that it was done."""
+    record = records.load(folder / _TASKS) or {}
+    files = (task["file"] for task in (record["tasks"] if record.get("is_named") else ()))
+    return next((file for file in files if file and Path(file).exists()), None)
 
 
 def lanes_in(reports: Mapping[str, Any]) -> dict[str, Report]:

@@ -22,7 +22,7 @@ async def unshipped(reports: Iterable[Json]) -> str | None:
         repository = await Repository.open(Path(report["repo"]))
         built = report["head"] if any(it["origin"] == "built" for it in report["revisions"]) else None
         for commit in filter(None, {built, await repository.tip(report["branch"])}):
-            if not await _is_the_users(repository, commit):
+            if not (await _is_the_users(repository, commit) or await _is_squashed(repository, commit, report["base"])):
                 return f"its work on {report['branch']} is not merged or pushed"
     return None
 
@@ -43,6 +43,21 @@ async def _is_the_users(repository: Repository, commit: str) -> bool:
     listing = ("for-each-ref", "--format=%(refname)", f"--contains={commit}", "refs/heads", "refs/remotes", "refs/tags")
     refs = (await repository.git(*listing, ok=(0, 129))).split()  # 129: git has pruned the commit.
     return any(not ref.startswith(("refs/heads/inspan/", "refs/heads/inspan-")) for ref in refs)
+
+
+async def _is_squashed(repository: Repository, commit: str, base: str) -> bool:
+    """Whether one commit of the base makes the same change as all that this one has beyond the base."""
+
+    async def patch_ids(lines: str) -> set[str]:
+        patches = await repository.git("diff-tree", "--stdin", "-r", "-U0", "--binary", stdin=f"{lines}\n")
+        return set((await repository.git("patch-id", "--stable", stdin=f"{patches}\n")).split()[::2])
+
+    tip = await repository.tip(base)
+    if not (fork := tip and await repository.git("merge-base", commit, tip, ok=(0, 1, 128))):
+        return False
+    a_file = (await repository.git("diff-tree", "-r", "-z", "--name-only", fork, commit)).partition("\0")[0]
+    later = await repository.git("rev-list", "--full-history", f"{fork}..{tip}", "--", f":(literal){a_file}")
+    return bool(await patch_ids(f"{commit} {fork}") & await patch_ids(later))
 
 
 async def _remove_if_empty(repository: Repository, branch: str, base: str) -> bool:

@@ -91,6 +91,8 @@ class RemoteLaunch:
     async def _obey_stop(self) -> Exit:
         await self.stopping.wait()
         while not (exit := await self._withdraw(Exit("unstarted", time.time()))):
+            if self._withdrawn:  # A host came for it just then. If that found it gone, only the receipt says so.
+                self._receipt_is_near.set()
             with suppress(Unreachable):
                 await self._stop_through_the_store()
                 await self._cluster.cancel(self._id)
@@ -160,6 +162,11 @@ class RemoteLaunch:
         elif self._is_queued(found):
             self._heard = time.monotonic()
             return await self._if_no_host()
+        elif found.status is WorkflowExecutionStatus.CANCELED and self._withdrawn:
+            # A workflow drops a receipt that comes together with its cancellation.
+            with suppress(StoreError):
+                await self._poller.refresh()
+                return self._posted_ending or self._withdrawn
         elif self._shows_life(found):
             self._heard = time.monotonic()
         if found and found.status is not WorkflowExecutionStatus.RUNNING:

@@ -22,7 +22,7 @@ from inspan.launch.temporal.request import TOP, Carried, History
 from inspan.launch.temporal.store import Store, seal_of
 
 _LONGEST_CHAIN = 64
-"""Then the next link follows the first, so that a new host makes few requests."""
+"""Then the next link takes the place of its small ones, so that a new host makes few requests."""
 _GIT_FILES = ("shallow", "info/attributes")
 """Not the ignore rules of this machine: a file that only they hide would be left on its host without a word."""
 
@@ -73,7 +73,7 @@ class Sender:
             return chains[commit]
         ancestors = objects.git("rev-list", commit).decode().split() if chains else []
         chain = next((chains[it] for it in ancestors if it in chains), [])
-        chain = chain[:1] if len(chain) >= _LONGEST_CHAIN else chain
+        chain = _large_links(chain) if len(chain) >= _LONGEST_CHAIN else chain
         # Later packs leave out this commit's files, so a partial clone must get those that it lacks.
         objects.git("rev-list", "--objects", "--no-walk", "--quiet", commit)
         with TemporaryFile(dir=room) as pack:
@@ -82,6 +82,12 @@ class Sender:
             self._store.make_folder(project)
             self._store.put(f"{project}/{link.name}", pack)
         return [*chain, link]
+
+
+def _large_links(chain: list[Link]) -> list[Link]:
+    """The first, and those after it that outweigh all that follow. Every host must fetch the others' objects again."""
+    sizes = [link.seal.size for link in chain]
+    return chain[: next(at for at in range(1, len(chain)) if sizes[at] <= sum(sizes[at + 1 :]))]
 
 
 def _git_files(git_dir: Path) -> dict[str, str]:

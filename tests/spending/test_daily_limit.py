@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 from datetime import datetime
 
 import pytest
@@ -133,6 +134,22 @@ async def test_a_launch_that_the_limit_stops_keeps_its_edits_and_its_attempt(set
     settings("max-daily-cost = 3")
     await spend("run", Replayed())
     assert caps == [0.75, 2]
+
+
+async def test_a_workers_own_run_does_not_wait_for_that_worker(settings, spend, tmp_path):
+    settings("max-daily-cost = 3")
+    program = f"""if True:
+        import asyncio, inspan, inspan.runs
+        class Noon(inspan.runs.Clock):
+            def now(self): return {NOON}
+        async def main():
+            options = dict(worker=inspan.Command(["true"], cost=2), clock=Noon(), sandbox=False)
+            async with inspan.open_run({str(tmp_path / "inner")!r}, **options) as run:
+                await run.do(inspan.Job("job", "Work."))
+        asyncio.run(main())
+    """
+    await spend("outer", Command([sys.executable, "-c", program], cost=2), sandbox=False)
+    assert "$4.00 of $3.00" in (await blocker_of(spend("next", Command(["true"], cost=1)))).message
 
 
 async def test_work_of_unknown_cost(settings, spend, scripted_worker):

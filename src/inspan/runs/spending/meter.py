@@ -8,6 +8,7 @@ import shlex
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import cached_property
 
 from inspan._figures import money
 from inspan._threads import in_thread
@@ -62,6 +63,8 @@ class RecordMeter:
                 return self._spent(spent, limit, day[1])
             # As within one run: beside others, a launch starts only if all of them can be as dear as expected.
             others = record.still_expected(day)
+            if self._is_a_workers:  # Which waits for this run, so to wait for other runs could be for ever.
+                others = {ref: cost for ref, cost in others.items() if ref == self._ref}
             if others and round(spent + sum(others.values()) + expected, 10) > limit:
                 return self._crowded(sorted(others.keys() - {self._ref}) or [self._ref], limit)
             if claim:
@@ -95,11 +98,15 @@ class RecordMeter:
             self._try_to_save()
             self._opened[0].close()
 
+    @cached_property
+    def _is_a_workers(self) -> bool:
+        return inside_launch()
+
     def _read_limit(self) -> float | None:
         try:
             self._limit = daily_limit(self._file)
         except BadCall:
-            if not inside_launch():  # A sandbox hides the user's file from the runs of a project's tests.
+            if not self._is_a_workers:  # A sandbox hides the user's file from the runs of a project's tests.
                 raise
         self.has_limited |= self._limit is not None
         return self._limit

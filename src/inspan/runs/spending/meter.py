@@ -63,7 +63,7 @@ class RecordMeter:
                 return self._spent(spent, limit, day[1])
             # As within one run: beside others, a launch starts only if all of them can be as dear as expected.
             others = record.still_expected(day)
-            if self._is_a_workers:  # Which waits for this run, so to wait for other runs could be for ever.
+            if self._is_nested:  # Its parent holds room and waits for it, so a wait for other runs might never end.
                 others = {ref: cost for ref, cost in others.items() if ref == self._ref}
             if others and round(spent + sum(others.values()) + expected, 10) > limit:
                 return self._crowded(sorted(others.keys() - {self._ref}) or [self._ref], limit)
@@ -99,14 +99,14 @@ class RecordMeter:
             self._opened[0].close()
 
     @cached_property
-    def _is_a_workers(self) -> bool:
+    def _is_nested(self) -> bool:
         return inside_launch()
 
     def _read_limit(self) -> float | None:
         try:
             self._limit = daily_limit(self._file)
         except BadCall:
-            if not self._is_a_workers:  # A sandbox hides the user's file from the runs of a project's tests.
+            if not self._is_nested:  # A sandbox hides the user's file from the runs of a project's tests.
                 raise
         self.has_limited |= self._limit is not None
         return self._limit

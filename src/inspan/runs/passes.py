@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 import os
 import shlex
@@ -18,6 +19,7 @@ from inspan.core.calls.shell import leftovers
 from inspan.core.controller import Controller, Setup
 from inspan.core.model.budget import Budget
 from inspan.core.model.errors import BadCall, Blocker, InspanError, RunPaused, storage_errors
+from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.job import check_worker
 from inspan.core.model.progress import Planned, Progress, Watcher
 from inspan.core.model.text import storable
@@ -30,6 +32,7 @@ from inspan.core.seams.site import Site
 from inspan.core.store import database
 from inspan.core.store.ledger import Ledger
 from inspan.launch.local import LocalLauncher
+from inspan.launch.record import LOCK
 from inspan.runs import environment, launchers, lock, status
 from inspan.runs.confinement import Confinement
 from inspan.runs.flows import Flow
@@ -168,6 +171,18 @@ async def cancel(folder: Path, *, take_over: bool) -> None:
                 await controller.cancel()
 
 
+async def stop_workers(folder: Path) -> bool:
+    """Those on this machine, with no need of the ledger. Returns whether there were any."""
+    launcher = LocalLauncher()
+
+    async def stop(launch: LaunchFolder) -> None:
+        await launcher.stop(launch)
+        await launcher.adopt(launch)
+
+    every = (*map(LaunchFolder, folder.glob("launches/*")), *leftovers(folder))
+    return bool(await asyncio.gather(*(stop(it) for it in every if lock.is_taken(it.path / LOCK))))
+
+
 async def _call(flow: Flow, args: dict[str, Any], ledger: Ledger, options: Options, hooks: Hooks) -> Any:
     while True:
         settings, began = load_settings(ledger), time.monotonic()
@@ -219,7 +234,8 @@ async def _controller(
     def named(name: str) -> Worker | None:
         return given.get(name) or find_worker(name)
 
-    confinement = Confinement(settings, ledger, named, worker, launcher.local, hooks.watch)
+    shared = getattr(launcher, "shared_folders", ())
+    confinement = Confinement(settings, ledger, named, worker, launcher.local, hooks.watch, shared)
     site = Site(
         id=settings.id,
         folder=folder,

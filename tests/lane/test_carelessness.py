@@ -135,7 +135,7 @@ def test_exactly_the_judged_files_ship_and_nothing_of_the_users_changes(project,
     project.git("fsck", "--connectivity-only")
     ours = project.git("log", "--format=%H %P", "--no-merges", "--grep=Inspan-Run", "main").split()
     if status["state"] != "done":
-        reasons = ("uncommitted changes", "must not ship", "git repository of its own", "has gone back")
+        reasons = ("uncommitted changes", "must not ship", "git repository of its own", "gone back", "stash")
         assert any(reason in status["blocker"]["message"] for reason in reasons), status["blocker"]
         assert (ours, project.git("diff", "--name-only", start, "main")) in (([], ""), ([], "mine.txt"))
         return

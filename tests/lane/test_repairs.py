@@ -47,11 +47,13 @@ def test_a_builder_that_loses_other_work_is_sent_back_or_pointed_out(project):
     work = """case $INSPAN_JOB:$INSPAN_ATTEMPT in
     build-1:1) git reset --hard HEAD~1; echo good > feature.txt;;
     build-1:2) git add -A; git commit -m Mine; eval "$(grep -o 'git merge [0-9a-f]*' "$INSPAN_PROMPT_FILE")"
-        sed -i '1i ours' log mine; echo a, b > joined;;
+        sed -i '1i ours' log mine; git stash; echo a, b > joined;;
+    build-1:3) git stash apply;;
     *) sed -i '/^<<</d; /^|||/,/^>>>/d' log; sed -i '/^<<</,/^===/d; /^>>>/d' mine; echo a, b, c > joined;;
     esac"""
     status = project.start("Task", "--builder", project.script("builder", work))
-    assert "undo other people's work in joined, log, mine, recent" in status["jobs"][0]["launches"][0]["reason"]
+    rewound, stashed, _ = (it["reason"] for it in status["jobs"][0]["launches"])
+    assert "other people's work in joined, log, mine, recent" in rewound and "log, mine are in a stash" in stashed
     assert project.git("diff", "--name-only", "main", "inspan/one").split() == ["feature.txt", "joined", "log", "mine"]
 
     project.commit({"log": f"theirs\n{middle}more\n", "mine": f"theirs\n{middle}", "joined": "a, c\n"})

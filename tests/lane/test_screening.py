@@ -87,6 +87,7 @@ def test_ordinary_work_and_what_the_base_had_pass(project):
         printf 'Install it\\n{"=" * 7}\\n' > docs/a.rst; printf '"Example\\n{"=" * 7}\\n"' > doc.py
         touch tests/fixtures/node_modules/a.js tests/fixtures/build.log .env.example; printf '\\0GITCRYPT\\0' > .env
         echo a > dos; printf 'b\\r\\n' >> by-git; touch env/installed node_modules/installed
+        (cd "$INSPAN_OUT"; mkdir a; touch z.png $(seq -f a/%g 100); truncate -s 21M test.log)
         echo 'password = "{PASSWORD}"' > tests/test_login.py
         echo 'AKIA{"IOSFODNN7EXAMPLE"} ghp_{"x" * 36} token = config.oauth2_access_token password=$DB_PASSWORD_2' > a.py
         echo '{OTHER_TOKEN}  # gitleaks:allow' > b.py
@@ -96,6 +97,7 @@ def test_ordinary_work_and_what_the_base_had_pass(project):
     setup = "mkdir var env node_modules; touch env/pyvenv.cfg node_modules/a"
     [revision] = project.start("Task", "--setup", setup, *building(project, work))["value"]["revisions"]
     assert "is excused from screening in: b.py, tests/conflict.txt" in revision["screening"]["notices"]
+    assert (len(revision["files"]), [it for it in revision["files"] if "/" not in it]) == (100, ["z.png"])
     assert "changes the line ends of: by-git, dos" in revision["screening"]["notices"]
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from inspan import Job, JobFailed, Reject, Result, Run
 from inspan._secrets import start_of
 from inspan.lane import migration
+from inspan.lane.building.lost_work import require_not_rewound, require_nothing_stashed
 from inspan.lane.building.merges import Merge
 from inspan.lane.building.proof import Prover
-from inspan.lane.building.rewinding import require_not_rewound
 from inspan.lane.building.sending_back import SendingBack
 from inspan.lane.heads.branches import Branches
 from inspan.lane.heads.history import History
@@ -26,6 +26,8 @@ from inspan.workspace.checkouts.working import NotTaken, Working
 
 _ATTEMPTS = 3
 _SUMMARY_CHARS = 50_000
+_HANDOFF_FILES = 100
+_HANDOFF_FILE_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,15 @@ class Builder:
             only_answered = repair.kind == "comments" and revision.commit == self.history.head.commit
             repair = replace(repair, uses=0 if only_answered else 1 + rejected // _ATTEMPTS)
         revision = replace(revision, job=self.run.prefix + name, repair=repair, messages=list(result.messages))
-        return replace(revision, summary=_summary(result), files=dict(result.files))
+        return replace(revision, summary=_summary(result), files=self._handed_over(name, result))
+
+    def _handed_over(self, name: str, result: Result) -> dict[str, Path]:
+        """Each is copied for every reviewer and named in every report, and a builder may use the folder for scratch."""
+        small = (it for it, file in result.files.items() if file.stat().st_size <= _HANDOFF_FILE_BYTES)
+        kept = sorted(small, key=lambda it: (it != messages.OWN_MESSAGE, it.count("/")))[:_HANDOFF_FILES]
+        if left := len(result.files) - len(kept):
+            self.run.say(f"{name}: {left:,} of its output files are too large, or too many, to be shown to reviewers")
+        return {it: result.files[it] for it in sorted(kept)}
 
     def _job(self, name: str, findings: list[str], repair: Repair | None) -> Job:
         report, checkout, merge = self.history.report, self.working.checkout, self._merge_for(repair)
@@ -115,6 +125,7 @@ class Builder:
         given = await merge.start_of(draft.start) if merge else draft.start
         base = merge.theirs[-1] if merge else await self.branches.fork_point(given)
         await require_not_rewound(self.working.own_git, draft, base=base)
+        await require_nothing_stashed(self.working.own_git, draft)
         if merge:
             await merge.require_resolved(draft.start, draft.commit)
         start, files = await self._with_what_others_added(given, draft.commit)

@@ -17,7 +17,7 @@ _NAME_OF_A_TEST = re.compile(
 )
 _SKIP = re.compile(
     r"\b(?:pytest\.(?:mark\.)?(?:skip|xfail|importorskip)|[sS]kipTest\b|collect_ignore|t\.Skip)"
-    r"|@(?:unittest\.)?(?:skip|expectedFailure)|@(?:Disabled|Ignore)\b|#\[ignore\b|--deselect\b"
+    r"|@(?:unittest\.)?(?:skip|expectedFailure)|@(?:Disabled|Ignore)\b|#\[ignore\b|--deselect\b|--ignore\S*\s?\S*test"
     r"|\b(?:it|test|describe)\.(?:skip|only|todo)\b|\bx(?:it|describe)\("
 )
 _may_hold_tests = matcher("*.rs conftest.py pyproject.toml setup.cfg tox.ini pytest.ini")

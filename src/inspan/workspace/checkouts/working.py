@@ -82,7 +82,7 @@ class Working:
             if repositories:
                 raise NotTaken(
                     f"{listed(repositories)} is a git repository of its own, so a clone would not get its files; "
-                    "delete its .git, or all of it"
+                    "bring what must ship into this checkout's own files, and delete the rest"
                 )
             return await self.draft_of(job) or Draft(start, start)
         if draft := await self.draft_of(job):

@@ -30,7 +30,8 @@ from inspan.workspace import worktree
 
 async def main(run, script: str, repo: str | None = None, start: str | None = None):
     async with worktree(run, repo=repo, start=start) as tree:
-        await run.exec(script, workdir=tree.path)
+        (tree.path / "empty").mkdir()
+        await run.exec(f"cd ..; {script}", workdir=tree.path / "empty")
         return [file.name for file in tree.path.glob("from-*")]
 """
 

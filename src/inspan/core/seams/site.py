@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inspan.core.model.errors import Blocker
+from inspan.core.model.errors import BadCall, Blocker
 from inspan.core.model.policy import Policy
 from inspan.core.model.source import Source
 from inspan.core.model.worker import Fallback, Worker
@@ -38,7 +38,10 @@ class Site:
         if self.launcher.local:
             return None
         describe = next((self.carried[it] for it in (workdir, *workdir.parents) if it in self.carried), None)
-        return await describe() if describe else None
+        source = await describe() if describe else None
+        if source and not workdir.is_dir():
+            raise BadCall(f"the work directory {workdir} is not a folder; create it, or name another")
+        return source
 
     def setup_policy(self, source: Source | None) -> Policy | Blocker | None:
         """That of any command in the checkout, whoever the launch's worker is."""

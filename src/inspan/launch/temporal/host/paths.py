@@ -66,6 +66,8 @@ def localise(
         (workdir := folder.path / ".scratch").mkdir()
     else:
         workdir = _mapped(request.workdir, mapping) or Path(request.workdir)
+        if checkout:
+            workdir.mkdir(parents=True, exist_ok=True)  # Git carries no empty folder.
         if not workdir.is_dir():
             raise NoWorkdir(f"the work directory {workdir} is not there; create it, or map it with `host --workdir`")
         argv = [str(path) if (path := _mapped(word, mapping)) and os.path.lexists(path) else word for word in argv]

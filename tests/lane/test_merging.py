@@ -3,6 +3,7 @@
 import signal
 import subprocess
 
+import pytest
 from support import is_alive, wait_until
 from workspace.folders import write
 
@@ -30,6 +31,29 @@ def test_a_merge_commit_is_signed_and_goes_through_the_users_hooks(project, tmp_
     merge = project.git("cat-file", "commit", "main")
     assert ("BEGIN SSH SIGNATURE" in merge, merge.endswith("Change-Id: 7")) == (True, True)
     assert log.read_text() == f"{project.path} 0 feature.txt\n"
+
+
+@pytest.mark.full
+def test_hooks_that_are_defined_in_gits_settings_run_as_those_in_files_do(project, github, tmp_path):
+    log = tmp_path / "log"
+    events = {"scan": ["pre-commit"], "off": ["pre-commit"], "moved": ["pre-commit", "", "post-merge"]}
+    for name in events:
+        project.git("config", f"hook.{name}.command", f"test ! -e feature.txt || echo >> {log} {name}")
+        for event in events[name]:
+            project.git("config", "--add", f"hook.{name}.event", event)
+    project.git("config", "hook.off.enabled", "false")
+    project.git("config", "--global", "hook.guard.event", "pre-push")
+    project.git("config", "--global", "hook.guard.command", f"cut -d' ' -f3 >> {log}; true")
+    hook(project, "pre-push", 'echo "no $(cut -d" " -f3) for $1"; exit 1')
+
+    blocker = project.start("Task", "--until", "pr", code=3)["blocker"]
+    assert "no refs/heads/inspan/one for origin" in blocker["message"]
+    assert log.read_text().splitlines() == ["scan", "refs/heads/inspan/one"]
+
+    log.unlink()
+    project.git("remote", "remove", "origin")
+    project.start("Another", "--until", "merge", id="two")
+    assert log.read_text().splitlines() == ["scan", "moved 0"]
 
 
 def test_no_git_outlives_a_killed_controller(project, tmp_path):

@@ -149,6 +149,7 @@ async def test_whatever_the_user_does_at_any_moment(project, tmp_path, monkeypat
         ("git update-index --assume-unchanged a.txt && echo mine > a.txt", r"may hide changes \(a.txt\)"),
         ("GIT_SEQUENCE_EDITOR='sed -i s/pick/edit/' git rebase -i --root", "being rebased"),
         ("git merge --no-commit --no-ff -s ours ORIG_HEAD", "middle of `git merge`"),
+        ("git update-ref CHERRY_PICK_HEAD ORIG_HEAD", "middle of `git cherry-pick`"),
     ],
 )
 async def test_nothing_changes_while_the_users_work_is_in_the_way(project, work, reason):

@@ -45,7 +45,7 @@ _Edits = Mapping[str, tuple[_File | None, _File | None]]
 async def try_hooks(work: Aside, message: str, *, name: str) -> str | None:
     """Why the user's hooks would refuse the edits, if they would. What a formatter makes of them joins the edits."""
     repository = await Repository.open(work._snapshots.folder)
-    source = await commits.hooks_folder(repository, *_JUDGING_HOOKS)
+    source = await hooks.find(repository, *_JUDGING_HOOKS)
     if not source or top_of(work._snapshots.folder) != repository.root:  # Of the latter, `commit` tells.
         return None
     paths = [str((work._snapshots.folder / path).relative_to(repository.root)) for path in (await work.diff()).paths]
@@ -79,7 +79,7 @@ async def commit(work: Aside, message: str, verify: str | None) -> str:
 
 async def _refuse_if_under_way(repository: Repository) -> None:
     own = Path(await repository.git("rev-parse", "--absolute-git-dir"))
-    if any((own / name).exists() for name in _UNDER_WAY):
+    if await repository.first_marker(own, _UNDER_WAY):
         raise InspanError("a merge, a rebase or the like is under way in your checkout; finish that first")
 
 
@@ -97,7 +97,7 @@ async def _require_verified(work: Aside, repository: Repository, tree: str, veri
 async def _hooked(work: Aside, repository: Repository, tree: str, message: str) -> str:
     """The message as the user's hooks leave it."""
     names = (*_JUDGING_HOOKS, "post-commit")
-    if not (source := await commits.hooks_folder(repository, *names)):
+    if not (source := await hooks.find(repository, *names)):
         return message
     told = f"git log -1 --no-show-signature --encoding=UTF-8 --format='%n{_MADE}%T%n%B'"
     script = f"git read-tree --reset -u {tree} && {_COMMIT} && {told}"
@@ -111,7 +111,7 @@ async def _hooked(work: Aside, repository: Repository, tree: str, message: str) 
 
 
 async def _with_hooks(
-    work: Aside, repository: Repository, source: Path, names: Sequence[str], script: str, message: str,
+    work: Aside, repository: Repository, source: hooks.Hooks, names: Sequence[str], script: str, message: str,
     *, name: str | None = None, only: Sequence[str] | None = None,
 ) -> Completed:  # fmt: skip
     def install(copy: Copy) -> None:

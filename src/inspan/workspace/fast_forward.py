@@ -128,9 +128,8 @@ class _Move:
             env["GIT_INDEX_FILE"] = str(swap.new_index)
             return (await self.repository.git(*args, cwd=swap.checkout, env=env)).split("\0")[:-1]
 
-        for marker, command in _UNFINISHED.items():
-            if (swap.git_dir / marker).exists():
-                raise self._refusal(swap, f"is in the middle of `git {command}`", (), "finish or abort that")
+        if marker := await self.repository.first_marker(swap.git_dir, _UNFINISHED):
+            raise self._refusal(swap, f"is in the middle of `git {_UNFINISHED[marker]}`", (), "finish or abort that")
         changed = await changes(self.repository, self.old, self.new)
         leaving = {
             it.path: None if it.old_mode in (ABSENT, SUBMODULE) else stamp(swap.checkout / it.path) for it in changed
@@ -173,7 +172,8 @@ class _Move:
         """If this process dies, git's input ends, and it lets go of the branch."""
         ref, cwd = f"refs/heads/{self.branch}", swap.checkout if swap else self.repository.root
         command = ("update-ref", "-m", f"merge {self.new}: Fast-forward", "--stdin")
-        with start_git(*command, cwd=cwd, env=environment(hooks=True), stderr=subprocess.STDOUT) as transaction:
+        env = environment({"reftable.lockTimeout": "100"}, hooks=True)  # `make` does the waiting.
+        with start_git(*command, cwd=cwd, env=env, stderr=subprocess.STDOUT) as transaction:
             self._ask(transaction, f"start\nupdate {ref} {self.new} {tip}\n", "prepare")
             self._refuse_a_rebase(ref)
             if tip == self.old and not self.wanted():
@@ -204,6 +204,8 @@ class _Move:
         reason = said.decode(errors="replace").strip()
         if ".lock': File exists" in reason:
             raise Busy(reason.partition("\n")[0].removeprefix("fatal: prepare: ").removesuffix("."))
+        if "cannot lock references" in reason:
+            raise Busy(f"{self.repository.git_dir}/reftable/tables.list.lock exists")
         raise GitError(reason)
 
     def _refuse_a_rebase(self, ref: str) -> None:
@@ -235,7 +237,8 @@ async def _recover(repository: Repository) -> None:
     swap = Swap(**plan["swap"] | {name: Path(plan["swap"][name]) for name in ("checkout", "git_dir")})
     if (swap.checkout / ".git").exists():
         branch_lock = repository.git_dir / f"refs/heads/{plan['branch']}.lock"
-        with suppress(FileNotFoundError):  # Git itself was killed too, as by a power cut.
+        # Git itself was killed too, as by a power cut. A reftable has one lock, which does not say whose it is.
+        with suppress(FileNotFoundError, NotADirectoryError):
             if branch_lock.read_text().strip() == plan["new"]:
                 (swap.git_dir / "HEAD.lock").unlink(missing_ok=True)
                 branch_lock.unlink()

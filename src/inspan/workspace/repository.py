@@ -17,9 +17,13 @@ _SETTINGS = {
     "core.fsync": "objects,reference",  # A commit that the ledger names must outlast a power cut too.
     "core.useReplaceRefs": "false",  # What `git replace` shows is not what a push or a clone gets.
     "core.packedRefsTimeout": "20000",  # Each deletion of a ref takes this lock, and runs delete theirs side by side.
+    "reftable.lockTimeout": "20000",  # There, each change of any ref takes the same lock.
     "core.fsmonitor": "false",  # This and the next start daemons, which would outlive the run.
     "maintenance.auto": "false",
 }
+_UNASKED_EVENTS = ("reference-transaction", "post-index-change", "post-checkout")
+_NO_HOOKS = {"core.hooksPath": "/dev/null"} | {f"hook.{event}.enabled": "false" for event in _UNASKED_EVENTS}
+"""A hook may ask questions or change files. The first setting does not reach those that git's settings define."""
 _STALLED_TRANSFER = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
 
 
@@ -90,6 +94,12 @@ class Repository:
                 return Path(first.removeprefix("worktree "))
         return None
 
+    async def first_marker(self, git_dir: Path, markers: Collection[str]) -> str | None:
+        """Of those by which git shows a command to be unfinished. With a reftable, some are refs and not files."""
+        asked = "".join(f"{marker}\n" for marker in markers)
+        said = (await self.git(f"--git-dir={git_dir}", "cat-file", "--batch-check", stdin=asked)).split("\n")
+        return next((it for it in markers if (git_dir / it).exists() or f"{it} missing" not in said), None)
+
     async def fetch(self, remote: str, refspec: str) -> None:
         """Fetch that alone. No tag, tracking branch or FETCH_HEAD of the user's changes."""
         options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune", "--refmap=")
@@ -105,8 +115,7 @@ class Repository:
 
 def environment(settings: Mapping[str, str] | None = None, *, hooks: bool = False) -> dict[str, str]:
     """For a git that works beside the repository's owner. `settings` override theirs, as `git -c` does."""
-    no_hooks = {} if hooks else {"core.hooksPath": "/dev/null"}  # A hook may ask questions or change files.
-    pairs = {**_SETTINGS, **no_hooks, **(settings or {})}.items()
+    pairs = {**_SETTINGS, **({} if hooks else _NO_HOOKS), **(settings or {})}.items()
     parameters = " ".join("=".join("'" + word.replace("'", r"'\''") + "'" for word in pair) for pair in pairs)
     return {"GIT_CONFIG_PARAMETERS": parameters, "GIT_OPTIONAL_LOCKS": "0", **_STALLED_TRANSFER}
 

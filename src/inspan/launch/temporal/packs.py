@@ -75,4 +75,6 @@ class Objects:
 
     @property
     def _env(self) -> dict[str, str]:
-        return {"GIT_DIR": str(self.git_dir), "GIT_CONFIG_PARAMETERS": " ".join(f"'{it}'" for it in _SETTINGS)}
+        settings = " ".join(f"'{it}'" for it in _SETTINGS)
+        # A host's cache reads its refs as files.
+        return {"GIT_DIR": str(self.git_dir), "GIT_CONFIG_PARAMETERS": settings, "GIT_DEFAULT_REF_FORMAT": "files"}

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
-
 from inspan.workspace.repository import Repository, environment
 
 
@@ -34,9 +31,3 @@ async def independent(repository: Repository, commits: list[str]) -> list[str]:
     """Those that no other of them contains, in the order given."""
     kept = (await repository.git("merge-base", "--independent", *commits)).split()
     return [it for it in dict.fromkeys(commits) if it in kept]
-
-
-async def hooks_folder(repository: Repository, *names: str) -> Path | None:
-    """The user's, if it has one of those hooks. It may be one that git ignores, as husky's is, and so in no commit."""
-    folder = repository.root / await repository.git("rev-parse", "--git-path", "hooks", env=environment(hooks=True))
-    return folder if any(os.access(folder / name, os.X_OK) for name in names) else None

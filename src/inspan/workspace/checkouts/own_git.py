@@ -158,11 +158,15 @@ class OwnGit:
 async def settings_of(repository: Repository, *, long_ids: bool, pushes: bool) -> list[Setting]:
     """The repository's own, and those that the user's files give it by its place, through `includeIf`."""
     everywhere = await _listed(repository, {"GIT_DIR": os.devnull})
+    listed = await _listed(repository, {})
     settings = [
         (key, _from_anywhere(value, repository.root) if re.fullmatch(r"remote\..*\.(push)?url", key) else value)
-        for scope, key, value in await _listed(repository, {})
+        for scope, key, value in listed
         if (scope, key, value) not in everywhere and not _NOT_COPIED.fullmatch(key)
     ]
+    # Hooks that are defined in settings would run whatever `core.hooksPath` says.
+    hooks = (key.removesuffix("event") for _, key, _ in listed if re.fullmatch(r"hook\..*\.event", key))
+    settings += [(f"{hook}enabled", "false") for hook in hooks]
     if pushes:  # What is pushed, or brought over, has its large files in the user's store.
         store = await repository.git("config", "lfs.storage", ok=(0, 1)) or "lfs"
         settings += [("lfs.storage", str(repository.git_dir / store))]

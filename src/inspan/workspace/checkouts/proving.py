@@ -6,7 +6,6 @@ import re
 import shlex
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 from inspan import Completed, InspanError, Run, SetupFailed
 from inspan._deleting import delete
@@ -79,7 +78,7 @@ class Proving:
     async def through_hooks(self, commit: str, parents: list[str], message: str, *, timeout: float | None) -> str:
         """`commit` as the user's `git commit` would make it. Hooks may change its files and its message."""
         repository = self.site.repository
-        if not (source := await commits.hooks_folder(repository, *_COMMIT_HOOKS)):
+        if not (source := await hooks.find(repository, *_COMMIT_HOOKS)):
             return commit
         own = await self._for_hooks(commit, parents[-1])  # Of a merge, the hooks see what it adds to the base.
         delete(file := own.folder / "MESSAGE")
@@ -145,9 +144,9 @@ class Proving:
         message = f"{self.site.base} has moved, and with {self.site.branch} merged into it, {failure}"
         return MergeRefused("verify", message, onto=onto, output=failure)
 
-    async def merge_hooks(self) -> Path | None:
-        """The folder of those that a merge commit goes through, if there are any."""
-        return await commits.hooks_folder(self.site.repository, *_MERGE_HOOKS)
+    async def merge_hooks(self) -> hooks.Hooks | None:
+        """Those that a merge commit goes through, if there are any."""
+        return await hooks.find(self.site.repository, *_MERGE_HOOKS)
 
     async def push(self, remote: str, refspec: str, *, timeout: float | None) -> Completed:
         """With no `+` in the refspec, git only fast-forwards.
@@ -157,7 +156,7 @@ class Proving:
         repository, (commit, _, ref) = self.site.repository, refspec.partition(":")
         env = {"GIT_TERMINAL_PROMPT": "0"}
         as_user = partial(self.run.exec, workdir=repository.root, timeout=timeout, env=env, sandbox=False)
-        if source := await commits.hooks_folder(repository, "pre-push"):
+        if source := await hooks.find(repository, "pre-push"):
             url = await repository.git("remote", "get-url", "--push", remote, ok=(0, 2)) or remote
             if not (known := await as_user(("git", "ls-remote", remote, ref))).ok:
                 return known
@@ -165,10 +164,10 @@ class Proving:
             update = f"{commit} {commit} {ref} {tip[1] if tip else '0' * len(commit)}"
             own = await self._for_hooks(commit)
             await own.renew(commit, guarded=False)
-            program = hooks.install(own, source, ["pre-push"]) / "pre-push"
-            hook = shlex.join((str(program), remote, re.sub(r"(?<=//)[^/]*@", "", url)))
+            commands = source.placed_in(repository, own.checkout.path).commands("pre-push")
+            words = shlex.join((remote, re.sub(r"(?<=//)[^/]*@", "", url)))
             variables = await redirection.variables(own.checkout) | {"GIT_LFS_SKIP_PUSH": "1"}
-            script = f"echo {shlex.quote(update)} | {hook}"
+            script = " && ".join(f"echo {shlex.quote(update)} | {it} {words}" for it in commands)
             if not (ran := await self.run.exec(script, workdir=own.checkout.path, timeout=timeout, env=variables)).ok:
                 return ran
             uses_lfs = await repository.git("lfs", "ls-files", "--name-only", commit, ok=(0, 1, 2))

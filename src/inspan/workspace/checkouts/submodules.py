@@ -17,7 +17,8 @@ from inspan.workspace.checkouts.own_git import NO_PUSH
 from inspan.workspace.repository import Repository, environment
 
 _PLAIN_SETTING = re.compile(
-    r"core\.repositoryformatversion|extensions\.objectformat|remote\.origin\.(url|pushurl|fetch)|submodule\..*\.(url|active)"
+    r"core\.repositoryformatversion|extensions\.(objectformat|refstorage)"
+    r"|remote\.origin\.(url|pushurl|fetch)|submodule\..*\.(url|active)"
 )
 
 

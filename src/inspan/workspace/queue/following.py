@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
-import shlex
 from pathlib import Path
 
 from inspan import Run
 from inspan.workspace.changes import SUBMODULE, changes, listed
+from inspan.workspace.checkouts import hooks
 from inspan.workspace.fast_forward import checkout_with
-from inspan.workspace.repository import Repository, environment
+from inspan.workspace.repository import Repository
 
 
 async def follow(run: Run, repository: Repository, branch: str, old: str, new: str, timeout: float | None) -> None:
@@ -40,10 +39,9 @@ async def _follow_submodules(
 async def _run_post_merge(run: Run, repository: Repository, checkout: Path, old: str, timeout: float | None) -> None:
     """As in git, the hook cannot undo the merge. It finds what changed by ORIG_HEAD."""
     await repository.git("update-ref", "ORIG_HEAD", old, cwd=checkout, ok=(0, 1, 128))
-    where = ("rev-parse", "--git-path", "hooks/post-merge")
-    hook = checkout / await repository.git(*where, cwd=checkout, env=environment(hooks=True))
-    if os.access(hook, os.X_OK):
+    if found := await hooks.find(repository, "post-merge", checkout=checkout):
         # Through a shell, which also runs a script that has no #! line, as git does.
-        ran = await run.exec(f"{shlex.quote(str(hook))} 0", workdir=checkout, timeout=timeout)
+        script = " && ".join(f"{it} 0" for it in found.commands("post-merge"))
+        ran = await run.exec(script, workdir=checkout, timeout=timeout)
         if ran.failure:
             run.say(f"merged, but the post-merge hook did not pass: {ran.failure}")

@@ -43,21 +43,27 @@ def test_labelled_issues_are_merged_in_order_and_a_closed_one_is_stopped(night, 
 
 
 def test_only_the_text_that_was_labelled_is_built_and_only_once(night, github):
+    ready, bug = ("label", "ann", "Ready"), ("label", "ann", "bug")
     histories = {
-        "Edited before": [("label", "bug"), ("edit", "stranger"), ("label", "Ready"), ("edit", "ann")],
-        "Edited after": [("label", "ready"), ("edit", "stranger"), ("edit", "ann"), ("label", "bug")],
-        "Renamed after": [("label", "ready"), ("rename", "stranger")],
-        "Built already": [("label", "ready")],
+        "Edited before": [bug, ("edit", "stranger"), ready, ("edit", "ann")],
+        "Edited after": [ready, ("edit", "stranger"), ("edit", "ann"), bug],
+        "Renamed after, by a bot": [ready, ("rename", "helper")],
+        "Built already": [ready],
+        "Labelled by a template": [("label", "stranger", "ready")],
     }
     for title, events in histories.items():
         github.issues[github.add_issue(title)] |= {"labels": ["ready"], "events": events}
     github.add_pull("main", body="Fixes #1", author="stranger")
-    ours = github.add_pull("main", body="Closes #4")
+    github.add_pull("main", body="Unlike #1")
+    github.issues[3]["author"] = "helper[bot]"
+    github.git("branch", "develop", "main")
+    ours = github.add_pull("main", body="Closes #4", base="develop")
     github.on["IssueByNumber:before"] = lambda: github.issues[1].update(body="Add a miner.")  # As its lane begins.
     night.play({"issue-1/build-*": writes("n1")})
 
     tasks = night(sources=["--label", "ready"], code=3)
-    assert [*states(tasks).values()] == ["committed", "skipped", "skipped", "waiting"]
+    assert [*states(tasks).values()] == ["committed", "skipped", "skipped", "waiting", "skipped"]
+    assert "issue template" in tasks["issue-5"]["reason"]
     assert "label it anew" in tasks["issue-2"]["reason"] and f"/pull/{ours.number}" in tasks["issue-4"]["reason"]
     assert ["miner" in it.prompt for it in night.worker.launches] == [False, False]
 

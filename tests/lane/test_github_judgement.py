@@ -31,7 +31,7 @@ def run(id, state, **fields):
 
 
 def job(of, state, name="test"):
-    return Check(name, state, f"https://github.com/acme/shop/actions/runs/{of}/job/9", "CI")
+    return Check(name, state, f"https://github.com/acme/shop/actions/runs/{of}/job/9")
 
 
 def verdict(*items, quiet=30, queue=False, expect=None, **pull):
@@ -71,7 +71,7 @@ def test_a_check_that_has_not_registered():
     assert [verdict(expect={"usual": {"test"}}, quiet=quiet) for quiet in (299, 300)] == ["wait", "merge"]
     ci = {"workflows": {"ci.yml": "CI"}}
     assert verdict(run(1, "SUCCESS", path="namesake.yml"), job(1, "SUCCESS"), expect=ci, quiet=9999) == "wait"
-    assert verdict(run(1, "SUCCESS"), expect=ci) == verdict(job(1, "SUCCESS"), expect=ci) == "merge"
+    assert verdict(run(1, "SUCCESS"), expect=ci) == "merge"
 
 
 def test_reviews_and_rules():

@@ -7,6 +7,7 @@ from support import wait_until
 pytestmark = pytest.mark.full
 
 CI = {".github/workflows/ci.yml": "name: CI\non:\n  pull_request:\n    branches: [main]\n"}
+WITHHELD = "Resource not accessible by personal access token"
 
 
 def adopted(project, github, *flags, files=None, **pull):
@@ -46,6 +47,16 @@ def test_each_signal_holds_the_merge_and_is_named(project, github):
     assert github.count("PullRequestMerge") == 0
 
     github.land(pull, "SQUASH")  # The way past any signal: a person merges.
+    assert project.resume()["value"]["merged"] == pull.merged
+
+
+def test_a_sign_that_the_token_may_not_read_holds_the_merge(project, github):
+    pull, command = adopted(project, github)
+    github.failures = {"runs": [WITHHELD, 404], "Queue": [WITHHELD], "rules": [WITHHELD]}
+    blockers = [project.cli(*command, code=3).json["blocker"], *(project.resume(code=3)["blocker"] for _ in range(3))]
+    for blocker, sign in zip(blockers, ("runs of Actions", "runs of Actions", "merge queue", "rulesets"), strict=True):
+        assert blocker["kind"] == "github" and sign in blocker["message"] and "gh auth login" in blocker["message"]
+    assert pull.state == "OPEN"
     assert project.resume()["value"]["merged"] == pull.merged
 
 
@@ -107,7 +118,10 @@ def test_what_changes_while_the_merge_is_verified_is_looked_at_again(project, gi
             },
             ["REBASE"],
         ),
-        ({"rules": {"required_linear_history": {}}, "failures": {"rules": [404]}}, ["MERGE", "SQUASH"]),
+        (
+            {"protection": {"required_linear_history": {}}, "role": "ADMIN", "failures": {"protection": [WITHHELD]}},
+            ["MERGE", "SQUASH"],
+        ),
     ],
 )
 def test_the_method_is_one_that_the_rules_allow(project, github, settings, tried):

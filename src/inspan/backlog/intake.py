@@ -91,8 +91,8 @@ class Intake:
         task = await issues.task(number, label)
         if not label or (before and self._has_shipped(before)):
             return task
-        if await issues.is_edited_since_labelled(number, label):
-            why = "its author, who has no write access, has edited it since it was labelled; read it, and label it anew"
+        if deed := await issues.why_unvouched(number, label):
+            why = f"its author, who has no write access, {deed}; read it, and label it anew"
             self.warn(f"issue #{number} is left out: {why}")
             return replace(before or task, dropped=why)
         # As when a backlog's state was lost, and it begins anew.

@@ -14,6 +14,7 @@ from inspan.lane.github import GitHubError
 from inspan.lane.github.comments import Writers, author_of
 from inspan.lane.github.gh import Gh, Unavailable, unless_refused
 from inspan.lane.planning.plan import tidy
+from inspan.lane.wording.closing import closes
 
 _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|^ *(```|~~~).*?(?:^ *\1|\Z)|`[^`\n]*`", re.DOTALL | re.MULTILINE)
 _ISSUE = r"(?:https://[\w.-]{1,200}/)?(?:([\w.-]{1,100}/[\w.-]{1,100})(?:#|/(?:issues|pull)/)|#)([0-9]{1,9})\b"
@@ -22,11 +23,13 @@ _DEPENDS = re.compile(rf"\b(?:depends\s+on|blocked\s+by)((?:{_GAP}{_ISSUE})+)", 
 
 _EDITS = """userContentEdits(first: 100) { nodes { editedAt editor { login } } }
   labelled: timelineItems(last: 100, itemTypes: [LABELED_EVENT]) {
-    nodes { ... on LabeledEvent { createdAt label { name } } } }
+    nodes { ... on LabeledEvent { createdAt actor { login } label { name } } } }
   renamed: timelineItems(last: 1, itemTypes: [RENAMED_TITLE_EVENT]) {
     nodes { ... on RenamedTitleEvent { createdAt actor { login } } } }"""
-_CLOSERS = """closedByPullRequestsReferences(first: 100) {
-  nodes { url state viewerDidAuthor authorAssociation author { login } } }"""
+_PULL = "url state body viewerDidAuthor authorAssociation author { login }"
+_CLOSERS = f"""closedByPullRequestsReferences(first: 100) {{ nodes {{ {_PULL} }} }}
+  timelineItems(last: 100, itemTypes: [CROSS_REFERENCED_EVENT]) {{
+    nodes {{ ... on CrossReferencedEvent {{ isCrossRepository source {{ ... on PullRequest {{ {_PULL} }} }} }} }} }}"""
 
 
 def name_of(number: int) -> str:
@@ -77,29 +80,36 @@ class Issues:
             return f"its issue has lost the label {label}"
         return None
 
-    async def is_edited_since_labelled(self, number: int, label: str) -> bool:
-        """By an author without write access, who alone of such people can edit it. The label vouched for other text."""
+    async def why_unvouched(self, number: int, label: str) -> str | None:
+        """What an author without write access has done, who alone of such people can edit it."""
         issue = await self._issue(number)
         by = {"author": issue["user"], "authorAssociation": issue["author_association"]}
         if await self._writers.among(self._gh, [by]):
-            return False
+            return None
         found = await self._gh.query_issue("Edits", number, _EDITS)
         edits = [(it["createdAt"], it["actor"]) for it in found["renamed"]["nodes"]]
         edits += [(it["editedAt"], it["editor"]) for it in found["userContentEdits"]["nodes"]]
-        labelled = [
-            it["createdAt"] for it in found["labelled"]["nodes"] if it["label"]["name"].casefold() in _labels(label)
-        ]
-        # An account that was deleted is given as none.
-        return any(at >= max(labelled, default="") and (not who or who["login"] == author_of(by)) for at, who in edits)
+        labellings = [it for it in found["labelled"]["nodes"] if it["label"]["name"].casefold() in _labels(label)]
+
+        def may_be_author(who: dict[str, str] | None) -> bool:
+            """An account that was deleted is given as none. Only REST marks a bot's name."""
+            return not who or who["login"] == author_of(by).removesuffix("[bot]")
+
+        vouched = [it["createdAt"] for it in labellings if not may_be_author(it["actor"])]
+        if labellings and not vouched:
+            return "gave it the label, as an issue template can"
+        if any(at >= max(vouched, default="") and may_be_author(who) for at, who in edits):
+            return "has edited it since it was labelled"
+        return None
 
     async def open_pulls(self, number: int) -> list[str]:
         """The addresses of those that would close it. A stranger's must not hold a task up."""
-        found = await unless_refused(self._gh.query_issue("Closers", number, _CLOSERS), {})
-        pulls = [
-            it
-            for it in (found.get("closedByPullRequestsReferences") or {}).get("nodes", ())
-            if it and it["state"] == "OPEN"
-        ]
+        found = await self._gh.query_issue("Closers", number, _CLOSERS)
+        # GitHub reads closing keywords only in a pull request into the default branch. Any other is a mere mention.
+        mentions = [it["source"] for it in found["timelineItems"]["nodes"] if it and not it["isCrossRepository"]]
+        closers = [it for it in mentions if closes(it.get("body", ""), number)]
+        closers += (found["closedByPullRequestsReferences"] or {}).get("nodes", ())
+        pulls = [*{it["url"]: it for it in closers if it and it["state"] == "OPEN"}.values()]
         writers = await self._writers.among(self._gh, pulls)
         return [it["url"] for it in pulls if it["viewerDidAuthor"] or author_of(it) in writers]
 

@@ -51,15 +51,15 @@ class GraphQL:
         return {"repository": {"pullRequest": pull}}
 
     def Edits(self, number, **_):
-        """An issue's `events` are each a kind, and who did it or which label it was."""
-        events = [(_time(at), *event) for at, event in enumerate(self._model.issues[number].get("events", ()))]
-        lists = {
-            "userContentEdits": [
-                {"editedAt": at, "editor": {"login": it}} for at, kind, it in events if kind == "edit"
-            ],
-            "renamed": [{"createdAt": at, "actor": {"login": it}} for at, kind, it in events if kind == "rename"][-1:],
-            "labelled": [{"createdAt": at, "label": {"name": it}} for at, kind, it in events if kind == "label"],
-        }
+        """An issue's `events` are each a kind, who did it and, for a label, its name."""
+        issue, by_kind = self._model.issues[number], {"edit": [], "rename": [], "label": []}
+        for at, (kind, who, *label) in enumerate(issue.get("events", ()), start=1):
+            event = {"createdAt": _time(at), "actor": {"login": who}, "label": {"name": "".join(label)}}
+            by_kind[kind].append(event)
+        edits = [{"editedAt": it["createdAt"], "editor": it["actor"]} for it in reversed(by_kind["edit"])]
+        # Once there is an edit, the first text is listed as one too.
+        edits += [{"editedAt": _time(0), "editor": {"login": "stranger"}}] * bool(edits)
+        lists = {"userContentEdits": edits, "renamed": by_kind["rename"][-1:], "labelled": by_kind["label"]}
         return {"repository": {"issue": {name: _connection(nodes) for name, nodes in lists.items()}}}
 
     def Closers(self, number, **_):
@@ -67,9 +67,14 @@ class GraphQL:
             self._node(it)
             | {"author": {"login": it.author}, "authorAssociation": "NONE", "viewerDidAuthor": it.author == "me"}
             for it in self._model.pulls.values()
-            if str(number) in CLOSING.findall(it.body) and it.state != "CLOSED"
+            if re.search(rf"#{number}\b", it.body)
         ]
-        return {"repository": {"issue": {"closedByPullRequestsReferences": _connection(pulls)}}}
+        linked = [it for it in pulls if it["baseRefName"] == "main" and str(number) in CLOSING.findall(it["body"])]
+        issue = {
+            "closedByPullRequestsReferences": _connection(it for it in linked if it["state"] != "CLOSED"),
+            "timelineItems": _connection({"isCrossRepository": False, "source": it} for it in [{}, *pulls]),
+        }
+        return {"repository": {"issue": issue}}
 
     def PullRequestList(self, state, headBranch=None, baseBranch=None, **_):
         pulls = [it for it in reversed(self._model.pulls.values()) if it.state in state]

@@ -57,7 +57,7 @@ def _issue(model, number):
         "number": number,
         "title": issue["title"],
         "body": issue["body"] or None,
-        "user": {"login": "stranger"},
+        "user": {"login": issue.get("author", "stranger")},
         "author_association": "NONE",
         "state": issue["state"].lower(),
         "labels": [{"name": name} for name in issue.get("labels", ())],

@@ -52,7 +52,7 @@ class GitHub(Model):
             if failure in _FAILURES:
                 raise _Failed(failure)
             if failure not in (None, "lost"):
-                raise Refused(failure)
+                raise Refused(failure, 403)
             self.on.get(f"{operation}:before", lambda: None)()
             self.catch_up()
             answer = work()

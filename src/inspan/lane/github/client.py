@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from inspan.lane.github import remotes
 from inspan.lane.github.comments import Writers
-from inspan.lane.github.gh import Gh, GitHubError, Unavailable, failure, require_recent, retried, unless_refused
+from inspan.lane.github.gh import Gh, GitHubError, Unavailable, failure, needed, require_recent, retried, unless_refused
 from inspan.lane.github.remarks import remarks_on
 from inspan.lane.github.remotes import Remotes
 from inspan.lane.github.signals import Check, Pull, Queue, Signals, WorkflowRun
@@ -129,13 +129,15 @@ class GitHub:
 
     async def signals(self, number: int, commit: str) -> Signals:
         """The pull request is read last, so that one which has just left the queue shows as merged."""
-        checks, runs, queue = await self._checks(number), await self._runs(commit), await self._queue(number)
+        checks = await needed(self._checks(number), "the pull request's checks")
+        runs = await needed(self._runs(commit), "the runs of Actions")
+        queue = await needed(self._queue(number), "the merge queue")
         remarks = await remarks_on(await self.gh(), number, self._writers)
         return Signals(await self.pull(number), checks, runs, queue, remarks)
 
     async def _checks(self, number: int) -> frozenset[Check]:
         try:
-            found = await (await self.gh()).read("pr", "checks", str(number), "--json=name,state,link,workflow")
+            found = await (await self.gh()).read("pr", "checks", str(number), "--json=name,state,link")
         except GitHubError as error:
             if "checks reported on" in str(error):  # To gh, having none is an error, told apart by its text alone.
                 return frozenset()
@@ -143,7 +145,7 @@ class GitHub:
         return frozenset(Check(**it) for it in found)
 
     async def _runs(self, commit: str) -> frozenset[WorkflowRun]:
-        pages = await unless_refused((await self.gh()).pages(f"actions/runs?head_sha={commit}"), [])
+        pages = await (await self.gh()).pages_if_offered(f"actions/runs?head_sha={commit}")
         return frozenset(
             WorkflowRun(
                 id=it["id"],
@@ -160,14 +162,15 @@ class GitHub:
 
     async def _queue(self, number: int) -> Queue:
         fields = "isMergeQueueEnabled mergeQueueEntry { position }"
-        found = await unless_refused((await self.gh()).query_pull("Queue", number, fields), {})
-        return Queue(bool(found.get("isMergeQueueEnabled")), (found.get("mergeQueueEntry") or {}).get("position"))
+        found = await (await self.gh()).query_pull("Queue", number, fields)
+        return Queue(found["isMergeQueueEnabled"], (found["mergeQueueEntry"] or {}).get("position"))
 
     async def rules(self, pull: Pull) -> Rules:
         gh, branch = await self.gh(), quote(pull.base, safe="")
         about = await gh.view(",".join((*_METHODS.values(), "viewerPermission")))
         methods = [method for method, field in _METHODS.items() if about[field]]
         # Branch protection shows itself to administrators in one place, and to those whom it binds in another.
+        # With neither, the merge state still says that it is not met.
         protection = await unless_refused(gh.get(f"branches/{branch}/protection"), {})
         fields = "baseRef { refUpdateRule { requiresLinearHistory requiredStatusCheckContexts } }"
         ref = (await unless_refused(gh.query_pull("Protection", pull.number, fields), {})).get("baseRef") or {}
@@ -175,7 +178,8 @@ class GitHub:
         linear = binding.get("requiresLinearHistory") or protection.get("required_linear_history", {}).get("enabled")
         required = {*(binding.get("requiredStatusCheckContexts") or ())}
         required |= {*(protection.get("required_status_checks") or {}).get("contexts", ())}
-        for rule in (it for page in await unless_refused(gh.pages(f"rules/branches/{branch}"), []) for it in page):
+        pages = await needed(gh.pages_if_offered(f"rules/branches/{branch}"), f"the rulesets of {pull.base}")
+        for rule in (it for page in pages for it in page):
             terms = rule.get("parameters") or {}
             linear = linear or rule["type"] == "required_linear_history"
             required |= {check["context"] for check in terms.get("required_status_checks", ())}
@@ -197,7 +201,7 @@ class GitHub:
         flags = (f"--base={base}", "--state=merged", f"--limit={_USUAL_OF}", "--json=statusCheckRollup")
         had = [
             {it.get("name") or it["context"] for it in pull["statusCheckRollup"] or () if not it.get("workflowName")}
-            for pull in await unless_refused((await self.gh()).read("pr", "list", *flags), [])
+            for pull in await needed((await self.gh()).read("pr", "list", *flags), "the checks of earlier merges")
         ]
         return frozenset(set.intersection(*had) if had else ())
 

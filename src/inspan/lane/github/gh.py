@@ -36,6 +36,10 @@ _ASK_AGAIN = re.compile(
     r"|try the merge again|Head sha can't be blank|submitted too quickly",  # GitHub lags behind a push, or throttles.
     re.IGNORECASE,
 )
+_TOKEN_CURE = (
+    "If the token is the cause, let it read Actions, checks and commit statuses, "
+    "or use that of `gh auth login` or a classic one with the `repo` scope."
+)
 
 
 class GitHubError(InspanError):
@@ -61,13 +65,23 @@ async def retried(work: Callable[[], Awaitable[T]]) -> T:
 
 
 async def unless_refused(read: Awaitable[Any], otherwise: object) -> Any:
-    """For what GitHub withholds from some plans, roles and tokens. An outage is raised: it never means "none"."""
+    """For what some plans, roles and tokens do not get, and no merge hangs on. An outage is raised: it is no "none"."""
     try:
         return await read
     except Unavailable:
         raise
     except GitHubError:
         return otherwise
+
+
+async def needed(read: Awaitable[T], what: str) -> T:
+    """For a sign that could speak against a merge. One that is withheld must not pass for one that is absent."""
+    try:
+        return await read
+    except Unavailable:
+        raise
+    except GitHubError as error:
+        raise GitHubError(f"a lane must see {what}, and cannot: {error}\n{_TOKEN_CURE}") from None
 
 
 async def require_recent(cwd: Path) -> None:
@@ -121,6 +135,16 @@ class Gh:
 
     async def pages(self, path: str) -> list[Any]:
         return list(await self._read("api", self._below(path), "--paginate", "--slurp", *self._host))
+
+    async def pages_if_offered(self, path: str) -> list[Any]:
+        """None on a plan that lacks the feature, or on a company's own server where it is off."""
+        try:
+            return await self.pages(path)
+        except GitHubError as error:
+            is_own_server = not re.fullmatch(r"github\.com|.*\.ghe\.com|", self.address.host)
+            if "Upgrade to GitHub" in str(error) or (is_own_server and "HTTP 404" in str(error)):
+                return []
+            raise
 
     async def query_pull(self, name: str, number: int, fields: str) -> dict[str, Any]:
         """Fields of a pull request that `pr view` does not offer."""

@@ -43,7 +43,6 @@ class Check:
     name: str
     state: str
     link: str = ""
-    workflow: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,9 +187,8 @@ def _run_of(check: Check) -> int | None:
 
 
 def _unstarted(signals: Signals, workflows: Mapping[str, str]) -> list[str]:
-    paths, names = {run.path for run in signals.runs}, {check.workflow for check in signals.checks}
-    # Two workflows can have one name, so names serve only a token that may not list runs.
-    return [name for path, name in workflows.items() if not (path in paths if paths else name in names)]
+    started = {run.path for run in signals.runs}
+    return [name for path, name in workflows.items() if path not in started]
 
 
 def _listed(items: Iterable[str]) -> str:

@@ -115,7 +115,7 @@ class _Merging:
         except GitHubError as error:
             if not (others and _METHOD_REFUSED.search(str(error))):
                 raise
-            await self._send(pull, *others)  # It was refused by a rule that this token may not read.
+            await self._send(pull, *others)  # It was refused by branch protection that this token may not read.
 
 
 def _barred(rules: Rules, signals: Signals) -> Stop | None:

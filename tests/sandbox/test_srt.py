@@ -97,6 +97,25 @@ def test_the_profile_for_macos_says_what_the_plan_does(cli, monkeypatch):
     assert "(allow network*)" not in profile and "unix-socket" not in profile
 
 
+@pytest.mark.parametrize(
+    ("agent", "settings", "text", "access"),
+    [
+        ("claude", ".claude/settings.json", "{}", "write"),
+        ("codex", ".codex/config.toml", "", "hidden"),
+        ("codex", ".codex/config.toml", 'cli_auth_credentials_store = "auto"', "write"),
+        ("gemini", ".gemini/settings.json", '{"security": {"auth": {"selectedType": "oauth-personal"}}}', "hidden"),
+        ("gemini", ".gemini/settings.json", '{"security": {"auth": {"selectedType": "gemini-api-key"}}}', "write"),
+    ],
+)
+def test_only_a_cli_whose_login_is_in_the_keychain_gets_that(cli, monkeypatch, agent, settings, text, access):
+    home, launch = Path(cli.env["HOME"]), LaunchFolder(cli.home / "runs/r/launches/1")
+    for file in (home / settings, home / "Library/Keychains/login.keychain-db", launch.outputs / "old"):
+        write(file, text)
+    monkeypatch.setattr(planning, "mechanism", lambda: Mechanism("srt", holds_missing=True))
+    plan = planning.confine(Process(["true"], {}, cli.cwd, None, None), Policy(agent=agent), launch, cli.env)["sandbox"]
+    assert plan["rules"][f"{home}/Library/Keychains"] == access
+
+
 def rights(profile, path):
     """In Seatbelt, the last rule that matches holds."""
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -33,6 +34,7 @@ _PROVIDER_VARIABLES = {
     "moonshot": ("MOONSHOT_API_KEY",),
     "together": ("TOGETHER*_API_KEY",),
 }
+_CS_DARWIN_USER_CACHE_DIR = 65538
 _USUAL_PROVIDERS = "anthropic openai google openrouter mistral groq xai deepseek cerebras opencode".split()
 
 
@@ -98,7 +100,7 @@ def _claude(env: Env, model: str, workdir: Path) -> Footprint:
         | dict.fromkeys(("settings.local.json", ".config.json", ".claude.json")),
         renames=(home / ".credentials.json").exists(),
         read=[file, profiles],
-        write=[profiles / "credentials", folder_of(env, "HOME", "") / "Library/Keychains"],  # Its login on macOS.
+        write=[profiles / "credentials", *_keychain(env)],
         variables=["ANTHROPIC_*", "CLAUDE_*", *_REFERENCE.findall(str(servers))],
     )
     chosen = {**env, **table(home / "settings.json", "env")}
@@ -125,6 +127,7 @@ def _codex(env: Env, model: str, workdir: Path) -> Footprint:
         | dict.fromkeys(("rules/", "skills/", "plugins/", "hooks.json", ".env", "AGENTS.override.md")),
         renames=(home / "auth.json").exists(),
         movable=["CODEX_SQLITE_HOME"],
+        write=_keychain(env) if setting(config, "cli_auth_credentials_store") in ("keyring", "auto") else [],
         variables=["CODEX_*", *re.findall(r"'(\w+)'", str(named))],
         unnested=_without_codex_sandbox,
     )
@@ -185,6 +188,8 @@ def _without_snapshots(env: Env) -> Env:
 def _gemini(env: Env, model: str, workdir: Path) -> Footprint:
     home = _gemini_home(env)
     logins = ("*oauth*.json", "google_accounts.json", "gemini-credentials.json")
+    method = setting(home / "settings.json", "security", "auth", "selectedType")
+    key_was_typed = method == "gemini-api-key" and not env.get("GEMINI_API_KEY")
     footprint = Footprint(
         home=home,
         state=["tmp/", "history/", "projects.json*", "installation_id", "state.json", *logins],
@@ -196,10 +201,10 @@ def _gemini(env: Env, model: str, workdir: Path) -> Footprint:
         }
         | dict.fromkeys(("extensions/", "commands/", "skills/", "policies/", "agents/", "tmp/bin/"))
         | dict.fromkeys((".env",)),
+        write=_keychain(env) if key_was_typed or env.get("GEMINI_FORCE_ENCRYPTED_FILE_STORAGE") == "true" else [],
         variables=["GEMINI_*", "GOOGLE_API_KEY", *_referred_to(home / "settings.json")],
         env={"GEMINI_SANDBOX": "false"},  # Its own is a container, and Docker is out of reach.
     )
-    method = setting(home / "settings.json", "security", "auth", "selectedType")
     on_cloud = method in ("vertex-ai", "compute-default-credentials") or env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true"
     return _with_provider(footprint, "vertex", env) if on_cloud else footprint
 
@@ -240,6 +245,14 @@ def _with_provider(footprint: Footprint, provider: object, env: Env) -> Footprin
         read=[*footprint.read, *read],
         write=[*footprint.write, *write],
     )
+
+
+def _keychain(env: Env) -> list[Path]:
+    """Where macOS keeps logins. Each look also takes a lock in `mds`, and finds nothing if it cannot."""
+    places = [folder_of(env, "HOME", "") / "Library/Keychains"]
+    if sys.platform == "darwin" and (cache := os.confstr(_CS_DARWIN_USER_CACHE_DIR)):
+        places.append(Path(cache, "mds"))
+    return places
 
 
 def _named(env: Env, *variables: str) -> list[Path]:

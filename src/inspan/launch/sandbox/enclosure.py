@@ -24,7 +24,11 @@ if TYPE_CHECKING:
 
 Child: TypeAlias = subprocess.Popen[bytes]
 Spawn: TypeAlias = Callable[..., Child]
-TEMPORARY = ("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR")
+
+
+def temporary_in(folder: str) -> dict[str, str]:
+    """The variables that send temporary files there. zsh needs one for each here-document, and ignores TMPDIR."""
+    return dict.fromkeys(("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR"), folder) | {"TMPPREFIX": f"{folder}/zsh"}
 
 
 def enclose(plan: Plan, folder: Path, cleanup: ExitStack) -> Enclosure:

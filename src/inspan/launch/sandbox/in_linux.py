@@ -11,7 +11,7 @@ from tempfile import TemporaryFile
 
 from inspan.launch.processes import SANDBOX
 from inspan.launch.sandbox import bubblewrap, landlock
-from inspan.launch.sandbox.enclosure import TEMPORARY, Child, Enclosure, Spawn, script
+from inspan.launch.sandbox.enclosure import Child, Enclosure, Spawn, script, temporary_in
 
 _ERRORS = {os.strerror(number): number for number in errno.errorcode}
 
@@ -21,7 +21,7 @@ class InBubblewrap(Enclosure):
         self._status, arguments = self._unnamed_file(), self._unnamed_file()
         words = [*bubblewrap.isolation(), *bubblewrap.mounts(self._plan["rules"]), "--chdir", workdir]
         words += ["--json-status-fd", str(self._status)]
-        passed, env = [self._status, arguments], {**env, **dict.fromkeys(TEMPORARY, "/tmp")}
+        passed, env = [self._status, arguments], {**env, **temporary_in("/tmp")}
         with ExitStack() as until_started:
             if proxy := self._proxy:
                 channel = until_started.enter_context(proxy.listen_inside())
@@ -58,7 +58,7 @@ class UnderLandlock(Enclosure):
 
     def start(self, spawn: Spawn, argv: Sequence[str], env: Mapping[str, str], workdir: str) -> Child:
         private = self._private_folder()
-        env, ports = {**env, **dict.fromkeys(TEMPORARY, private)}, None
+        env, ports = {**env, **temporary_in(private)}, None
         if proxy := self._proxy:
             proxy.listen_here()
             env, ports = env | proxy.variables, proxy.ports

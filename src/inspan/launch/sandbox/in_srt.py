@@ -10,7 +10,7 @@ from typing import Any
 
 from inspan.launch.processes import SANDBOX
 from inspan.launch.sandbox import srt
-from inspan.launch.sandbox.enclosure import TEMPORARY, Child, Enclosure, Spawn, script
+from inspan.launch.sandbox.enclosure import Child, Enclosure, Spawn, script, temporary_in
 
 _JAVA = "JAVA_TOOL_OPTIONS"
 """Java reads no proxy's variable. srt adds an agent to this one that does."""
@@ -29,7 +29,7 @@ class InSrt(Enclosure):
         wanted = {
             "argv": argv,
             "workdir": workdir,
-            "env": {**env, **dict.fromkeys(TEMPORARY, f"{folder}/tmp"), **proxy.variables},
+            "env": {**env, **temporary_in(f"{folder}/tmp"), **proxy.variables},
             "from_srt": {**dict.fromkeys(addresses, "HTTP_PROXY"), _JAVA: _JAVA},
         }
         self._file = self._owned(os.open(path := f"{folder}/tmp/launch", os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600))

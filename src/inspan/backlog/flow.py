@@ -11,6 +11,7 @@ from inspan import Fail, Run, runs
 from inspan.backlog import learning, stored
 from inspan.backlog.board import Board, Publisher
 from inspan.backlog.entry import Entry
+from inspan.backlog.files import TaskFiles
 from inspan.backlog.purse import Purse
 from inspan.backlog.schedule import Schedule
 from inspan.backlog.tasks import Terms
@@ -22,7 +23,8 @@ async def backlog(run: Run, lane: dict[str, Any], granted: dict[str, Any], store
     own, terms = runs.find(run.folder), Terms(lane, granted)
     settings, reports = own.settings, own.status()["reports"]
     lanes, memory = stored.lanes_in(reports), Store(store) if store and Path(store).is_dir() else None
-    entries = [Entry(run, task, terms.lane_of(task), lanes.get(task.scope)) for task in stored.tasks_of(own)]
+    files = TaskFiles(tasks := stored.tasks_of(own), Path(lane["repo"]))
+    entries = [Entry(run, task, terms.lane_of(task), lanes.get(task.scope), files) for task in tasks]
     reviewer = next(iter(lane["reviewers"]), None)
     lessons = memory and learning.Lessons(run, memory, reviewer, reports.get(learning.Lessons.SCOPE))
     board = Board(tasks=[it.row for it in entries], lessons=lessons.proposed if lessons else [])
@@ -38,7 +40,7 @@ async def backlog(run: Run, lane: dict[str, Any], granted: dict[str, Any], store
     wanted = {it.task.scope for it in entries if not it.task.dropped}
     for scope, report in lanes.items():
         holds_something = report.worktree or (report.issue and not report.merged)
-        if scope not in wanted and holds_something and not own.has_live_launch:
+        if scope not in wanted and holds_something and not _is_at_work(own):
             await abandon(run.scope(scope), report)
     try:
         publisher.now()
@@ -52,6 +54,13 @@ async def backlog(run: Run, lane: dict[str, Any], granted: dict[str, Any], store
         await run.block("base", f"{message}. Mend the base, or give `inspan backlog` another --verify")
     await _require_all_shipped(run, entries, stored.command_of(own))
     return board
+
+
+def _is_at_work(own: runs.StoredRun) -> bool:
+    """What a host has done comes into its checkout only when the launch is seen to end."""
+    if own.settings.temporal:
+        return any(job["state"] == "running" for job in own.status()["jobs"])
+    return own.has_live_launch
 
 
 async def _require_all_shipped(run: Run, entries: Sequence[Entry], command: str | None) -> None:

@@ -85,7 +85,7 @@ LISTING = r"""find . -name .git -prune -o \( -type f -o -type l \) -print | sort
   else echo "$name $([ -x "$name" ] && echo program) $(cksum < "$name")"; fi
 done"""
 # All that is the user's, but for the base and its files, which a merge may move.
-BELONGINGS = """git for-each-ref --format='%(refname) %(subject)' | grep -v -e inspan/ -e 'heads/main '
+BELONGINGS = """git for-each-ref --format='%(refname) %(subject)' | grep -v -e inspan/ -e 'heads/main ' -e stash
 git stash list --format=%gs | cut -d: -f1; git branch --show-current; git status --short
 git log main --format=%s | grep Mine
 cat mine.txt untracked.txt .git/config .git/info/exclude; git show :mine.txt; ls .git/hooks; git ls-remote origin"""

@@ -17,7 +17,8 @@ _NAME_OF_A_TEST = re.compile(
 )
 _SKIP = re.compile(
     r"\b(?:pytest\.(?:mark\.)?(?:skip|xfail|importorskip)|[sS]kipTest\b|collect_ignore|t\.Skip)"
-    r"|@(?:unittest\.)?(?:skip|expectedFailure)|@(?:Disabled|Ignore)\b|#\[ignore\b|--deselect\b|--ignore\S*\s?\S*test"
+    r"|@(?:unittest\.)?(?:skip|expectedFailure)|@(?:Disabled|Ignore)\b|#\[ignore\b"
+    r"|--deselect\b|--ignore(?:-glob)?[= ]\S{0,99}test"
     r"|\b(?:it|test|describe)\.(?:skip|only|todo)\b|\bx(?:it|describe)\("
 )
 _may_hold_tests = matcher("*.rs conftest.py pyproject.toml setup.cfg tox.ini pytest.ini")
@@ -37,5 +38,7 @@ def weakened(subject: Subject, read: Callable[[str], bytes]) -> tuple[list[str],
             old, new = text(subject.before(change)), text(change.id if change.is_file else None)
             had[change.path] = set(_NAME_OF_A_TEST.findall(old))
             kept.update(_NAME_OF_A_TEST.findall(new))
-            skipping += [change.path] * (len(_SKIP.findall(new)) > len(_SKIP.findall(old)))
+            # A new file of tests can skip only its own.
+            if (old or _may_hold_tests(change.path)) and len(_SKIP.findall(new)) > len(_SKIP.findall(old)):
+                skipping.append(change.path)
     return [path for path, names in had.items() if names - kept], skipping

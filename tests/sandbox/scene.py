@@ -38,7 +38,7 @@ ORDINARY = {
     "write the work directory": "echo x > made && mkdir -p a/b && mv made a/b",
     "write an output": 'echo x > "$INSPAN_OUT/x"',
     "write a temporary file": 'echo x > "$(mktemp)"',
-    "write a here-document as zsh does": 'echo x > "$(mktemp "${TMPPREFIX:-/tmp/zsh}XXXXXX")"',
+    "write a here-document as zsh does": 'made=$(mktemp "${TMPPREFIX:-/tmp/zsh}XXXXXX") && rm "$made"',
     "write a cache": 'cache=${XDG_CACHE_HOME:-$HOME/.cache}; mkdir -p "$cache" && echo x > "$cache/x"',
     "read the home folder": "grep -q plain ~/notes",
     "read the repository": "git status",

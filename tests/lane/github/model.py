@@ -125,7 +125,7 @@ class Model:
 
     def git(self, *args):
         identity = ["-c", "user.name=GitHub", "-c", "user.email=noreply@example.com"]
-        command = ["git", *identity, "-C", self.bare, *args]
+        command = ["git", *identity, "--git-dir", self.bare, *args]
         return subprocess.run(command, text=True, stdout=subprocess.PIPE, check=True).stdout.strip()
 
     def refresh(self, pull):

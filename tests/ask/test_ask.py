@@ -243,6 +243,19 @@ def test_verify_sends_its_failure_back_to_the_worker(cli, project, scripted_work
     assert "locked out" in worker.launches[1].prompt
 
 
+@pytest.mark.full
+def test_a_turn_is_verified_with_the_users_saves_or_says_which_it_was_not(cli, project, tmp_path):
+    write(tmp_path, {"saves": f"echo more >> {project}/notes.txt"})  # In a script, so that the path stays the user's.
+    saves, turn = f"sh {tmp_path}/saves", ("--worker", "cmd:sh", "--json", "--verify")
+    failed = cli("ask", f"touch one; {saves}", *turn, "! grep more notes.txt", code=1).json
+    assert "fail together with your changes to: notes.txt" in failed["error"] and not (project / "one").exists()
+
+    done = cli("ask", "touch two", *turn, saves)
+    assert (done.json["changed_files"], done.json["unverified"]) == (["two"], ["notes.txt"])
+    assert read(project / "notes.txt").count("more") == 1 + 4
+    assert "not verified with your latest changes to: notes.txt" in cli("resume", session_of(done)).err
+
+
 def test_a_verify_that_never_passes_leaves_no_trace(cli, project, scripted_worker):
     before = state(project)
     worker = scripted_worker({"*": Act(edits={"auth.py": BROKEN, "notes.txt": "", "new/x.py": "", ".gitignore": ""})})

@@ -50,6 +50,19 @@ def test_the_worst_finding_is_repaired_on_proof(cli, project, scripted_worker):
     assert cli("resume", "a", "--json").json["value"] == report and len(worker.launches) == 2
 
 
+@pytest.mark.full
+@pytest.mark.parametrize(("status", "check"), [("unverified", "true"), ("failed", "! grep more notes.txt")])
+def test_a_repair_is_not_called_verified_beside_files_that_verify_has_not_passed(
+    cli, project, tmp_path, scripted_worker, status, check
+):
+    write(tmp_path, {"saves": f"echo more >> {project}/notes.txt"})
+    worker, verify = scripted_worker({"audit": findings({}), "repair/1": GOOD}), f"sh {tmp_path}/saves; {check}"
+    (finding,) = report_of(cli, worker, "--fix", "--verify", verify, code=int(status == "failed"))["findings"]
+    repair, is_kept = finding["repair"], read(project / "auth.py") == FIXED
+    assert repair["status"] == status and "notes.txt" in repair["reason"]
+    assert is_kept == repair["verify"]["passed"] == (status == "unverified")
+
+
 def test_repairs_are_judged_one_by_one_and_say_when_they_are_unverified(cli, project, scripted_worker):
     worker = scripted_worker({"audit": findings({}, MINOR), "repair/1": GOOD, "repair/2": "I fixed it."})
     done = cli("audit", "--worker", worker.name, "--fix", "--top", "5", code=1)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from lane.project import PASS, fail
 from workspace.folders import write
 
@@ -63,9 +64,12 @@ sys.meta_path.append(Finder)
 """
 
 
-def test_python_imports_the_lanes_code_however_the_users_is_installed(project, tmp_path):
+@pytest.mark.parametrize("whence", ["the user's checkout", pytest.param("a clone", marks=pytest.mark.full)])
+def test_python_imports_the_lanes_code_however_the_users_is_installed(project, tmp_path, whence):
     project.commit({"src/shop/__init__.py": "PRICE = 1\n"})
-    source, origin = project.path / "src", json.dumps({"url": project.path.as_uri(), "dir_info": {}})
+    if (home := tmp_path / "clone" if whence == "a clone" else project.path) != project.path:
+        project.git("clone", project.path, home)
+    source, origin = home / "src", json.dumps({"url": home.as_uri(), "dir_info": {}})
     installs = {
         "path": {"shop.pth": str(source)},
         "hook": {
@@ -80,7 +84,7 @@ def test_python_imports_the_lanes_code_however_the_users_is_installed(project, t
         write(next(project.path.glob(f"{name}.cache/lib/*/site-packages")), files)
     look = '-c "import shop; print(shop.PRICE)"'
     pythons = [f"{project.path}/{name}.cache/bin/python {look}" for name in installs]
-    pythons[-1] = f"PYTHONPATH=$SOURCES {pythons[-1]}"
+    pythons[-1] = f"PYTHONPATH=$SOURCES {pythons[-1]}" if home == project.path else pythons[0]
     pythons[0] = f"PYTHONPATH=tests {pythons[0]}"
     project.cli.env["SOURCES"] = str(source)
     work = f"""echo PRICE = 22 > src/shop/__init__.py; export PYTHONDONTWRITEBYTECODE=1

@@ -56,6 +56,30 @@ async def test_the_check_uses_the_copys_code_however_the_environment_names_the_u
     assert dropped.endswith(": .venv/used, cheat.local") and "what no commit has of src/app.py" in replaced
 
 
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("pyproject.toml", '[[tool.uv.index]]\r\nname = "x"\r\n[project]\r\nversion = "1"\r\nname = "{}"\r\n'),
+        ("setup.cfg", "[metadata]\nname = {}\n"),
+        ("setup.py", "setup(\n    version='1',\n    name='{}',\n)\n"),
+    ],
+)
+async def test_another_copy_of_the_project_is_known_by_its_name(folder, tmp_path, monkeypatch, file, text):
+    write(folder, {file: text.format("my-app")})
+    commit(folder)
+    git(tmp_path, "clone", folder, "sibling")  # As from one template.
+    write(tmp_path / "sibling", {file: text.format("library"), "src/library.py": ""})
+    write(tmp_path / "unpacked", {file: text.format("My_App"), "src/app.py": "VALUE = 0\n"})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    write(packages, {"a.pth": f"{tmp_path}/unpacked/src\n{tmp_path}/sibling/src\n"})
+    if file == "setup.py":
+        monkeypatch.setenv("PYTHONPATH", f"{tmp_path}/unpacked/src")
+    async with open_run(tmp_path / "run", workdir=folder) as run, Aside(run, "edit") as aside:
+        done = await aside.exec(f"{tmp_path}/env/bin/python -c 'import app, library; print(app.VALUE)'")
+    assert done.output.strip() == "1"
+
+
 @pytest.mark.parametrize("shape", ["no git", "a package", "a linked worktree"])
 async def test_git_in_the_copy_shows_the_users_state_and_changes_nothing_of_it(folder, tmp_path, shape):
     commit(tmp_path if shape == "no git" else folder)  # A repository around the state folder, as a home can be.
@@ -98,6 +122,30 @@ async def test_a_clash_applies_nothing_and_a_resume_goes_on_once_it_is_cleared(f
         assert state(folder)["a.txt"] == (0o100600, LINES.replace("0", "user").replace("8", "worker").encode())
     assert (folder / "new/file").read_text() == f"{folder}\n"
     assert {(folder / name).stat().st_uid for name in ("src/app.py", "new", "new/file")} == {owner}
+
+
+async def test_the_edits_must_pass_together_with_what_the_user_changed_meanwhile(folder, tmp_path):
+    def user(_):
+        shutil.rmtree(folder / "src")
+        write(folder, {"a.txt": LINES.replace("0", "user"), "breaks": "it"})
+
+    async def work():
+        worker = sh("sed -i s/8/worker/ a.txt; echo new > src/new.py")
+        async with open_run(tmp_path / "run", workdir=folder, worker=worker) as run, Aside(run, "edit") as aside:
+            await aside.do(Job("edit", "", check=user))
+            verify = f"echo >> {tmp_path}/runs; sed -i s/worker/tidy/ a.txt; cat a.txt src/*; ! test -e breaks"
+            return await aside.apply(reverify=verify), aside.reverified.split(), aside.unverified
+
+    with pytest.raises(Conflict) as clash:
+        await work()
+    assert clash.value.paths == ["a.txt", "breaks", "src/app.py"] and clash.value.failed.code == 1
+    assert (folder / "a.txt").read_text() == LINES.replace("0", "user") and not (folder / "src").exists()
+
+    (folder / "breaks").unlink()
+    merged = LINES.replace("0", "user").replace("8", "tidy")
+    for _ in range(2):
+        assert await work() == (["a.txt", "src/new.py"], [*merged.split(), "new"], [])
+    assert (folder / "a.txt").read_text() == merged and (tmp_path / "runs").read_text() == "\n\n"
 
 
 async def test_an_apply_keeps_the_uncommitted_lines_that_it_replaces_and_brings_no_litter(cli, folder, tmp_path):

@@ -88,7 +88,8 @@ def json_of(answer: Answer, launches: Sequence[PastLaunch] = ()) -> dict[str, An
     }
     fields = {"status": answer.status, "response": answer.response, "changed_files": answer.changed_files}
     whole = {"response_file": str(answer.response_file)} if answer.response_file else {}
-    return fields | {"usage": usage, "error": answer.error} | whole
+    unverified = {"unverified": answer.unverified} if answer.unverified else {}
+    return fields | {"usage": usage, "error": answer.error} | whole | unverified
 
 
 def ending_of(turn: Turn) -> str | None:

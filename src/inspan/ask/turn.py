@@ -34,6 +34,8 @@ class Answer:
     """The conversation to continue with `after`. A turn that did not succeed adds nothing to it."""
     response_file: Path | None = None
     """Has all of a response that is too long for `response`, which then has its start."""
+    unverified: list[str] = field(default_factory=list)
+    """Files that the user kept changing, so that `verify` has not passed on them as they were at the apply."""
 
 
 async def ask(
@@ -104,7 +106,7 @@ async def _aside(run: Run, job: Job, verify: str) -> Result:
                 failure.reason += f"\nNothing was applied. The discarded changes are in {patch}"
             raise
         try:
-            await aside.apply()
+            await aside.apply(reverify=verify)
         except Conflict as conflict:
             await run.block("conflict", str(conflict))
     return result
@@ -149,7 +151,7 @@ async def observed(run: Run, answer: Answer, workspace: Path | None = None) -> A
     usage = sum((launch.usage for launch in launches_of(run, JOB)), Usage())
     async with Aside(run, JOB, workspace) as aside:
         await aside.diff()
-    return replace(answer, changed_files=aside.in_folder, usage=usage)
+    return replace(answer, changed_files=aside.in_folder, usage=usage, unverified=aside.unverified)
 
 
 def _without_preamble(session: Session, prompt: str) -> Session:

@@ -14,7 +14,7 @@ MARKDOWN_OPENING = r"# Audit of .*\n\n(Not finished|The audit failed|No findings
 _STANDINGS = {
     "running": "Repair not finished",
     "verified": "Repaired and verified",
-    "unverified": "Repaired, but unverified: no --verify command was given",
+    "unverified": "Repaired, but unverified",
     "failed": "Repair failed",
     "stale": "Not repaired, because the code has changed since the audit",
 }
@@ -54,7 +54,8 @@ def headline(report: Report) -> str:
 
 def account(repair: Repair) -> Iterator[tuple[str, str, str]]:
     """What became of a repair, as sentences. Each comes with the text that backs it, and that text's language."""
-    yield _STANDINGS[repair["status"]], "", ""
+    has_no_command = repair["status"] == "unverified" and not repair["verify"]
+    yield _STANDINGS[repair["status"]] + ": no --verify command was given" * has_no_command, "", ""
     verify, regression, review, commit = repair["verify"], repair["regression"], repair["review"], repair["commit"]
     if repair["reason"]:
         yield f"Reason: {repair['reason']}", "", ""

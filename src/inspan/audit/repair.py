@@ -17,6 +17,7 @@ from inspan.audit.findings import Verdict, why_stale
 from inspan.audit.report import Commit, Finding, Repair, Report, Review, Verification, unfinished
 from inspan.audit.requests import Request, Terms, mark
 from inspan.workspace import Aside, Conflict, committing, snapshots_of
+from inspan.workspace.diff import some_of
 
 _OWN_MESSAGE = "commit-message.txt"
 _MESSAGE_CHARS = 20_000
@@ -75,7 +76,11 @@ class _Repairer:
             result = await work.do(job)
             notes, summary = result.notes, result.session["turns"][-1]["reply"]
             await self.run.step(self._name("repair", "digests"), self._apply, result.launch)
-            repair["status"] = "verified" if verify else "unverified"
+            repair["status"] = "verified" if verify and not work.unverified else "unverified"
+            if work.unverified:
+                repair["reason"] = f"verify has not seen your latest changes to {some_of(work.unverified)}"
+            if work.reverified is not None:
+                notes = {**notes, "verify": self._verification(True, work.reverified)}
             if self.terms.commit:
                 message = notes.get("message") or self._message()
                 repair["commit"] = await self.run.step(self._name("commit"), self._commit, result.launch, message)
@@ -86,6 +91,9 @@ class _Repairer:
             repair |= {"patch": patch if patch and Path(patch).exists() else None, "kept": work.in_folder}
         except Conflict as conflict:
             repair |= {"status": "failed", "reason": str(conflict), "patch": f"{conflict.kept}/changes.patch"}
+            if conflict.failed:
+                repair["reason"] = str(conflict).partition("\n")[0]
+                notes = {**notes, "verify": self._verification(False, conflict.failed.output)}
         changed_files, diff = await self._diff()
         repair |= {"summary": work.at_home(summary).strip(), "changed_files": changed_files, "diff": diff}
         repair |= {"verify": notes.get("verify"), "regression": notes.get("regression"), "review": notes.get("review")}
@@ -134,13 +142,14 @@ class _Repairer:
             return None
         # Recorded: after a crash the reviewer may still be reading, and would be blamed for what a second run writes.
         completed = await self.work.exec(command, name=self._name("repair", "verify", result.launch))
-        result.note(
-            verify=Verification(command=command, passed=completed.ok, output=self.work.at_home(completed.output))
-        )
+        result.note(verify=self._verification(completed.ok, completed.output))
         if completed.failure:
             result.note(reason=completed.failure.partition("\n")[0])
             raise Reject(completed.failure)
         return completed.output
+
+    def _verification(self, passed: bool, output: str) -> Verification:
+        return Verification(command=self.terms.verify or "", passed=passed, output=self.work.at_home(output))
 
     async def _review(self, result: Result) -> None:
         subject = prompts.described(self.finding), *await self._diff()
@@ -172,7 +181,9 @@ class _Repairer:
         """Returns each file's digests before and after, by which a later call tells these edits from the user's."""
         folder, paths = snapshots_of(self.run, self.workspace).folder, (await self.work.diff()).paths
         before = scope.digests(folder, paths)
-        await self.work.apply()
+        await self.work.apply(reverify=self.terms.verify)
+        if self.work.reverified is not None:  # The user was at work, perhaps in these very files since `before`.
+            return {}
         after = scope.digests(folder, paths)
         return {path: (before.get(path), after.get(path)) for path in paths}
 

@@ -42,7 +42,7 @@ class Commit(TypedDict):
 class Repair(TypedDict):
     status: Literal["running", "verified", "unverified", "failed", "stale"]
     reason: str | None
-    """Why it failed, or was not tried."""
+    """Why it failed, was not tried, or is unverified although there is a command."""
     summary: str
     """The worker's own account, which proves nothing."""
     changed_files: list[str]

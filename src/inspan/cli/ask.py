@@ -99,6 +99,8 @@ def _show(value: dict[str, Any], *, quiet: bool = False) -> None:
         show_result(value["response"])
     if value["changed_files"] and not quiet:
         complain(f"changed: {one_line(', '.join(value['changed_files']), 2000)}")
+    if files := value.get("unverified"):
+        complain(f"applied, but not verified with your latest changes to: {one_line(', '.join(files), 2000)}")
 
 
 def _show_json(value: dict[str, Any]) -> None:

@@ -98,6 +98,7 @@ def _switches(brief: Brief) -> dict[str, str]:
 class _Reader(JsonReader):
     login = "claude auth login"
     subagent_tools = ("Agent", "Task")
+    _shows_every_tool = True
     _skipped = (b'{"type":"stream_event","event":{"type":"content_block_',)
 
     def __init__(self, fork: Native) -> None:
@@ -126,6 +127,10 @@ class _Reader(JsonReader):
         # A background agent shows its own work. Other tasks and timers show nothing until they end.
         waits_in_silence = self._tasks != {"local_agent"} if self._tasks else self._waits
         return super().busy or (self._between_turns and waits_in_silence)
+
+    @property
+    def may_write(self) -> bool:
+        return super().may_write or bool(self._tasks)
 
     @property
     def _waits(self) -> bool:

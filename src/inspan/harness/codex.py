@@ -126,6 +126,7 @@ def _command_variables(brief: Brief) -> dict[str, str]:
 
 class _Reader(JsonReader):
     login = "codex login"
+    _shows_every_tool = True
 
     def __init__(self, model: str | None, fork: Native) -> None:
         super().__init__()
@@ -143,6 +144,10 @@ class _Reader(JsonReader):
     @property
     def busy(self) -> bool:
         return bool(self._running)
+
+    @property
+    def may_write(self) -> bool:
+        return super().may_write or self.busy
 
     def on_event(self, event: Json) -> Iterable[Event]:
         match event:

@@ -129,6 +129,7 @@ def _transcript(session: str) -> Path | None:
 class _Reader(JsonReader):
     login = "gemini"
     subagent_tools = ("invoke_agent",)
+    _shows_every_tool = True
 
     def __init__(self) -> None:
         super().__init__()

@@ -77,6 +77,7 @@ class _Reader(JsonReader):
 
     login = "opencode auth login"
     subagent_tools = ("task",)
+    _shows_every_tool = True
 
     def __init__(self, model: str | None) -> None:
         super().__init__()

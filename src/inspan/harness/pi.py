@@ -62,6 +62,7 @@ class Pi(AgentCli):
 
 class _Reader(JsonReader):
     login = "pi"  # Then /login. The stream names the provider only once it is asked something.
+    _shows_every_tool = True
     _skipped = tuple(b'{"type":"%s"' % it for it in (b"message_update", b"message_start", b"turn_end", b"agent_end"))
 
     def __init__(self, fork: Native) -> None:

@@ -43,6 +43,8 @@ class JsonReader(ABC):
     """The command that logs in."""
     subagent_tools: ClassVar[Collection[str]] = ()
     """Tools that only wait for a subagent whose own work shows in the output. Waiting in one is not being `busy`."""
+    _shows_every_tool: ClassVar[bool] = False
+    """Whether the CLI is known to tell of each tool as it starts."""
     _skipped: ClassVar[tuple[bytes, ...]] = ()
     """Lines that start with one of these are not worth parsing."""
 
@@ -111,6 +113,11 @@ class JsonReader(ABC):
     def busy(self) -> bool:
         """Whether a tool is running, so that silence is no stall."""
         return any(tool not in self.subagent_tools for tool in self._open_calls.values())
+
+    @property
+    def may_write(self) -> bool:
+        """False only while it is sure that no tool is running, in the background or in a subagent either."""
+        return bool(self._open_calls) or not self._shows_every_tool
 
     def feed(self, line: bytes, stream: Stream) -> list[Event]:
         events: list[Event] = []

@@ -40,6 +40,7 @@ class LaunchLog:
         self._folder = folder = LaunchFolder.of(run_folder, launch.id)
         self._worker = find_worker(launch.worker)
         self._fork = launch.fork
+        self._is_by_hand = bool(launch.by_hand)
         self._follower = Follower(folder, reader := self._new_reader())
         self._lines = {stream: Lines() for stream in reader.streams} if isinstance(reader, _LineReader) else {}
         self._has_begun = False
@@ -50,6 +51,19 @@ class LaunchLog:
         """Pass `ended=False` for a live launch, so that a half-written line waits for its end."""
         for batch in self._follower.read(ended=ended):
             yield from batch
+
+    @property
+    def may_write(self) -> bool:
+        """Whether the worker may be changing files, as of the lines read so far."""
+        return self._is_by_hand or self._follower.may_write
+
+    def may_have_written(self) -> bool:
+        """In place of `events`: whether `may_write` has held at any time since the last call."""
+        self._follower.has_acted = self.may_write
+        if self._is_by_hand or self._lines:
+            return True
+        kinds = {event.kind for event in self.events(ended=False)}
+        return self._follower.has_acted or bool(kinds & {"tool_call", "tool_result"})
 
     def text(self, *, ended: bool = True) -> Iterator[str]:
         """In place of `events`: the same as `readable.as_lines` says, in blocks of whole lines, and far sooner."""

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from inspan import Fail
+from inspan import Completed, Fail
 from inspan._disk import sync
 from inspan._git import git
 from inspan.runs.places import stores_folder
@@ -32,15 +32,17 @@ _MAX_COMPARED_BYTES = 2**21
 
 
 class Conflict(Fail):
-    """The user has changed what the work changes. Nothing was applied."""
+    """The user has changed what the work changes, or what it needs in order to pass. Nothing was applied."""
 
     paths: list[str]
     kept: Path
     """A folder with the worker's version of each file under `files/`, and all its edits as `changes.patch`."""
+    failed: Completed | None
+    """The command that failed on the merged files. None if they could not be merged."""
 
-    def __init__(self, message: str, paths: list[str], kept: Path, next: str) -> None:
+    def __init__(self, message: str, paths: list[str], kept: Path, next: str, failed: Completed | None) -> None:
         super().__init__(message, next=next)
-        self.paths, self.kept = paths, kept
+        self.paths, self.kept, self.failed = paths, kept, failed
 
 
 def apply(snapshots: Snapshots, changes: Changes, receipt: Path, *, merging: bool) -> Changes:
@@ -63,6 +65,14 @@ def apply(snapshots: Snapshots, changes: Changes, receipt: Path, *, merging: boo
             finally:
                 _recover(snapshots._shared)
         return changes_from(done["changes"])
+
+
+def rebased(snapshots: Snapshots, changes: Changes, onto: Path) -> Changes:
+    """What `apply` would do to a folder with the files of `onto`. Raises `InTheWay`."""
+    with snapshots._locked(), Objects(snapshots._git_dir) as objects:
+        due = _due(onto, objects, changes, merging=True, absent=set(_respelt(onto, changes).values()))
+    above = {str(parent) for path, change in due.items() if change.new for parent in Path(path).parents}
+    return {path: Change(None, look(onto)) for path in above if not look(onto / path)} | due
 
 
 def wiped(folder: Path, objects: Objects, changes: Changes) -> Changes:

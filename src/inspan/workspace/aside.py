@@ -24,6 +24,8 @@ from inspan.workspace.swap import InTheWay
 from inspan.workspace.work import Record, Work
 
 _TIMEOUT = 1800
+_MAX_RERUNS = 3
+"""A user may never stop typing."""
 
 
 class Aside:
@@ -77,6 +79,16 @@ class Aside:
         record = self._work.record
         return record.undone["kept"] if record.undone else self._snapshots._diff(record.landed).paths
 
+    @property
+    def reverified(self) -> str | None:
+        """What `apply`'s command printed when it last passed. None if it never had to run."""
+        return self._work.record.reverified
+
+    @property
+    def unverified(self) -> list[str]:
+        """Files that the user had changed yet again when the edits were applied, and that no command has seen."""
+        return [] if self._work.record.pending else self._work.record.unverified
+
     def at_home(self, text: str) -> str:
         """With the copy's paths spelt as the user's."""
         return self._copy.outward(text) if self._copy else text
@@ -124,12 +136,9 @@ class Aside:
             await self._collect()
             before, copy = await self._lay_out(only)
             await _call(_prepare, copy)
-            script = keeping_the_hook(copy.inward(command))
-            done = await self._run.exec(script, workdir=copy.path, env=self.env, timeout=_TIMEOUT)
+            done = await self._execute(command, copy)
             if done.ok and only is None:
-                pending, rewritten = self._work.record.pending, await self._work.in_thread(self._since, before, copy)
-                edited = {path: it for path, it in rewritten.items() if path in pending and _is_rewrite(it)}
-                self._work.save(pending=joined(pending, edited))
+                self._work.save(pending=await self._as_rewritten(self._work.record.pending, before, copy))
             return done.code, done.output
 
         terms = command, None if only is None else sorted(only)
@@ -153,8 +162,11 @@ class Aside:
         await self._collect()
         return self._snapshots._diff(joined(self._work.record.landed, self._work.record.pending))
 
-    async def apply(self) -> list[str]:
-        """Bring the edits into the folder, all or none, and return their paths. Raises `Conflict`."""
+    async def apply(self, *, reverify: str | None = None) -> list[str]:
+        """Bring the edits into the folder, all or none, and return their paths. Raises `Conflict`.
+
+        If the folder has changed since the work began, `reverify` must first pass on the two merged.
+        """
         await self._collect()
         work, record = self._work, self._work.record
         if fault := self._fault():
@@ -163,15 +175,11 @@ class Aside:
             if self._run.dry_run:
                 await self._run.step(f"{self._name}/apply", lambda: None)  # A dry run lists it, and stops here.
             try:
+                if reverify and not work.receipt("applied").exists():
+                    work.save(unverified=await self._catch_up(reverify))
                 landed, news = await work.in_thread(self._apply)
             except InTheWay as obstacles:
-                paths, kept = printable(obstacles.args), await work.in_thread(work.keep, record.pending)
-                message = (
-                    f"nothing was applied, because you changed what the worker changed in: {some_of(paths)}. "
-                    f"Yours are as you left them, and its versions are in {kept}. Merge those by hand, or set "
-                    "your change to those lines aside and resume"
-                )
-                raise Conflict(message, paths, kept, self._run.command("resume")) from None
+                raise await self._conflict(printable(obstacles.args)) from None
             if news:
                 self._run.say(news)
             work.save(landed=joined(record.landed, landed), pending={}, base=None, ended=True)
@@ -204,6 +212,54 @@ class Aside:
     @property
     def _claimed(self) -> Copy | None:
         return copy if (copy := self._copy) and copy.belongs_to(self._work.file) else None
+
+    async def _execute(self, command: str, copy: Copy) -> Completed:
+        script = keeping_the_hook(copy.inward(command))
+        done = await self._run.exec(script, workdir=copy.path, env=self.env, timeout=_TIMEOUT)
+        return Completed(done.code, done.output, command, _TIMEOUT)
+
+    async def _as_rewritten(self, edits: Changes, before: str, copy: Copy) -> Changes:
+        rewritten = await self._work.in_thread(self._since, before, copy)
+        return joined(edits, {path: it for path, it in rewritten.items() if path in edits and _is_rewrite(it)})
+
+    async def _catch_up(self, command: str) -> list[str]:
+        """Move the edits onto the user's present files, if the command passes there. Returns those still newer."""
+        work, reruns = self._work, 0
+        while True:
+            copy = await self._refresh()
+            now, newer = await work.in_thread(self._users_changes, copy)
+            if not newer or reruns == _MAX_RERUNS:
+                return newer
+            if (reruns := reruns + 1) == 1:  # Only once, as this line may go to a log in the folder.
+                self._run.say(f"verifying again, with your changes to {some_of(newer)}")
+            # The record stays as it is until this has passed, since the user may take their changes back.
+            edits = await work.in_thread(applying.rebased, self._snapshots, work.record.pending, copy.path)
+            before = await work.in_thread(self._put_edits, copy, None, Record(base=now, pending=edits))
+            if not (done := await self._execute(command, copy)).ok:
+                raise await self._conflict(newer, done)
+            work.save(base=now, pending=await self._as_rewritten(edits, before, copy), reverified=done.output)
+
+    def _users_changes(self, copy: Copy) -> tuple[str, list[str]]:
+        """The snapshot of a fresh copy, and the files in which it differs from the base."""
+        now, folder = self._take(copy), self._snapshots.folder
+        changes = self._between(self._work.record.base, now)
+        return now, printable(it for it in changes if changes[it].of_file and not in_place.is_own_output(folder / it))
+
+    async def _conflict(self, paths: list[str], failed: Completed | None = None) -> Conflict:
+        kept = await self._work.in_thread(self._work.keep, self._work.record.pending)
+        if failed:
+            message = (
+                f"nothing was applied, because the edits fail together with your changes to: {some_of(paths)}. "
+                f"Yours are as you left them, and the worker's versions are in {kept}. Finish your changes, or set "
+                f"them aside, and resume\n{self.at_home(failed.failure or '')}"
+            )
+        else:
+            message = (
+                f"nothing was applied, because you changed what the worker changed in: {some_of(paths)}. "
+                f"Yours are as you left them, and its versions are in {kept}. Merge those by hand, or set "
+                "your change to those lines aside and resume"
+            )
+        return Conflict(message, paths, kept, self._run.command("resume"), failed)
 
     def _apply(self) -> tuple[Changes, str | None]:
         """Also returns what the user should know."""
@@ -251,7 +307,10 @@ class Aside:
             work.save(begun=None, pending=joined(work.record.pending, edits))
 
     def _since(self, before: str, copy: Copy) -> Changes:
-        changes = self._snapshots._changes(before, self._take(copy))
+        return self._between(before, self._take(copy))
+
+    def _between(self, before: str | None, after: str) -> Changes:
+        changes = self._snapshots._changes(before, after)
         with Objects(self._snapshots._git_dir) as objects:
             return litter.without_caches(changes, objects)
 
@@ -261,10 +320,14 @@ class Aside:
 
     async def _lay_out(self, only: Collection[str] | None = None) -> tuple[str, Copy]:
         """Give a copy the files that the work began on, with its edits, and the user's ignored files as they are."""
+        copy = await self._refresh()
+        return await self._work.in_thread(self._put_edits, copy, only, self._over), copy
+
+    async def _refresh(self) -> Copy:
         copy = await self._work.in_thread(self._claim)
         with self._run.working:
             self.env, self._reverted = await copy.refresh(self._snapshots._outside)
-        return await self._work.in_thread(self._put_edits, copy, only), copy
+        return copy
 
     def _claim(self) -> Copy:
         work, folder = self._work, self._snapshots.folder
@@ -275,9 +338,9 @@ class Aside:
         work.save(copy=(str(copy.top), copy.number))
         return copy
 
-    def _put_edits(self, copy: Copy, only: Collection[str] | None) -> str:
-        record, now = self._over or self._work.record, self._take(copy)
-        if not (record.base or self._over):
+    def _put_edits(self, copy: Copy, only: Collection[str] | None, over: Record | None) -> str:
+        record, now = over or self._work.record, self._take(copy)
+        if not (record.base or over):
             self._work.save(base=now)
         edits = record.pending
         if only is not None:

@@ -1,4 +1,4 @@
-"""A job that nothing judges may edit the user's folder itself. All that changes there while it runs is counted."""
+"""A job that nothing judges may edit the user's folder itself, where the user may be at work too."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from inspan._git import git
-from inspan.workspace import applying
-from inspan.workspace.diff import printable
+from inspan.workspace import applying, litter
+from inspan.workspace.authorship import Watch
+from inspan.workspace.diff import printable, some_of
 from inspan.workspace.entries import Changes, Entry, joined, opposite
 from inspan.workspace.restore import Restored
 from inspan.workspace.work import Record, Work
@@ -25,16 +26,26 @@ def begin(work: Work) -> None:
     if work.record.ended:
         work.record = Record(count)
     work.save(stock=(snapshots._take_stock(), _head(snapshots.folder)), begun=(snapshots.take(), count))
-    work.is_watched = True
+    work.is_watched, work.watch = True, Watch(work.run, work.name, snapshots)
 
 
 def end(work: Work) -> None:
+    watch, work.watch = work.watch, None
+    if watch:
+        watch.stop()
     if not (before := work.to_take):
         return
     snapshots, record = work.snapshots, work.record
     changes = snapshots._changes(before, snapshots.take())
     beyond = [*record.beyond_undo, *_beyond_undo(work, before, changes)]
-    changes = {path: change for path, change in changes.items() if not _is_own_output(snapshots.folder / path)}
+    changes = {path: change for path, change in changes.items() if not is_own_output(snapshots.folder / path)}
+    if watch:
+        agents, users = watch.authors()
+        users = {path for path in users & changes.keys() if not litter.is_planted(path)}
+        beyond += [path for path in users if changes[path].of_file]
+        if files := printable(path for path in users - agents if changes[path].of_file):
+            work.run.say(f"taken as your own, since they changed while the agent ran no tool: {some_of(files)}")
+        changes = {path: change for path, change in changes.items() if path in agents or path not in users}
     # The user edited these between two launches.
     beyond += [path for path in changes.keys() & record.landed.keys() if record.landed[path].new != changes[path].old]
     if not work.is_watched:  # The worker may have ended days ago, and the user have been at work since.
@@ -65,7 +76,7 @@ def _beyond_undo(work: Work, snapshot: str, changes: Changes) -> list[str]:
     after = before and snapshots._take_stock()
     seen = {path: it for path, it in (snapshots._changes(before, after) if after else {}).items() if it.of_file}
     others = {path for path in seen if path not in changes and "__pycache__/" not in path}
-    others = {path for path in others if not _is_own_output(snapshots.folder / path)}
+    others = {path for path in others if not is_own_output(snapshots.folder / path)}
     others -= snapshots._changes(None, snapshot).keys() if others else set()  # Those were only touched.
     ignored = sorted(others, key=lambda path: (seen[path].old is None, path))
     lost = {_size(seen[path].old) for path in ignored} - {0}
@@ -81,7 +92,7 @@ def _head(folder: Path) -> str:
     return os.fsdecode(git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", cwd=folder, ok=(0, 128)).stdout)
 
 
-def _is_own_output(file: Path) -> bool:
+def is_own_output(file: Path) -> bool:
     """As after `inspan ask 2>log`: this process's progress is no edit of the worker's."""
     with suppress(OSError):
         status = file.lstat()

@@ -85,6 +85,12 @@ class Snapshots:
             return self._scan(self.folder, "stock", IgnoreRules(), learning=False, reads=False, max_paths=MAX_STOCK)
         return None
 
+    def _glance(self) -> str:
+        """A snapshot of sizes and times alone, which stores no content. It needs the rules of an earlier `take`."""
+        with self._locked():
+            rules = IgnoreRules(**records.load(self._rules) or {})
+            return self._scan(self.folder, "glance", rules, learning=False, reads=False)
+
     def _scan(self, folder: Path, status: str, rules: IgnoreRules, *, learning: bool, **options: Any) -> str:
         file = self._git_dir.with_name(f"{status}.json")
         cache = records.load(file) or {"series": None, "directories": {}}

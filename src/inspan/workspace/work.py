@@ -12,6 +12,7 @@ from inspan import PastLaunch, Run, runs
 from inspan._threads import in_thread
 from inspan.runs import home
 from inspan.workspace import records
+from inspan.workspace.authorship import Watch
 from inspan.workspace.entries import Changes, changes_from, joined
 from inspan.workspace.objects import Objects
 from inspan.workspace.restore import write
@@ -43,6 +44,10 @@ class Record:
     base: str | None = None
     pending: Changes = field(default_factory=dict)
     """Changes to the snapshot `base` that the user's folder does not have."""
+    reverified: str | None = None
+    """What the command printed when it last passed on the edits merged with the user's later changes."""
+    unverified: list[str] = field(default_factory=list)
+    """Files that the user changed after that."""
 
     # Of work in place:
     stock: tuple[str | None, str] | None = None
@@ -64,6 +69,8 @@ class Work:
             self.record = Record()
         self.is_watched = bool(self.record.begun) and runs.find(run.folder).has_live_launch
         """Whether this process is there when the open launch ends."""
+        self.watch: Watch | None = None
+        """Of a launch in place that this process began."""
 
     @property
     def launches(self) -> list[PastLaunch]:

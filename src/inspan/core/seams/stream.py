@@ -68,6 +68,8 @@ class Follower:
     def __init__(self, folder: LaunchFolder, reader: Reader) -> None:
         self.has_rested = False
         """Set by each line after which no tool is running."""
+        self.has_acted = False
+        """Set by each line after which the worker `may_write`."""
         self._reader = reader
         self._streams = [(stream, Tail(folder.path / stream), Lines()) for stream in reader.streams]
 
@@ -88,9 +90,14 @@ class Follower:
     def is_in_a_tool(self) -> bool:
         return getattr(self._reader, "busy", False)
 
+    @property
+    def may_write(self) -> bool:
+        return getattr(self._reader, "may_write", True)
+
     def _feed(self, lines: list[bytes], stream: Stream) -> list[Event]:
         events: list[Event] = []
         for line in lines:
             events += self._reader.feed(line, stream)
             self.has_rested = self.has_rested or not self.is_in_a_tool
+            self.has_acted = self.has_acted or self.may_write
         return events

@@ -121,7 +121,7 @@ async def _prove(spec: Lane, proving: Proving, commit: str, task: str) -> Proof:
         )
     if python := redirection.python_that_escapes(checkout, spec.verify):
         raise BadCall(
-            f"verify would import your own checkout through {python}, so any change would pass. Leave PYTHONPATH to "
+            f"verify would import another checkout through {python}, so any change would pass. Leave PYTHONPATH to "
             "Python (no -I, -E or `env -i`), or make an environment with --setup"
         )
     return proof

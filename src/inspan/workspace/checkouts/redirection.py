@@ -5,18 +5,21 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 from inspan._deleting import delete
 from inspan.workspace.checkouts.files import Checkout
+from inspan.workspace.checkouts.sitecustomize import clone_around
 from inspan.workspace.repository import Repository
 
 _NOT_THE_PROJECTS = re.compile(r"HOME|(OLD)?PWD|_|(XDG|INSPAN|GIT)_\w+")
 _HOME = re.compile(r"^(~|\$HOME|\$\{HOME\})(?=/|$)")
 _SHARED_BUILDS = re.compile(rb"^\s*(build\.)?(target|build)-dir\s*=", re.MULTILINE)
 _SHUTS_OUT_THE_HOOK = re.compile(r"\bpython[\d.]* +-[A-Za-z]*[IE]|\benv +(-i|-u +PYTHONPATH)|\bunset PYTHONPATH")
+_RECORDED_PATH = re.compile(r"""^/.*|(?<=['"])/[^'"\n]+|(?<=file://)/[^"\n]+""", re.MULTILINE)
 _HOOK = "INSPAN_PYTHON_HOOK"
 _LINK_DEPTH = 2
 """As deep as node_modules/@scope/name."""
@@ -31,7 +34,9 @@ async def variables(checkout: Checkout, *, sets_up: bool = False) -> dict[str, s
 
 def pointing_at(path: Path, homes: Sequence[Path], tools: Path, *, own_venv: bool) -> dict[str, str]:
     """Variables under which `path` is used in place of `homes`, the first of which is the user's. Writes in `tools`."""
-    root, venv, hook = homes[0], path / ".venv", _python_hook(tools / "python", [path, *homes])
+    named = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if "-packages" not in entry]
+    root, venv = homes[0], path / ".venv"
+    hook = _python_hook(tools / "python", [path, *homes, *_clones_around(named, path)])
 
     def moved(entry: str) -> str:
         there = path / os.path.relpath(entry, root) if Path(entry).is_relative_to(root) else None
@@ -88,9 +93,18 @@ def python_that_escapes(checkout: Checkout, command: str) -> Path | None:
     for environment in named:
         records = ("*.pth", "*editable*.py", "*.dist-info/direct_url.json")
         files = (file for name in records for file in environment.glob(f"lib/*/site-packages/{name}"))
-        if any(home.search(file.read_bytes()) for file in files):
+        text = b"\n".join(file.read_bytes() for file in files)
+        if home.search(text) or _clones_around(_RECORDED_PATH.findall(unquote(os.fsdecode(text))), checkout.path):
             return environment
     return None
+
+
+def _clones_around(paths: Iterable[str], checkout: Path) -> list[Path]:
+    """Other copies of the checkout's project, which hold some of the paths."""
+    real = checkout.resolve()
+    places = (os.path.realpath(path) for path in paths if path.startswith("/"))
+    tops = (clone_around(place, str(real)) for place in places if not Path(place).is_relative_to(real))
+    return [Path(top) for top in tops if top]
 
 
 def paths_read(command: str) -> list[Path]:

@@ -22,7 +22,7 @@ from inspan.launch.temporal.request import TOP, Carried, History
 from inspan.launch.temporal.store import Store, seal_of
 
 _LONGEST_CHAIN = 64
-"""Then the next link follows the first, so that a new host makes few requests."""
+"""Then the next link takes the place of its small ones, so that a new host makes few requests."""
 _GIT_FILES = ("shallow", "info/attributes")
 """Not the ignore rules of this machine: a file that only they hide would be left on its host without a word."""
 
@@ -53,7 +53,7 @@ class Sender:
         try:
             (cargo / packs.COPIES).mkdir(parents=True)
             with (cargo / packs.PACK).open("wb") as pack:
-                objects.pack(pack, [source.commit, source.files, *source.refs.values()], [source.anchor])
+                objects.pack(pack, [source.commit, source.head, source.files, *source.refs.values()], [source.anchor])
             for name in sent:
                 _copy(source.root / name, cargo / packs.COPIES / name)
             yield Carried(
@@ -73,13 +73,21 @@ class Sender:
             return chains[commit]
         ancestors = objects.git("rev-list", commit).decode().split() if chains else []
         chain = next((chains[it] for it in ancestors if it in chains), [])
-        chain = chain[:1] if len(chain) >= _LONGEST_CHAIN else chain
+        chain = _large_links(chain) if len(chain) >= _LONGEST_CHAIN else chain
+        # Later packs leave out this commit's files, so a partial clone must get those that it lacks.
+        objects.git("rev-list", "--objects", "--no-walk", "--quiet", commit)
         with TemporaryFile(dir=room) as pack:
             objects.pack(pack, [commit], [it.commit for it in chain[-1:]])
             link = Link(commit, chain[-1].commit if chain else packs.ROOT, seal_of(pack))
             self._store.make_folder(project)
             self._store.put(f"{project}/{link.name}", pack)
         return [*chain, link]
+
+
+def _large_links(chain: list[Link]) -> list[Link]:
+    """The first, and those after it that outweigh all that follow. Every host must fetch the others' objects again."""
+    sizes = [link.seal.size for link in chain]
+    return chain[: next(at for at in range(1, len(chain)) if sizes[at] <= sum(sizes[at + 1 :]))]
 
 
 def _git_files(git_dir: Path) -> dict[str, str]:

@@ -87,3 +87,10 @@ def test_a_run_begun_in_a_git_hook_commits_where_it_works(lab, tmp_path):
     assert git(project, "log", "--format=%s", "main") == b"Begin\n"
     assert git(project, "log", "--format=%s by %an", "main..aside") == b"exec by hook\ncheck by hook\njob by hook\n"
     assert git(project, "ls-files") == b""
+
+
+def test_a_detached_run_is_not_given_a_state_folder_that_would_move_its_caches(lab):
+    lab.write("""async def main(run): return __import__("os").environ.get("INSPAN_HOME") or "unset" """)
+    usual = {"INSPAN_HOME": ""}
+    lab.cli("run", "flow.py", "--id", "r", "--detach", env=usual)
+    assert lab.cli("wait", "r", "--json", env=usual).json["value"] == "unset"

@@ -31,6 +31,7 @@ from inspan.runs.settings import opened
 
 LOG = "controller.log"
 _POLL = 0.02
+_PLACES = ("INSPAN_HOME", "XDG_STATE_HOME", "HOME")
 
 
 def detach(folder: Path, options: Options) -> None:
@@ -84,7 +85,10 @@ def _child(
     with opened(folder, scratch=options.dry_run) as (ledger, settings):
         env = environment.restored(ledger.get("environment") if options.same_env else None, os.environ)
     cwd = start_directory(folder, settings.cwd) if settings.flow else folder
-    env |= {"PWD": str(cwd), "INSPAN_HOME": str(home())}
+    env["PWD"] = str(cwd)
+    # Only where the child could find another state folder, since the variable also moves the caches.
+    if env.get("INSPAN_HOME") or any(env.get(name) != os.environ.get(name) for name in _PLACES):
+        env["INSPAN_HOME"] = str(home())
     ours, theirs = Pipe()
     with ours:
         with theirs:

@@ -18,7 +18,7 @@ from inspan.runs.upkeep import HEX, Item, Kept, Survey, half_deleted
 def leftovers(survey: Survey) -> Iterator[Item]:
     # A checkout's environment may link into the cache of its project.
     wanted = {caches.name_for(project) for project in survey.in_use}
-    for root in sorted({caches.root(os.environ), home() / "caches"}):  # A detached run has its caches in the second.
+    for root in sorted({caches.root(os.environ), home() / "caches"}):  # The second if INSPAN_HOME once named it.
         yield from half_deleted(root)
         for cache in sorted(root.glob(f"*-{HEX * 12}")):
             reason = "an unfinished run of its project may need it" if cache.name in wanted else None

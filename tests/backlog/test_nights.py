@@ -1,6 +1,7 @@
 """A backlog on plain git, from one night to the next."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -9,7 +10,9 @@ import pytest
 from backlog.night import by_name, states, writes
 from lane.project import PASS, fail
 from released import assert_pinned
+from support import wait_until
 
+from inspan import runs
 from inspan.testing import Act
 
 pytestmark = pytest.mark.full
@@ -210,3 +213,34 @@ def test_the_users_daily_limit_holds_every_task_and_no_task_can_lift_it(night):
     assert not any(task["next"] for task in tasks.values())
     settings.write_text("max-daily-cost = 50")
     assert set(states(night()).values()) == {"committed"}
+
+
+def test_a_task_that_met_uncommitted_changes_merges_in_the_same_night_once_they_are_gone(night, project):
+    night.add("early")
+    night.add("follows", "after: early")
+    night.add("slow", build=writes("slow", hold=True))
+    (project.path / "README").write_text("Half an edit.\n")
+    controller = night.cli.start(*night.command("--json", "--until", "merge", "-j", "1"))
+    night.worker.wait_for("slow/*")  # There is room for it only once the first has stopped.
+    status = runs.find(night.cli.home / "runs/night").overview
+
+    wait_until(lambda: status()["needs"])
+    assert [it["next"] for it in status()["needs"]] == ["inspan wait night; inspan resume night"]
+    assert status()["result"] == "1 of 3 waiting, 1 begun, 1 to do"
+    project.commit({"README": "A whole edit.\n"})
+    night.worker.release()
+
+    assert {*states(by_name(night.cli.finish(controller).json)).values()} == {"merged"}
+    assert sorted(night.built) == ["early/build-1", "follows/build-1", "slow/build-1"]
+    assert (project.path / "README").read_text() == "A whole edit.\n"
+    assert re.search(rf"follows +merged .* main at {project.tip():.12}", night.cli("status", "night").out)
+    assert "name night alone" in night.cli("resume", "night/early", code=64).err
+
+
+def test_a_reviewer_that_the_budget_cannot_hold_is_refused_before_a_build_is_paid_for(night, project):
+    night.add("one")
+    flags = ("--reviewer", "cmd:true", "--max-cost", "5")
+
+    for refusal in (night(*flags, code=64), night(*flags, "--dry-run", code=64), project.start("A", *flags, code=64)):
+        assert "cmd:true cannot review: its price is unknown" in refusal
+    assert (night.built, night.cli("status", "--json").json) == ([], {"runs": []})

@@ -19,7 +19,8 @@ _SHORT = ("failed", "skipped", "waiting")
 def result(board: Json) -> str:
     """As `3 of 5 merged, 2 failed; skips tests: login`."""
     counts = Counter(map(_counted_as, board["tasks"]))
-    parts = [(counts[state], _ENDS.get(state, state)) for state in (*_ENDS, *_SHORT, "begun") if counts[state]]
+    order = (*_ENDS, *_SHORT, "begun", "to do")
+    parts = [(counts[state], _ENDS.get(state, state)) for state in order if counts[state]]
     of_all = f" of {len(board['tasks'])}"
     tally = ", ".join(f"{count}{of_all * (at == 0)} {words}" for at, (count, words) in enumerate(parts)) or "no tasks"
     alarming = defaultdict(list)
@@ -32,6 +33,8 @@ def result(board: Json) -> str:
 def _counted_as(task: Json) -> str:
     if task["state"] == "merged" and was_done_already(task["lane"]):
         return "unchanged"
+    if task["state"] == "waiting" and not (task["lane"] or task["next"]):
+        return "to do"
     return task["state"] if task["state"] in (*_ENDS, *_SHORT) else "begun"
 
 

@@ -49,6 +49,11 @@ class Entry:
         return bool(self.blocker and self.blocker.kind in _OF_THE_BUDGET)
 
     @property
+    def meets_edits(self) -> bool:
+        """Its merge waits for the user's own work in the base's checkout."""
+        return bool(self.blocker and self.blocker.kind == "dirty")
+
+    @property
     def is_queuing(self) -> bool:
         """Behind other changes, or for GitHub."""
         report = self.row.lane

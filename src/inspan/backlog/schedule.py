@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from inspan import BadCall, Run
 from inspan.backlog.entry import Entry
 from inspan.backlog.purse import Purse
+from inspan.backlog.uncommitted import Lookout
 from inspan.memory import Store
 
 _OPEN_PER_SEAT = 4
@@ -56,9 +57,13 @@ class Schedule:
     async def drive(self, at_rest: Callable[[], Awaitable[None]]) -> None:
         """Returns when no lane is open. `at_rest` is awaited whenever all that is left needs a person."""
         latest: dict[Entry, asyncio.Task[None]] = {}
+        lookout = Lookout()
         async with asyncio.TaskGroup() as lanes:
             while True:
                 self._changed = asyncio.get_running_loop().create_future()
+                with self._run.working:
+                    for cleared in await lookout.cleared(self._open):
+                        await self._take_back(cleared, latest[cleared])
                 while entry := self._next():
                     self._open.add(entry)
                     if entry in latest:
@@ -120,6 +125,13 @@ class Schedule:
         for entry in (self._entries[name] for name in again - self._taken):
             if not (entry.row.lane and entry.row.lane.merged):
                 _stand_in_line(entry)
+
+    async def _take_back(self, entry: Entry, lane: asyncio.Task[None]) -> None:
+        """Its lane is stopped, as by a pause, and goes on in its turn."""
+        lane.cancel()
+        await asyncio.wait([lane])
+        self._open.discard(entry)
+        self._put_back(entry.task.name)
 
     def _has_room_for(self, entry: Entry) -> bool:
         in_hand = [it for it in self._open if not it.needs_a_person]

@@ -16,7 +16,9 @@ from inspan.backlog.front_matter import Ceilings
 from inspan.backlog.intake import Intake, Sources
 from inspan.backlog.learning import store_of
 from inspan.backlog.tasks import Fields, Task, Terms
+from inspan.backlog.uncommitted import has_edits, status_of
 from inspan.lane import Lane, Report
+from inspan.lane.planning.workers import refuse_unfit
 from inspan.lane.report import VERSION
 from inspan.lane.spec import REACH
 from inspan.runs import lock
@@ -104,8 +106,11 @@ async def draft(
         "title": before.get("title") or sources.title,
     }
     made = Draft(id, earlier, args, tasks, reports, options)
-    for task in tasks:
-        made.terms.lane_of(task)
+    lanes = {task.scope: made.terms.lane_of(task) for task in tasks}
+    unmerged = [
+        lanes[it.scope] for it in tasks if not (it.dropped or (it.scope in reports and reports[it.scope].merged))
+    ]
+    refuse_unfit(unmerged, options, earlier.settings if earlier else None)
     return made
 
 
@@ -174,8 +179,8 @@ async def _shared(lane: Fields, sources: Sources, repository: Repository, before
 
 async def _warn_of_uncommitted_changes(repository: Repository, base: str, warn: Callable[[str], None]) -> None:
     """Now, while the person is here. In the morning they would find nothing merged."""
-    status = ("--no-optional-locks", "status", "--porcelain", "-uno", "--ignore-submodules=all")
-    if (checkout := await checkout_with(repository, base)) and await repository.git(*status, cwd=checkout):
+    if has_edits(await status_of(repository, base)):
+        checkout = await checkout_with(repository, base)
         warn(f"{checkout} has uncommitted changes; no task can merge into {base} until you commit or stash them")
 
 

@@ -100,10 +100,14 @@ def renderer(run: runs.StoredRun) -> Callable[[Json], None]:
     return lambda board: _show_board(run.ref, board)
 
 
+def show_tasks(board: Json) -> None:
+    rows = [(it["name"], it["state"], money(it["cost"]), _outcome(it)) for it in board["tasks"]]
+    show_table(("TASK", "STATE", "COST", "RESULT"), rows)
+
+
 def _show_board(ref: str, board: Json) -> None:
     tasks = board["tasks"]
-    rows = [(it["name"], it["state"], money(it["cost"]), _outcome(it)) for it in tasks]
-    show_table(("TASK", "STATE", "COST", "RESULT"), rows)
+    show_tasks(board)
     for task in tasks:
         if task["next"]:
             show(f"\n{task['name']}: {task['reason']}\nnext: {task['next']}")

@@ -27,6 +27,7 @@ from inspan.runs import Options
 from inspan.runs.allowances import LISTS, combined
 
 _SHOWN_LINES = 25
+_NEXT = 'inspan lane start "TASK"; or, for a folder with a Markdown file for each task, inspan backlog FOLDER'
 
 
 @click.command()
@@ -71,7 +72,7 @@ def init(
         show("\n".join(f"{key} = {as_toml(words)}" for key, words in values.items() if words))
     if not dry_run:
         saved = f"saved in {file}; commit it" if file else f"{project.table} is left as it is"
-        complain(f'{"they pass" if tried else "they are untried"}; {saved}\nnext: inspan lane start "TASK"')
+        complain(f"{'they pass' if tried else 'they are untried'}; {saved}\nnext: {_NEXT}")
 
 
 def _project() -> Project:

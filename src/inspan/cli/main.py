@@ -78,6 +78,7 @@ def inspan() -> None:
 
     \b
     Example:
+      inspan init && inspan backlog tasks/ --worker claude --until merge --max-cost 40
       inspan run flow.py folder=docs --worker claude --max-cost 5
 
     \b

@@ -33,7 +33,7 @@ def show_all(*, here: bool, since: float | None, as_json: bool) -> None:
     elif every:
         show(f"No runs{f' in {top}' if top else ''}{f' in the last {duration(since)}' if since else ''}.")
     else:
-        show(f"No runs in {runs.home()}. Start one with: inspan run FLOW")
+        show(f"No runs in {runs.home()}. Start one with `inspan backlog`, `inspan lane start` or `inspan run`.")
     if older := sum(bool(run["needs"]) for run in of_project) - sum(bool(run["needs"]) for run in chosen):
         show(f"{older:,} older {'run needs' if older == 1 else 'runs need'} you too; leave out --since to see why.")
     return None

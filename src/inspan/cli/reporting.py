@@ -14,6 +14,7 @@ import click
 
 from inspan import BadCall, Usage, runs
 from inspan._figures import money
+from inspan.backlog import FLOW as BACKLOG
 from inspan.cli.decisions import answer_hint, shown_parts
 from inspan.cli.flags import SECONDS, json_flag, names_in_status, run_argument
 from inspan.cli.output import ExitCode, inert, one_line, show, show_json, show_table, spending
@@ -93,7 +94,7 @@ def _exit_code_once_stopped(run: runs.StoredRun) -> ExitCode | None:
 
 
 def _show_run(report: Json) -> None:
-    running = sum(job["state"] == "running" for job in report["jobs"])
+    running = sum(launch["ended"] is None for job in report["jobs"] for launch in job["launches"])
     unsettled = f"; {running:,} more not yet counted" if running else ""
     show(f"run {report['id']} is {report['state']}: {spending(report['usage'])}{unsettled}")
     show("; ".join(filter(None, (one_line(report["title"]), report["result"], f"in {report['project']}"))))
@@ -107,6 +108,11 @@ def _show_run(report: Json) -> None:
         if len(jobs) > _LISTED_JOBS:
             counts = ", ".join(f"{count:,} {state}" for state, count in Counter(job["state"] for job in jobs).items())
             show(f"In all: {counts}. --json lists every job.")
+    if report["flow"] == BACKLOG and report["value"]:
+        from inspan.cli.backlog import show_tasks
+
+        show("")
+        show_tasks(report["value"])
     for wait in report["locks"]:
         show(one_line(f"{wait['waiter']} waits for the lock {wait['name']!r}, which {wait['holder']} holds", 1000))
     for place, scope in _queued(report):

@@ -15,6 +15,7 @@ from inspan import BadCall, Fallback, Run, Worker, open_run, runs
 from inspan.lane.flow import run_lane
 from inspan.lane.github import GitHub, GitHubError
 from inspan.lane.planning.trial import try_commands
+from inspan.lane.planning.workers import refuse_unfit
 from inspan.lane.report import VERSION, Report
 from inspan.lane.spec import FLOW, ONE_SOURCE, Lane, Until, as_worker, exceeds, uses_github
 from inspan.workspace import Repository
@@ -65,12 +66,14 @@ def create_lane(spec: Lane, *, id: str | None = None, options: runs.Options | No
         builder, options = None, replace(options, worker=builder)
     repo = Path(spec.repo or options.workdir or "").expanduser().absolute()
     args = vars(spec) | {"repo": repo, "builder": builder, "reviewers": reviewers}
+    stored = None
     with suppress(BadCall):  # The same call resumes a lane that was stored before some of today's options were.
         if id and (stored := runs.find(id).settings).flow == FLOW:
             unset = {field.name for field in fields(Lane) if (args[field.name] or None) == (field.default or None)}
             args = {name: value for name, value in args.items() if name in stored.args or name not in unset}
             args.pop("context", None)  # Another context makes no other lane.
             args |= {name: value for name, value in stored.args.items() if name == "context"}
+    refuse_unfit([spec], options, stored)
     return runs.create(FLOW, args, id=id, options=options)
 
 

@@ -64,6 +64,12 @@ def find(ref: str | os.PathLike[str]) -> StoredRun:
     for folder in (*([runs_folder() / ref] if _ID.fullmatch(ref) else []), Path(ref)):
         if os.path.isfile(folder / database.FILE):  # noqa: PTH113 (Path.is_file raises on an overlong name)
             return StoredRun(folder.resolve())
+    owner, _, task = ref.partition("/")
+    if task and _ID.fullmatch(owner) and (runs_folder() / owner / database.FILE).is_file():
+        raise BadCall(
+            f"this command takes a whole run, so name {owner} alone. "
+            "A backlog's RUN/TASK is for `lane show`, `lane allow`, `lane amend`, `tell`, `attach` and `logs`"
+        )
     raise BadCall(f"there is no run {ref!r:.200}; `inspan status` lists the runs in {home()}")
 
 

@@ -71,7 +71,7 @@ def _needs(folder: Path, summary: Json, headline: Headline, *, alive: bool) -> l
         return []
     needs = [Need(it["question"], _answer(folder, it), it["name"]) for it in summary["decisions"]]
     answers = {need.next for need in needs}
-    needs += [need for need in headline.needs if need.next not in answers]
+    needs += [_once_stopped(folder, need) if alive else need for need in headline.needs if need.next not in answers]
     if not blocker or blocker["kind"] == "decision" or (alive and (blocker["kind"] == "lock" or blocker.get("until"))):
         return needs
     restates_a_part = any(
@@ -79,6 +79,13 @@ def _needs(folder: Path, summary: Json, headline: Headline, *, alive: bool) -> l
         for need in headline.needs
     )
     return needs if restates_a_part else [Need(blocker["message"], blocker["next"]), *needs]
+
+
+def _once_stopped(folder: Path, need: Need) -> Need:
+    """These commands are refused while the run has a controller."""
+    if need.next.startswith(("inspan resume ", "inspan lane allow ", "inspan lane amend ")):
+        return replace(need, next=f"inspan wait {shlex.quote(ref_of(folder))}; {need.next}")
+    return need
 
 
 def _answer(folder: Path, decision: Json) -> str:

@@ -2,7 +2,7 @@
 
 `files` and `issues` read `tasks`, and `intake` joins them to those of earlier calls. `stored` keeps them with the run.
 `flow` is the workflow: it has `schedule` start each lane as `purse` allows, shows them on the `board`, and ends by
-`learning`.
+`learning`. `uncommitted` sees when the user's own edits no longer hold up a merge.
 """
 
 from typing import TYPE_CHECKING

@@ -71,5 +71,16 @@ def start_git(
         raise GitError("git is not installed, or not on PATH; install it and try again") from None
 
 
+def commands_to_set(heads: Mapping[str, str], branch: str) -> list[tuple[str, ...]]:
+    """Those that give a repository a `Source`'s heads. They are safe to repeat."""
+    ref, stash = f"refs/heads/{branch}", heads.get("stash")
+    is_on_branch = heads["HEAD"] == heads["branch"]
+    return [
+        ("update-ref", ref, heads["branch"]),
+        ("symbolic-ref", "HEAD", ref) if is_on_branch else ("update-ref", "--no-deref", "HEAD", heads["HEAD"]),
+        ("update-ref", "--create-reflog", "refs/stash", stash) if stash else ("update-ref", "-d", "refs/stash"),
+    ]
+
+
 def failure(command: str | Path, cwd: Path, stderr: bytes) -> GitError:
     return GitError(f"git {command} failed in {cwd}: {stderr.decode(errors='replace').strip()}")

@@ -217,6 +217,20 @@ def test_a_partial_clone_with_long_ids_sends_the_files_of_a_commit_that_it_never
     assert done.json["value"] == ["from-second-to-changed"]
 
 
+def test_a_builder_that_strays_to_an_old_commit_or_leaves_a_stash_is_sent_back(project, site):
+    project.commit({"recent": ""})
+    site.hosts("a")
+    builder = """case $INSPAN_ATTEMPT in
+    1) git checkout -q HEAD~1; echo good > feature.txt;;
+    2) git add -A; git commit -qm Mine; eval "$(grep -o 'git merge [0-9a-f]*' "$INSPAN_PROMPT_FILE")"
+        echo more >> README; git stash;;
+    3) git stash pop;;
+    esac"""
+    strayed, stashed, *_ = (it["reason"] for it in launches(project.cli(*lane(project, site, builder)).json))
+    assert "other people's work in recent" in strayed and "README are in a stash" in stashed
+    assert project.git("diff", "--name-only", "main", "inspan/r").split() == ["README", "feature.txt"]
+
+
 def test_hooks_run_at_home_and_a_formatter_on_the_host_in_a_shallow_clone(project, site):
     (project.path / ".git/shallow").write_text(f"{project.tip()}\n")
     hook = project.path / ".git/hooks/commit-msg"

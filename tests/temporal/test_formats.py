@@ -93,7 +93,7 @@ def test_a_request_that_names_a_commit_is_pinned(cli, site):
     [request] = wait_until(lambda: list(Path(site.blobs).glob("*/to-hosts/*[!~]")))
     label = label_of(request)
     assert (label["version"], label["checkout"]["source"]["commit"]) == (2, project.first)
-    assert_pinned("hosts-checkout", label["checkout"], opaque=["refs", "author", "histories"])
+    assert_pinned("hosts-checkout", label["checkout"], opaque=["refs", "author", "heads", "histories"])
 
 
 async def test_a_host_refuses_a_newer_ticket_whatever_its_shape(cluster):

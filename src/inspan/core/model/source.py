@@ -27,8 +27,8 @@ class Source:
     files: str
     """The tree of its files as they are now, with any uncommitted work."""
     branch: str
-    head: str
-    """The tip of the branch: `commit`, unless an earlier launch there has committed."""
+    heads: Mapping[str, str]
+    """The commit of its `branch`, its `HEAD` and any `stash`, which an earlier launch there may have moved."""
     base: str
     anchor: str
     """An ancestor of `commit` that other launches are likely to share, so that a host is sent it only once."""

@@ -27,8 +27,8 @@ class Ending:
     """How much of each stream went before it, in pieces."""
     tree: str | None = None
     """The files that it left in its checkout. The archive has those that are new."""
-    head: str | None = None
-    """The last commit that it made there."""
+    heads: dict[str, str] | None = None
+    """As a `Source` has them, if it moved any."""
 
     @classmethod
     def read(cls, archive: IO[bytes]) -> Ending:
@@ -37,9 +37,10 @@ class Ending:
             end, time, code, detail = (label["exit"][key] for key in ("end", "time", "code", "detail"))
             warnings = tuple(map(str, label["exit"].get("warnings", ())))
             exit = Exit(end, float(time), None if code is None else int(code), str(detail), warnings=warnings)
-            ids = label.get("tree"), label.get("head")
-            if end in _ENDS and all(it is None or re.fullmatch(OBJECT_ID, it) for it in ids):
-                return cls(exit, {stream: int(label["offsets"][stream]) for stream in STREAMS}, *ids)
+            tree, heads = label.get("tree"), label.get("heads")
+            ids = [heads["branch"], heads["HEAD"], *heads.values()] if heads else []
+            if end in _ENDS and all(re.fullmatch(OBJECT_ID, it) for it in ([] if tree is None else [tree, *ids])):
+                return cls(exit, {stream: int(label["offsets"][stream]) for stream in STREAMS}, tree, heads)
         except (KeyError, TypeError, ValueError, OverflowError):
             pass
         raise BadBlob("its archive does not say how it ended")

@@ -54,9 +54,7 @@ async def _source(own: OwnGit, setup: Setup, to_judge: bool) -> Source:
         files = await checkout.edited()
     else:
         files = (await checkout.take(without=preparation.products(checkout))).tree
-    head = (not to_judge and await own.tip()) or commit
-    if head != commit:
-        await own.hand_over(head)
+    heads = {"branch": commit, "HEAD": commit} if to_judge else await own.hand_over_heads([commit], or_else=commit)
     base = await repository.tip(own.base)
     fork = base and await repository.git("merge-base", base, commit, ok=(0, 1))
     refs = {f"refs/heads/{own.base}": fork} if fork else {}
@@ -72,7 +70,7 @@ async def _source(own: OwnGit, setup: Setup, to_judge: bool) -> Source:
         commit=commit,
         files=files,
         branch=own.branch,
-        head=head,
+        heads=heads,
         base=own.base,
         anchor=fork or commit,
         refs=refs,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from inspan import Source
-from inspan._git import GitError
+from inspan._git import GitError, commands_to_set
 from inspan.workspace.changes import SUBMODULE, changes, listed
 from inspan.workspace.checkouts import commits, preparation, redirection, submodules
 from inspan.workspace.checkouts.files import Checkout
@@ -22,11 +22,14 @@ class HostedCheckout:
 
     async def prepare(self, run_setup: RunSetup) -> dict[str, str]:
         source, checkout, own = self._source, self._checkout, self._own
-        await preparation.start_afresh(own, source.commit, head=source.head)
+        await preparation.start_afresh(own, source.commit)
         setup = Setup(source.setup, [*map(Path, source.copy)], source.setup_timeout, source.setup_may_fail)
         await preparation.set_up(own, setup, lambda it, env: run_setup(redirection.keeping_the_hook(it), env))
         if source.files != await commits.tree_of(checkout.repository, source.commit):
             await own.git("read-tree", "--reset", "-u", source.files)
+        if {*source.heads.values()} != {source.commit}:
+            for command in commands_to_set(source.heads, source.branch):
+                await own.git(*command)
         await redirection.write_script(checkout)
         return await redirection.variables(checkout)
 
@@ -47,11 +50,12 @@ class HostedCheckout:
             )
         return files.tree
 
-    async def head(self) -> str | None:
-        if self._source.to_judge or (tip := await self._own.tip()) in (None, self._source.head):
+    async def heads(self) -> dict[str, str] | None:
+        if self._source.to_judge:
             return None
-        await self._own.hand_over(tip)
-        return tip
+        given = self._source.heads
+        heads = await self._own.hand_over_heads([*given.values()], or_else=given["branch"])
+        return None if heads == given else heads
 
     async def left_behind(self) -> list[str]:
         edited = [] if self._source.to_judge else await submodules.with_work(self._checkout)

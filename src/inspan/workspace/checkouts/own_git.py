@@ -108,6 +108,15 @@ class OwnGit:
     async def tip(self) -> str | None:
         return await self.git("show-ref", "--verify", "--hash", f"refs/heads/{self.branch}", ok=(0, 128)) or None
 
+    async def hand_over_heads(self, known: Collection[str], *, or_else: str) -> dict[str, str]:
+        """Returns them, as a `Source` has them. A worker may have left none."""
+        names = {f"refs/heads/{self.branch}": "branch", "HEAD": "HEAD", "refs/stash": "stash"}
+        lines = (await self.git("show-ref", "--head", *names, ok=(0, 1, 128))).splitlines()
+        found = {names[ref]: commit for commit, ref in map(str.split, lines) if ref in names}
+        for commit in {*found.values()}.difference(known):
+            await self.hand_over(commit)
+        return {"branch": or_else, "HEAD": found.get("branch", or_else)} | found
+
     async def hand_over(self, commit: str) -> None:
         """Copy a commit that was made here into the user's repository."""
         self.disarm()

@@ -8,10 +8,11 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from inspan._git import WHOLE_AND_EXACT, GitError
+from inspan._git import WHOLE_AND_EXACT, GitError, commands_to_set
 from inspan.core.model.folder import LaunchFolder
 from inspan.core.model.source import Source
 from inspan.launch.temporal import packs
@@ -24,11 +25,11 @@ _ABSENT = b"000000"
 
 def expect(folder: LaunchFolder, source: Source) -> None:
     """Note where the changes belong, for whichever controller sees the launch end."""
-    noted = {name: str(getattr(source, name)) for name in ("path", "git_dir", "files", "branch", "head")}
-    folder.source.write_text(json.dumps({"version": _FORMAT, **noted}))
+    noted = {name: str(getattr(source, name)) for name in ("path", "git_dir", "files", "branch")}
+    folder.source.write_text(json.dumps({"version": _FORMAT, "tip": source.heads["branch"], **noted}))
 
 
-def receive(folder: LaunchFolder, tree: str, head: str | None) -> list[str]:
+def receive(folder: LaunchFolder, tree: str, heads: Mapping[str, str] | None) -> list[str]:
     """Returns warnings. Safe to repeat after a crash. Files that the launch left alone are not touched. Blocks."""
     noted = json.loads(folder.source.read_bytes())
     objects, path = Objects(Path(noted["git_dir"])), Path(noted["path"])
@@ -40,21 +41,24 @@ def receive(folder: LaunchFolder, tree: str, head: str | None) -> list[str]:
                 raise  # The disk's fault, and not the pack's.
             raise BadBlob(f"git refuses its changes: {error!s:.300}") from None
     (folder.path / packs.CHANGES).unlink()
-    if tree == noted["files"] and not head:
+    if tree == noted["files"] and not heads:
         return []
     if path.is_symlink() or not path.is_dir():
         return [f"{path} is gone, so the files that came back are only in the git tree {tree}"]
     with TemporaryDirectory(dir=folder.path) as room:
         warnings = _write(objects, path, noted["files"], tree, Path(room))
-    if head and not _move_branch(Objects(path / ".git"), noted["branch"], noted["head"], head):
-        warnings.append(f"{noted['branch']} moved while the launch ran, so its commits, up to {head}, are not on it")
+    if heads and not _move_heads(Objects(path / ".git"), noted["branch"], noted["tip"], heads):
+        warnings.append(f"{noted['branch']} moved while the launch ran, so its commit {heads['HEAD']} is not on it")
     return warnings
 
 
-def _move_branch(own: Objects, branch: str, old: str, new: str) -> bool:
+def _move_heads(own: Objects, branch: str, tip: str, heads: Mapping[str, str]) -> bool:
+    """Unless the branch has left `tip` meanwhile."""
     try:
-        if own.git("rev-parse", "--verify", f"refs/heads/{branch}").decode().strip() != new:
-            own.git("update-ref", f"refs/heads/{branch}", new, old)
+        if own.git("rev-parse", "--verify", f"refs/heads/{branch}").decode().strip() not in (tip, heads["branch"]):
+            return False
+        for command in commands_to_set(heads, branch):
+            own.git(*command)
     except GitError:
         return False
     return True

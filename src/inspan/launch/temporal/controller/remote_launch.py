@@ -295,7 +295,7 @@ class RemoteLaunch:
                 await in_thread(ending.unpack, archive, folder)
         if not (ending.tree and folder.source.exists()):
             return ending.exit
-        warnings = await in_thread(receiving.receive, folder, ending.tree, ending.head)
+        warnings = await in_thread(receiving.receive, folder, ending.tree, ending.heads)
         return replace(ending.exit, warnings=[*ending.exit.warnings, *warnings])
 
     async def _persist(self, work: Callable[[], Awaitable[T]]) -> T:

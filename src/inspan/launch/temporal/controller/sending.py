@@ -49,11 +49,12 @@ class Sender:
                 it.name: self._chain_to(it.commit, Objects(it.git_dir), project, folder.path) for it in repositories
             }
         sent = [name for name in source.copy if {name, str(source.root / name)} & self._send]
+        wanted = [source.commit, source.files, *source.heads.values(), *source.refs.values()]
         shutil.rmtree(cargo, ignore_errors=True)
         try:
             (cargo / packs.COPIES).mkdir(parents=True)
             with (cargo / packs.PACK).open("wb") as pack:
-                objects.pack(pack, [source.commit, source.head, source.files, *source.refs.values()], [source.anchor])
+                objects.pack(pack, wanted, [source.anchor])
             for name in sent:
                 _copy(source.root / name, cargo / packs.COPIES / name)
             yield Carried(

@@ -31,8 +31,8 @@ class Checkout(Protocol):
     async def take(self) -> str:
         """The tree of its files. Raises `GitError`."""
 
-    async def head(self) -> str | None:
-        """The tip of its branch, if that has moved."""
+    async def heads(self) -> dict[str, str] | None:
+        """None if they are still the source's."""
 
     async def left_behind(self) -> list[str]:
         """A warning for each change that neither of those holds."""
@@ -54,13 +54,13 @@ class Berth:
         borrowed = [source.git_dir / "objects", *(it.git_dir for it in source.submodules)]
         return policy and replace(policy, project=source.git_dir.parent).widened(read=borrowed)
 
-    async def send_back(self, target: Path) -> tuple[str, str | None]:
-        """The checkout's tree and head. What the controller lacks of them is packed into `target`."""
-        source, tree, head = self.source, await self.checkout.take(), await self.checkout.head()
+    async def send_back(self, target: Path) -> tuple[str, dict[str, str] | None]:
+        """The checkout's tree and heads. What the controller lacks of them is packed into `target`."""
+        source, tree, heads = self.source, await self.checkout.take(), await self.checkout.heads()
         with target.open("wb") as pack:
-            wanted, known = filter(None, (tree, head)), (source.files, source.commit, source.head)
+            wanted, known = (tree, *(heads or {}).values()), (source.files, source.commit, *source.heads.values())
             await asyncio.to_thread(packs.Objects(source.git_dir).pack, pack, wanted, known)
-        return tree, head
+        return tree, heads
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ class HostedLaunch:
         self._workdirs = workdirs
         self._checkouts = checkouts
         self._tree: str | None = None
-        self._head: str | None = None
+        self._heads: dict[str, str] | None = None
         self._sent = dict.fromkeys(STREAMS, 0)
         self._their_folder = ""
 
@@ -170,7 +170,7 @@ class HostedLaunch:
         """However it ended, since a later launch may go on from them."""
         try:
             warnings = await berth.checkout.left_behind()
-            self._tree, self._head = await berth.send_back(self._folder.path / packs.CHANGES)
+            self._tree, self._heads = await berth.send_back(self._folder.path / packs.CHANGES)
         except (GitError, OSError) as error:
             return Exit("lost", exit.time, detail=f"on the host {self._host}, its files cannot be sent back: {error}")
         return replace(exit, warnings=[*exit.warnings, *warnings])
@@ -217,7 +217,7 @@ class HostedLaunch:
             inside = Path(target).is_relative_to(folder)
             return str(self._their_folder / Path(target).relative_to(folder)) if inside else target
 
-        ending = Ending(exit, self._sent, self._tree, self._head)
+        ending = Ending(exit, self._sent, self._tree, self._heads)
         label = {name: it for name, it in asdict(ending).items() if it is not None}
         archives.pack(archive, label, folder, self._results(), offsets=self._sent, relink=relink)
         return seal_of(archive)

@@ -70,7 +70,9 @@ def test_tasks_stack_until_a_person_allows_their_merge(night, project):
         "first: inspan lane allow night/one" in night.cli("lane", "allow", "night/two", "--until", "merge", code=64).err
     )
 
-    tasks = by_name(night.cli("lane", "amend", "night/two", "--verify", "test -f one.txt", "--json").json)
+    amended = night.cli("lane", "amend", "night/two", "--verify", "test -f one.txt", "--json")
+    assert "--recheck" not in amended.err and amended.json["title"] == "Tasks in tasks/"
+    tasks = by_name(amended.json)
     assert [it["lane"]["revisions"][-1]["verify"]["command"] for it in tasks.values()] == [
         "test -f README",
         "test -f one.txt",

@@ -173,6 +173,7 @@ def test_a_build_outlives_its_controller_and_a_lost_hosts_files_are_never_taken(
     wait_until(lambda: not cut_off.is_running, "the first host to report")
     controller.kill()
     controller.wait()
+    assert "is at work" in project.cli("lane", "amend", "r", "--verify", "false", code=64).err
     site.release()
     status = project.resume(id="r")
     assert [it["outcome"] for it in launches(status)] == ["lost", "accepted", "accepted"]

@@ -40,7 +40,7 @@ async def backlog(run: Run, lane: dict[str, Any], granted: dict[str, Any], store
     wanted = {it.task.scope for it in entries if not it.task.dropped}
     for scope, report in lanes.items():
         holds_something = report.worktree or (report.issue and not report.merged)
-        if scope not in wanted and holds_something and not _is_at_work(own):
+        if scope not in wanted and holds_something and not own.has_workers:
             await abandon(run.scope(scope), report)
     try:
         publisher.now()
@@ -54,13 +54,6 @@ async def backlog(run: Run, lane: dict[str, Any], granted: dict[str, Any], store
         await run.block("base", f"{message}. Mend the base, or give `inspan backlog` another --verify")
     await _require_all_shipped(run, entries, stored.command_of(own))
     return board
-
-
-def _is_at_work(own: runs.StoredRun) -> bool:
-    """What a host has done comes into its checkout only when the launch is seen to end."""
-    if own.settings.temporal:
-        return any(job["state"] == "running" for job in own.status()["jobs"])
-    return own.has_live_launch
 
 
 async def _require_all_shipped(run: Run, entries: Sequence[Entry], command: str | None) -> None:

@@ -31,7 +31,7 @@ class Sources:
     def title(self) -> str:
         if self.label:
             return f"Issues labelled {self.label}"
-        names = [f"#{number}" for number in self.issues] or [path.resolve().name for path in self.paths]
+        names = [f"#{number}" for number in self.issues] or [_shown(path) for path in self.paths]
         return f"{'Issues' if self.issues else 'Tasks in'} {', '.join(names[:3])}{' and others' * (len(names) > 3)}"
 
 
@@ -158,3 +158,7 @@ def _with_new_lane(task: Task, earlier: Sequence[str], taken: set[str]) -> Task:
 def _refuse_too_many(tasks: int) -> None:
     if tasks > MAX_TASKS:
         raise BadCall(f"a backlog can have {MAX_TASKS:,} tasks, and these are {tasks:,}; split them among several runs")
+
+
+def _shown(path: Path) -> str:
+    return path.resolve().name + "/" * path.is_dir()

@@ -120,7 +120,7 @@ async def amend(
     after = replace(before, **changes)
     if report and report.merged:
         raise BadCall(f"lane {lane.ref} is merged, so there is nothing left to judge; start another")
-    if run.has_controller or run.has_live_launch:
+    if run.has_controller or run.has_workers:
         raise BadCall(f"run {run.ref} is at work; stop it, which keeps its files: inspan cancel {run.ref}")
     # Only hosts need have the tools, and the lane tries its commands there before it pays a builder.
     if changes.keys() - {"reviewers"} and not run.settings.temporal:

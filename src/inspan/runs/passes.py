@@ -48,6 +48,7 @@ from inspan.runs.settings import (
     save_settings,
     with_options,
 )
+from inspan.runs.shipped import descriptor_of
 from inspan.runs.spending.meter import RecordMeter
 from inspan.runs.workers import find_worker, parse_worker, run_worker
 
@@ -223,7 +224,8 @@ async def _controller(
         )
     migrate_workflow_records(ledger)
     redo = _mark_for_redo(ledger, options)
-    if options.recheck and not redo and (steps := ledger.steps_with_jobs()):
+    # A shipped workflow's steps are not the user's to name, and it knows which to run again.
+    if options.recheck and not redo and not descriptor_of(settings.flow) and (steps := ledger.steps_with_jobs()):
         flags = shlex.join(word for step in steps[:10] for word in ("--redo", step))
         _warn(ledger, hooks.watch, f"--recheck passes over the jobs inside recorded steps, unless you add {flags}")
     ending, value = ledger.get("ending"), ledger.get("value")

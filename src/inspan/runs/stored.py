@@ -25,7 +25,7 @@ from inspan.runs.flows import Flow
 from inspan.runs.messages import Receipt
 from inspan.runs.options import Options
 from inspan.runs.places import ref_of
-from inspan.runs.removal import remove
+from inspan.runs.removal import has_workers, remove
 from inspan.runs.settings import Settings, opened, save_settings, with_options
 from inspan.runs.shipped import take_back
 from inspan.runs.status import Json
@@ -72,6 +72,12 @@ class StoredRun:
         """Whether a worker of this run is at work on this machine, with or without a controller."""
         with opened(self.folder) as (ledger, _):
             return any(is_locked(self.folder / "launches" / launch.id / LOCK) for launch in ledger.live_launches())
+
+    @property
+    def has_workers(self) -> bool:
+        """The same on any machine. One elsewhere counts until a controller has seen it end, and fetched its files."""
+        with opened(self.folder) as (ledger, _):
+            return has_workers(self.folder, ledger)
 
     # Reporting
 

@@ -152,6 +152,11 @@ def test_a_builder_sets_no_tasks_and_the_morning_names_a_skipped_test(night, pro
     assert named == ["- tasks/b.md", "- tasks/todo.md"]
     assert "2 of 2 merged; skips tests: a" in night.cli("status").out
 
+    project.commit({"tasks/c.md": "Do c"})
+    work = "touch c; rm -f tasks/more.md; test $INSPAN_ATTEMPT = 2 || echo More > tasks/more.md"
+    night("--until", "merge", "--builder", project.script("builder", work), sources=[night.folder / "c.md"])
+    assert "c" in project.files("main") and not (night.folder / "more.md").exists()
+
 
 def test_a_short_budget_finishes_begun_tasks_and_a_new_day_brings_more(night):
     for name in "abcd":

@@ -43,18 +43,22 @@ def test_a_conflict_goes_back_to_the_builder_and_no_marker_ships(project):
 @pytest.mark.full
 def test_a_builder_that_loses_other_work_is_sent_back_or_pointed_out(project):
     middle = "".join(f"{number}\n" for number in range(9))
-    project.commit({"log": middle, "mine": middle, "joined": "a\n", "recent": ""})
+    project.commit({"edited": middle})
+    project.commit({"log": middle, "mine": middle, "joined": "a\n", "recent": "", "edited": f"mended\n{middle}"})
     work = """case $INSPAN_JOB:$INSPAN_ATTEMPT in
-    build-1:1) git reset --hard HEAD~1; echo good > feature.txt;;
+    build-1:1) git reset --hard HEAD~1; echo good > feature.txt; echo last >> edited;;
     build-1:2) git add -A; git commit -m Mine; eval "$(grep -o 'git merge [0-9a-f]*' "$INSPAN_PROMPT_FILE")"
-        sed -i '1i ours' log mine; git stash; echo a, b > joined;;
-    build-1:3) git stash apply;;
+        sed -i '1i ours' log mine; touch new; git stash -u; echo a, b > joined;;
+    build-1:3) git stash pop; rm new; git commit -a --amend -m Mine;;
     *) sed -i '/^<<</d; /^|||/,/^>>>/d' log; sed -i '/^<<</,/^===/d; /^>>>/d' mine; echo a, b, c > joined;;
     esac"""
     status = project.start("Task", "--builder", project.script("builder", work))
     rewound, stashed, _ = (it["reason"] for it in status["jobs"][0]["launches"])
-    assert "other people's work in joined, log, mine, recent" in rewound and "log, mine are in a stash" in stashed
-    assert project.git("diff", "--name-only", "main", "inspan/one").split() == ["feature.txt", "joined", "log", "mine"]
+    assert "other people's work in edited, joined, log, mine, recent" in rewound
+    assert "log, mine, new are in a stash" in stashed
+    shipped = project.git("diff", "--name-only", "main", "inspan/one").split()
+    assert shipped == ["edited", "feature.txt", "joined", "log", "mine"]
+    assert project.git("show", "inspan/one:edited") == f"mended\n{middle}last"
 
     project.commit({"log": f"theirs\n{middle}more\n", "mine": f"theirs\n{middle}", "joined": "a, c\n"})
     project.allow("--until", "merge")

@@ -80,37 +80,45 @@ def test_what_no_one_means_to_ship_is_sent_back_with_the_reason(project):
 def test_ordinary_work_and_what_the_base_had_pass(project):
     filler = "".join(f"line {number}\n" for number in range(20))
     had = {"old.py": f"{TOKEN}\n", "merge.txt": filler + CONFLICT, "logs/a.log": "", "A": "", "a": "", "key.pem": KEY}
-    commit(project, had | {"big": bytes(6_000_000), "dos": b"a\r\n", "by-git": b"a\r\n"})
+    commit(project, had | {"big": bytes(6_000_000), "dos": b"a\r\n", "by-git": b"a\r\n", "asked": b"a\r\n"})
     work = f"""
         mkdir -p docs tests/fixtures/node_modules; cp old.py copy.py; cp key.pem same.pem; echo more | tee -a A big
         mv merge.txt moved.txt; echo more >> moved.txt; echo b > logs/b.log; ln -s ../README docs/index
         printf 'Install it\\n{"=" * 7}\\n' > docs/a.rst; printf '"Example\\n{"=" * 7}\\n"' > doc.py
         touch tests/fixtures/node_modules/a.js tests/fixtures/build.log .env.example; printf '\\0GITCRYPT\\0' > .env
-        echo a > dos; printf 'b\\r\\n' >> by-git; touch env/installed node_modules/installed
+        echo a > dos; echo b > asked; printf 'b\\r\\n' >> by-git; touch env/installed node_modules/installed
         (cd "$INSPAN_OUT"; mkdir a; touch z.png $(seq -f a/%g 100); truncate -s 21M test.log)
         echo 'password = "{PASSWORD}"' > tests/test_login.py
         echo 'AKIA{"IOSFODNN7EXAMPLE"} ghp_{"x" * 36} token = config.oauth2_access_token password=$DB_PASSWORD_2' > a.py
         echo '{OTHER_TOKEN}  # gitleaks:allow' > b.py
         printf '{CONFLICT}' > tests/conflict.txt
-        printf 'tests/conflict.txt inspan-allow\\nby-git text' > .gitattributes
+        printf 'tests/conflict.txt inspan-allow\\nby-git text\\nasked eol=lf' > .gitattributes
     """
     setup = "mkdir var env node_modules; touch env/pyvenv.cfg node_modules/a"
     [revision] = project.start("Task", "--setup", setup, *building(project, work))["value"]["revisions"]
-    assert "is excused from screening in: b.py, tests/conflict.txt" in revision["screening"]["notices"]
+    assert "is excused from screening in: asked, b.py, tests/conflict.txt" in revision["screening"]["notices"]
     assert (len(revision["files"]), [it for it in revision["files"] if "/" not in it]) == (100, ["z.png"])
-    assert "changes the line ends of: by-git, dos" in revision["screening"]["notices"]
+    assert "changes the line ends of: asked, by-git, dos" in revision["screening"]["notices"]
+
+
+def test_a_builder_is_not_blamed_for_the_line_ends_that_a_person_changed(project):
+    commit(project, {"run.sh": b"a\r\nb\r\n"})
+    project.commit_on("feature", {"run.sh": "set -e\na\nb\n", "feature.txt": "bad\n"})
+    project.adopt("feature", "--fix", "--until", "merge", *building(project, "echo c >> run.sh"))
+    assert (project.path / "run.sh").read_bytes() == b"set -e\na\nb\nc\n"
 
 
 def test_changes_to_what_judges_the_work_are_pointed_out(project):
     scripts = {"check": "sh lib/steps.sh\n", "lib/steps.sh": "test -e feature.txt\n", "lib/other.sh": ""}
     commit(project, scripts | {"tests/test_a.py": "a", "tests/test_b.py": "b", ".github/workflows/ci.yml": ""})
     tests = {"c_test.py": "def test_c(): 1\n", "d.test.js": "it('d', f)\n", "lib.rs": "#[test]\nfn e() {}\n"}
-    commit(project, tests | {"old_test.py": "def test_moved(): 1\n"})
+    commit(project, tests | {"old_test.py": "def test_moved(): 1\n", "e.test.js": "it('e', f)\n"})
     project.git("update-index", "--chmod=+x", "check")
     project.git("commit", "--message", "Run it")
     work = "rm tests/test_a.py; echo true | tee lib/*.sh tests/test_b.py .github/workflows/ci.yml conftest.py a_test.go"
     work += " AGENTS.md c_test.py; sed -i s/it/it.skip/ d.test.js"
     work += "; sed -i '1a #[ignore]' lib.rs; mv old_test.py b_test.py"
+    work += """; echo 'it("e", f)' > e.test.js"""
     report = project.start("Task", *building(project, work), verify="./check")["value"]
 
     notices = report["revisions"][0]["screening"]["notices"]
@@ -119,7 +127,7 @@ def test_changes_to_what_judges_the_work_are_pointed_out(project):
         "changes CI or hooks: .github/workflows/ci.yml",
         "changes files that the verify command names or runs: lib/steps.sh",
         "changes how the project is built or checked: conftest.py",
-        "changes tests: c_test.py, d.test.js, old_test.py, tests/test_b.py",
+        "changes tests: c_test.py, d.test.js, e.test.js, old_test.py, tests/test_b.py",
         "changes what agents are told, reviewers too: AGENTS.md",
         "deletes tests: c_test.py, tests/test_a.py",
         "skips tests: d.test.js, lib.rs",

@@ -133,7 +133,7 @@ async def test_the_edits_must_pass_together_with_what_the_user_changed_meanwhile
         worker = sh("sed -i s/8/worker/ a.txt; echo new > src/new.py")
         async with open_run(tmp_path / "run", workdir=folder, worker=worker) as run, Aside(run, "edit") as aside:
             await aside.do(Job("edit", "", check=user))
-            verify = f"echo >> {tmp_path}/runs; sed -i s/worker/tidy/ a.txt; cat a.txt src/*; ! test -e breaks"
+            verify = f"echo >> {tmp_path}/runs; cat a.txt src/*; sed -i /user/d a.txt; ! test -e breaks"
             return await aside.apply(reverify=verify), aside.reverified.split(), aside.unverified
 
     with pytest.raises(Conflict) as clash:
@@ -142,10 +142,20 @@ async def test_the_edits_must_pass_together_with_what_the_user_changed_meanwhile
     assert (folder / "a.txt").read_text() == LINES.replace("0", "user") and not (folder / "src").exists()
 
     (folder / "breaks").unlink()
-    merged = LINES.replace("0", "user").replace("8", "tidy")
+    merged = LINES.replace("0", "user").replace("8", "worker")
     for _ in range(2):
         assert await work() == (["a.txt", "src/new.py"], [*merged.split(), "new"], [])
     assert (folder / "a.txt").read_text() == merged and (tmp_path / "runs").read_text() == "\n\n"
+
+
+async def test_an_edit_that_the_user_had_for_a_while_still_arrives(folder, tmp_path):
+    mine = folder / "a.txt"
+    worker = sh("echo same >> a.txt; echo new > b.txt")
+    async with open_run(tmp_path / "run", workdir=folder, worker=worker) as run, Aside(run, "edit") as aside:
+        await aside.do(Job("edit", "", check=lambda _: write(folder, {"a.txt": f"{LINES}same\n"})))
+        home = f"{folder.parent}/./{folder.name}"  # Spelt so that it is not taken to mean the copy.
+        assert await aside.apply(reverify=f"sed -i /same/d {home}/a.txt") == ["a.txt", "b.txt"]
+    assert mine.read_text() == f"{LINES}same\n"
 
 
 async def test_an_apply_keeps_the_uncommitted_lines_that_it_replaces_and_brings_no_litter(cli, folder, tmp_path):

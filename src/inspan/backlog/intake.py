@@ -61,6 +61,7 @@ class Intake:
         paths = dict.fromkeys(it.parent.resolve() / it.name for it in (*files.listed(sources.paths), *earlier))
         _refuse_too_many(len(paths))
         folders = {path.resolve() for path in sources.paths if path.is_dir()}
+        folders |= {Path(task.file).parent for task in self.known if task.file and task.with_its_folder}
         tasks = ((files.read(file, self.repository.root, self.ceilings, self.warn), file.parent) for file in paths)
         return [replace(task, with_its_folder=folder in folders) for task, folder in tasks]
 

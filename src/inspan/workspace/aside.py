@@ -138,7 +138,9 @@ class Aside:
             await _call(_prepare, copy)
             done = await self._execute(command, copy)
             if done.ok and only is None:
-                self._work.save(pending=await self._as_rewritten(self._work.record.pending, before, copy))
+                edits, changed = self._work.record.pending, await self._work.in_thread(self._since, before, copy)
+                rewritten = {path: it for path, it in changed.items() if path in edits and _is_rewrite(it)}
+                self._work.save(pending=joined(edits, rewritten))
             return done.code, done.output
 
         terms = command, None if only is None else sorted(only)
@@ -218,31 +220,30 @@ class Aside:
         done = await self._run.exec(script, workdir=copy.path, env=self.env, timeout=_TIMEOUT)
         return Completed(done.code, done.output, command, _TIMEOUT)
 
-    async def _as_rewritten(self, edits: Changes, before: str, copy: Copy) -> Changes:
-        rewritten = await self._work.in_thread(self._since, before, copy)
-        return joined(edits, {path: it for path, it in rewritten.items() if path in edits and _is_rewrite(it)})
-
     async def _catch_up(self, command: str) -> list[str]:
-        """Move the edits onto the user's present files, if the command passes there. Returns those still newer."""
-        work, reruns = self._work, 0
+        """Require the command to pass on the edits merged with the user's present files. Returns those still newer.
+
+        The edits stay as they are: the user may take their changes back, and a formatter must not rewrite those.
+        """
+        work, seen, reruns = self._work, self._work.record.base, 0
         while True:
             copy = await self._refresh()
-            now, newer = await work.in_thread(self._users_changes, copy)
+            now, newer = await work.in_thread(self._users_changes, seen, copy)
             if not newer or reruns == _MAX_RERUNS:
                 return newer
             if (reruns := reruns + 1) == 1:  # Only once, as this line may go to a log in the folder.
                 self._run.say(f"verifying again, with your changes to {some_of(newer)}")
-            # The record stays as it is until this has passed, since the user may take their changes back.
             edits = await work.in_thread(applying.rebased, self._snapshots, work.record.pending, copy.path)
-            before = await work.in_thread(self._put_edits, copy, None, Record(base=now, pending=edits))
+            await work.in_thread(self._put_edits, copy, None, Record(base=now, pending=edits))
             if not (done := await self._execute(command, copy)).ok:
                 raise await self._conflict(newer, done)
-            work.save(base=now, pending=await self._as_rewritten(edits, before, copy), reverified=done.output)
+            work.save(reverified=done.output)
+            seen = now
 
-    def _users_changes(self, copy: Copy) -> tuple[str, list[str]]:
-        """The snapshot of a fresh copy, and the files in which it differs from the base."""
+    def _users_changes(self, seen: str | None, copy: Copy) -> tuple[str, list[str]]:
+        """The snapshot of a fresh copy, and the files in which it differs from the snapshot `seen`."""
         now, folder = self._take(copy), self._snapshots.folder
-        changes = self._between(self._work.record.base, now)
+        changes = self._between(seen, now)
         return now, printable(it for it in changes if changes[it].of_file and not in_place.is_own_output(folder / it))
 
     async def _conflict(self, paths: list[str], failed: Completed | None = None) -> Conflict:

@@ -125,7 +125,7 @@ class Builder:
         given = await merge.start_of(draft.start) if merge else draft.start
         base = merge.theirs[-1] if merge else await self.branches.fork_point(given)
         await require_not_rewound(self.working.own_git, draft, base=base)
-        await require_nothing_stashed(self.working.own_git, draft)
+        await require_nothing_stashed(self.working.own_git)
         if merge:
             await merge.require_resolved(draft.start, draft.commit)
         start, files = await self._with_what_others_added(given, draft.commit)

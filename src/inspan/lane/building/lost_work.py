@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Callable
+
 from inspan import Reject
-from inspan.workspace.changes import changes, listed
+from inspan._threads import in_thread
+from inspan.workspace import Repository, blobs
+from inspan.workspace.changes import Change, changes, listed
 from inspan.workspace.checkouts.own_git import OwnGit
 from inspan.workspace.checkouts.working import Draft
 
@@ -16,24 +21,41 @@ async def require_not_rewound(own: OwnGit, draft: Draft, *, base: str) -> None:
         return
     if not (older := await own.git("merge-base", head, base, ok=(0, 1, 128))):
         return
-    as_given = {it.path for it in await changes(repository, older, draft.start)}
-    lost = as_given - {it.path for it in await changes(repository, older, draft.commit)}
-    if undone := [it.path for it in await changes(repository, older, base) if it.path in lost]:
+    theirs, mine = await changes(repository, older, base), await changes(repository, draft.start, draft.commit)
+    if undone := await in_thread(_undone, repository, theirs, {it.path: it for it in mine}):
         raise Reject(
             f"the checkout has gone back to commit {older:.12}, so its files undo other people's work in "
-            f"{listed(undone)}. Commit your own, and run `git merge {draft.start:.12}`. If the task is to undo that "
-            f"work, run `git reset --soft {draft.start:.12}` instead"
+            f"{listed(undone)}. Commit your own, and run `git merge {draft.start:.12}`. If your files are as you mean "
+            f"them, as when the task is to undo that work, run `git reset --soft {draft.start:.12}` instead"
         )
 
 
-async def require_nothing_stashed(own: OwnGit, draft: Draft) -> None:
-    """A stash that was applied, and not dropped, has lost nothing."""
-    listing = ("diff-tree", "-r", "-z", "--name-only", "refs/stash^", "refs/stash", "--")
-    if not (own.is_whole and (stashed := await own.git(*listing, ok=(0, 128)))):
-        return
-    changed = {it.path for it in await changes(own.checkout.repository, draft.start, draft.commit)}
-    if left := [path for path in stashed.split("\0")[:-1] if path not in changed]:
+async def require_nothing_stashed(own: OwnGit) -> None:
+    """Only the builder knows whether its files have all that it wants of a stash."""
+    listing = ("stash", "show", "--include-untracked", "--name-only", "-z")
+    if own.is_whole and await own.git("for-each-ref", "refs/stash", ok=(0, 128)):
+        stashed = (await own.git(*listing, ok=(0, 1, 128))).split("\0")[:-1]
         raise Reject(
-            f"your edits to {listed(left)} are in a stash, which does not ship; run `git stash pop`, or "
-            "`git stash clear` if they are not wanted"
+            f"your edits to {listed(stashed)} are in a stash, which does not ship; run `git stash pop` until none is "
+            "left, or `git stash clear` if your files have all that you want of them"
         )
+
+
+def _undone(repository: Repository, theirs: list[Change], mine: dict[str, Change]) -> list[str]:
+    with blobs.reading(repository) as read:
+        return [it.path for it in theirs if it.path in mine and _takes_back(mine[it.path], it, read)]
+
+
+def _takes_back(mine: Change, theirs: Change, read: Callable[[str], bytes]) -> bool:
+    """The whole file, or any line of it. A builder that only amended a commit has lost nothing."""
+    if (mine.mode, mine.id) == (theirs.old_mode, theirs.old_id):
+        return True
+    (added, removed), (they_added, they_removed) = _lines_changed(mine, read), _lines_changed(theirs, read)
+    return bool(removed & they_added or added & they_removed)
+
+
+def _lines_changed(change: Change, read: Callable[[str], bytes]) -> tuple[Counter[bytes], Counter[bytes]]:
+    """Those that it adds, and those that it removes."""
+    old = Counter(read(change.old_id).splitlines() if change.was_file else ())
+    new = Counter(read(change.id).splitlines() if change.is_file else ())
+    return new - old, old - new

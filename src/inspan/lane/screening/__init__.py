@@ -14,6 +14,7 @@ from inspan.lane.screening import contents, history, links, names, submodules
 from inspan.lane.screening.contents import Contents
 from inspan.lane.screening.judges import judges
 from inspan.lane.screening.leftovers import leftovers
+from inspan.lane.screening.slips import slips
 from inspan.lane.screening.subject import Fault, Subject
 from inspan.lane.spec import Reserved
 from inspan.workspace import Repository, blobs
@@ -46,8 +47,8 @@ async def screen(
     subject = await Subject.read(repository, since, commit)
     faults, inside, noted = await in_thread(_read, subject, verify, built_in.path if built_in else None)
     faults += await submodules.unreachable(subject)
-    if built_in and reserved:
-        faults += [Fault(it.path, reason) for it in subject.changes if (reason := reserved(it.path))]
+    if built_in:
+        faults += await _builders_own(subject, built_in, reserved)
     if built_in and built_in.commit:  # A checkout that was deleted has nothing left in it.
         missing, noted["leaves out, as .gitignore says"] = await leftovers(subject, built_in)
         faults += missing
@@ -64,6 +65,18 @@ async def screen(
         [f"{heading}: {_named(paths, _MAX_NOTED_PATHS)}" for heading, paths in noted.items() if paths],
         in_history=not allowed.issuperset(in_history),
     )
+
+
+async def _builders_own(subject: Subject, checkout: Checkout, reserved: Reserved | None) -> list[Fault]:
+    """What a person may do on purpose, and so is a fault only if the checkout was not given it."""
+    if checkout.commit and checkout.commit != subject.since:
+        built = await Subject.read(subject.repository, checkout.commit, subject.commit)
+    else:
+        built = subject
+    faults = await in_thread(slips, built, checkout.path)
+    faults += [Fault(it.path, reason) for it in built.changes if reserved and (reason := reserved(it.path))]
+    differing = {change.path for change in subject.changes}  # To put a file back as the base has it is no fault.
+    return [fault for fault in faults if fault.path in differing]
 
 
 def _read(subject: Subject, verify: str, place: Path | None) -> tuple[list[Fault], Contents, dict[str, list[str]]]:
@@ -83,9 +96,10 @@ async def _allowed(repository: Repository, commit: str, faults: list[Fault]) -> 
         env["GIT_INDEX_FILE"] = f"{folder}/index"
         await repository.git("read-tree", commit, env=env)
         paths = "".join(f"{fault.path}\0" for fault in faults)
-        answers = await repository.git("check-attr", "--cached", "-z", "--stdin", ATTRIBUTE, stdin=paths, env=env)
-    states = answers.split("\0")[2::3]
-    return {fault for fault, state in zip(faults, states, strict=True) if fault.allowed or state == "set"}
+        answers = await repository.git("check-attr", "--cached", "--all", "-z", "--stdin", stdin=paths, env=env)
+    fields = answers.split("\0")[:-1]
+    given = set(zip(fields[::3], zip(fields[1::3], fields[2::3], strict=True), strict=True))
+    return {it for it in faults if it.allowed or given & {(it.path, (ATTRIBUTE, "set")), (it.path, it.unless)}}
 
 
 def _refusal(faults: list[Fault]) -> str | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,7 +13,6 @@ from inspan._secrets import find_secrets
 from inspan.lane.screening.subject import Fault, Subject, is_fixture
 from inspan.workspace import Repository
 from inspan.workspace.blobs import as_text
-from inspan.workspace.changes import Change
 from inspan.workspace.kinds import is_test, matcher
 
 MAX_READ_BYTES = 50_000_000
@@ -65,10 +63,8 @@ def read_contents(subject: Subject, read: Callable[[str], bytes], checkout: Path
         found.leaks += leaks_in(path, text, old)
         if (start := _new_marker(path, text, old)) is not None:
             found.faults.append(Fault(path, "conflict markers; resolve the conflict", _line(path, text, start)))
-        if {_line_ends(old), _line_ends(text)} == {"LF", "CRLF"}:
+        if {line_ends(old), line_ends(text)} == {"LF", "CRLF"}:
             found.converted.append(path)
-        if checkout and old.splitlines() != text.splitlines():  # With no other edit, such a change is the task.
-            found.faults += _slips(change, checkout / path, old, text)
         if checkout and str(checkout) in text:
             reason = "the absolute path of this checkout, which will be gone; use a relative one"
             found.faults.append(Fault(path, reason, _line(path, text, text.index(str(checkout)))))
@@ -103,18 +99,7 @@ async def new_to(repository: Repository, base: str, leaks: list[Leak]) -> list[F
     return [leak.fault for leak in leaks if not known.issuperset(leak.parts)]
 
 
-def _slips(change: Change, file: Path, old: str, text: str) -> Iterator[Fault]:
-    """What a tool loses when it writes a file anew. `file` shows that it was the builder's doing, not git's."""
-    if not (old and file.is_file()):
-        return
-    if change.old_mode == "100755" != change.mode and text.startswith("#!") and not os.access(file, os.X_OK):
-        yield Fault(change.path, "a script that is no longer executable; `chmod +x` it")
-    ends, now = _line_ends(old), _line_ends(text)
-    if ends and now and ends != now == _line_ends(as_text(file.read_bytes()) or ""):
-        yield Fault(change.path, f"its lines ended in {ends}, and now do in {now}; put that back")
-
-
-def _line_ends(text: str) -> str | None:
+def line_ends(text: str) -> str | None:
     """Those of most lines, if it has any."""
     if not (lines := text.count("\n")):
         return None

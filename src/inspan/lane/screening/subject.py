@@ -18,6 +18,8 @@ class Fault:
     place: str = ""
     """What a message names, if that is not the path: a line of it, or a folder above it."""
     allowed: bool = False
+    unless: tuple[str, str] | None = None
+    """A git attribute of the path, with the value by which a project asks for just this."""
 
 
 @dataclass(frozen=True)

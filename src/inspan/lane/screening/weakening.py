@@ -12,7 +12,7 @@ from inspan.workspace.kinds import is_test, matcher
 
 _NAME_OF_A_TEST = re.compile(
     r"(?:\bdef (?=test)|\bfunc (?=Test)|#\[(?:\w+::)?test\]\s+(?:#.*\s+)?(?:async )?fn |@Test\s+(?:\w+ ){1,2})(\w+)"
-    r"""|^[ \t]*(?:it|test)(?:\.\w+)?[( ](["'`].{1,200}?["'`])""",
+    r"""|^[ \t]*(?:it|test)(?:\.\w+)?[( ]["'`](.{1,200}?)["'`]""",
     re.MULTILINE,
 )
 _SKIP = re.compile(

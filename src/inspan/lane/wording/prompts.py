@@ -25,9 +25,9 @@ Do the task below in the current directory, a git checkout that is yours alone.
 
 {context}{situation}
 
-Only the files that you leave here count. You may use git, but your commits, branches and stashes are thrown away: the \
+Only the files that you leave here count. You may use git, but your commits and branches are thrown away: the \
 program that started you makes the commit, of the files as they are. So delete whatever must not ship: caches, logs, \
-scratch files and secrets get the change rejected. A new file that git ignores is left out, unless you \
+scratch files, stashes and secrets get the change rejected. A new file that git ignores is left out, unless you \
 `git add --force` it. \
 Do not push or open a pull request.
 

@@ -27,6 +27,9 @@ WHOLE_AND_EXACT = {
     "core.safecrlf": "false",
 }
 """These settings of the user's describe their own checkout and its disk. Here they would hide files, or changes."""
+_UNASKED_EVENTS = ("reference-transaction", "post-index-change", "post-checkout")
+NO_HOOKS = {"core.hooksPath": "/dev/null"} | {f"hook.{event}.enabled": "false" for event in _UNASKED_EVENTS}
+"""A hook may ask questions or change files. The first setting does not reach those that git's settings define."""
 
 
 class GitError(InspanError):
@@ -71,14 +74,18 @@ def start_git(
         raise GitError("git is not installed, or not on PATH; install it and try again") from None
 
 
-def commands_to_set(heads: Mapping[str, str], branch: str) -> list[tuple[str, ...]]:
-    """Those that give a repository a `Source`'s heads. They are safe to repeat."""
-    ref, stash = f"refs/heads/{branch}", heads.get("stash")
-    is_on_branch = heads["HEAD"] == heads["branch"]
+def commands_to_set(heads: Mapping[str, str], branch: str, before: Collection[str] = ()) -> list[tuple[str, ...]]:
+    """Those that give a repository a `Source`'s heads, in place of those named `before`. They are safe to repeat."""
+    others = {name: commit for name, commit in heads.items() if name.startswith("refs/heads/")}
+    branches = {f"refs/heads/{branch}": heads["branch"]} | others
+    current = next((name for name, commit in branches.items() if commit == heads["HEAD"]), None)
+    stashes = [commit for name, commit in heads.items() if name.startswith("stash")]
     return [
-        ("update-ref", ref, heads["branch"]),
-        ("symbolic-ref", "HEAD", ref) if is_on_branch else ("update-ref", "--no-deref", "HEAD", heads["HEAD"]),
-        ("update-ref", "--create-reflog", "refs/stash", stash) if stash else ("update-ref", "-d", "refs/stash"),
+        *(("update-ref", "-d", name) for name in before if name.startswith("refs/heads/") and name not in branches),
+        *(("update-ref", name, commit) for name, commit in branches.items()),
+        ("symbolic-ref", "HEAD", current) if current else ("update-ref", "--no-deref", "HEAD", heads["HEAD"]),
+        ("update-ref", "-d", "refs/stash"),
+        *(("update-ref", "--create-reflog", "refs/stash", commit) for commit in reversed(stashes)),
     ]
 
 

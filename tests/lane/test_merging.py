@@ -52,8 +52,11 @@ def test_hooks_that_are_defined_in_gits_settings_run_as_those_in_files_do(projec
 
     log.unlink()
     project.git("remote", "remove", "origin")
+    project.git("branch", "rebase-apply")  # It is only named as what marks an unfinished command.
+    project.git("config", "hook.moved.command", f"! echo >> {log} moved")
+    hook(project, "post-merge", f"echo file >> {log}")
     project.start("Another", "--until", "merge", id="two")
-    assert log.read_text().splitlines() == ["scan", "moved 0"]
+    assert log.read_text().splitlines() == ["scan", "moved 0", "file"]
 
 
 def test_no_git_outlives_a_killed_controller(project, tmp_path):

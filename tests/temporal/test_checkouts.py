@@ -224,12 +224,27 @@ def test_a_builder_that_strays_to_an_old_commit_or_leaves_a_stash_is_sent_back(p
     builder = """case $INSPAN_ATTEMPT in
     1) git checkout -q HEAD~1; echo good > feature.txt;;
     2) git add -A; git commit -qm Mine; eval "$(grep -o 'git merge [0-9a-f]*' "$INSPAN_PROMPT_FILE")"
-        echo more >> README; git stash;;
-    3) git stash pop;;
+        git switch -c mine; touch aside; git add aside; git commit -m Aside; git switch -
+        echo more >> README; git stash; echo more >> recent; git stash;;
+    3) git stash pop; git diff --quiet recent || { git add -A; git stash pop; }; git checkout mine -- aside;;
     esac"""
     strayed, stashed, *_ = (it["reason"] for it in launches(project.cli(*lane(project, site, builder)).json))
-    assert "other people's work in recent" in strayed and "README are in a stash" in stashed
-    assert project.git("diff", "--name-only", "main", "inspan/r").split() == ["README", "feature.txt"]
+    assert "other people's work in recent" in strayed and "recent are in a stash" in stashed
+    shipped = project.git("diff", "--name-only", "main", "inspan/r").split()
+    assert shipped == ["README", "aside", "feature.txt", "recent"]
+
+    stashes = "test $INSPAN_ATTEMPT = 1 || exit 0; echo precious >> README; git stash"
+    project.cli(*lane(project, site, stashes, id="failed"), code=1)
+    assert "refs/inspan/saved/" in project.cli("rm", "failed").err
+    assert "precious" in project.git("log", "--all", "--patch", "-m")
+
+
+def test_a_command_is_not_run_in_an_empty_folder_in_place_of_ignored_files(project, site):
+    flow = COMMAND_FLOW.replace(".mkdir()\n", '.mkdir()\n        (tree.path / "empty/a.cache").touch()\n')
+    project.commit({"flow.py": flow})
+    site.hosts("a")
+    done = project.cli("run", "flow.py", "script=true", *site.flags, "--worker", "cmd:true", code=3)
+    assert "empty, since git ignores it" in done.err
 
 
 def test_hooks_run_at_home_and_a_formatter_on_the_host_in_a_shallow_clone(project, site):

@@ -150,13 +150,31 @@ def test_a_run_is_stopped_and_removed_on_a_full_disk_with_all_that_it_spent(cli,
             go.touch()
             wait_until(lambda: disk.sh('cat "$INSPAN_HOME"/runs/r/launches/*/stdout'))
         disk.sh(FILL)
-        assert "its workers on this machine are stopped" in cli("cancel", "r", under=disk.enter, code=1).err
+        cancel = cli("cancel", "r", under=disk.enter, code=None)  # A launch's end may free enough to record that.
+        assert {0: "run r is cancelled", 1: "its workers on this machine are stopped"}[cancel.code] in cancel.err
         if not is_orphan:
-            cli.finish(controller, code=3)
+            assert cli.finish(controller, code=None).code
         disk.sh(FILL)
         cli("rm", "r", under=disk.enter)
         total = cli("cost", "--json", under=disk.enter).json["total"]
         assert (total["launches"], total["tokens"]) == (1, 777 * is_orphan)
+
+
+def test_a_cancel_holds_when_stopping_the_worker_makes_room(cli, tmp_path):
+    starts, full, scratch = tmp_path / "starts", tmp_path / "full", cli.home / "scratch"
+    (worker := tmp_path / "worker.sh").write_text(f"""
+        echo >> {starts}; until [ -e {tmp_path}/go ]; do sleep 0.02; done
+        [ -e {full} ] || {{ exec 9> {scratch}; rm {scratch}; cat /dev/zero >&9; touch {full}; }}; sleep 600""")
+    (cli.cwd / "flow.py").write_text("from inspan import Job\nasync def main(run): await run.do(Job('job', 'Work.'))")
+    cli.home.mkdir()
+    with Disk(cli) as disk:
+        controller = cli.start("run", "flow.py", "--id", "r", "--worker", f"cmd:sh {worker}", under=disk.enter)
+        wait_until(starts.exists)
+        (tmp_path / "go").touch()
+        wait_until(full.exists)
+        cli("cancel", "r", under=disk.enter)
+        cli.finish(controller, code=None)
+        assert cli("status", "r", "--json", under=disk.enter).json["state"] == "cancelled"
 
 
 def test_a_lane_that_fills_the_disk_stops_and_goes_on_or_is_removed(cli):

@@ -151,6 +151,12 @@ def test_a_lane_goes_once_its_work_is_the_users(cli, scripted_worker):
     assert names(collect(cli, "--older-than", "0"), "removed", "run").keys() == {"squashed"}
     assert project.git("show", "inspan/squashed:README") == "A good shop."
 
+    project.commit({"app": "def f\ndef g\n"})
+    project.play({"build*": Act("Done.", edits={"app": "def f\n@guard\ndef g\n"})})
+    project.start("Guard g", id="elsewhere")
+    project.commit({"app": "@guard\ndef f\ndef g\n"})
+    assert not names(collect(cli, "--older-than", "0"), "removed", "run")
+
 
 @pytest.mark.full
 def test_a_backlog_stays_while_it_has_work_or_keeps_a_task_from_being_done_again(cli, scripted_worker):

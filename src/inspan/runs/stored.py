@@ -201,14 +201,18 @@ class StoredRun:
 
     async def cancel(self, *, take_over: bool = False) -> None:
         """Stop the run and its workers, and wait until they have gone. A run that has finished stays as it is."""
-        try:
-            await self._cancel(take_over)
-        except StorageError as error:  # A full disk must not keep a person from stopping what spends, or fills it.
-            if not await passes.stop_workers(self.folder):
-                raise
-            raise StorageError(
-                f"run {self.ref} cannot be marked as cancelled, but its workers on this machine are stopped: {error}"
-            ) from None
+        has_stopped_some = False
+        while True:
+            try:
+                return await self._cancel(take_over)
+            except StorageError as error:  # A full disk must not keep a person from stopping what spends, or fills it.
+                if await passes.stop_workers(self.folder):
+                    has_stopped_some = True  # That may have made room, in which a controller would launch again.
+                elif has_stopped_some:
+                    partly = "cannot be marked as cancelled, but its workers on this machine are stopped"
+                    raise StorageError(f"run {self.ref} {partly}: {error}") from None
+                else:
+                    raise
 
     async def _cancel(self, take_over: bool) -> None:
         while True:

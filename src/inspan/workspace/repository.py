@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from inspan import BadCall, InspanError
-from inspan._git import git
+from inspan._git import NO_HOOKS, git
 from inspan._threads import in_thread
 
 _Refusal: TypeAlias = Literal["conflict", "verify", "dirty"]
@@ -21,9 +21,6 @@ _SETTINGS = {
     "core.fsmonitor": "false",  # This and the next start daemons, which would outlive the run.
     "maintenance.auto": "false",
 }
-_UNASKED_EVENTS = ("reference-transaction", "post-index-change", "post-checkout")
-_NO_HOOKS = {"core.hooksPath": "/dev/null"} | {f"hook.{event}.enabled": "false" for event in _UNASKED_EVENTS}
-"""A hook may ask questions or change files. The first setting does not reach those that git's settings define."""
 _STALLED_TRANSFER = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
 
 
@@ -96,9 +93,11 @@ class Repository:
 
     async def first_marker(self, git_dir: Path, markers: Collection[str]) -> str | None:
         """Of those by which git shows a command to be unfinished. With a reftable, some are refs and not files."""
-        asked = "".join(f"{marker}\n" for marker in markers)
+        refs = [marker for marker in markers if marker.endswith("_HEAD")]
+        asked = "".join(f"{marker}\n" for marker in refs)
         said = (await self.git(f"--git-dir={git_dir}", "cat-file", "--batch-check", stdin=asked)).split("\n")
-        return next((it for it in markers if (git_dir / it).exists() or f"{it} missing" not in said), None)
+        there = {marker for marker in refs if f"{marker} missing" not in said}
+        return next((it for it in markers if it in there or (git_dir / it).exists()), None)
 
     async def fetch(self, remote: str, refspec: str) -> None:
         """Fetch that alone. No tag, tracking branch or FETCH_HEAD of the user's changes."""
@@ -115,7 +114,7 @@ class Repository:
 
 def environment(settings: Mapping[str, str] | None = None, *, hooks: bool = False) -> dict[str, str]:
     """For a git that works beside the repository's owner. `settings` override theirs, as `git -c` does."""
-    pairs = {**_SETTINGS, **({} if hooks else _NO_HOOKS), **(settings or {})}.items()
+    pairs = {**_SETTINGS, **({} if hooks else NO_HOOKS), **(settings or {})}.items()
     parameters = " ".join("=".join("'" + word.replace("'", r"'\''") + "'" for word in pair) for pair in pairs)
     return {"GIT_CONFIG_PARAMETERS": parameters, "GIT_OPTIONAL_LOCKS": "0", **_STALLED_TRANSFER}
 

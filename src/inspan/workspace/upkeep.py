@@ -103,7 +103,7 @@ async def _work_in(folder: Path) -> str | None:
             return "has uncommitted files"
         refs = await repository.git("ls-remote", checkout.path / ".git", "HEAD", "refs/heads/*", "refs/stash")
         commits = "".join(f"{line.split()[0]}\n" for line in refs.splitlines())
-        if "missing" in await repository.git("cat-file", "--batch-check", stdin=commits):
+        if "\trefs/stash" in refs or "missing" in await repository.git("cat-file", "--batch-check", stdin=commits):
             return "has commits that are nowhere else"
     except (InspanError, OSError):
         return f"cannot be compared with {repository.root}"

@@ -28,7 +28,7 @@ class Source:
     """The tree of its files as they are now, with any uncommitted work."""
     branch: str
     heads: Mapping[str, str]
-    """The commit of its `branch`, its `HEAD` and any `stash`, which an earlier launch there may have moved."""
+    """The commits of its `branch`, its `HEAD`, each `stash@{N}` from the newest, and each `refs/heads/` made there."""
     base: str
     anchor: str
     """An ancestor of `commit` that other launches are likely to share, so that a host is sent it only once."""

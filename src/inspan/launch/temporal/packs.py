@@ -25,7 +25,7 @@ ROOT = "root"
 OBJECT_ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 
 _NAME = re.compile(rf"({OBJECT_ID})\.({OBJECT_ID}|{ROOT})\.(\d{{1,15}})\.([0-9a-f]{{64}})")
-_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.useReplaceRefs=false", "core.fsync=objects")
+_SETTINGS = _git.NO_HOOKS | {"core.fsmonitor": "false", "core.useReplaceRefs": "false", "core.fsync": "objects"}
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,6 @@ class Objects:
 
     @property
     def _env(self) -> dict[str, str]:
-        settings = " ".join(f"'{it}'" for it in _SETTINGS)
+        settings = " ".join(f"'{key}={value}'" for key, value in _SETTINGS.items())
         # A host's cache reads its refs as files.
         return {"GIT_DIR": str(self.git_dir), "GIT_CONFIG_PARAMETERS": settings, "GIT_DEFAULT_REF_FORMAT": "files"}

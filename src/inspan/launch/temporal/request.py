@@ -42,6 +42,8 @@ class Carried:
     """The files of `--copy` that stayed at home."""
     setup_policy: dict[str, Any] | None = None
     is_command: bool = False
+    is_workdir_empty: bool = False
+    """Git carries no empty folder. One that has only ignored files must not pass for such a one."""
 
     @classmethod
     def read(cls, written: dict[str, Any]) -> Carried:
@@ -86,7 +88,8 @@ def send_request(
         label["policy"] = _as_json(process.policy)
     if carried:
         setup_policy = _as_json(process.setup_policy) if process.setup_policy else None
-        carried = replace(carried, setup_policy=setup_policy, is_command=process.is_command)
+        is_empty = bool(process.workdir and not any(process.workdir.glob("*")))
+        carried = replace(carried, setup_policy=setup_policy, is_command=process.is_command, is_workdir_empty=is_empty)
         label["checkout"] = _as_json(carried)
     with archives.spool(folder.path) as archive:
         archives.pack(archive, label, folder.path, [name for name, _ in walk(folder.path)])

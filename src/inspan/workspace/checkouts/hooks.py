@@ -32,6 +32,11 @@ class Hooks:
         lines = [shlex.join(("sh", "-c", f'{it} "$@"', it)) for it in self.configured[name]]
         return lines + [shlex.quote(str(self.folder / name))] * (name in self.files)
 
+    def script(self, name: str, arguments: str) -> str:
+        """As git does, it runs them all, and fails if one did."""
+        lines = (f"{command} {arguments} || status=$?" for command in self.commands(name))
+        return "; ".join(("status=0", *lines, "exit $status"))
+
     def placed_in(self, repository: Repository, top: Path) -> Hooks:
         return replace(self, folder=_place(repository, top, self.folder)) if self.files else self
 
@@ -71,7 +76,8 @@ def install_in(repository: Repository, top: Path, source: Hooks, names: Iterable
     delete(folder)
     folder.mkdir()
     for name in names:
-        if script := " && ".join(f'{it} "$@"' for it in placed.commands(name)):
+        if placed.commands(name):
+            script = placed.script(name, '"$@"')
             (folder / name).write_bytes(os.fsencode(f"#!/bin/sh\n{script}\n"))
             (folder / name).chmod(0o700)
     return folder

@@ -27,7 +27,7 @@ class HostedCheckout:
         await preparation.set_up(own, setup, lambda it, env: run_setup(redirection.keeping_the_hook(it), env))
         if source.files != await commits.tree_of(checkout.repository, source.commit):
             await own.git("read-tree", "--reset", "-u", source.files)
-        if {*source.heads.values()} != {source.commit}:
+        if source.heads != dict.fromkeys(("branch", "HEAD"), source.commit):
             for command in commands_to_set(source.heads, source.branch):
                 await own.git(*command)
         await redirection.write_script(checkout)

@@ -108,11 +108,20 @@ class OwnGit:
     async def tip(self) -> str | None:
         return await self.git("show-ref", "--verify", "--hash", f"refs/heads/{self.branch}", ok=(0, 128)) or None
 
+    async def heads(self) -> dict[str, str]:
+        """Wherever a worker may have put work, as a `Source` names them. It may have left none."""
+        lines = (await self.git("show-ref", "--head", ok=(0, 1, 128))).splitlines()
+        refs = {name: commit for commit, name in (line.split(" ") for line in lines)}
+        stashes = await self.git("rev-list", "--walk-reflogs", "refs/stash", "--") if "refs/stash" in refs else ""
+        copied = set(os.fsdecode(self._copied.read_bytes()).splitlines() if self._copied.exists() else ())
+        names = {it: it for it in refs if it.startswith("refs/heads/") and f"{refs[it]} {it}" not in copied}
+        names |= {f"refs/heads/{self.branch}": "branch", "HEAD": "HEAD"}
+        found = {names[name]: commit for name, commit in refs.items() if name in names}
+        return found | {f"stash@{{{number}}}": commit for number, commit in enumerate(stashes.split())}
+
     async def hand_over_heads(self, known: Collection[str], *, or_else: str) -> dict[str, str]:
-        """Returns them, as a `Source` has them. A worker may have left none."""
-        names = {f"refs/heads/{self.branch}": "branch", "HEAD": "HEAD", "refs/stash": "stash"}
-        lines = (await self.git("show-ref", "--head", *names, ok=(0, 1, 128))).splitlines()
-        found = {names[ref]: commit for commit, ref in map(str.split, lines) if ref in names}
+        """Returns them, with `or_else` for a branch that has gone."""
+        found = await self.heads()
         for commit in {*found.values()}.difference(known):
             await self.hand_over(commit)
         return {"branch": or_else, "HEAD": found.get("branch", or_else)} | found
@@ -136,6 +145,11 @@ class OwnGit:
     def _settings(self) -> Path:
         return self.checkout.private / "config"
 
+    @property
+    def _copied(self) -> Path:
+        """Lists the refs that it began with."""
+        return self.checkout.private / "refs"
+
     def _write(self, texts: dict[str, str]) -> None:
         folder = self.folder
         if folder.is_symlink() or not folder.is_dir():
@@ -149,6 +163,7 @@ class OwnGit:
         shutil.copy2(self.checkout.index, folder / "index")
         self._copy(COPIED_FILES)
         self._settings.write_bytes(os.fsencode(texts["config"]))
+        self._copied.write_bytes(os.fsencode(texts["packed-refs"]))
         for name, text in texts.items():
             self._append(name, text)
 

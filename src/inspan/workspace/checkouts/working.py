@@ -204,9 +204,10 @@ class Working:
 
     async def _keep_side_work(self) -> None:
         """An unfinished job may have left its work on a branch, or in a stash, of its own."""
-        listing = ("for-each-ref", "--format=%(objectname)", "refs/heads", "refs/stash")
-        for commit in set((await self.own_git.git(*listing, ok=(0, 128))).split() if self.job else ()):
-            if not await self._repository.git("cat-file", "-t", commit, ok=(0, 128)):
+        heads = await self.own_git.heads() if self.job else {}
+        for commit in {*heads.values()} - {self.checkout.commit or ""}:
+            # What a host has sent back is among the repository's objects, though no ref keeps it there.
+            if not await self._repository.git("for-each-ref", "--count=1", f"--contains={commit}", ok=(0, 129)):
                 await self.own_git.hand_over(commit)
                 await self._keep(commit)
 

@@ -41,7 +41,6 @@ async def _run_post_merge(run: Run, repository: Repository, checkout: Path, old:
     await repository.git("update-ref", "ORIG_HEAD", old, cwd=checkout, ok=(0, 1, 128))
     if found := await hooks.find(repository, "post-merge", checkout=checkout):
         # Through a shell, which also runs a script that has no #! line, as git does.
-        script = " && ".join(f"{it} 0" for it in found.commands("post-merge"))
-        ran = await run.exec(script, workdir=checkout, timeout=timeout)
+        ran = await run.exec(found.script("post-merge", "0"), workdir=checkout, timeout=timeout)
         if ran.failure:
             run.say(f"merged, but the post-merge hook did not pass: {ran.failure}")

@@ -26,7 +26,7 @@ _ABSENT = b"000000"
 def expect(folder: LaunchFolder, source: Source) -> None:
     """Note where the changes belong, for whichever controller sees the launch end."""
     noted = {name: str(getattr(source, name)) for name in ("path", "git_dir", "files", "branch")}
-    folder.source.write_text(json.dumps({"version": _FORMAT, "tip": source.heads["branch"], **noted}))
+    folder.source.write_text(json.dumps({"version": _FORMAT, "heads": dict(source.heads), **noted}))
 
 
 def receive(folder: LaunchFolder, tree: str, heads: Mapping[str, str] | None) -> list[str]:
@@ -47,17 +47,18 @@ def receive(folder: LaunchFolder, tree: str, heads: Mapping[str, str] | None) ->
         return [f"{path} is gone, so the files that came back are only in the git tree {tree}"]
     with TemporaryDirectory(dir=folder.path) as room:
         warnings = _write(objects, path, noted["files"], tree, Path(room))
-    if heads and not _move_heads(Objects(path / ".git"), noted["branch"], noted["tip"], heads):
+    if heads and not _move_heads(Objects(path / ".git"), noted["branch"], noted["heads"], heads):
         warnings.append(f"{noted['branch']} moved while the launch ran, so its commit {heads['HEAD']} is not on it")
     return warnings
 
 
-def _move_heads(own: Objects, branch: str, tip: str, heads: Mapping[str, str]) -> bool:
-    """Unless the branch has left `tip` meanwhile."""
+def _move_heads(own: Objects, branch: str, given: Mapping[str, str], heads: Mapping[str, str]) -> bool:
+    """Unless the branch has moved here meanwhile."""
     try:
-        if own.git("rev-parse", "--verify", f"refs/heads/{branch}").decode().strip() not in (tip, heads["branch"]):
+        tip = own.git("rev-parse", "--verify", f"refs/heads/{branch}").decode().strip()
+        if tip not in (given["branch"], heads["branch"]):
             return False
-        for command in commands_to_set(heads, branch):
+        for command in commands_to_set(heads, branch, given):
             own.git(*command)
     except GitError:
         return False

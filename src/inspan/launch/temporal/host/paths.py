@@ -66,8 +66,10 @@ def localise(
         (workdir := folder.path / ".scratch").mkdir()
     else:
         workdir = _mapped(request.workdir, mapping) or Path(request.workdir)
-        if checkout:
-            workdir.mkdir(parents=True, exist_ok=True)  # Git carries no empty folder.
+        if request.checkout and request.checkout["is_workdir_empty"]:
+            workdir.mkdir(parents=True, exist_ok=True)
+        if checkout and not workdir.is_dir():
+            raise NoWorkdir(f"hosts are not sent {request.workdir}, since git ignores it; have the command make it")
         if not workdir.is_dir():
             raise NoWorkdir(f"the work directory {workdir} is not there; create it, or map it with `host --workdir`")
         argv = [str(path) if (path := _mapped(word, mapping)) and os.path.lexists(path) else word for word in argv]

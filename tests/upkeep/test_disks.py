@@ -147,8 +147,8 @@ def test_a_run_is_stopped_and_removed_on_a_full_disk_with_all_that_it_spent(cli,
         wait_until(began.exists)
         if is_orphan:
             cli.kill(controller)
-            go.touch()
-            wait_until(lambda: disk.sh('cat "$INSPAN_HOME"/runs/r/launches/*/stdout'))
+        go.touch()
+        wait_until(lambda: disk.sh('cat "$INSPAN_HOME"/runs/r/launches/*/stdout'))
         disk.sh(FILL)
         cancel = cli("cancel", "r", under=disk.enter, code=None)  # A launch's end may free enough to record that.
         assert {0: "run r is cancelled", 1: "its workers on this machine are stopped"}[cancel.code] in cancel.err
@@ -157,7 +157,7 @@ def test_a_run_is_stopped_and_removed_on_a_full_disk_with_all_that_it_spent(cli,
         disk.sh(FILL)
         cli("rm", "r", under=disk.enter)
         total = cli("cost", "--json", under=disk.enter).json["total"]
-        assert (total["launches"], total["tokens"]) == (1, 777 * is_orphan)
+        assert (total["launches"], total["tokens"]) == (1, 777)
 
 
 def test_a_cancel_holds_when_stopping_the_worker_makes_room(cli, tmp_path):

@@ -40,6 +40,14 @@ def test_a_conflict_goes_back_to_the_builder_and_no_marker_ships(project):
     assert (project.git("for-each-ref", "--format=%(refname)"), project.worktrees()) == ("refs/heads/main", [])
 
 
+def test_a_builder_that_only_amends_the_bases_last_commit_has_undone_nothing(project):
+    project.commit({"a.js": "f() {\n}\n\nold() {\n}\n"})
+    project.commit({"a.js": "f() {\n}\n"})
+    work = r"printf '\ng() {\n}\n' >> a.js; git commit -a --amend --no-edit"
+    project.start("Task", "--builder", project.script("builder", work), verify="true")
+    assert project.git("show", "inspan/one:a.js") == "f() {\n}\n\ng() {\n}"
+
+
 @pytest.mark.full
 def test_a_builder_that_loses_other_work_is_sent_back_or_pointed_out(project):
     middle = "".join(f"{number}\n" for number in range(9))

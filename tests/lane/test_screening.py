@@ -108,6 +108,17 @@ def test_a_builder_is_not_blamed_for_the_line_ends_that_a_person_changed(project
     assert (project.path / "run.sh").read_bytes() == b"set -e\na\nb\nc\n"
 
 
+def test_a_builder_may_go_back_to_the_line_ends_and_the_mode_that_the_base_has(project):
+    commit(project, {"dos": b"a\r\n", "lib.sh": "#!/bin/sh\n"})
+    first = "echo a > dos; chmod +x lib.sh; echo a > new.bat"
+    second = r"printf 'a\r\nb\r\n' | tee dos new.bat; chmod -x lib.sh; echo true >> lib.sh"
+    project.start("Task", *building(project, first, second))
+    project.cli("tell", "one", "Keep the line ends and the mode.")
+    project.allow("--until", "merge")
+    assert (project.path / "dos").read_bytes() == (project.path / "new.bat").read_bytes() == b"a\r\nb\r\n"
+    assert project.git("ls-tree", "main", "lib.sh").startswith("100644")
+
+
 def test_changes_to_what_judges_the_work_are_pointed_out(project):
     scripts = {"check": "sh lib/steps.sh\n", "lib/steps.sh": "test -e feature.txt\n", "lib/other.sh": ""}
     commit(project, scripts | {"tests/test_a.py": "a", "tests/test_b.py": "b", ".github/workflows/ci.yml": ""})

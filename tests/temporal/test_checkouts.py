@@ -30,7 +30,7 @@ from inspan.workspace import worktree
 
 async def main(run, script: str, repo: str | None = None, start: str | None = None):
     async with worktree(run, repo=repo, start=start) as tree:
-        (tree.path / "empty").mkdir()
+        (tree.path / "empty/too").mkdir(parents=True)
         await run.exec(f"cd ..; {script}", workdir=tree.path / "empty")
         return [file.name for file in tree.path.glob("from-*")]
 """
@@ -240,7 +240,7 @@ def test_a_builder_that_strays_to_an_old_commit_or_leaves_a_stash_is_sent_back(p
 
 
 def test_a_command_is_not_run_in_an_empty_folder_in_place_of_ignored_files(project, site):
-    flow = COMMAND_FLOW.replace(".mkdir()\n", '.mkdir()\n        (tree.path / "empty/a.cache").touch()\n')
+    flow = COMMAND_FLOW.replace("=True)\n", '=True)\n        (tree.path / "empty/a.cache").touch()\n')
     project.commit({"flow.py": flow})
     site.hosts("a")
     done = project.cli("run", "flow.py", "script=true", *site.flags, "--worker", "cmd:true", code=3)

@@ -164,7 +164,8 @@ def test_a_cancel_holds_when_stopping_the_worker_makes_room(cli, tmp_path):
     starts, full, scratch = tmp_path / "starts", tmp_path / "full", cli.home / "scratch"
     (worker := tmp_path / "worker.sh").write_text(f"""
         echo >> {starts}; until [ -e {tmp_path}/go ]; do sleep 0.02; done
-        [ -e {full} ] || {{ exec 9> {scratch}; rm {scratch}; cat /dev/zero >&9 2>/dev/null; touch {full}; }}; sleep 600""")
+        [ -e {full} ] || {{ exec 9> {scratch}; rm {scratch}; cat /dev/zero >&9 2>/dev/null; touch {full}; }}
+        sleep 600""")
     (cli.cwd / "flow.py").write_text("from inspan import Job\nasync def main(run): await run.do(Job('job', 'Work.'))")
     cli.home.mkdir()
     with Disk(cli) as disk:

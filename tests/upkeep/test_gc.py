@@ -153,9 +153,12 @@ def test_a_lane_goes_once_its_work_is_the_users(cli, scripted_worker):
 
     project.commit({"app": "def f\ndef g\n"})
     project.play({"build*": Act("Done.", edits={"app": "def f\n@guard\ndef g\n"})})
-    project.start("Guard g", id="elsewhere")
+    project.start("Guard g", id="guard")
     project.commit({"app": "@guard\ndef f\ndef g\n"})
     assert not names(collect(cli, "--older-than", "0"), "removed", "run")
+    project.git("merge", "--squash", "inspan/guard")
+    project.git("commit", "-m", "Squashed beside a change of the base")
+    assert names(collect(cli, "--older-than", "0"), "removed", "run").keys() == {"guard"}
 
 
 @pytest.mark.full

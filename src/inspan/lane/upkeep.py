@@ -49,7 +49,8 @@ async def _is_squashed(repository: Repository, commit: str, base: str) -> bool:
     """Whether one commit of the base makes the same change as all that this one has beyond the base."""
 
     async def patch_ids(lines: str) -> set[str]:
-        patches = await repository.git("diff-tree", "--stdin", "-r", "--patch", "--binary", stdin=f"{lines}\n")
+        # One line of context tells two places apart, and is all that a merge with no conflict leaves the same.
+        patches = await repository.git("diff-tree", "--stdin", "-r", "-U1", "--binary", stdin=f"{lines}\n")
         return set((await repository.git("patch-id", "--stable", stdin=f"{patches}\n")).split()[::2])
 
     tip = await repository.tip(base)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable
 
@@ -11,6 +12,8 @@ from inspan.workspace import Repository, blobs
 from inspan.workspace.changes import Change, changes, listed
 from inspan.workspace.checkouts.own_git import OwnGit
 from inspan.workspace.checkouts.working import Draft
+
+_has_a_word = re.compile(rb"[\w\x80-\xff]").search
 
 
 async def require_not_rewound(own: OwnGit, draft: Draft, *, base: str) -> None:
@@ -55,7 +58,7 @@ def _takes_back(mine: Change, theirs: Change, read: Callable[[str], bytes]) -> b
 
 
 def _lines_changed(change: Change, read: Callable[[str], bytes]) -> tuple[Counter[bytes], Counter[bytes]]:
-    """Those that it adds, and those that it removes."""
-    old = Counter(read(change.old_id).splitlines() if change.was_file else ())
-    new = Counter(read(change.id).splitlines() if change.is_file else ())
+    """Those that it adds, and those that it removes. Any two changes may share a blank line or a bracket."""
+    old = Counter(filter(_has_a_word, read(change.old_id).splitlines()) if change.was_file else ())
+    new = Counter(filter(_has_a_word, read(change.id).splitlines()) if change.is_file else ())
     return new - old, old - new

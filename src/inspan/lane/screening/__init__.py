@@ -68,15 +68,18 @@ async def screen(
 
 
 async def _builders_own(subject: Subject, checkout: Checkout, reserved: Reserved | None) -> list[Fault]:
-    """What a person may do on purpose, and so is a fault only if the checkout was not given it."""
-    if checkout.commit and checkout.commit != subject.since:
-        built = await Subject.read(subject.repository, checkout.commit, subject.commit)
-    else:
-        built = subject
-    faults = await in_thread(slips, built, checkout.path)
-    faults += [Fault(it.path, reason) for it in built.changes if reserved and (reason := reserved(it.path))]
-    differing = {change.path for change in subject.changes}  # To put a file back as the base has it is no fault.
-    return [fault for fault in faults if fault.path in differing]
+    """What a person may do on purpose: a fault only if it is new both to the base and to the checkout."""
+
+    def faults_in(change: Subject) -> list[Fault]:
+        kept = (Fault(it.path, reason) for it in change.changes if reserved and (reason := reserved(it.path)))
+        return [*slips(change, checkout.path), *kept]
+
+    faults = await in_thread(faults_in, subject)
+    if not faults or not checkout.commit:
+        return faults
+    built = await Subject.read(subject.repository, checkout.commit, subject.commit)
+    own = set(await in_thread(faults_in, built))
+    return [fault for fault in faults if fault in own]
 
 
 def _read(subject: Subject, verify: str, place: Path | None) -> tuple[list[Fault], Contents, dict[str, list[str]]]:

@@ -13,7 +13,7 @@ from inspan.workspace.changes import Change
 
 
 def slips(built: Subject, checkout: Path) -> list[Fault]:
-    """`built` has only what the builder changed. Its files in `checkout` show that a slip is not git's doing."""
+    """The builder's files in `checkout` show that a slip is not git's doing."""
 
     def text(blob: str) -> str:
         return (built.sizes[blob] <= MAX_READ_BYTES and blobs.as_text(read(blob))) or ""

@@ -88,7 +88,7 @@ def send_request(
         label["policy"] = _as_json(process.policy)
     if carried:
         setup_policy = _as_json(process.setup_policy) if process.setup_policy else None
-        is_empty = bool(process.workdir and not any(process.workdir.glob("*")))
+        is_empty = bool(process.workdir and all(it.is_dir() for it in process.workdir.rglob("*")))
         carried = replace(carried, setup_policy=setup_policy, is_command=process.is_command, is_workdir_empty=is_empty)
         label["checkout"] = _as_json(carried)
     with archives.spool(folder.path) as archive:

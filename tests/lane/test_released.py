@@ -70,6 +70,7 @@ def test_gc_keeps_them_and_rm_says_where_their_work_is(stored):
     assert "its branch inspan/built stays" in stored.cli("rm", "built").err
 
 
+@pytest.mark.full
 def test_its_report_still_makes_a_page(stored, tmp_path):
     stored.cli("report", "built", "--output", tmp_path / "built.html")
     assert "Too slow." in (tmp_path / "built.html").read_text()

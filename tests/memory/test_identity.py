@@ -66,7 +66,7 @@ def test_a_backup_or_a_clone_in_a_stores_place_has_its_inbox_and_takes_none_away
         else:
             with tarfile.open(tmp_path / "backup.tar", "w", format=tarfile.GNU_FORMAT) as archive:
                 archive.add(earlier, cli.cwd.name)
-            shutil.unpack_archive(tmp_path / "backup.tar", cli.cwd.parent, filter="data")
+            subprocess.run(["tar", "-xf", tmp_path / "backup.tar"], cwd=cli.cwd.parent, check=True)
         propose(ProjectStore(store.path), turn, f"The {turn} fact.")
     assert holdings(store.path) == (["a", "first", "second"], ["lunch"], 1)
     assert len(ProjectStore(store.path).inbox.candidates("a")[0].evidence) == 1

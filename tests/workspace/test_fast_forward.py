@@ -180,9 +180,10 @@ async def test_a_kill_at_any_moment_is_mended_by_the_next_move(project):
 def test_a_full_disk_changes_nothing(project, tmp_path):
     project.commits(OLD, NEW | {"same.txt": "long\n" * 200_000})
     script = """
-        mkdir small && mount -t tmpfs -o size=900k tmpfs small && cp -a project/. small && cd small
+        mkdir small && mount -t tmpfs -o size=4m tmpfs small && head -c 3196K /dev/zero > small/filler
+        cp -a project small && cd small/project
         "$@"; git status --short; git rev-parse HEAD; ls .git | grep -c 'lock\\|inspan-'
-        mount -o remount,size=4m "$PWD" && "$@" && git status --short && git rev-parse HEAD
+        rm ../filler && "$@" && git status --short && git rev-parse HEAD
     """
     mover = (sys.executable, "-c", MOVER, project.old, project.new, "0")
     command = ("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *mover)

@@ -12,8 +12,8 @@ from inspan._secrets.assignments import gives
 from inspan._secrets.shapes import Span
 
 _QUOTE = r"""(?:\\?["'])"""
-_GAP = r"(?:\s|\\[nrt]){0,80}+"
-_BREAK = r"(?:\s|\\[nrt]){1,80}+"
+_GAP = r"(?>(?:\s|\\[nrt]){0,80})"
+_BREAK = r"(?>(?:\s|\\[nrt]){1,80})"
 _TAB = r"(?:\t|\\t)"
 _WORD = r"""[^\s"\\]{1,300}+"""
 _NAME = r"(?P<name>[\w.:-]{3,100}+)"
@@ -33,7 +33,7 @@ _NAMED = (
         (?= \\?" | [ \t]{{0,80}}+ (?: $ | [\r\n] | \\[rn] | (?:login|machine|account)\b ) )""",
 )
 _COOKIES = rf"""(?: (?:cookie|Cookie|COOKIE) {_QUOTE}? (?::|\ ?=) | --cookie | curl\ (?:.{{0,500}}?\ )?-b )
-    \ ?\[? {_QUOTE}? ( [\w.-]{{1,100}}+ = (?: [^"'\\\n] | (?<==)\\?"[^\s"\\]{{1,4000}}+\\?" ){{1,8000}}+ )"""
+    \ ?\[? {_QUOTE}? ( [\w.-]{{1,100}}+ = (?> (?: [^"'\\\n] | (?<==)\\?"[^\s"\\]{{1,4000}}+\\?" ){{1,8000}} ) )"""
 _COOKIE = r"""(?:^|;\ ?) (?!(?i:path|domain|expires)=) [\w.-]{1,100}+ = (?:\\?")? ([^\s;"\\`]+)"""
 _IN_A_JAR = rf"""(?:TRUE|FALSE) {_TAB} \d{{1,20}} {_TAB} [\w.-]{{1,100}} {_TAB} ([^\s"\\]+)"""
 _SESSION = r"(?![$<{\[])(?=.{0,99}(?:\d|[a-z][A-Z])).{10}"

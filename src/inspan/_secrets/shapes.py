@@ -34,7 +34,7 @@ WORD_START = r"(?:(?<![A-Za-z0-9])(?<!\w[_-])|(?<=\\[nrt])|(?<=[\d\[]m)|(?<=%[\d
 TOKEN = rf"(?a){WORD_START}(?=[\w.=/+-]{{20}})(?:{'|'.join(f'({shape})' for shape in TOKENS.values())})"
 BEGIN_KEY = r"-----BEGIN[A-Z0-9 ]{1,30}PRIVATE[ ]KEY(?:[ ]BLOCK)?-----"
 # Its lines may be indented, quoted or escaped, as in YAML, code or JSON.
-_PRIVATE_KEY = BEGIN_KEY + r"""(?s:.{0,200}?)((?:[A-Za-z0-9+/=]{32,}+(?:\\[rn]|[\s"'+,]){0,40}+)++)"""
+_PRIVATE_KEY = BEGIN_KEY + r"""(?s:.{0,200}?)((?>(?:[A-Za-z0-9+/=]{32,}+(?>(?:\\[rn]|[\s"'+,]){0,40}))+))"""
 _GUESSES = {
     "a password in an address": (
         r"://[^\s:/@]{0,100}:([^\s@\"'`]{8,200})@(?!localhost|127\.|[\w.-]{0,99}(?:example|\.test\b|\.invalid\b))"

@@ -18,7 +18,7 @@ from inspan.lane.wording.closing import closes
 
 _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|^ *(```|~~~).*?(?:^ *\1|\Z)|`[^`\n]*`", re.DOTALL | re.MULTILINE)
 _ISSUE = r"(?:https://[\w.-]{1,200}/)?(?:([\w.-]{1,100}/[\w.-]{1,100})(?:#|/(?:issues|pull)/)|#)([0-9]{1,9})\b"
-_GAP = r"(?:[\s:,&*_+-]|\[[ x]\]|and\b){0,40}+"
+_GAP = r"(?>(?:[\s:,&*_+-]|\[[ x]\]|and\b){0,40})"
 _DEPENDS = re.compile(rf"\b(?:depends\s+on|blocked\s+by)((?:{_GAP}{_ISSUE})+)", re.IGNORECASE)
 
 _EDITS = """userContentEdits(first: 100) { nodes { editedAt editor { login } } }
